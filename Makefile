@@ -1,0 +1,66 @@
+# The program and its library. Tests, lint, the demo and packaging are in mk/.
+VERSION := 0.1.0
+BUILD ?= build
+CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
+
+# pkg-config name = Debian package
+LIBRARIES := sqlite3=libsqlite3-dev libcurl=libcurl4-openssl-dev libcjson=libcjson-dev \
+	libpq=libpq-dev libcrypto=libssl-dev
+MODULES = $(foreach library,$(LIBRARIES),$(firstword $(subst =, ,$(library))))
+
+WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes \
+	-Wmissing-prototypes -Wwrite-strings -Wformat=2 -Wvla -Wundef -Wno-overlength-strings
+SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all \
+	-fno-omit-frame-pointer)
+LIBRARY_CPPFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(MODULES) 2>/dev/null))
+LIBS := $(shell $(PKG_CONFIG) --libs $(MODULES) 2>/dev/null)
+ALL_CPPFLAGS = -I. -I$(BUILD) -D_XOPEN_SOURCE=700 -DORPHAN_SWEEP_VERSION='"$(VERSION)"' \
+	$(LIBRARY_CPPFLAGS) $(CPPFLAGS)
+ALL_CFLAGS = -std=c11 -pthread $(WARNINGS) $(SANITIZER_FLAGS) $(CFLAGS)
+ALL_LDFLAGS = -pthread $(SANITIZER_FLAGS) $(LDFLAGS)
+
+SOURCES := sweep.c $(sort $(wildcard cli/*.c cli/*/*.c core/*.c core/*/*.c adapters/*.c adapters/*/*.c))
+HEADERS := sweep.h $(sort $(wildcard cli/*.h cli/*/*.h core/*.h core/*/*.h adapters/*.h adapters/*/*.h))
+EMBEDDED_SQL := $(sort $(wildcard sql/ledger/*.sql sql/statements/*.sql))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/embedded_sql.o
+
+.PHONY: all generated prerequisites clean
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/orphan-sweep
+
+generated: $(BUILD)/embedded_sql.h
+
+prerequisites:
+	@missing=; \
+	command -v $(firstword $(CC)) >/dev/null || missing=" gcc libc6-dev"; \
+	command -v $(PKG_CONFIG) >/dev/null || missing="$$missing pkg-config"; \
+	for library in $(LIBRARIES); do \
+		$(PKG_CONFIG) --exists "$${library%=*}" 2>/dev/null || missing="$$missing $${library#*=}"; \
+	done; \
+	[ -z "$$missing" ] || { echo "Missing. On Debian or Ubuntu: apt-get install$$missing" >&2; exit 1; }
+
+$(BUILD)/orphan-sweep: $(BUILD)/cli/main.o $(BUILD)/liborphan-sweep.a
+	$(CC) $(ALL_LDFLAGS) -o $@ $^ $(LIBS) $(LDLIBS)
+
+$(BUILD)/liborphan-sweep.a: $(filter-out $(BUILD)/cli/main.o,$(OBJECTS))
+	rm -f $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/%.o: %.c | $(BUILD)/embedded_sql.h prerequisites
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/embedded_sql.o: $(BUILD)/embedded_sql.c | prerequisites
+	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -c -o $@ $<
+
+$(BUILD)/embedded_sql.h $(BUILD)/embedded_sql.c: scripts/embed-sql.awk $(EMBEDDED_SQL)
+	@mkdir -p $(@D)
+	awk -v output=$(suffix $@) -f scripts/embed-sql.awk $(EMBEDDED_SQL) > $@
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(OBJECTS:.o=.d)
+-include mk/*.mk
