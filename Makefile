@@ -57,7 +57,7 @@ $(BUILD)/embedded_sql.o: $(BUILD)/embedded_sql.c | prerequisites
 
 $(BUILD)/embedded_sql.h $(BUILD)/embedded_sql.c: scripts/embed-sql.awk $(EMBEDDED_SQL)
 	@mkdir -p $(@D)
-	awk -v output=$(suffix $@) -f scripts/embed-sql.awk $(EMBEDDED_SQL) > $@
+	awk -v output=$(suffix $@) -f scripts/embed-sql.awk $(EMBEDDED_SQL) < /dev/null > $@
 
 clean:
 	rm -rf $(BUILD)

@@ -198,7 +198,7 @@ struct value key_spell(const struct key *key, enum key_form form, struct arena *
     return value_copy(arena, value_text(spelling.text));
 }
 
-static const void *identity(const struct key *key)
+const void *key_bytes(const struct key *key)
 {
     return key->type == KEY_TEXT ? (const void *)key->text : key->uuid;
 }
@@ -214,7 +214,7 @@ struct key key_copy(struct arena *arena, const struct key *key)
 
 bool key_equal(const struct key *a, const struct key *b)
 {
-    return a->size == b->size && memcmp(identity(a), identity(b), a->size) == 0;
+    return a->size == b->size && memcmp(key_bytes(a), key_bytes(b), a->size) == 0;
 }
 
 bool key_resembles(const struct key *a, const struct key *b)
@@ -225,20 +225,20 @@ bool key_resembles(const struct key *a, const struct key *b)
 
 struct set key_set(enum key_type type)
 {
-    static const size_t widths[]
-        = {[KEY_UUID] = UUID_SIZE, [KEY_INTEGER] = sizeof(int64_t), [KEY_TEXT] = 0};
+    static const size_t widths[] = {
+        [KEY_UUID] = UUID_SIZE, [KEY_INTEGER] = sizeof(int64_t), [KEY_TEXT] = 0};
 
     return (struct set){.width = widths[type]};
 }
 
 size_t key_set_add(struct set *set, const struct key *key)
 {
-    return set_add(set, identity(key), key->size);
+    return set_add(set, key_bytes(key), key->size);
 }
 
 bool key_set_find(const struct set *set, const struct key *key, size_t *number)
 {
-    return set_find(set, identity(key), key->size, number);
+    return set_find(set, key_bytes(key), key->size, number);
 }
 
 struct key key_set_member(const struct set *set, enum key_type type, size_t number)

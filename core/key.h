@@ -57,6 +57,9 @@ struct key_text {
 };
 void key_to_text(const struct key *key, struct key_text *out);
 
+/* The `size` bytes of its value. */
+const void *key_bytes(const struct key *key);
+
 struct key key_copy(struct arena *arena, const struct key *key);
 bool key_equal(const struct key *a, const struct key *b);
 

@@ -39,9 +39,8 @@ static char *take(struct arena *arena, size_t size, size_t alignment)
 
 void *arena_alloc(struct arena *arena, size_t count, size_t size)
 {
-    return memory_check(count > SIZE_MAX / 2 / size
-                            ? NULL
-                            : take(arena, count * size, alignof(max_align_t)));
+    return memory_check(
+        count > SIZE_MAX / 2 / size ? NULL : take(arena, count * size, alignof(max_align_t)));
 }
 
 char *arena_copy(struct arena *arena, const void *bytes, size_t size)

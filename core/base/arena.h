@@ -18,7 +18,7 @@ char *arena_string(struct arena *arena, const char *text);
 char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);
 
 /* Appends a zeroed item to an array that only this macro has grown, and gives its address. */
-#define ARENA_PUSH(arena, items, count)                                                            \
+#define ARENA_PUSH(arena, items, count) \
     ((items) = arena_extend((arena), (items), (count), sizeof *(items)), &(items)[(count)++])
 void *arena_extend(struct arena *arena, void *items, size_t count, size_t size)
     __attribute__((returns_nonnull));

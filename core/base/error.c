@@ -21,7 +21,8 @@ void error_conceal(const char *secret)
     if (strlen(secret) < SHORTEST_CONCEALED)
         return;
     pthread_mutex_lock(&secrets_lock);
-    *ARENA_PUSH(&secrets.arena, secrets.items, secrets.count) = arena_string(&secrets.arena, secret);
+    *ARENA_PUSH(&secrets.arena, secrets.items, secrets.count) =
+        arena_string(&secrets.arena, secret);
     pthread_mutex_unlock(&secrets_lock);
 }
 
@@ -88,8 +89,9 @@ void error_format_context(struct error *err, const char *format, ...)
 const char *error_class(const struct error *err)
 {
     static const char *const names[] = {
-        [ERROR_PERMANENT] = "permanent", [ERROR_TRANSIENT] = "transient", [ERROR_BUSY] = "busy",
-        [ERROR_TOO_LARGE] = "too_large", [ERROR_USAGE] = "usage",         [ERROR_BLOCKED] = "blocked",
+        [ERROR_PERMANENT] = "permanent", [ERROR_TRANSIENT] = "transient",
+        [ERROR_BUSY] = "busy",           [ERROR_TOO_LARGE] = "too_large",
+        [ERROR_USAGE] = "usage",         [ERROR_BLOCKED] = "blocked",
         [ERROR_STOPPED] = "stopped",
     };
     return names[err->kind];

@@ -54,8 +54,8 @@ int hash_compare(const void *a, const void *b)
 struct hasher *hasher_new(const void *secret, size_t size)
 {
     char digest[] = "SHA256";
-    const OSSL_PARAM parameters[]
-        = {OSSL_PARAM_construct_utf8_string(OSSL_MAC_PARAM_DIGEST, digest, 0), OSSL_PARAM_END};
+    const OSSL_PARAM parameters[] = {
+        OSSL_PARAM_construct_utf8_string(OSSL_MAC_PARAM_DIGEST, digest, 0), OSSL_PARAM_END};
     struct hasher *hasher = memory_zeroed(1, sizeof *hasher);
     EVP_MAC *mac = EVP_MAC_fetch(NULL, "HMAC", NULL);
 

@@ -7,7 +7,7 @@
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
-#define PRINTF_LIKE(format_index)                                                                  \
+#define PRINTF_LIKE(format_index) \
     __attribute__((format(printf, (format_index), (format_index) + 1)))
 
 /* Returns `pointer`, or ends the process if an allocator gave NULL. */

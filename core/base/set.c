@@ -72,8 +72,8 @@ size_t set_add(struct set *set, const void *bytes, size_t size)
         memory_check(set->bytes.size + size < UINT32_MAX ? set : NULL);
         buffer_add(&set->bytes, bytes, size);
         if (!set->width) {
-            set->ends
-                = memory_reserve(set->ends, &set->ends_capacity, set->count + 1, sizeof *set->ends);
+            set->ends =
+                memory_reserve(set->ends, &set->ends_capacity, set->count + 1, sizeof *set->ends);
             set->ends[set->count] = (uint32_t)set->bytes.size;
         }
         *slot = (uint32_t)++set->count;

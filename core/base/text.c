@@ -120,8 +120,8 @@ bool text_from_hex(void *bytes, const char *digits, size_t size)
 {
     /* Each digit's value plus one. A table, because this reads every uuid of every row. */
     static const unsigned char values[256] = {
-        ['0'] = 1,  2,  3,  4,  5,  6,  7, 8, 9, 10, ['a'] = 11, 12, 13, 14, 15, 16,
-        ['A'] = 11, 12, 13, 14, 15, 16,
+        ['0'] = 1, 2,  3,  4,  5,  6,          7,  8,  9,  10, ['a'] = 11,
+        12,        13, 14, 15, 16, ['A'] = 11, 12, 13, 14, 15, 16,
     };
 
     for (unsigned char *byte = bytes; size--; digits += 2) {
@@ -146,8 +146,8 @@ static size_t edit_distance(const char *a, const char *b)
         size_t diagonal = row[0]++;
 
         for (size_t j = 0; j < width; j++) {
-            const size_t replace
-                = diagonal + (tolower((unsigned char)a[i]) != tolower((unsigned char)b[j]));
+            const size_t replace =
+                diagonal + (tolower((unsigned char)a[i]) != tolower((unsigned char)b[j]));
 
             diagonal = row[j + 1];
             row[j + 1] = MIN(replace, MIN(row[j], diagonal) + 1);

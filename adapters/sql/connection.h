@@ -1,0 +1,56 @@
+/* A private connection to a SQL engine: all that the SQL store, truth and ledger need of it. One
+ * thread uses it at a time. It never retries, but connects again at the next call after losing the
+ * server. Errors give the cause in words that cannot quote a row. */
+#pragma once
+
+#include "core/store.h"
+
+enum sql_expectation { SQL_EXPECT_ANYTHING, SQL_EXPECT_ROW, SQL_EXPECT_NO_ROW };
+
+/* SQLite and PostgreSQL both take parameters written $1, $2 ..., in any order and repeated. */
+struct sql_statement {
+    const char *text;
+    const struct value *parameters;
+    size_t parameter_count;
+    enum sql_expectation expect; /* in a batch: anything else rolls the batch back */
+    int64_t changes;             /* set by a batch: rows changed, without cascades and triggers */
+};
+
+/* An engine that answers in text gives VALUE_TEXT or VALUE_NULL for every cell. */
+struct sql_rows {
+    size_t count;
+    size_t width;
+    const struct value *cells; /* row after row */
+    const char *const *names;
+};
+
+struct sql_batch {
+    struct sql_statement *statements;
+    size_t count;
+
+    enum erase_outcome outcome;
+    bool unexpected; /* a statement's expectation failed */
+    size_t failed;   /* which statement failed; `count` if that is unknown */
+};
+
+struct sql_connection;
+
+struct sql_operations {
+    /* Runs one statement that only reads. The rows live in `arena`. */
+    bool (*query)(struct sql_connection *connection, const struct sql_statement *statement,
+                  struct arena *arena, struct sql_rows *rows, struct error *err);
+
+    /* Runs all the statements or none. Gives true only with ERASE_DONE. */
+    bool (*atomic_batch)(struct sql_connection *connection, struct sql_batch *batch,
+                         struct error *err);
+    void (*close)(struct sql_connection *connection);
+};
+
+/* The first member of each engine's own struct. */
+struct sql_connection {
+    const struct sql_operations *operations;
+};
+
+/* `settings` hold the engine's connection settings and outlive the connection. */
+typedef bool sql_connector(const struct settings *settings, enum access access,
+                           struct sql_connection **connection, struct error *err);

@@ -1,0 +1,147 @@
+/* The sweep's own database. Threads may share a handle, and it retries by itself. Opened with
+ * ACCESS_READ, a ledger that does not exist yet reads as empty. Results live in the arena given. */
+#pragma once
+
+#include "core/base/hash.h"
+#include "core/driver.h"
+
+struct hashes {
+    struct hash *items;
+    size_t count;
+};
+
+/* The right to work under a name. `expires` is an instant. */
+struct lease_terms {
+    const char *name;
+    const char *holder;
+    int64_t expires;
+};
+
+/* One link of the evidence chain; evidence.h says what the kinds and bodies are. */
+struct entry {
+    int64_t seq; /* from 1, without gaps */
+    int64_t at;
+    const char *job;
+    const char *run;
+    const char *kind;
+    const char *store; /* empty if none */
+    const char *state; /* empty if none */
+    int64_t closes;    /* the intent that an outcome closes; else 0 */
+    const char *body;  /* JSON */
+    const char *hash;
+};
+
+struct entries {
+    struct entry *items;
+    size_t count;
+};
+
+/* Zeroed members match everything. */
+struct entry_filter {
+    const char *job;
+    const char *run;
+    const char *kind;
+    const char *state;
+    int64_t after_seq;
+    int64_t before_seq;
+    int64_t since;     /* instant */
+    bool open_intents; /* only intents that no outcome closes */
+    bool newest_first;
+    int64_t limit;
+};
+
+/* A small named text that is no evidence. A NULL value removes it. */
+struct fact {
+    const char *name;
+    const char *value;
+};
+
+/* Subject hashes filed under a scope, each with the instant when it was first added. */
+struct mark_change {
+    const char *scope;
+    struct hashes add;
+    struct hashes remove;
+    int64_t at;
+};
+
+struct claim_change {
+    const char *job;
+    const char *day;
+    const char *run;
+    const char *state;
+    int64_t at;
+};
+
+/* What one transaction writes. Zeroed members write nothing. */
+struct ledger_change {
+    const struct lease_terms *lease; /* must still be held, and is renewed */
+    const struct entry *entry;
+    struct hashes tombstones; /* filed under the entry */
+    struct hashes survivors;  /* likewise */
+    const struct claim_change *claim;
+    const struct fact *facts;
+    size_t fact_count;
+    const struct mark_change *marks;
+    const char *drop_marks_prefix; /* drops the marks of such scopes that are older than: */
+    int64_t drop_marks_before;
+};
+
+enum write_result {
+    WRITE_DONE,
+    WRITE_LEASE_LOST,
+    WRITE_CONFLICT, /* the entry's seq is taken, or its intent closed */
+};
+
+/* What the tombstones say of a subject. An intent whose outcome lists it among the survivors does
+ * not count. */
+enum burial {
+    BURIAL_NONE,
+    BURIAL_INTENDED, /* only by an intent that is still open */
+    BURIAL_ELSEWHERE,
+    BURIAL_HERE, /* erased in the store asked about */
+};
+
+struct ledger_operations {
+    /* Takes the lease if it is free, has expired or its holder is known to be dead. */
+    bool (*acquire)(struct ledger *ledger, const struct lease_terms *terms, bool *won,
+                    struct error *err);
+    bool (*release)(struct ledger *ledger, const struct lease_terms *terms, struct error *err);
+
+    /* Writes all of the change or, unless the result is WRITE_DONE, none. */
+    bool (*write)(struct ledger *ledger, const struct ledger_change *change,
+                  enum write_result *result, struct error *err);
+
+    /* These two give NULL if there is no such row. */
+    bool (*claim_state)(struct ledger *ledger, const char *job, const char *day,
+                        struct arena *arena, const char **state, struct error *err);
+    bool (*fact)(struct ledger *ledger, const char *name, struct arena *arena, const char **value,
+                 struct error *err);
+
+    bool (*entries)(struct ledger *ledger, const struct entry_filter *filter, struct arena *arena,
+                    struct entries *entries, struct error *err);
+
+    /* The tombstones or survivors filed under an entry, sorted. */
+    bool (*attached)(struct ledger *ledger, int64_t seq, struct arena *arena, struct hashes *hashes,
+                     struct error *err);
+
+    /* One answer for each subject. `store` may be NULL. */
+    bool (*burials)(struct ledger *ledger, struct hashes subjects, const char *store,
+                    enum burial *burials, struct error *err);
+
+    /* For each subject, when it was marked in the scope, or 0. */
+    bool (*marked)(struct ledger *ledger, const char *scope, struct hashes subjects, int64_t *since,
+                   struct error *err);
+    bool (*mark_count)(struct ledger *ledger, const char *scope, int64_t *count, struct error *err);
+
+    /* The secret kept beside the ledger, made first if `create`; NULL if there is none. The
+     * operation is NULL where the catalog must give the secret. */
+    bool (*own_secret)(struct ledger *ledger, bool create, struct arena *arena, const char **secret,
+                       struct error *err);
+
+    void (*close)(struct ledger *ledger);
+};
+
+/* The first member of the adapter's own struct. */
+struct ledger {
+    const struct ledger_operations *operations;
+};

@@ -1,0 +1,60 @@
+/* The tables of a live database, in the same terms for every engine. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum column_class {
+    COLUMN_OTHER,
+    COLUMN_UUID,
+    COLUMN_INTEGER,
+    COLUMN_TEXT,
+    COLUMN_BLOB,
+    COLUMN_ANY
+};
+
+struct column {
+    const char *name;
+    const char *type; /* as the engine writes it */
+    enum column_class holds;
+    bool not_null;
+    bool indexed;   /* it leads an index that can look its values up */
+    bool unique;    /* by itself */
+    size_t primary; /* its position in the primary key, from 1; else 0 */
+};
+
+enum reaction { REACTION_REFUSE, REACTION_CASCADE, REACTION_SET_NULL, REACTION_SET_DEFAULT };
+
+struct foreign_key {
+    const struct table *parent; /* NULL if it does not exist */
+    const char **columns;
+    const char **parent_columns;
+    size_t column_count;
+    enum reaction on_delete;
+};
+
+struct table {
+    const char *schema; /* NULL where the engine has none */
+    const char *name;
+    bool visible; /* found without naming its schema */
+    bool view;
+    bool derived; /* a partition, or a search index's own storage: reached through another table */
+    struct column *columns;
+    size_t column_count;
+    struct foreign_key *foreign_keys; /* from this table to its parents */
+    size_t foreign_key_count;
+    const char **triggers; /* those that a delete or update fires */
+    size_t trigger_count;
+};
+
+struct schema {
+    struct table *tables;
+    size_t table_count;
+    bool folds_case; /* names match in either case */
+};
+
+/* NULL if there is none. A NULL `schema_name` finds a visible table. */
+const struct table *schema_table(const struct schema *schema, const char *schema_name,
+                                 const char *name);
+const struct column *schema_column(const struct schema *schema, const struct table *table,
+                                   const char *name);
