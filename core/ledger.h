@@ -72,6 +72,37 @@ struct claim_change {
     int64_t at;
 };
 
+/* One subject's erasure request; request.h says what the states and the receipt are. */
+struct request {
+    const char *id;
+    int64_t version; /* 1 when first written, then one more each time */
+    const char *job;
+    const char *kind;
+    const char *key; /* NULL once the request has ended */
+    const char *state;
+    const char *catalog; /* the digest that it was accepted under */
+    bool living;
+    int64_t attempts;
+    int64_t accepted_at;
+    int64_t due_at;
+    int64_t ended_at; /* 0 while it is open */
+    const char *receipt;
+};
+
+struct requests {
+    struct request *items;
+    size_t count;
+};
+
+/* Zeroed members match everything. */
+struct request_filter {
+    const char *job;
+    const char *state;
+    bool open; /* only those that have not ended */
+    const char *const *ids;
+    size_t id_count;
+};
+
 /* What one transaction writes. Zeroed members write nothing. */
 struct ledger_change {
     const struct lease_terms *lease; /* must still be held, and is renewed */
@@ -81,6 +112,8 @@ struct ledger_change {
     const struct claim_change *claim;
     const struct fact *facts;
     size_t fact_count;
+    struct requests
+        requests; /* each replaces the version before it, which must be the stored one */
     const struct mark_change *marks;
     const char *drop_marks_prefix; /* drops the marks of such scopes that are older than: */
     int64_t drop_marks_before;
@@ -89,7 +122,7 @@ struct ledger_change {
 enum write_result {
     WRITE_DONE,
     WRITE_LEASE_LOST,
-    WRITE_CONFLICT, /* the entry's seq is taken, or its intent closed */
+    WRITE_CONFLICT, /* the entry's seq is taken, its intent closed, or a request has moved on */
 };
 
 /* What the tombstones say of a subject. An intent whose outcome lists it among the survivors does
@@ -119,6 +152,10 @@ struct ledger_operations {
 
     bool (*entries)(struct ledger *ledger, const struct entry_filter *filter, struct arena *arena,
                     struct entries *entries, struct error *err);
+
+    /* Oldest first. */
+    bool (*requests)(struct ledger *ledger, const struct request_filter *filter,
+                     struct arena *arena, struct requests *requests, struct error *err);
 
     /* The tombstones or survivors filed under an entry, sorted. */
     bool (*attached)(struct ledger *ledger, int64_t seq, struct arena *arena, struct hashes *hashes,

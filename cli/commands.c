@@ -1,0 +1,9 @@
+#include "cli/command.h"
+
+/* In the order of the help. */
+const struct command *const commands[] = {
+    &run_command,
+    &pause_command,
+    &resume_command,
+    NULL,
+};

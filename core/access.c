@@ -1,0 +1,115 @@
+#include "core/access.h"
+
+#include "core/base/retry.h"
+#include "core/base/stop.h"
+
+static struct retry retries_of(const struct store_config *config)
+{
+    return (struct retry){.left = settings_integer(&config->settings, "retries")};
+}
+
+bool store_error(const struct store_config *config, struct error *err)
+{
+    return err->kind != ERROR_STOPPED && error_context(err, "store \"%s\"", config->name);
+}
+
+bool store_open(const struct store_config *config, enum access access, struct store **store,
+                struct error *err)
+{
+    struct retry retry = retries_of(config);
+
+    *store = NULL;
+    while (!config->driver->open_store(config, access, store, err)) {
+        *store = NULL;
+        if (!retry_wait(&retry, err))
+            return store_error(config, err);
+    }
+    for (size_t i = 0; i < config->target_count; i++) {
+        while (!(*store)->operations->inspect(*store, &config->targets[i], err)) {
+            if (!retry_wait(&retry, err)) {
+                store_close(*store);
+                *store = NULL;
+                return store_error(config, err);
+            }
+        }
+    }
+    return true;
+}
+
+void store_close(struct store *store)
+{
+    if (store)
+        store->operations->close(store);
+}
+
+bool store_next_page(struct store *store, const struct target *target, struct cursor *cursor,
+                     struct arena *arena, struct values *page, struct error *err)
+{
+    struct retry retry = retries_of(store->config);
+
+    while (!store->operations->scan(store, target, cursor, arena, page, err))
+        if (!retry_wait(&retry, err))
+            return store_error(store->config, err);
+    return true;
+}
+
+bool store_walk(struct store *store, const struct target *target, page_visitor *visit,
+                void *context, struct error *err)
+{
+    struct cursor cursor = {0};
+    bool ok = true;
+
+    while (ok && !cursor.finished) {
+        struct arena arena = {0};
+        struct values page = {0};
+
+        ok = stop_check(err) && store_next_page(store, target, &cursor, &arena, &page, err)
+             && visit(context, target, page, err);
+        arena_free(&arena);
+    }
+    buffer_free(&cursor.position);
+    return ok;
+}
+
+bool store_plan(struct store *store, const struct batch *batch, struct arena *arena,
+                struct plan *plan, struct error *err)
+{
+    struct retry retry = retries_of(store->config);
+
+    for (;;) {
+        *plan = (struct plan){0};
+        if (!store->operations->plan || store->operations->plan(store, batch, arena, plan, err))
+            return true;
+        if (!retry_wait(&retry, err))
+            return store_error(store->config, err);
+    }
+}
+
+bool store_count(struct store *store, const struct batch *batch, const struct plan *plan,
+                 struct tally *tally, struct error *err)
+{
+    struct retry retry = retries_of(store->config);
+
+    for (;;) {
+        tally->count = 0;
+        if (store->operations->count(store, batch, plan, tally, err))
+            return true;
+        if (!retry_wait(&retry, err))
+            return store_error(store->config, err);
+    }
+}
+
+size_t store_batch_size(const struct store *store)
+{
+    const size_t wanted = (size_t)settings_integer(&store->config->settings, "batch_subjects");
+
+    return store->most_subjects ? MIN(wanted, store->most_subjects) : wanted;
+}
+
+bool store_has_kind(const struct store_config *config, const struct subject_kind *kind)
+{
+    for (size_t i = 0; i < config->target_count; i++)
+        if (target_has_keys(&config->targets[i]) && config->targets[i].kind == kind)
+            return true;
+    return false;
+}

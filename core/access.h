@@ -1,0 +1,35 @@
+/* A store's operations as the core uses them: retried, and with the store's name in errors. */
+#pragma once
+
+#include "core/store.h"
+
+/* Opens the store and inspects every target. */
+bool store_open(const struct store_config *config, enum access access, struct store **store,
+                struct error *err);
+
+/* Accepts NULL. */
+void store_close(struct store *store);
+
+/* Visits every page of a target's stored values, until the process should stop. */
+typedef bool page_visitor(void *context, const struct target *target, struct values page,
+                          struct error *err);
+bool store_walk(struct store *store, const struct target *target, page_visitor *visit,
+                void *context, struct error *err);
+
+bool store_next_page(struct store *store, const struct target *target, struct cursor *cursor,
+                     struct arena *arena, struct values *page, struct error *err);
+bool store_plan(struct store *store, const struct batch *batch, struct arena *arena,
+                struct plan *plan, struct error *err);
+
+/* Replaces what `tally` holds. */
+bool store_count(struct store *store, const struct batch *batch, const struct plan *plan,
+                 struct tally *tally, struct error *err);
+
+/* The most subjects for one batch. */
+size_t store_batch_size(const struct store *store);
+
+/* Whether any target holds keys of the kind. */
+bool store_has_kind(const struct store_config *config, const struct subject_kind *kind);
+
+/* Puts the store's name before the error, and gives false. */
+bool store_error(const struct store_config *config, struct error *err);

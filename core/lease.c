@@ -1,0 +1,124 @@
+#include "core/lease.h"
+
+#include "core/base/clock.h"
+#include "core/base/log.h"
+#include "core/base/stop.h"
+#include "core/base/thread.h"
+
+enum { RENEWALS_PER_TERM = 3, RETRY_MS = 15, NANOSECONDS_PER_MS = 1000000 };
+
+struct lease {
+    struct session *session;
+    struct lease *outer;
+    const char *name;
+    pthread_t renewer;
+    pthread_mutex_t mutex;
+    pthread_cond_t dropped_signal;
+    bool dropped;
+};
+
+static int64_t term_ms(const struct session *session)
+{
+    return settings_ms(&session->catalog->ledger, "lease");
+}
+
+static struct lease_terms terms_from_now(const struct session *session, const char *name)
+{
+    return (struct lease_terms){name, session->id, clock_now() + 1 + term_ms(session) / SECOND_MS};
+}
+
+/* Sleeps until the next renewal; false once the lease has been dropped. */
+static bool await_renewal(struct lease *lease)
+{
+    struct timespec until;
+
+    clock_gettime(CLOCK_REALTIME, &until);
+    const int64_t ms =
+        until.tv_nsec / NANOSECONDS_PER_MS + term_ms(lease->session) / RENEWALS_PER_TERM;
+    until.tv_sec += ms / SECOND_MS;
+    until.tv_nsec = ms % SECOND_MS * NANOSECONDS_PER_MS;
+    pthread_mutex_lock(&lease->mutex);
+    for (int late = 0; !lease->dropped && !late;)
+        late = pthread_cond_timedwait(&lease->dropped_signal, &lease->mutex, &until);
+    const bool held = !lease->dropped;
+    pthread_mutex_unlock(&lease->mutex);
+    return held;
+}
+
+static void *renew(void *argument)
+{
+    struct lease *lease = argument;
+    struct ledger *ledger = lease->session->ledger;
+    enum write_result result = WRITE_DONE;
+
+    while (result != WRITE_LEASE_LOST && await_renewal(lease)) {
+        const struct lease_terms terms = terms_from_now(lease->session, lease->name);
+        struct error err = {0};
+
+        if (!ledger->operations->write(ledger, &(struct ledger_change){.lease = &terms}, &result,
+                                       &err))
+            log_detail("could not renew the lease: %s", err.message);
+    }
+    return NULL;
+}
+
+bool lease_take(struct session *session, const char *name, int64_t wait_ms, bool *won,
+                struct error *err)
+{
+    const int64_t deadline = clock_elapsed_ms() + wait_ms;
+
+    for (;;) {
+        const struct lease_terms terms = terms_from_now(session, name);
+
+        if (!session->ledger->operations->acquire(session->ledger, &terms, won, err))
+            return false;
+        if (*won)
+            break;
+        if (clock_elapsed_ms() >= deadline)
+            return true;
+        if (!stop_sleep(RETRY_MS, err))
+            return false;
+    }
+    struct lease *lease = ARENA_NEW(&session->arena, struct lease, 1);
+    *lease = (struct lease){.session = session, .outer = session->lease, .name = name};
+    pthread_mutex_init(&lease->mutex, NULL);
+    pthread_cond_init(&lease->dropped_signal, NULL);
+    lease->renewer = thread_start(renew, lease);
+    session->lease = lease;
+    return true;
+}
+
+void lease_drop(struct session *session)
+{
+    struct lease *lease = session->lease;
+    const struct lease_terms terms = terms_from_now(session, lease->name);
+    struct error err = {0};
+
+    pthread_mutex_lock(&lease->mutex);
+    lease->dropped = true;
+    pthread_cond_signal(&lease->dropped_signal);
+    pthread_mutex_unlock(&lease->mutex);
+    pthread_join(lease->renewer, NULL);
+    pthread_cond_destroy(&lease->dropped_signal);
+    pthread_mutex_destroy(&lease->mutex);
+    if (!session->ledger->operations->release(session->ledger, &terms, &err))
+        log_detail("could not release the lease: %s", err.message);
+    session->lease = lease->outer;
+}
+
+bool lease_write(struct session *session, struct ledger_change change, bool *conflict,
+                 struct error *err)
+{
+    const struct lease_terms terms =
+        terms_from_now(session, session->lease ? session->lease->name : NULL);
+    enum write_result result = WRITE_LEASE_LOST;
+
+    change.lease = session->lease ? &terms : NULL;
+    if (!session->ledger->operations->write(session->ledger, &change, &result, err))
+        return false;
+    *conflict = result == WRITE_CONFLICT;
+    if (result != WRITE_LEASE_LOST)
+        return true;
+    error_set(err, ERROR_STOPPED, "stopped: another run has taken over the lease");
+    return error_hint(err, "That run finishes the work. If this one stalled, raise \"lease\".");
+}

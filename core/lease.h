@@ -1,0 +1,16 @@
+/* The right to work alone. A thread renews it, so a long query does not lose it; a stalled or dead
+ * process does. Every write of the session checks the lease that it took last. */
+#pragma once
+
+#include "core/session.h"
+
+/* Tries for up to `wait_ms`. */
+bool lease_take(struct session *session, const char *name, int64_t wait_ms, bool *won,
+                struct error *err);
+
+/* Gives up the lease taken last. If that fails, it expires by itself. */
+void lease_drop(struct session *session);
+
+/* Writes under the session's lease, if it has one. A lost lease is ERROR_STOPPED. */
+bool lease_write(struct session *session, struct ledger_change change, bool *conflict,
+                 struct error *err);

@@ -1,0 +1,46 @@
+/* What a command has to tell besides its counts. Warnings and errors are printed when they are
+ * noted, and kept for the result. Any thread may add to the notes. */
+#pragma once
+
+#include "core/base/arena.h"
+#include "core/base/json.h"
+
+#include <pthread.h>
+
+struct failure {
+    const char *store; /* NULL if it is not one store's */
+    const char *class;
+    const char *message;
+};
+
+/* Why a person must look, and what would let the work go on. */
+struct block {
+    const char *guard;
+    const char *reason;
+    const char *release;
+};
+
+struct notes {
+    const char **warnings;
+    size_t warning_count;
+    size_t uncatalogued; /* how many of the warnings name a column that no target covers */
+    struct failure *failures;
+    size_t failure_count;
+    struct block *blocks;
+    size_t block_count;
+
+    pthread_mutex_t mutex;
+    struct arena arena;
+};
+
+void notes_init(struct notes *notes);
+void notes_free(struct notes *notes);
+
+/* A note that is there already is not added again. */
+void notes_warn(struct notes *notes, const char *format, ...) PRINTF_LIKE(2);
+void notes_fail(struct notes *notes, const char *store, const struct error *err);
+void notes_block(struct notes *notes, const char *guard, const char *reason, const char *release);
+
+/* Adds `warnings`, `errors` and `blocks`. The evidence keeps only the class of an error. */
+enum notes_use { NOTES_FOR_RESULT, NOTES_FOR_EVIDENCE };
+void notes_to_json(const struct notes *notes, enum notes_use use, cJSON *object);
