@@ -1,0 +1,80 @@
+"""Fixtures. A server starts when a test first needs it and serves the rest of the session."""
+import itertools
+from contextlib import ExitStack, closing
+
+import pytest
+
+from support.d1 import D1
+from support.postgres import PgBouncer, Postgres, PostgresDatabase
+from support.proxy import Proxy
+from support.rest import Gateway, Supabase
+from support.sweep import Sweep
+from support.tls import Authority
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """shared(Class, *arguments) is the session's one such server, running."""
+    servers = {}
+    with ExitStack() as stack:
+        def running(kind, *arguments):
+            if kind not in servers:
+                servers[kind] = stack.enter_context(kind(*arguments))
+            return servers[kind].start()  # an earlier test may have left it stopped
+        yield running
+
+
+@pytest.fixture
+def sweep(tmp_path):
+    with closing(Sweep(tmp_path)) as runner:
+        yield runner
+
+
+@pytest.fixture
+def new_database(sweep, shared):
+    """new_database("sqlite" | "postgres" | "d1") is an empty database."""
+    numbers = itertools.count(1)
+    to_drop = []
+
+    def create(engine):
+        if engine == "sqlite":
+            return sweep.sqlite(f"database-{next(numbers)}")
+        if engine == "d1":
+            return shared(D1).new_database()
+        assert engine == "postgres"
+        to_drop.append(shared(Postgres).new_database())
+        return to_drop[-1]
+
+    yield create
+    for database in to_drop:
+        PostgresDatabase(shared(Postgres), "postgres").execute(
+            f"DROP DATABASE {database.name} WITH (FORCE)")
+
+
+@pytest.fixture(params=["sqlite", "postgres", "d1"])
+def database(request, new_database):
+    """Runs the test once on each engine."""
+    return new_database(request.param)
+
+
+@pytest.fixture
+def pgbouncer(shared):
+    return shared(PgBouncer, shared(Postgres))
+
+
+@pytest.fixture
+def supabase(shared, new_database):
+    return Supabase(shared(Gateway), new_database("postgres"))
+
+
+@pytest.fixture
+def new_proxy():
+    """new_proxy(url, tls=None) is a fault proxy for the server at `url`."""
+    with ExitStack() as stack:
+        yield lambda *arguments, **options: stack.enter_context(
+            closing(Proxy(*arguments, **options)))
+
+
+@pytest.fixture
+def authority(tmp_path):
+    return Authority(tmp_path / "authority")

@@ -1,0 +1,26 @@
+// Usage: lite-server.mjs PORT. Serves @supabase/lite for the database last named in POST /serve,
+// which spares each test a process start. As a library it sends no telemetry.
+import { webcrypto } from "node:crypto";
+
+globalThis.crypto ??= webcrypto; // Node 18
+const { serve } = await import("@hono/node-server");
+const { App } = await import("@supabase/lite");
+const { createPostgresConnection } = await import("@supabase/lite/postgres");
+
+let connection;
+let app;
+
+async function switchDatabase({ url, api, auth }) {
+  await connection?.close();
+  connection = createPostgresConnection({ url });
+  app = new App({ connection, api, auth, options: { server: { admin: false } } });
+  return Response.json({});
+}
+
+serve({
+  hostname: "127.0.0.1",
+  port: Number(process.argv[2]),
+  fetch: async (request) => new URL(request.url).pathname === "/serve"
+    ? switchDatabase(await request.json())
+    : app.fetch(request),
+});
