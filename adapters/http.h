@@ -19,6 +19,9 @@ struct http_request {
     const char *const *headers; /* "Name: value" for this request alone; NULL-terminated */
     const char *body;
     size_t body_size;
+    /* Set on a POST that only reads. Any other gets a new connection, because libcurl silently
+     * sends a request again when a reused one closes without a reply. */
+    bool repeatable;
 };
 
 /* Valid until the handle's next request. */
