@@ -7,6 +7,13 @@ PKG_CONFIG ?= pkg-config
 # pkg-config name = Debian package
 LIBRARIES := sqlite3=libsqlite3-dev libcurl=libcurl4-openssl-dev libcjson=libcjson-dev \
 	libpq=libpq-dev libcrypto=libssl-dev
+
+# S3 needs expat and Redis needs hiredis. Build with WITH_EXPAT=0 or WITH_HIREDIS=0 to do without.
+WITH_EXPAT ?= 1
+WITH_HIREDIS ?= 1
+LIBRARIES += $(if $(filter 1,$(WITH_EXPAT)),expat=libexpat1-dev) \
+	$(if $(filter 1,$(WITH_HIREDIS)),hiredis=libhiredis-dev)
+SWITCHES := -DWITH_EXPAT=$(WITH_EXPAT) -DWITH_HIREDIS=$(WITH_HIREDIS)
 MODULES = $(foreach library,$(LIBRARIES),$(firstword $(subst =, ,$(library))))
 
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes \
@@ -16,7 +23,7 @@ SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover
 LIBRARY_CPPFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(MODULES) 2>/dev/null))
 LIBS := $(shell $(PKG_CONFIG) --libs $(MODULES) 2>/dev/null)
 ALL_CPPFLAGS = -I. -I$(BUILD) -D_XOPEN_SOURCE=700 -DORPHAN_SWEEP_VERSION='"$(VERSION)"' \
-	$(LIBRARY_CPPFLAGS) $(CPPFLAGS)
+	$(SWITCHES) $(LIBRARY_CPPFLAGS) $(CPPFLAGS)
 ALL_CFLAGS = -std=c11 -pthread $(WARNINGS) $(SANITIZER_FLAGS) $(CFLAGS)
 ALL_LDFLAGS = -pthread $(SANITIZER_FLAGS) $(LDFLAGS)
 
@@ -51,6 +58,12 @@ $(BUILD)/liborphan-sweep.a: $(filter-out $(BUILD)/cli/main.o,$(OBJECTS))
 $(BUILD)/%.o: %.c | $(BUILD)/embedded_sql.h prerequisites
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+
+# Turning a switch rebuilds what it affects.
+SWITCH_STAMP := $(BUILD)/switches-$(WITH_EXPAT)$(WITH_HIREDIS)
+$(filter $(BUILD)/adapters/s3/% $(BUILD)/adapters/redis/%,$(OBJECTS)): $(SWITCH_STAMP)
+$(SWITCH_STAMP):
+	@mkdir -p $(@D) && rm -f $(BUILD)/switches-* && touch $@
 
 $(BUILD)/embedded_sql.o: $(BUILD)/embedded_sql.c | prerequisites
 	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -c -o $@ $<

@@ -33,6 +33,17 @@ struct hash hash_sha256(const void *bytes, size_t size)
     return hash;
 }
 
+struct hash_text hash_md5_base64(const void *bytes, size_t size)
+{
+    unsigned char digest[EVP_MAX_MD_SIZE];
+    unsigned digest_size = 0;
+    struct hash_text text;
+
+    require(EVP_Digest(bytes, size, digest, &digest_size, EVP_md5(), NULL));
+    EVP_EncodeBlock((unsigned char *)text.text, digest, (int)digest_size);
+    return text;
+}
+
 struct hash_text hash_to_text(const struct hash *hash)
 {
     struct hash_text out;

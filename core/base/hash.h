@@ -18,6 +18,9 @@ struct hash hash_sha256(const void *bytes, size_t size);
 struct hash_text hash_to_text(const struct hash *hash);
 bool hash_from_text(struct hash *hash, const char *text);
 
+/* The checksum that S3 wants in Content-MD5. */
+struct hash_text hash_md5_base64(const void *bytes, size_t size);
+
 /* For qsort and bsearch over arrays of hashes. */
 int hash_compare(const void *a, const void *b);
 

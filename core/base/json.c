@@ -197,6 +197,23 @@ cJSON *json_push_object(cJSON *array)
     return object;
 }
 
+static void make_numbers_raw(cJSON *item)
+{
+    for (; item; item = item->next) {
+        if (cJSON_IsNumber(item) && item->valuestring)
+            item->type = cJSON_Raw;
+        make_numbers_raw(item->child);
+    }
+}
+
+cJSON *json_exact_copy(const cJSON *parsed)
+{
+    cJSON *copy = cJSON_Duplicate(parsed, true);
+
+    make_numbers_raw(copy);
+    return copy;
+}
+
 void json_write(struct buffer *out, const cJSON *value)
 {
     char *text = memory_check(cJSON_PrintUnformatted(value));

@@ -26,6 +26,9 @@ void json_add_string(cJSON *object, const char *name, const char *text);
 void json_push_string(cJSON *array, const char *text);
 cJSON *json_push_object(cJSON *array);
 
+/* A copy of parsed JSON whose numbers are written with the digits that they came with. */
+cJSON *json_exact_copy(const cJSON *parsed);
+
 /* Appends the value on one line. */
 void json_write(struct buffer *out, const cJSON *value);
 void json_write_string(struct buffer *out, const char *text);

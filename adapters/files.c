@@ -1,0 +1,290 @@
+/* Files under one folder. Every step down is taken from an open descriptor with O_NOFOLLOW, so not
+ * even a link that appears during the run leads out of the root. */
+#include "adapters/names/store.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Each level of a walk holds a descriptor. */
+enum { DEPTH_LIMIT = 128 };
+
+struct level {
+    DIR *folder;
+    size_t path_size;
+    bool empty;
+};
+
+struct files {
+    struct named_store named;
+    int root;
+
+    /* The walk in progress. A directory stream cannot be resumed, so it stays open. */
+    const struct cursor *cursor;
+    struct level levels[DEPTH_LIMIT];
+    size_t depth;
+    struct buffer path;
+};
+
+static int open_child(int parent, const char *name)
+{
+    return openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+/* Opens the folder that holds the path's last segment, and points `leaf` at that segment. Cuts up
+ * the path; gives -1 and errno on failure. */
+static int open_parent(const struct files *files, char *path, const char **leaf)
+{
+    int folder = open_child(files->root, ".");
+
+    for (char *slash = NULL; folder >= 0 && (slash = strchr(path, '/')); path = slash + 1) {
+        *slash = '\0';
+        const int child = open_child(folder, path);
+        const int cause = errno;
+
+        close(folder);
+        folder = child;
+        errno = cause;
+    }
+    *leaf = path;
+    return folder;
+}
+
+static bool open_root(struct files *files, struct error *err)
+{
+    const char *path = settings_text(&files->named.store.config->settings, "path");
+
+    files->root = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return files->root >= 0
+           || error_set(err, ERROR_PERMANENT, "could not open %s: %s", path, strerror(errno));
+}
+
+/* A missing folder is an error: an unmounted volume must not pass for an empty one. */
+static bool inspect(struct named_store *store, const char *prefix, struct error *err)
+{
+    char *path = memory_check(strdup(prefix));
+    const char *leaf = NULL;
+    const int folder = open_parent((struct files *)store, path, &leaf);
+    const bool ok =
+        folder >= 0 && (store->access == ACCESS_READ || !faccessat(folder, ".", W_OK, AT_EACCESS));
+    const int cause = errno;
+
+    free(path);
+    if (folder >= 0)
+        close(folder);
+    if (ok)
+        return true;
+    if (cause == ELOOP || cause == ENOTDIR) {
+        error_set(err, ERROR_PERMANENT, "its folder is a link or a file");
+        return error_hint(err,
+                          "Links are never followed. Make the real folder a store's \"path\".");
+    }
+    return error_set(err, ERROR_PERMANENT, "could not %s its folder: %s",
+                     folder < 0 ? "open" : "change", strerror(cause));
+}
+
+static void end_walk(struct files *files)
+{
+    while (files->depth)
+        closedir(files->levels[--files->depth].folder);
+    files->cursor = NULL;
+    buffer_truncate(&files->path, 0);
+}
+
+static bool enter(struct files *files, int parent, const char *name, struct error *err)
+{
+    if (files->depth == DEPTH_LIMIT)
+        return error_set(err, ERROR_PERMANENT, "folders are nested more than %d deep", DEPTH_LIMIT);
+    const int folder = open_child(parent, name);
+    if (folder < 0)
+        return errno == ENOENT
+               || error_set(err, ERROR_PERMANENT, "could not open a folder: %s", strerror(errno));
+    files->levels[files->depth++] =
+        (struct level){memory_check(fdopendir(folder)), files->path.size, true};
+    return true;
+}
+
+static struct span walk_path(const struct files *files)
+{
+    return (struct span){buffer_text(&files->path), files->path.size};
+}
+
+static void add_entry(const struct files *files, struct entry entry, struct arena *arena,
+                      struct entries *page)
+{
+    entry.name = walk_path(files);
+    entry.name.bytes = arena_copy(arena, entry.name.bytes, entry.name.size);
+    *ARENA_PUSH(arena, page->items, page->count) = entry;
+}
+
+static bool visit(struct files *files, const struct listing *listing, int parent, const char *name,
+                  struct arena *arena, struct entries *page, struct error *err)
+{
+    struct stat status;
+    struct span key;
+
+    buffer_puts(&files->path, name);
+    if (!named_store_wants(&files->named, listing, walk_path(files)))
+        return true;
+    if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+        return errno == ENOENT
+               || error_set(err, ERROR_PERMANENT, "could not examine a file: %s", strerror(errno));
+    if (!S_ISDIR(status.st_mode)) {
+        add_entry(files, (struct entry){.size = status.st_size, .link = S_ISLNK(status.st_mode)},
+                  arena, page);
+        return true;
+    }
+    buffer_putc(&files->path, '/');
+    if (!listing->keys_only
+        || !pattern_match(&files->named.patterns[listing->target->index], walk_path(files), &key))
+        return enter(files, parent, name, err);
+    add_entry(files, (struct entry){.container = true}, arena, page);
+    return true;
+}
+
+static bool step(struct files *files, const struct listing *listing, struct arena *arena,
+                 struct entries *page, struct error *err)
+{
+    struct level *level = &files->levels[files->depth - 1];
+
+    buffer_truncate(&files->path, level->path_size);
+    errno = 0;
+    const struct dirent *child = readdir(level->folder);
+    if (!child && errno)
+        return error_set(err, ERROR_PERMANENT, "could not read a folder: %s", strerror(errno));
+    if (!child) {
+        /* An empty folder counts as a row: its name alone tells of the subject. */
+        if (--files->depth)
+            add_entry(files, (struct entry){.container = !level->empty}, arena, page);
+        closedir(level->folder);
+        return true;
+    }
+    if (strcmp(child->d_name, ".") == 0 || strcmp(child->d_name, "..") == 0)
+        return true;
+    level->empty = false;
+    return visit(files, listing, dirfd(level->folder), child->d_name, arena, page, err);
+}
+
+static bool list(struct named_store *store, const struct listing *listing, struct cursor *cursor,
+                 struct arena *arena, struct entries *page, struct error *err)
+{
+    struct files *files = (struct files *)store;
+    const size_t page_size = store->store.config->catalog->page_size;
+    bool ok = true;
+
+    *page = (struct entries){0};
+    if (!cursor->position.size) {
+        end_walk(files);
+        ok = enter(files, files->root, ".", err);
+    } else if (files->cursor != cursor) {
+        return error_set(err, ERROR_PERMANENT, "the walk through the folders was interrupted");
+    }
+    while (ok && files->depth && page->count < page_size)
+        ok = step(files, listing, arena, page, err);
+    if (!ok) {
+        end_walk(files);
+        return false;
+    }
+    if (!cursor->position.size)
+        buffer_puts(&cursor->position, "begun");
+    files->cursor = cursor;
+    cursor->finished = !files->depth;
+    return true;
+}
+
+/* Gives 0 or the reason why the entry stays. */
+static int remove_entry(const struct files *files, const struct entry *entry)
+{
+    const bool is_folder = entry->name.bytes[entry->name.size - 1] == '/';
+    char *path = memory_check(strndup(entry->name.bytes, entry->name.size - is_folder));
+    const char *leaf = NULL;
+    const int parent = open_parent(files, path, &leaf);
+    const int cause =
+        parent >= 0 && unlinkat(parent, leaf, is_folder ? AT_REMOVEDIR : 0) == 0 ? 0 : errno;
+
+    if (parent >= 0)
+        close(parent);
+    free(path);
+    /* What keeps a folder from being empty was refused itself, or is found by the verification. */
+    return cause == ENOENT || cause == ENOTEMPTY ? 0 : cause;
+}
+
+static bool remove_entries(struct named_store *store, struct entries entries, struct error *err)
+{
+    (void)err;
+    for (size_t i = 0; i < entries.count; i++) {
+        const int cause = remove_entry((struct files *)store, &entries.items[i]);
+
+        if (cause)
+            named_store_refused(store, strerror(cause));
+    }
+    return true;
+}
+
+static bool describe(struct named_store *store, const struct entry *entry, cJSON *row,
+                     struct error *err)
+{
+    (void)store;
+    (void)err;
+    json_add_integer(row, "bytes", entry->size);
+    if (entry->link)
+        cJSON_AddTrueToObject(row, "link");
+    return true;
+}
+
+static void close_files(struct named_store *store)
+{
+    struct files *files = (struct files *)store;
+
+    end_walk(files);
+    buffer_free(&files->path);
+    if (files->root >= 0)
+        close(files->root);
+    free(files);
+}
+
+static bool check_store(const struct store_config *config, struct error *err)
+{
+    return named_store_check(config, PATTERN_PATH, err);
+}
+
+static bool open_store(const struct store_config *config, enum access access, struct store **store,
+                       struct error *err)
+{
+    static const struct name_operations operations = {
+        .inspect = inspect,
+        .list = list,
+        .remove = remove_entries,
+        .describe = describe,
+        .close = close_files,
+        .grammar = PATTERN_PATH,
+    };
+    struct files *files = memory_zeroed(1, sizeof *files);
+
+    files->root = -1;
+    if (!named_store_init(&files->named, &operations, config, access, err)
+        || !open_root(files, err)) {
+        files->named.store.operations->close(&files->named.store);
+        return false;
+    }
+    *store = &files->named.store;
+    return true;
+}
+
+static const struct setting connection[] = {
+    {.name = "path", .type = SETTING_PATH, .required = true},
+    {0},
+};
+
+const struct driver files_driver = {
+    .type = "files",
+    .connection = connection,
+    .target_settings = pattern_settings,
+    .target_name = "pattern",
+    .check_store = check_store,
+    .open_store = open_store,
+};

@@ -1,0 +1,573 @@
+/* Documents in Meilisearch. Its filters fold case and trim, so they only find candidates: keys are
+ * compared here, and documents are deleted by their ids. */
+#include "adapters/http.h"
+#include "core/base/clock.h"
+#include "core/base/stop.h"
+#include "core/base/text.h"
+#include "core/store.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    KEYS_PER_FILTER = 200,
+    LONGEST_FILTERED = 200, /* longer values are cut short in the filter's index */
+    IDS_PER_TASK = 10000,
+    EXPORT_PAGE = 20,
+    OVERLAP_DIVISOR = 10,
+    FIRST_NAP_MS = 5,
+    LONGEST_NAP_MS = 1000,
+    LONGEST_CODE = 64,
+};
+
+struct index {
+    const char *path;
+    const char *primary_key; /* NULL if it has never held a document */
+    bool filterable;
+};
+
+struct meilisearch {
+    struct store store;
+    struct http *http;
+    enum access access;
+    struct index *indexes; /* by target */
+    struct arena arena;
+};
+
+/* A place in a listing by offset. */
+struct position {
+    int64_t offset;
+    int64_t total;
+    bool finished;
+};
+
+/* A pass over the documents of a batch. */
+struct search {
+    struct meilisearch *meilisearch;
+    const struct batch *batch;
+    struct tally *tally;
+    export_visitor *visit;
+    void *context;
+    struct set *ids; /* by target: the documents found */
+};
+
+/* Codes come from a fixed list, while messages quote filters and ids. */
+static const char *error_code(const cJSON *error)
+{
+    const char *code = json_string(error, "code");
+
+    return code && strlen(code) <= LONGEST_CODE
+                   && !code[strspn(code, "abcdefghijklmnopqrstuvwxyz_")]
+               ? code
+               : NULL;
+}
+
+/* Frees `body`, which may be NULL. The caller frees the reply, also after a failure. */
+static bool call(struct meilisearch *meilisearch, const char *path, const char *suffix, cJSON *body,
+                 cJSON **json, struct error *err)
+{
+    static const char *const headers[] = {"Content-Type: application/json", NULL};
+    struct arena arena = {0};
+    struct http_request request = {.path = arena_printf(&arena, "%s%s", path, suffix)};
+    struct http_reply reply;
+
+    if (body) {
+        request.headers = headers;
+        request.body = json_text(&arena, body);
+        request.body_size = strlen(request.body);
+    }
+    *json = NULL;
+    const bool sent = http_send(meilisearch->http, &request, &reply, err);
+    cJSON_Delete(body);
+    arena_free(&arena);
+    if (!sent)
+        return false;
+    const bool parsed = json_parse(reply.body, reply.size, json, err);
+    if (reply.status / 100 == 2)
+        return parsed || error_context(err, "the reply is not JSON");
+    http_status_error(meilisearch->http, error_code(*json), err);
+    if (text_equal(error_code(*json), "invalid_api_key"))
+        return error_hint(err, "The key needs the actions documents.get, documents.delete, "
+                               "indexes.get, settings.get, stats.get and tasks.get.");
+    return false;
+}
+
+/* Whether `field` is `attribute` or lies inside it. */
+static bool lies_in(const char *field, const char *attribute)
+{
+    return attribute && text_starts(field, attribute)
+           && (!field[strlen(attribute)] || field[strlen(attribute)] == '.');
+}
+
+static bool is_filterable(const cJSON *attributes, const char *field)
+{
+    for (const cJSON *item = attributes->child; item; item = item->next)
+        if (lies_in(field, cJSON_GetStringValue(item)))
+            return true;
+    return false;
+}
+
+/* There is no schema, but a field that nothing declares or holds is most likely misspelt. */
+static bool check_field(const cJSON *stats, const char *field, struct error *err)
+{
+    const cJSON *fields = json_member(stats, "fieldDistribution");
+    struct nearest nearest = {.wanted = field};
+
+    for (const cJSON *item = fields ? fields->child : NULL; item; item = item->next) {
+        if (lies_in(field, item->string))
+            return true;
+        text_consider(&nearest, item->string ? item->string : "");
+    }
+    if (!nearest.name)
+        return true;
+    error_set(err, ERROR_PERMANENT, "no document has the field \"%s\"", field);
+    return error_hint(err, "Did you mean \"%s\"? If not, make the field filterable.", nearest.name);
+}
+
+static bool inspect(struct store *store, const struct target *target, struct error *err)
+{
+    struct meilisearch *meilisearch = (struct meilisearch *)store;
+    struct index *index = &meilisearch->indexes[target->index];
+    cJSON *about = NULL;
+    cJSON *attributes = NULL;
+    cJSON *stats = NULL;
+    bool ok = call(meilisearch, index->path, "", NULL, &about, err)
+              && (json_member(about, "primaryKey")
+                  || error_set(err, ERROR_PERMANENT, "the reply does not describe an index"))
+              && call(meilisearch, index->path, "/settings/filterable-attributes", NULL,
+                      &attributes, err);
+
+    if (ok) {
+        const char *primary_key = json_string(about, "primaryKey");
+
+        index->primary_key = primary_key ? arena_string(&meilisearch->arena, primary_key) : NULL;
+        index->filterable = is_filterable(attributes, target->column);
+        ok = index->filterable
+             || (call(meilisearch, index->path, "/stats", NULL, &stats, err)
+                 && check_field(stats, target->column, err));
+    }
+    cJSON_Delete(about);
+    cJSON_Delete(attributes);
+    cJSON_Delete(stats);
+    return ok || error_context(err, "%s", target->name);
+}
+
+/* A dot in a field's name may be part of it, or step into an object. */
+static const cJSON *find_field(const cJSON *document, const char *field)
+{
+    const cJSON *found = json_member(document, field);
+
+    if (!cJSON_IsObject(document))
+        return cJSON_IsArray(document) ? document : NULL;
+    for (const cJSON *item = document->child; item && !found; item = item->next)
+        if (lies_in(field, item->string))
+            found = find_field(item, field + strlen(item->string) + 1);
+    return found;
+}
+
+/* A list of owners, like any other thing that is no key, reads as a malformed one. */
+static struct value field_value(const cJSON *document, const char *field)
+{
+    const cJSON *item = find_field(document, field);
+    char *end = NULL;
+
+    if (!item || cJSON_IsNull(item) || cJSON_IsString(item))
+        return value_text(cJSON_GetStringValue(item));
+    if (!cJSON_IsNumber(item))
+        return value_bytes(VALUE_BLOB, "", 0);
+    errno = 0;
+    const int64_t integer = strtoll(item->valuestring, &end, 10);
+    return *end || errno ? (struct value){.type = VALUE_REAL, .real = item->valuedouble}
+                         : value_integer(integer);
+}
+
+/* Deleting documents moves the later ones forward. So pages overlap, and if more have gone than
+ * the overlap covers, the listing steps back by as many. */
+static void advance(struct position *position, int64_t received, int64_t total, int64_t limit)
+{
+    const int64_t overlap = limit / OVERLAP_DIVISOR;
+    const int64_t gone = position->total - total;
+
+    position->total = total;
+    if (gone > overlap && position->offset)
+        position->offset = MAX(position->offset - gone, 0);
+    else if (position->offset + received >= total)
+        position->finished = true;
+    else
+        position->offset += received > overlap ? received - overlap : received;
+}
+
+/* Documents come whole, or with only their id and key. */
+static bool fetch(struct meilisearch *meilisearch, const struct target *target, const char *filter,
+                  bool whole, struct position *position, cJSON **reply, struct error *err)
+{
+    const struct index *index = &meilisearch->indexes[target->index];
+    const int64_t limit = whole ? EXPORT_PAGE : (int64_t)target->store->catalog->page_size;
+    cJSON *body = cJSON_CreateObject();
+
+    json_add_integer(body, "offset", position->offset);
+    json_add_integer(body, "limit", limit);
+    if (filter)
+        json_add_string(body, "filter", filter);
+    if (!whole) {
+        cJSON *fields = cJSON_AddArrayToObject(body, "fields");
+
+        json_push_string(fields, target->column);
+        if (index->primary_key && !text_equal(index->primary_key, target->column))
+            json_push_string(fields, index->primary_key);
+    }
+    if (!call(meilisearch, index->path, "/documents/fetch", body, reply, err))
+        return false;
+    const cJSON *results = json_member(*reply, "results");
+    const int64_t total = json_integer(*reply, "total");
+    if (!cJSON_IsArray(results) || !cJSON_IsNumber(json_member(*reply, "total"))
+        || (!results->child && position->offset < total))
+        return error_set(err, ERROR_PERMANENT, "the reply is not a whole page of documents");
+    advance(position, cJSON_GetArraySize(results), total, limit);
+    return true;
+}
+
+static const cJSON *first_result(const cJSON *reply)
+{
+    return json_member(reply, "results")->child;
+}
+
+static bool scan(struct store *store, const struct target *target, struct cursor *cursor,
+                 struct arena *arena, struct values *page, struct error *err)
+{
+    struct position position = {0};
+    cJSON *reply = NULL;
+
+    if (cursor->position.size)
+        memcpy(&position, cursor->position.bytes, sizeof position);
+    const bool ok = fetch((struct meilisearch *)store, target, NULL, false, &position, &reply, err);
+    *page = (struct values){0};
+    if (ok) {
+        for (const cJSON *document = first_result(reply); document; document = document->next)
+            *ARENA_PUSH(arena, page->items, page->count) =
+                value_copy(arena, field_value(document, target->column));
+        store->rows_read += (int64_t)page->count;
+        buffer_truncate(&cursor->position, 0);
+        buffer_add(&cursor->position, &position, sizeof position);
+        cursor->finished = position.finished;
+    }
+    cJSON_Delete(reply);
+    return ok;
+}
+
+/* A document counts once, however many pages or targets show it. */
+static bool is_new(struct search *search, const struct target *target, const char *id)
+{
+    for (size_t i = 0; i <= target->index; i++)
+        if (text_equal(target->store->targets[i].name, target->name)
+            && set_find(&search->ids[i], id, strlen(id), NULL))
+            return false;
+    set_add(&search->ids[target->index], id, strlen(id));
+    return true;
+}
+
+static bool take(struct search *search, const struct target *target, const cJSON *document,
+                 struct error *err)
+{
+    const char *primary_key = search->meilisearch->indexes[target->index].primary_key;
+    size_t place = 0;
+
+    if (!batch_find(search->batch, target->kind, field_value(document, target->column), &place))
+        return true;
+    const cJSON *id = primary_key ? find_field(document, primary_key) : NULL;
+    if (!id || !id->valuestring)
+        return error_set(err, ERROR_PERMANENT, "a document has no id");
+    if (!is_new(search, target, id->valuestring))
+        return true;
+    if (search->tally)
+        tally_add(search->tally, target->index, place, 1);
+    if (search->visit) {
+        cJSON *row = json_exact_copy(document);
+
+        search->visit(search->context, target, place, row);
+        cJSON_Delete(row);
+    }
+    return true;
+}
+
+static bool search_filter(struct search *search, const struct target *target, const char *filter,
+                          struct error *err)
+{
+    struct position position = {0};
+    bool ok = true;
+
+    while (ok && !position.finished) {
+        cJSON *reply = NULL;
+
+        ok = (!position.offset || stop_check(err))
+             && fetch(search->meilisearch, target, filter, search->visit != NULL, &position, &reply,
+                      err);
+        for (const cJSON *item = ok ? first_result(reply) : NULL; ok && item; item = item->next)
+            ok = take(search, target, item, err);
+        cJSON_Delete(reply);
+    }
+    return ok;
+}
+
+/* Versions differ in how filters escape, so text that would need it is never put into one. */
+static bool fits_filter(const char *text)
+{
+    size_t size = strlen(text);
+
+    if (size > LONGEST_FILTERED || strpbrk(text, "\"\\"))
+        return false;
+    text_trim(&text, &size);
+    return size > 0;
+}
+
+/* A quoted number finds numbers too. NULL if the spellings cannot all go into a filter. */
+static const char *write_filter(const char *field, const struct spelling *spellings, size_t count,
+                                struct arena *arena)
+{
+    struct buffer list = {0};
+    bool fits = fits_filter(field);
+
+    for (const struct spelling *item = spellings; item < spellings + count; item++) {
+        if (item->value.type == VALUE_INTEGER)
+            buffer_printf(&list, "\"%" PRId64 "\",", item->value.integer);
+        else if (item->value.type == VALUE_REAL)
+            buffer_printf(&list, "\"%.0f\",", item->value.real);
+        else if (item->value.type == VALUE_TEXT && (fits &= fits_filter(item->value.bytes)))
+            buffer_printf(&list, "\"%s\",", item->value.bytes);
+    }
+    const char *values = buffer_finish(&list, arena);
+    return fits ? arena_printf(arena, "\"%s\" IN [%s]", field, values) : NULL;
+}
+
+/* Where a filter will not do, the whole index is read. */
+static bool search_target(struct search *search, const struct target *target, struct error *err)
+{
+    const struct spellings spellings = search->batch->spellings[target->index];
+    const bool filterable = search->meilisearch->indexes[target->index].filterable;
+    bool read_all = false;
+    bool ok = true;
+
+    for (size_t done = 0; ok && !read_all && done < spellings.count; done += KEYS_PER_FILTER) {
+        struct arena arena = {0};
+        const size_t count = MIN(spellings.count - done, KEYS_PER_FILTER);
+        const char *filter =
+            filterable ? write_filter(target->column, spellings.items + done, count, &arena) : NULL;
+
+        ok = search_filter(search, target, filter, err);
+        read_all = !filter;
+        arena_free(&arena);
+    }
+    return ok || error_context(err, "%s", target->name);
+}
+
+static bool search_targets(struct search *search, struct error *err)
+{
+    const struct store_config *config = search->batch->config;
+    bool ok = true;
+
+    search->ids = memory_zeroed(config->target_count, sizeof *search->ids);
+    for (size_t i = 0; ok && i < config->target_count; i++)
+        ok = search_target(search, &config->targets[i], err);
+    return ok;
+}
+
+static void search_free(struct search *search)
+{
+    for (size_t i = 0; i < search->batch->config->target_count; i++)
+        set_free(&search->ids[i]);
+    free(search->ids);
+}
+
+static bool count(struct store *store, const struct batch *batch, const struct plan *plan,
+                  struct tally *tally, struct error *err)
+{
+    struct search search = {(struct meilisearch *)store, batch, .tally = tally};
+    const bool ok = search_targets(&search, err);
+
+    (void)plan;
+    search_free(&search);
+    return ok;
+}
+
+static bool export(struct store *store, const struct batch *batch, const struct plan *plan,
+                   export_visitor *visit, void *context, struct error *err)
+{
+    struct search search = {(struct meilisearch *)store, batch, .visit = visit, .context = context};
+    const bool ok = search_targets(&search, err);
+
+    (void)plan;
+    search_free(&search);
+    return ok;
+}
+
+static bool read_task(struct meilisearch *meilisearch, const char *number, bool *succeeded,
+                      struct error *err)
+{
+    cJSON *task = NULL;
+    bool ok = call(meilisearch, "/tasks/", number, NULL, &task, err);
+    const char *status = json_string(task, "status");
+    const char *code = error_code(json_member(task, "error"));
+
+    *succeeded = text_equal(status, "succeeded");
+    if (ok && !*succeeded && !text_equal(status, "enqueued") && !text_equal(status, "processing"))
+        ok = error_set(err, ERROR_PERMANENT, "task %s did not succeed: %s", number,
+                       code ? code : "it was cancelled");
+    cJSON_Delete(task);
+    return ok;
+}
+
+static bool await_task(struct meilisearch *meilisearch, const cJSON *receipt, struct error *err)
+{
+    const int64_t deadline =
+        clock_elapsed_ms() + settings_ms(&meilisearch->store.config->settings, "task_timeout");
+    const cJSON *number = json_member(receipt, "taskUid");
+    bool succeeded = false;
+
+    if (!cJSON_IsNumber(number))
+        return error_set(err, ERROR_PERMANENT, "the reply names no task");
+    for (int64_t nap = FIRST_NAP_MS; read_task(meilisearch, number->valuestring, &succeeded, err);
+         nap = MIN(2 * nap, LONGEST_NAP_MS)) {
+        if (succeeded)
+            return true;
+        if (clock_elapsed_ms() >= deadline) {
+            error_set(err, ERROR_BUSY, "task %s has not finished in time", number->valuestring);
+            return error_hint(err, "Run again later, or raise \"task_timeout\" for this store.");
+        }
+        if (!stop_sleep(nap, err))
+            break;
+    }
+    return false;
+}
+
+static bool delete_documents(struct meilisearch *meilisearch, const struct target *target,
+                             const struct set *ids, struct error *err)
+{
+    bool ok = true;
+
+    for (size_t done = 0; ok && done < ids->count;) {
+        cJSON *body = cJSON_CreateArray();
+        cJSON *receipt = NULL;
+        struct arena arena = {0};
+
+        for (const size_t end = MIN(done + IDS_PER_TASK, ids->count); done < end; done++) {
+            size_t size = 0;
+            const char *id = set_member(ids, done, &size);
+
+            json_push_string(body, arena_copy(&arena, id, size));
+        }
+        arena_free(&arena);
+        ok = call(meilisearch, meilisearch->indexes[target->index].path, "/documents/delete-batch",
+                  body, &receipt, err)
+             && await_task(meilisearch, receipt, err);
+        cJSON_Delete(receipt);
+    }
+    return ok || error_context(err, "%s", target->name);
+}
+
+static bool erase(struct store *store, const struct batch *batch, const struct plan *plan,
+                  struct erase_result *result, struct error *err)
+{
+    struct meilisearch *meilisearch = (struct meilisearch *)store;
+    struct search search = {meilisearch, .batch = batch};
+
+    (void)plan;
+    result->outcome = ERASE_NOT_DONE;
+    if (meilisearch->access == ACCESS_READ)
+        return error_set(err, ERROR_PERMANENT, "the store is open for reading only");
+    bool ok = search_targets(&search, err);
+    for (size_t i = 0; ok && i < store->config->target_count; i++) {
+        result->outcome = ERASE_UNKNOWN;
+        ok = delete_documents(meilisearch, &store->config->targets[i], &search.ids[i], err);
+    }
+    if (ok)
+        result->outcome = ERASE_DONE;
+    search_free(&search);
+    return ok;
+}
+
+static void close_store(struct store *store)
+{
+    struct meilisearch *meilisearch = (struct meilisearch *)store;
+
+    if (meilisearch->http)
+        http_close(meilisearch->http);
+    arena_free(&meilisearch->arena);
+    free(meilisearch);
+}
+
+static bool open_store(const struct store_config *config, enum access access, struct store **store,
+                       struct error *err)
+{
+    static const struct store_operations operations = {
+        .inspect = inspect,
+        .scan = scan,
+        .count = count,
+        .erase = erase,
+        .export = export,
+        .close = close_store,
+    };
+    struct meilisearch *meilisearch = memory_zeroed(1, sizeof *meilisearch);
+    struct arena *arena = &meilisearch->arena;
+    const char *token = NULL;
+
+    meilisearch->store = (struct store){.operations = &operations, .config = config};
+    meilisearch->access = access;
+    meilisearch->indexes = ARENA_NEW(arena, struct index, config->target_count);
+    for (size_t i = 0; i < config->target_count; i++)
+        meilisearch->indexes[i].path = arena_printf(arena, "/indexes/%s", config->targets[i].name);
+    if (!settings_secret(&config->settings, "token", arena, &token, err)
+        || !http_open(&config->settings, &meilisearch->http, err)
+        || (token
+            && !http_add_credential(meilisearch->http, "Authorization", "Bearer ", token, err))) {
+        close_store(&meilisearch->store);
+        return false;
+    }
+    *store = &meilisearch->store;
+    return true;
+}
+
+static bool check_store(const struct store_config *config, struct error *err)
+{
+    static const char allowed[] =
+        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-";
+
+    for (size_t i = 0; i < config->target_count; i++) {
+        const struct target *target = &config->targets[i];
+
+        if (target->name[strspn(target->name, allowed)])
+            return settings_error(&target->settings, "index", err,
+                                  "an index's name holds only letters, digits, - and _");
+    }
+    return true;
+}
+
+static const struct setting connection[] = {
+    {.name = "url", .type = SETTING_SECRET, .required = true},
+    {.name = "token", .type = SETTING_SECRET},
+    {0},
+};
+
+static const struct setting store_settings[] = {
+    {.name = "task_timeout", .type = SETTING_DURATION, .fallback = "\"10m\""},
+    {0},
+};
+
+static const struct setting target_settings[] = {
+    {.name = "index", .type = SETTING_TEXT, .required = true},
+    {.name = "field", .type = SETTING_TEXT, .required = true},
+    {0},
+};
+
+const struct driver meilisearch_driver = {
+    .type = "meilisearch",
+    .transport = http_settings,
+    .connection = connection,
+    .store_settings = store_settings,
+    .target_settings = target_settings,
+    .target_name = "index",
+    .target_column = "field",
+    .check_store = check_store,
+    .open_store = open_store,
+};

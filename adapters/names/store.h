@@ -1,0 +1,83 @@
+/* The store for systems that hold things under names: files, objects, cache entries. A system
+ * lists and removes names; whose they are is decided here, once, from the targets' patterns. */
+#pragma once
+
+#include "adapters/names/pattern.h"
+#include "core/store.h"
+
+/* One thing that a system holds. */
+struct entry {
+    struct span name;    /* a folder's ends in a slash */
+    const char *version; /* NULL where the system keeps none */
+    int64_t size;        /* in bytes, where the listing tells */
+    bool container;      /* a folder with entries, listed after them: removed, but no row */
+    bool link;           /* stands for a file or a folder alike */
+};
+
+struct entries {
+    struct entry *items;
+    size_t count;
+};
+
+/* Which names to list. A system may give more: all but `prefix` only save it work. */
+struct listing {
+    const char *prefix;
+    const struct target *target; /* NULL if every name under the prefix is wanted */
+    const struct batch *batch;   /* NULL if any subject's are */
+    bool keys_only;              /* one name for each key will do */
+};
+
+struct named_store;
+
+struct name_operations {
+    bool (*inspect)(struct named_store *store, const char *prefix, struct error *err);
+
+    /* The next page, in `arena`. A handle follows one cursor at a time. */
+    bool (*list)(struct named_store *store, const struct listing *listing, struct cursor *cursor,
+                 struct arena *arena, struct entries *page, struct error *err);
+
+    /* Removes listed entries in order; one that is gone already is no error. Whatever the system
+     * refuses to let go is passed to named_store_refused(), and the rest goes on. */
+    bool (*remove)(struct named_store *store, struct entries entries, struct error *err);
+
+    /* Adds what an export should show of the entry, beside its name. */
+    bool (*describe)(struct named_store *store, const struct entry *entry, cJSON *row,
+                     struct error *err);
+    void (*close)(struct named_store *store);
+
+    enum pattern_grammar grammar;
+    bool repeats; /* a listing may give a name twice */
+    bool seeks;   /* a listing costs no more than the names under its prefix */
+};
+
+/* The first member of each system's own struct. */
+struct named_store {
+    struct store store;
+    const struct name_operations *system;
+    enum access access;
+    struct pattern *patterns; /* by target index */
+    size_t *known_pages;      /* by target index: its listing is at least this long */
+    int64_t refused;
+    char refusal[128];
+};
+
+/* The one setting of a target. */
+extern const struct setting pattern_settings[];
+
+/* For a driver's check_store. */
+bool named_store_check(const struct store_config *config, enum pattern_grammar grammar,
+                       struct error *err);
+
+/* The store needs closing even after a failure. */
+bool named_store_init(struct named_store *store, const struct name_operations *system,
+                      const struct store_config *config, enum access access, struct error *err);
+
+/* For systems that walk a tree: whether the listing wants this name or anything below it. */
+bool named_store_wants(const struct named_store *store, const struct listing *listing,
+                       struct span name);
+
+/* `cause` must not quote the name. */
+void named_store_refused(struct named_store *store, const char *cause);
+
+/* Text as a JSON string, and other bytes as {"hex": ...}. */
+cJSON *named_store_json(struct span bytes);
