@@ -3,6 +3,8 @@ VERSION := 0.1.0
 BUILD ?= build
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
+JOBS ?= $(shell nproc)
+QUIET_AND_PARALLEL = -s --no-print-directory -j$(JOBS)
 
 # pkg-config name = Debian package
 LIBRARIES := sqlite3=libsqlite3-dev libcurl=libcurl4-openssl-dev libcjson=libcjson-dev \
