@@ -11,6 +11,7 @@ struct lease {
     struct session *session;
     struct lease *outer;
     const char *name;
+    const char *holder;
     pthread_t renewer;
     pthread_mutex_t mutex;
     pthread_cond_t dropped_signal;
@@ -22,9 +23,10 @@ static int64_t term_ms(const struct session *session)
     return settings_ms(&session->catalog->ledger, "lease");
 }
 
-static struct lease_terms terms_from_now(const struct session *session, const char *name)
+static struct lease_terms terms_from_now(const struct lease *lease)
 {
-    return (struct lease_terms){name, session->id, clock_now() + 1 + term_ms(session) / SECOND_MS};
+    return (struct lease_terms){lease->name, lease->holder,
+                                clock_now() + 1 + term_ms(lease->session) / SECOND_MS};
 }
 
 /* Sleeps until the next renewal; false once the lease has been dropped. */
@@ -52,7 +54,7 @@ static void *renew(void *argument)
     enum write_result result = WRITE_DONE;
 
     while (result != WRITE_LEASE_LOST && await_renewal(lease)) {
-        const struct lease_terms terms = terms_from_now(lease->session, lease->name);
+        const struct lease_terms terms = terms_from_now(lease);
         struct error err = {0};
 
         if (!ledger->operations->write(ledger, &(struct ledger_change){.lease = &terms}, &result,
@@ -66,9 +68,15 @@ bool lease_take(struct session *session, const char *name, int64_t wait_ms, bool
                 struct error *err)
 {
     const int64_t deadline = clock_elapsed_ms() + wait_ms;
+    struct lease *lease = ARENA_NEW(&session->arena, struct lease, 1);
+    unsigned long long chance = 0;
 
+    /* Two runs that start in one second may have the same id. */
+    hash_random(&chance, sizeof chance);
+    *lease = (struct lease){.session = session, .outer = session->lease, .name = name,
+                            .holder = arena_printf(&session->arena, "%s/%llx", session->id, chance)};
     for (;;) {
-        const struct lease_terms terms = terms_from_now(session, name);
+        const struct lease_terms terms = terms_from_now(lease);
 
         if (!session->ledger->operations->acquire(session->ledger, &terms, won, err))
             return false;
@@ -79,8 +87,6 @@ bool lease_take(struct session *session, const char *name, int64_t wait_ms, bool
         if (!stop_sleep(RETRY_MS, err))
             return false;
     }
-    struct lease *lease = ARENA_NEW(&session->arena, struct lease, 1);
-    *lease = (struct lease){.session = session, .outer = session->lease, .name = name};
     pthread_mutex_init(&lease->mutex, NULL);
     pthread_cond_init(&lease->dropped_signal, NULL);
     lease->renewer = thread_start(renew, lease);
@@ -91,7 +97,7 @@ bool lease_take(struct session *session, const char *name, int64_t wait_ms, bool
 void lease_drop(struct session *session)
 {
     struct lease *lease = session->lease;
-    const struct lease_terms terms = terms_from_now(session, lease->name);
+    const struct lease_terms terms = terms_from_now(lease);
     struct error err = {0};
 
     pthread_mutex_lock(&lease->mutex);
@@ -109,8 +115,7 @@ void lease_drop(struct session *session)
 bool lease_write(struct session *session, struct ledger_change change, bool *conflict,
                  struct error *err)
 {
-    const struct lease_terms terms =
-        terms_from_now(session, session->lease ? session->lease->name : NULL);
+    const struct lease_terms terms = session->lease ? terms_from_now(session->lease) : (struct lease_terms){0};
     enum write_result result = WRITE_LEASE_LOST;
 
     change.lease = session->lease ? &terms : NULL;

@@ -18,12 +18,11 @@ static const char *make_id(struct session *session)
     const time_t started = session->started;
     struct time_text stamp;
     struct tm parts;
-    /* Wide enough for many requests in one second: the id also names a lease's holder. */
-    uint32_t chance = 0;
+    uint16_t chance = 0;
 
     hash_random(&chance, sizeof chance);
     strftime(stamp.text, sizeof stamp.text, "%Y%m%dT%H%M%SZ", gmtime_r(&started, &parts));
-    return arena_printf(&session->arena, "%s-%08x", stamp.text, (unsigned)chance);
+    return arena_printf(&session->arena, "%s-%04x", stamp.text, (unsigned)chance);
 }
 
 static const char *name_actor(struct arena *arena)

@@ -10,7 +10,7 @@ struct session {
     struct ledger *ledger;
     struct hasher *hasher;
     bool read_only;
-    const char *id; /* 20261225T040000Z-3f9a07c2 */
+    const char *id; /* 20261225T040000Z-3f9a */
     const char *actor;
     int64_t started;
     struct lease *lease; /* what its writes must hold; NULL if nothing */

@@ -1,0 +1,149 @@
+#include "core/absence/oracle.h"
+
+#include "core/base/bits.h"
+#include "core/base/retry.h"
+#include "core/base/stop.h"
+#include "core/base/thread.h"
+
+#include <stdlib.h>
+
+/* Fewer keys than this are not worth a connection of their own. */
+enum { LEAST_SHARE = 150 };
+
+struct share {
+    struct oracle *oracle;
+    struct question question;
+    const struct key *keys;
+    size_t count;
+    enum presence *presences;
+    pthread_t thread;
+    bool answered;
+    struct error err;
+};
+
+static void *pose_share(void *argument)
+{
+    struct share *share = argument;
+
+    share->answered = oracle_pose(share->oracle, share->question, share->keys, share->count,
+                                  share->presences, &share->err);
+    return NULL;
+}
+
+static bool pose_widely(struct oracle *oracle, struct question question, const struct key *keys,
+                        size_t count, enum presence *presences, struct error *err)
+{
+    const size_t width = MIN(oracle_concurrency(oracle), count / LEAST_SHARE + 1);
+    struct share *shares = memory_zeroed(width, sizeof *shares);
+    bool answered = true;
+
+    for (size_t i = 0; i < width; i++) {
+        const size_t first = count * i / width;
+
+        shares[i] = (struct share){.oracle = oracle, .question = question, .keys = keys + first,
+                                   .count = count * (i + 1) / width - first};
+        shares[i].presences = presences + first;
+        shares[i].thread = thread_start(pose_share, &shares[i]);
+    }
+    for (size_t i = 0; i < width; i++) {
+        pthread_join(shares[i].thread, NULL);
+        if (answered && !shares[i].answered)
+            *err = shares[i].err;
+        answered &= shares[i].answered;
+    }
+    free(shares);
+    return answered;
+}
+
+static bool review_by_listing(const struct oracle *oracle, struct truth *truth,
+                              const struct set *keys, struct bits *living, struct error *err)
+{
+    struct retry retry = {.left = oracle_retries(oracle)};
+    struct cursor cursor = {0};
+    bool ok = true;
+
+    while (ok && !cursor.finished) {
+        struct arena arena = {0};
+        struct values page = {0};
+        struct key key;
+        size_t number = 0;
+
+        if (stop_check(err) && truth->operations->list(truth, &cursor, &arena, &page, err)) {
+            retry = (struct retry){.left = oracle_retries(oracle)};
+            for (size_t i = 0; i < page.count; i++)
+                if (key_parse(oracle->kind->key_type, page.items[i], &key, NULL) == KEY_VALID
+                    && key_set_find(keys, &key, &number))
+                    bits_add(living, number);
+        } else {
+            ok = retry_wait(&retry, err);
+        }
+        arena_free(&arena);
+    }
+    buffer_free(&cursor.position);
+    return ok || oracle_error(oracle, err);
+}
+
+/* A truth that cannot be listed is asked in every other usual spelling that it could hold. */
+static bool review_by_asking(struct oracle *oracle, const struct set *set, struct bits *living,
+                             struct error *err)
+{
+    const enum key_type type = oracle->kind->key_type;
+    const unsigned forms = key_forms(type) & ~FORM_BIT(oracle->form) & ~FORM_BIT(FORM_BLOB)
+                           & ~FORM_BIT(FORM_NUMBER);
+    struct key *keys = memory_zeroed(set->count, sizeof *keys);
+    enum presence *presences = memory_zeroed(set->count, sizeof *presences);
+    bool ok = true;
+
+    for (size_t i = 0; i < set->count; i++)
+        keys[i] = key_set_member(set, type, i);
+    for (enum key_form form = 0; ok && oracle->form != FORM_BLOB && form < FORM_UNUSUAL; form++) {
+        if (!(forms & FORM_BIT(form)))
+            continue;
+        ok = pose_widely(oracle, (struct question){form, true}, keys, set->count, presences, err);
+        for (size_t i = 0; ok && i < set->count; i++)
+            if (presences[i] == PRESENCE_ALIVE)
+                bits_add(living, i);
+    }
+    free(keys);
+    free(presences);
+    return ok;
+}
+
+bool oracle_review(struct oracle *oracle, const struct set *keys, struct bits *living,
+                   struct error *err)
+{
+    struct truth *truth = NULL;
+
+    if (!oracle->loose || !keys->count)
+        return true;
+    if (!oracle->first->operations->list)
+        return review_by_asking(oracle, keys, living, err);
+    if (!oracle_borrow(oracle, &truth, err))
+        return oracle_error(oracle, err);
+    const bool reviewed = review_by_listing(oracle, truth, keys, living, err);
+    oracle_return(oracle, truth);
+    return reviewed;
+}
+
+bool oracle_confirm(struct oracle *oracle, const struct key *keys, size_t count,
+                    enum presence *presences, struct error *err)
+{
+    struct set set = key_set(oracle->kind->key_type);
+    struct bits living = {0};
+
+    if (!count)
+        return true;
+    const bool prepared = oracle_prepare(oracle, err);
+    for (size_t i = 0; oracle->loose && i < count; i++)
+        key_set_add(&set, &keys[i]);
+    /* The slow part goes first, so that the last word is the freshest. */
+    const bool confirmed =
+        prepared && oracle_review(oracle, &set, &living, err)
+        && pose_widely(oracle, (struct question){oracle->form, true}, keys, count, presences, err);
+    for (size_t i = 0; i < count; i++)
+        if (!confirmed || bits_has(&living, i))
+            presences[i] = confirmed ? PRESENCE_ALIVE : PRESENCE_UNKNOWN;
+    bits_free(&living);
+    set_free(&set);
+    return confirmed;
+}
