@@ -15,7 +15,7 @@ enum presence {
 struct oracle;
 
 /* Contacts nothing. */
-struct oracle *oracle_new(const struct subject_kind *kind);
+struct oracle *oracle_new(const struct catalog *catalog, const struct subject_kind *kind);
 void oracle_free(struct oracle *oracle);
 
 /* Connects and finds a canary. Later calls give the same result at once. */

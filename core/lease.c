@@ -73,8 +73,11 @@ bool lease_take(struct session *session, const char *name, int64_t wait_ms, bool
 
     /* Two runs that start in one second may have the same id. */
     hash_random(&chance, sizeof chance);
-    *lease = (struct lease){.session = session, .outer = session->lease, .name = name,
-                            .holder = arena_printf(&session->arena, "%s/%llx", session->id, chance)};
+    *lease =
+        (struct lease){.session = session,
+                       .outer = session->lease,
+                       .name = name,
+                       .holder = arena_printf(&session->arena, "%s/%llx", session->id, chance)};
     for (;;) {
         const struct lease_terms terms = terms_from_now(lease);
 
@@ -115,7 +118,8 @@ void lease_drop(struct session *session)
 bool lease_write(struct session *session, struct ledger_change change, bool *conflict,
                  struct error *err)
 {
-    const struct lease_terms terms = session->lease ? terms_from_now(session->lease) : (struct lease_terms){0};
+    const struct lease_terms terms =
+        session->lease ? terms_from_now(session->lease) : (struct lease_terms){0};
     enum write_result result = WRITE_LEASE_LOST;
 
     change.lease = session->lease ? &terms : NULL;

@@ -127,6 +127,6 @@ struct hash session_hash(const struct session *session, const struct subject *su
 struct oracle *session_oracle(struct session *session, const struct subject_kind *kind)
 {
     if (!session->oracles[kind->number])
-        session->oracles[kind->number] = oracle_new(kind);
+        session->oracles[kind->number] = oracle_new(session->catalog, kind);
     return session->oracles[kind->number];
 }

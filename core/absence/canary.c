@@ -52,12 +52,14 @@ static bool seek_in_store(struct oracle *oracle, struct truth *truth,
         return true;
     for (size_t i = 0; ok && store->operations->scan && i < config->target_count; i++) {
         const struct target *target = &config->targets[i];
-        struct cursor cursor = {.finished = !target_has_keys(target) || target->kind != oracle->kind};
+        struct cursor cursor = {.finished =
+                                    !target_has_keys(target) || target->kind != oracle->kind};
         struct arena arena = {0};
         struct values page = {0};
 
-        for (size_t seen = 0; ok && seen < SEEK_KEYS && !cursor.finished && !oracle->canary_count
-                              && store_next_page(store, target, &cursor, &arena, &page, &unreported);
+        for (size_t seen = 0;
+             ok && seen < SEEK_KEYS && !cursor.finished && !oracle->canary_count
+             && store_next_page(store, target, &cursor, &arena, &page, &unreported);
              seen += page.count + 1)
             ok = seek_in_page(oracle, truth, page, &arena, err);
         arena_free(&arena);
@@ -86,7 +88,7 @@ static bool sample(struct oracle *oracle, struct truth *truth, size_t *sampled, 
 
 bool canary_find(struct oracle *oracle, struct truth *truth, struct error *err)
 {
-    const struct catalog *catalog = oracle->kind->catalog;
+    const struct catalog *catalog = oracle->catalog;
     size_t sampled = 0;
 
     oracle->canaries = NULL;

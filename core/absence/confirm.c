@@ -40,7 +40,9 @@ static bool pose_widely(struct oracle *oracle, struct question question, const s
     for (size_t i = 0; i < width; i++) {
         const size_t first = count * i / width;
 
-        shares[i] = (struct share){.oracle = oracle, .question = question, .keys = keys + first,
+        shares[i] = (struct share){.oracle = oracle,
+                                   .question = question,
+                                   .keys = keys + first,
                                    .count = count * (i + 1) / width - first};
         shares[i].presences = presences + first;
         shares[i].thread = thread_start(pose_share, &shares[i]);
@@ -88,8 +90,8 @@ static bool review_by_asking(struct oracle *oracle, const struct set *set, struc
                              struct error *err)
 {
     const enum key_type type = oracle->kind->key_type;
-    const unsigned forms = key_forms(type) & ~FORM_BIT(oracle->form) & ~FORM_BIT(FORM_BLOB)
-                           & ~FORM_BIT(FORM_NUMBER);
+    const unsigned forms =
+        key_forms(type) & ~FORM_BIT(oracle->form) & ~FORM_BIT(FORM_BLOB) & ~FORM_BIT(FORM_NUMBER);
     struct key *keys = memory_zeroed(set->count, sizeof *keys);
     enum presence *presences = memory_zeroed(set->count, sizeof *presences);
     bool ok = true;

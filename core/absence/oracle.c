@@ -4,10 +4,11 @@
 
 #include <stdlib.h>
 
-struct oracle *oracle_new(const struct subject_kind *kind)
+struct oracle *oracle_new(const struct catalog *catalog, const struct subject_kind *kind)
 {
     struct oracle *oracle = memory_zeroed(1, sizeof *oracle);
 
+    oracle->catalog = catalog;
     oracle->kind = kind;
     pthread_mutex_init(&oracle->mutex, NULL);
     pthread_mutex_init(&oracle->canary_mutex, NULL);
@@ -88,11 +89,11 @@ static bool probe_spelling(struct oracle *oracle, struct truth *truth, struct er
     struct value other = canary->key.type == KEY_UUID
                              ? key_spell(&canary->key, FORM_BARE_UPPER, &arena)
                              : value_text(arena_printf(&arena, "0%s", digits.text));
-    const bool answered = oracle_send(oracle, truth, (struct values){&other, 1}, &arena, &answer, err);
-    oracle->loose =
-        !answered || answer.held.count != 1
-        || key_parse(canary->key.type, answer.held.items[0], &found, &form) != KEY_VALID
-        || form != canary->form || !key_equal(&found, &canary->key);
+    const bool answered =
+        oracle_send(oracle, truth, (struct values){&other, 1}, &arena, &answer, err);
+    oracle->loose = !answered || answer.held.count != 1
+                    || key_parse(canary->key.type, answer.held.items[0], &found, &form) != KEY_VALID
+                    || form != canary->form || !key_equal(&found, &canary->key);
     arena_free(&arena);
     return answered;
 }

@@ -13,6 +13,7 @@ struct canary {
 };
 
 struct oracle {
+    const struct catalog *catalog;
     const struct subject_kind *kind;
     bool tried;
     bool prepared;

@@ -1,0 +1,52 @@
+/* The two entries around a batch: its intent, and the outcome that closes it once. */
+#pragma once
+
+#include "core/evidence.h"
+
+struct intent {
+    const struct store_config *config;
+    int64_t seq;
+    cJSON *body;
+    struct hashes tombstones; /* sorted */
+    struct arena arena;
+};
+
+/* A short name for what a target means now. */
+struct target_id {
+    char text[17];
+};
+struct target_id target_id(const struct target *target);
+
+/* For each subject of the batch, whether the tally has rows of it that are to be erased. */
+bool *subjects_with_rows(const struct batch *batch, const struct tally *tally, struct arena *arena);
+
+struct intent_draft {
+    enum origin origin;
+    const struct batch *batch;
+    const struct tally *rows;
+    const bool *first; /* by target: whether this is its first sweep; may be NULL */
+};
+
+/* Buries the subjects that have rows to erase. `returned_rows` are those of subjects that were
+ * erased in this store before. The intent needs intent_free() even after a failure. */
+bool intent_open(struct intent *intent, struct session *session, const struct intent_draft *draft,
+                 int64_t *returned_rows, struct error *err);
+
+/* Reads one that an earlier run left open. */
+bool intent_load(struct intent *intent, struct session *session, const struct store_config *config,
+                 const struct entry *entry, struct error *err);
+
+struct aftermath {
+    const struct batch *batch; /* holds at least the intent's subjects that still have rows */
+    const struct tally *left;
+    const int64_t *told; /* by target: the store's own count, or ROWS_UNTOLD; may be NULL */
+    int64_t restorable_until;
+};
+
+/* Records what went, and adds it to `erased`, which goes by target and may be NULL. */
+bool intent_close(const struct intent *intent, struct session *session,
+                  const struct aftermath *aftermath, int64_t *erased, struct error *err);
+void intent_free(struct intent *intent);
+
+/* Leaves tombstones for subjects that had no rows anywhere. */
+bool intent_bury(struct session *session, struct hashes subjects, struct error *err);
