@@ -5,7 +5,7 @@
 #include "core/driver.h"
 #include "core/key.h"
 
-enum { CATALOG_LIMIT = 1 << 20 };
+enum { CATALOG_LIMIT = 1 << 20, STORE_TARGET_LIMIT = 2000 };
 
 struct guard_limits {
     int64_t max_subjects;
@@ -118,6 +118,9 @@ bool catalog_find_kind(const struct catalog *catalog, const char *name,
 /* Whether the target's column holds keys, and whether its rows are changed at all. */
 bool target_has_keys(const struct target *target);
 bool target_erases(const struct target *target);
+
+/* Whether both name the same table of one store. */
+bool target_shares_table(const struct target *a, const struct target *b);
 
 /* Whether `child` is a `via` target that follows `parent`. A child follows the delete targets of
  * its parent table or, if there are none, the ones that update; a retained child follows all. */

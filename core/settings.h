@@ -41,6 +41,16 @@ extern const struct setting connection_settings[];
 bool settings_check(const struct settings *settings, const struct setting *const *tables,
                     size_t count, struct error *err);
 
+#define SETTINGS_CHECK(settings, err, ...) \
+    settings_check((settings), (const struct setting *const[]){__VA_ARGS__}, \
+                   LENGTH(((const struct setting *const[]){__VA_ARGS__})), (err))
+
+/* For an object whose names are the user's own: only that it is one, and repeats none. */
+bool settings_check_object(const struct settings *settings, struct error *err);
+
+/* Hints at the nearest of the NULL-terminated `names`, and gives false. */
+bool settings_suggest(const char *wanted, const char *const *names, struct error *err);
+
 /* A usage error at the setting `name` of this object, or at the object if `name` is NULL. */
 #define settings_error(...) (settings_format_error(__VA_ARGS__), error_false())
 void settings_format_error(const struct settings *settings, const char *name, struct error *err,

@@ -1,0 +1,125 @@
+/* How `via` targets hang from their parents. */
+#include "core/catalog/parts.h"
+
+#include "core/base/text.h"
+
+#include <stdlib.h>
+
+enum visit { VISIT_NOT_YET, VISIT_UNDER_WAY, VISIT_DONE };
+
+static bool names_table_of(const struct target *child, const struct target *parent)
+{
+    return child->via_table && text_equal(child->via_table, parent->table)
+           && text_equal(child->via_schema, parent->schema);
+}
+
+static bool kinds_meet(const struct target *a, const struct target *b)
+{
+    return !a->kind || !b->kind || a->kind == b->kind;
+}
+
+bool target_follows(const struct target *child, const struct target *parent)
+{
+    if (!names_table_of(child, parent) || !kinds_meet(child, parent))
+        return false;
+    if (!target_erases(child) || parent->action == ACTION_DELETE)
+        return true;
+    if (!target_erases(parent) || parent == child)
+        return false;
+    for (size_t i = 0; i < child->store->target_count; i++) {
+        const struct target *other = &child->store->targets[i];
+
+        if (other != child && other->action == ACTION_DELETE && names_table_of(child, other)
+            && kinds_meet(child, other) && kinds_meet(parent, other))
+            return false;
+    }
+    return true;
+}
+
+/* A parent named without a schema is sought in the child's own first. */
+static void resolve_schema(struct target *child)
+{
+    const struct store_config *store = child->store;
+
+    for (size_t i = 0; i < store->target_count && !child->via_schema; i++)
+        if (text_equal(store->targets[i].table, child->via_table)
+            && text_equal(store->targets[i].schema, child->schema))
+            child->via_schema = child->schema;
+}
+
+static bool refuse_missing_parent(const struct target *child, struct error *err)
+{
+    struct nearest nearest = {.wanted = child->via_table};
+
+    for (size_t i = 0; i < child->store->target_count; i++)
+        if (!names_table_of(&child->store->targets[i], &child->store->targets[i])
+            && i != child->index)
+            text_consider(&nearest, child->store->targets[i].name);
+    settings_format_error(&child->settings, "via", err, "table \"%s\" has no target%s to follow",
+                          child->via_table, child->kind && child->store->catalog->kind_count > 1
+                                                ? " of this subject" : "");
+    if (!nearest.name || text_equal(nearest.name, child->via_table))
+        return error_hint(err, "List the parent table as a target of this store too.");
+    return error_hint(err, "Did you mean \"%s\"? The parent must be a target of the same store.",
+                      nearest.name);
+}
+
+static bool check_parents(const struct target *child, struct error *err)
+{
+    bool any = false;
+    bool any_erases = false;
+
+    for (size_t i = 0; i < child->store->target_count; i++) {
+        const struct target *parent = &child->store->targets[i];
+
+        /* A table's references to itself cannot be where its rows are first found. */
+        if (names_table_of(child, parent) && kinds_meet(child, parent)
+            && !names_table_of(parent, parent)) {
+            any = true;
+            any_erases = any_erases || target_erases(parent);
+        }
+    }
+    if (!any)
+        return refuse_missing_parent(child, err);
+    if (any_erases || !target_erases(child))
+        return true;
+    settings_format_error(&child->settings, "via", err,
+                          "the rows of \"%s\" are retained, so their children cannot be erased",
+                          child->via_table);
+    return error_hint(err, "Give this target \"action\": \"retain\" as well.");
+}
+
+static bool check_no_cycle(const struct target *child, enum visit *visits, struct error *err)
+{
+    if (visits[child->index] == VISIT_DONE || names_table_of(child, child))
+        return true;
+    if (visits[child->index] == VISIT_UNDER_WAY) {
+        settings_format_error(&child->settings, "via", err,
+                              "a cycle: \"%s\" follows \"%s\", which leads back to it",
+                              child->table, child->via_table);
+        return error_hint(err, "Remove one \"via\" of the cycle. A table may follow itself.");
+    }
+    visits[child->index] = VISIT_UNDER_WAY;
+    for (size_t i = 0; i < child->store->target_count; i++)
+        if (names_table_of(child, &child->store->targets[i])
+            && !check_no_cycle(&child->store->targets[i], visits, err))
+            return false;
+    visits[child->index] = VISIT_DONE;
+    return true;
+}
+
+bool via_check(struct store_config *store, struct error *err)
+{
+    enum visit *visits = memory_zeroed(store->target_count + 1, sizeof *visits);
+    bool sound = true;
+
+    for (size_t i = 0; i < store->target_count; i++)
+        if (store->targets[i].via_table)
+            resolve_schema(&store->targets[i]);
+    for (size_t i = 0; sound && i < store->target_count; i++)
+        if (store->targets[i].via_table)
+            sound = check_parents(&store->targets[i], err)
+                    && check_no_cycle(&store->targets[i], visits, err);
+    free(visits);
+    return sound;
+}
