@@ -186,7 +186,8 @@ static bool check_value(const struct settings *settings, const struct setting *s
         return cJSON_IsObject(value)
                || settings_error(settings, name, err, "must be an object, in { }");
     case SETTING_ARRAY:
-        return cJSON_IsArray(value) || settings_error(settings, name, err, "must be a list, in [ ]");
+        return cJSON_IsArray(value)
+               || settings_error(settings, name, err, "must be a list, in [ ]");
     }
     return false;
 }

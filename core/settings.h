@@ -41,7 +41,7 @@ extern const struct setting connection_settings[];
 bool settings_check(const struct settings *settings, const struct setting *const *tables,
                     size_t count, struct error *err);
 
-#define SETTINGS_CHECK(settings, err, ...) \
+#define SETTINGS_CHECK(settings, err, ...)                                   \
     settings_check((settings), (const struct setting *const[]){__VA_ARGS__}, \
                    LENGTH(((const struct setting *const[]){__VA_ARGS__})), (err))
 

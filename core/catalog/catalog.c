@@ -201,7 +201,8 @@ static bool read_top(struct catalog *catalog, struct error *err)
     return check_name(top, "job", catalog->job, err) && read_day_starts(catalog, err)
            && (!notify.json || SETTINGS_CHECK(&notify, err, notify_settings, connection_settings))
            && connection_read(catalog, &catalog->ledger, ROLE_LEDGER, &catalog->ledger_driver, err)
-           && read_subjects(catalog, err) && read_stores(catalog, err) && read_backups(catalog, err);
+           && read_subjects(catalog, err) && read_stores(catalog, err)
+           && read_backups(catalog, err);
 }
 
 /* Printed as doubles, two large keys could come out alike. */
@@ -253,7 +254,8 @@ static bool load(struct catalog *catalog, struct error *err)
 
     if (!file_read(&catalog->arena, catalog->path, CATALOG_LIMIT, &text, &size, err)) {
         error_format_context(err, "could not read the catalog \"%s\"", catalog->path);
-        return error_hint(err, "Name the catalog with -c. \"orphan-sweep init\" prints a first one.");
+        return error_hint(err,
+                          "Name the catalog with -c. \"orphan-sweep init\" prints a first one.");
     }
 
     char *folder = realpath(dirname(arena_string(&catalog->arena, catalog->path)), NULL);

@@ -14,8 +14,8 @@ bool connection_read(const struct catalog *catalog, const struct settings *setti
 /* These read one member of `subjects` and of `stores`; the kinds must be read first. */
 bool subject_read(struct catalog *catalog, const struct settings *settings,
                   struct subject_kind *kind, struct error *err);
-bool store_read(struct catalog *catalog, const struct settings *settings, struct store_config *store,
-                struct error *err);
+bool store_read(struct catalog *catalog, const struct settings *settings,
+                struct store_config *store, struct error *err);
 
 /* The target's `store`, `index` and `settings` are set already. */
 bool target_read(struct catalog *catalog, struct target *target, struct error *err);

@@ -108,8 +108,8 @@ static bool check_after(struct arena *arena, const struct store_config *store, s
     return true;
 }
 
-bool store_read(struct catalog *catalog, const struct settings *settings, struct store_config *store,
-                struct error *err)
+bool store_read(struct catalog *catalog, const struct settings *settings,
+                struct store_config *store, struct error *err)
 {
     store->catalog = catalog;
     store->settings = *settings;

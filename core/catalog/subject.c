@@ -76,7 +76,8 @@ bool subject_read(struct catalog *catalog, const struct settings *settings,
     kind->key_type = (enum key_type)text_index(key_type_names, settings_text(settings, "key"));
     kind->grace_ms = settings_ms(settings, "grace");
     kind->truth = settings_child(settings, "truth", &catalog->arena);
-    if (!read_keep(&catalog->arena, &keep, kind, err) || !SETTINGS_CHECK(&guard, err, guard_settings))
+    if (!read_keep(&catalog->arena, &keep, kind, err)
+        || !SETTINGS_CHECK(&guard, err, guard_settings))
         return false;
     kind->guard = (struct guard_limits){
         .max_subjects = settings_integer(&guard, "max_subjects"),

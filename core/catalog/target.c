@@ -148,8 +148,8 @@ static bool read_table(struct arena *arena, struct target *target, struct error 
     target->column = settings_text(settings, "column");
     target->where = settings_text(settings, "where");
     target->reason = settings_text(settings, "reason");
-    target->name =
-        target->schema ? arena_printf(arena, "%s.%s", target->schema, target->table) : target->table;
+    target->name = target->schema ? arena_printf(arena, "%s.%s", target->schema, target->table)
+                                  : target->table;
     return where_check(settings, err) && read_via(arena, target, err)
            && read_assignments(arena, target, err) && check_action(target, err);
 }

@@ -55,9 +55,9 @@ static bool refuse_missing_parent(const struct target *child, struct error *err)
         if (!names_table_of(&child->store->targets[i], &child->store->targets[i])
             && i != child->index)
             text_consider(&nearest, child->store->targets[i].name);
-    settings_format_error(&child->settings, "via", err, "table \"%s\" has no target%s to follow",
-                          child->via_table, child->kind && child->store->catalog->kind_count > 1
-                                                ? " of this subject" : "");
+    settings_format_error(
+        &child->settings, "via", err, "table \"%s\" has no target%s to follow", child->via_table,
+        child->kind && child->store->catalog->kind_count > 1 ? " of this subject" : "");
     if (!nearest.name || text_equal(nearest.name, child->via_table))
         return error_hint(err, "List the parent table as a target of this store too.");
     return error_hint(err, "Did you mean \"%s\"? The parent must be a target of the same store.",

@@ -1,0 +1,12 @@
+#include "adapters/drivers.h"
+
+/* clang-format off */
+const struct driver *const drivers[] = {
+    &command_driver,
+    &files_driver,
+    &meilisearch_driver,
+    &redis_driver,
+    &s3_driver,
+    NULL,
+};
+/* clang-format on */

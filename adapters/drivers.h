@@ -1,0 +1,13 @@
+/* Every kind of outside system. A new one is a line here and a line in drivers.c. */
+#pragma once
+
+#include "core/driver.h"
+
+/* Ends with NULL. */
+extern const struct driver *const drivers[];
+
+extern const struct driver command_driver;
+extern const struct driver files_driver;
+extern const struct driver meilisearch_driver;
+extern const struct driver redis_driver;
+extern const struct driver s3_driver;
