@@ -1,0 +1,23 @@
+/* The ledger in PostgreSQL, which several hosts can share. */
+#include "adapters/postgres/postgres.h"
+#include "adapters/sql/ledger_private.h"
+#include "embedded_sql.h"
+
+static bool connect_server(struct sql_ledger *ledger, enum access access, struct error *err)
+{
+    return postgres_connect(ledger->settings, access, &ledger->connection, err);
+}
+
+bool postgres_ledger_open(const struct settings *settings, enum access access,
+                          struct ledger **ledger, struct error *err)
+{
+    static const struct ledger_engine engine = {
+        .connect = connect_server,
+        .exists = sql_ledger_postgres_exists,
+        .begin = sql_ledger_postgres_begin,
+        .before_migration = sql_ledger_postgres_lock,
+        .after_migration = sql_ledger_postgres_restrict,
+    };
+
+    return ledger_open(&engine, settings, access, ledger, err);
+}

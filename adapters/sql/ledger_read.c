@@ -1,0 +1,259 @@
+/* The ledger's questions. */
+#include "adapters/sql/ledger_private.h"
+
+#include "core/base/text.h"
+#include "embedded_sql.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { MOST_CONDITIONS = 8, HASHES_PER_QUERY = 5000 };
+
+/* A query with only the conditions that are wanted: `$1 IS NULL OR ...` would defeat the indexes.
+ */
+struct search {
+    struct buffer text;
+    struct value parameters[MOST_CONDITIONS];
+    size_t count;
+};
+
+static void narrow(struct search *search, const char *condition, struct value value)
+{
+    if (value.type == VALUE_NULL || (value.type == VALUE_INTEGER && !value.integer))
+        return;
+    search->parameters[search->count++] = value;
+    buffer_printf(&search->text, " AND %s $%zu", condition, search->count);
+}
+
+static bool run_search(struct ledger *ledger, struct search *search, struct arena *arena,
+                       struct sql_rows *rows, struct error *err)
+{
+    const char *text = buffer_finish(&search->text, arena);
+
+    return ledger_query((struct sql_ledger *)ledger,
+                        ledger_statement(arena, text, search->parameters, search->count), arena,
+                        rows, err);
+}
+
+/* A cell that was tampered with reads as empty, and so breaks its entry's seal. */
+static const char *text_of(struct value cell)
+{
+    return cell.type == VALUE_TEXT ? cell.bytes : "";
+}
+
+static bool read_text(struct ledger *ledger, struct sql_statement statement, struct arena *arena,
+                      const char **text, struct error *err)
+{
+    struct sql_rows rows;
+
+    if (!ledger_query((struct sql_ledger *)ledger, statement, arena, &rows, err))
+        return false;
+    *text = rows.count ? text_of(rows.cells[0]) : NULL;
+    return true;
+}
+
+static bool read_claim(struct ledger *ledger, const char *job, const char *day, struct arena *arena,
+                       const char **state, struct error *err)
+{
+    return read_text(ledger,
+                     LEDGER_STATEMENT(arena, sql_ledger_claim, value_text(job), value_text(day)),
+                     arena, state, err);
+}
+
+static bool read_fact(struct ledger *ledger, const char *name, struct arena *arena,
+                      const char **value, struct error *err)
+{
+    return read_text(ledger, LEDGER_STATEMENT(arena, sql_ledger_fact, value_text(name)), arena,
+                     value, err);
+}
+
+static struct entry entry_from(const struct value *row)
+{
+    return (struct entry){
+        .seq = value_as_integer(row[0]),
+        .at = value_as_integer(row[1]),
+        .job = text_of(row[2]),
+        .run = text_of(row[3]),
+        .kind = text_of(row[4]),
+        .store = text_of(row[5]),
+        .state = text_of(row[6]),
+        .closes = value_as_integer(row[7]),
+        .body = text_of(row[8]),
+        .hash = text_of(row[9]),
+    };
+}
+
+static bool read_entries(struct ledger *ledger, const struct entry_filter *filter,
+                         struct arena *arena, struct entries *entries, struct error *err)
+{
+    struct search search = {0};
+    struct sql_rows rows;
+
+    buffer_puts(&search.text, sql_ledger_entries);
+    if (filter->open_intents)
+        buffer_printf(&search.text, " %s", sql_ledger_open_intents);
+    narrow(&search, "job =", value_text(filter->job));
+    narrow(&search, "run =", value_text(filter->run));
+    narrow(&search, "kind =", value_text(filter->kind));
+    narrow(&search, "state =", value_text(filter->state));
+    narrow(&search, "seq >", value_integer(filter->after_seq));
+    narrow(&search, "seq <", value_integer(filter->before_seq));
+    narrow(&search, "at >=", value_integer(filter->since));
+    buffer_puts(&search.text, filter->newest_first ? " ORDER BY seq DESC" : " ORDER BY seq");
+    if (filter->limit)
+        buffer_printf(&search.text, " LIMIT %" PRId64, filter->limit);
+    if (!run_search(ledger, &search, arena, &rows, err))
+        return false;
+    *entries = (struct entries){ARENA_NEW(arena, struct entry, rows.count), rows.count};
+    for (size_t i = 0; i < rows.count; i++)
+        entries->items[i] = entry_from(&rows.cells[i * rows.width]);
+    return true;
+}
+
+static struct request request_from(const struct value *row)
+{
+    return (struct request){
+        .id = text_of(row[0]),
+        .version = value_as_integer(row[1]),
+        .job = text_of(row[2]),
+        .kind = text_of(row[3]),
+        .key = value_as_text(row[4]),
+        .state = text_of(row[5]),
+        .catalog = text_of(row[6]),
+        .living = value_as_integer(row[7]) != 0,
+        .attempts = value_as_integer(row[8]),
+        .accepted_at = value_as_integer(row[9]),
+        .due_at = value_as_integer(row[10]),
+        .ended_at = value_as_integer(row[11]),
+        .receipt = value_as_text(row[12]),
+    };
+}
+
+static struct value id_list(const struct request_filter *filter, struct arena *arena)
+{
+    cJSON *list = cJSON_CreateObject();
+
+    for (size_t i = 0; i < filter->id_count; i++)
+        json_add_integer(list, filter->ids[i], (int64_t)i);
+    const char *text = json_text(arena, list);
+    cJSON_Delete(list);
+    return value_text(text);
+}
+
+static bool read_requests(struct ledger *ledger, const struct request_filter *filter,
+                          struct arena *arena, struct requests *requests, struct error *err)
+{
+    struct search search = {0};
+    struct sql_rows rows;
+
+    buffer_puts(&search.text, sql_ledger_requests);
+    /* The expression keeps SQLite from preferring the job's index to the ids. */
+    narrow(&search, filter->id_count ? "job || '' =" : "job =", value_text(filter->job));
+    narrow(&search, "state =", value_text(filter->state));
+    if (filter->id_count) {
+        narrow(&search, "id IN (SELECT key FROM json_each(", id_list(filter, arena));
+        buffer_puts(&search.text, "))");
+    }
+    if (filter->open)
+        buffer_puts(&search.text, " AND ended_at = 0");
+    buffer_puts(&search.text, " ORDER BY accepted_at, id");
+    if (!run_search(ledger, &search, arena, &rows, err))
+        return false;
+    *requests = (struct requests){ARENA_NEW(arena, struct request, rows.count), rows.count};
+    for (size_t i = 0; i < rows.count; i++)
+        requests->items[i] = request_from(&rows.cells[i * rows.width]);
+    return true;
+}
+
+static bool read_attached(struct ledger *ledger, int64_t seq, struct arena *arena,
+                          struct hashes *hashes, struct error *err)
+{
+    struct sql_rows rows;
+
+    if (!ledger_query((struct sql_ledger *)ledger,
+                      LEDGER_STATEMENT(arena, sql_ledger_attached, value_integer(seq)), arena,
+                      &rows, err))
+        return false;
+    *hashes = (struct hashes){ARENA_NEW(arena, struct hash, rows.count), rows.count};
+    for (size_t i = 0; i < rows.count; i++) {
+        const char *text = text_of(rows.cells[i]);
+
+        /* In another spelling it would match no subject, and must not pass for the original. */
+        if (!hash_from_text(&hashes->items[i], text)
+            || !text_equal(text, hash_to_text(&hashes->items[i]).text))
+            hashes->items[i] = (struct hash){0};
+    }
+    qsort(hashes->items, hashes->count, sizeof *hashes->items, hash_compare);
+    return true;
+}
+
+/* Runs a query that gives (position, number) rows, and keeps each subject's greatest number. */
+static bool look_up(struct ledger *ledger, const char *text, struct hashes subjects,
+                    const char *qualifier, int64_t *numbers, struct error *err)
+{
+    bool read = true;
+
+    for (size_t i = 0; i < subjects.count; i++)
+        numbers[i] = 0;
+    for (size_t first = 0; read && first < subjects.count; first += HASHES_PER_QUERY) {
+        const struct hashes part = {subjects.items + first,
+                                    MIN(subjects.count - first, HASHES_PER_QUERY)};
+        struct arena arena = {0};
+        const struct value list = ledger_hash_list(&arena, part);
+        struct sql_rows rows;
+
+        read = ledger_query((struct sql_ledger *)ledger,
+                            LEDGER_STATEMENT(&arena, text, list, value_text(qualifier)), &arena,
+                            &rows, err);
+        for (size_t i = 0; read && i < rows.count; i++) {
+            int64_t *number = &numbers[first + (size_t)value_as_integer(rows.cells[2 * i])];
+
+            *number = MAX(*number, value_as_integer(rows.cells[2 * i + 1]));
+        }
+        arena_free(&arena);
+    }
+    return read;
+}
+
+static bool read_burials(struct ledger *ledger, struct hashes subjects, const char *store,
+                         enum burial *burials, struct error *err)
+{
+    int64_t *numbers = memory_zeroed(subjects.count, sizeof *numbers);
+    const bool read = look_up(ledger, sql_ledger_burials, subjects, store, numbers, err);
+
+    for (size_t i = 0; i < subjects.count; i++)
+        burials[i] = (enum burial)numbers[i];
+    free(numbers);
+    return read;
+}
+
+static bool read_marks(struct ledger *ledger, const char *scope, struct hashes subjects,
+                       int64_t *since, struct error *err)
+{
+    return look_up(ledger, sql_ledger_marked, subjects, scope, since, err);
+}
+
+static bool count_marks(struct ledger *ledger, const char *scope, int64_t *count, struct error *err)
+{
+    struct arena arena = {0};
+    struct sql_rows rows;
+    const bool read = ledger_query(
+        (struct sql_ledger *)ledger,
+        LEDGER_STATEMENT(&arena, sql_ledger_mark_count, value_text(scope)), &arena, &rows, err);
+
+    *count = read && rows.count ? value_as_integer(rows.cells[0]) : 0;
+    arena_free(&arena);
+    return read;
+}
+
+void ledger_provide_reading(struct ledger_operations *operations)
+{
+    operations->claim_state = read_claim;
+    operations->fact = read_fact;
+    operations->entries = read_entries;
+    operations->requests = read_requests;
+    operations->attached = read_attached;
+    operations->burials = read_burials;
+    operations->marked = read_marks;
+    operations->mark_count = count_marks;
+}

@@ -1,0 +1,155 @@
+-- What the ledger runs, on SQLite and PostgreSQL alike. A list travels as one JSON object, from
+-- each member to its position, because json_each() reads an object the same way in both.
+
+-- name: ledger_sqlite_exists
+SELECT 1 FROM sqlite_master WHERE name = 'ledger_versions';
+
+-- name: ledger_postgres_exists
+SELECT 1 WHERE to_regclass('ledger_versions') IS NOT NULL;
+
+-- A writer waits for its rival and then sees what that wrote, where a snapshot would fail.
+-- name: ledger_postgres_begin
+SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+
+-- name: ledger_postgres_lock
+SELECT pg_advisory_xact_lock(hashtext('orphan-sweep ledger'));
+
+-- Supabase grants new tables to the roles of its public API.
+-- name: ledger_postgres_restrict
+DO $$
+DECLARE
+    api_role name;
+BEGIN
+    FOR api_role IN SELECT rolname FROM pg_roles WHERE rolname IN ('anon', 'authenticated') LOOP
+        EXECUTE format('REVOKE ALL ON ledger_versions, cron_idempotency_claims, leases, evidence, '
+                       'tombstones, survivors, facts, marks, requests FROM %I', api_role);
+    END LOOP;
+END
+$$;
+
+-- name: ledger_create_versions
+CREATE TABLE IF NOT EXISTS ledger_versions (version BIGINT NOT NULL PRIMARY KEY);
+
+-- name: ledger_version
+SELECT max(version) FROM ledger_versions;
+
+-- name: ledger_add_version
+INSERT INTO ledger_versions (version) VALUES ($1) ON CONFLICT DO NOTHING RETURNING 1;
+
+-- name: ledger_lease
+SELECT holder, expires FROM leases WHERE name = $1;
+
+-- Replaces only the holder and term that the caller saw.
+-- name: ledger_take_lease
+INSERT INTO leases (name, holder, expires) VALUES ($1, $2, $3)
+ON CONFLICT (name) DO UPDATE SET holder = excluded.holder, expires = excluded.expires
+WHERE leases.holder = excluded.holder OR (leases.holder = $4 AND leases.expires = $5)
+RETURNING 1;
+
+-- name: ledger_renew_lease
+UPDATE leases SET expires = $3 WHERE name = $1 AND holder = $2 RETURNING 1;
+
+-- name: ledger_release_lease
+DELETE FROM leases WHERE name = $1 AND holder = $2;
+
+-- name: ledger_claim
+SELECT state FROM cron_idempotency_claims WHERE job = $1 AND day = $2;
+
+-- name: ledger_set_claim
+INSERT INTO cron_idempotency_claims (job, day, run, state, at) VALUES ($1, $2, $3, $4, $5)
+ON CONFLICT (job, day) DO UPDATE SET run = excluded.run, state = excluded.state, at = excluded.at;
+
+-- name: ledger_fact
+SELECT value FROM facts WHERE name = $1;
+
+-- name: ledger_set_fact
+INSERT INTO facts (name, value) VALUES ($1, $2)
+ON CONFLICT (name) DO UPDATE SET value = excluded.value;
+
+-- name: ledger_drop_fact
+DELETE FROM facts WHERE name = $1;
+
+-- The caller adds its conditions and order.
+-- name: ledger_entries
+SELECT seq, at, job, run, kind, store, state, closes, body, hash FROM evidence WHERE true;
+
+-- name: ledger_open_intents
+AND kind = 'intent'
+AND NOT EXISTS (SELECT 1 FROM evidence AS outcome WHERE outcome.closes = evidence.seq);
+
+-- name: ledger_entry_written
+SELECT 1 FROM evidence WHERE seq = $1 AND hash = $2;
+
+-- name: ledger_add_entry
+INSERT INTO evidence (seq, at, job, run, kind, store, state, closes, body, hash)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+ON CONFLICT DO NOTHING RETURNING 1;
+
+-- name: ledger_add_tombstones
+INSERT INTO tombstones (seq, subject) SELECT CAST($1 AS BIGINT), key FROM json_each($2) WHERE true
+ON CONFLICT DO NOTHING;
+
+-- name: ledger_add_survivors
+INSERT INTO survivors (seq, subject) SELECT CAST($1 AS BIGINT), key FROM json_each($2) WHERE true
+ON CONFLICT DO NOTHING;
+
+-- Survivors count only under an outcome and tombstones only elsewhere, here as in ledger_burials,
+-- so an audit sees every row that has an effect.
+-- name: ledger_attached
+SELECT subject FROM evidence JOIN tombstones USING (seq) WHERE seq = $1 AND closes IS NULL
+UNION ALL
+SELECT subject FROM evidence JOIN survivors USING (seq) WHERE seq = $1 AND closes IS NOT NULL;
+
+-- The numbers are those of enum burial. CROSS JOIN makes SQLite start from the list.
+-- name: ledger_burials
+SELECT asked.value,
+       CASE WHEN intent.kind = 'intent' AND outcome.seq IS NULL THEN 1
+            WHEN intent.store = $2 THEN 3
+            ELSE 2 END
+FROM json_each($1) AS asked
+CROSS JOIN tombstones
+JOIN evidence AS intent ON intent.seq = tombstones.seq
+LEFT JOIN evidence AS outcome ON outcome.closes = intent.seq
+WHERE tombstones.subject = asked.key AND intent.closes IS NULL
+  AND NOT EXISTS (SELECT 1 FROM survivors
+                  WHERE survivors.seq = outcome.seq AND survivors.subject = tombstones.subject);
+
+-- name: ledger_marked
+SELECT asked.value, marks.at FROM json_each($1) AS asked CROSS JOIN marks
+WHERE marks.scope = $2 AND marks.subject = asked.key;
+
+-- name: ledger_mark_count
+SELECT count(*) FROM marks WHERE scope = $1;
+
+-- name: ledger_add_marks
+INSERT INTO marks (scope, subject, at)
+SELECT CAST($1 AS TEXT), key, CAST($3 AS BIGINT) FROM json_each($2) WHERE true
+ON CONFLICT DO NOTHING;
+
+-- name: ledger_remove_marks
+DELETE FROM marks WHERE scope = $1 AND subject IN (SELECT key FROM json_each($2));
+
+-- name: ledger_drop_marks
+DELETE FROM marks WHERE substr(scope, 1, length(CAST($1 AS TEXT))) = $1 AND at < $2;
+
+-- The caller adds its conditions and order.
+-- name: ledger_requests
+SELECT id, version, job, kind, subject_key, state, catalog, living, attempts, accepted_at, due_at,
+       ended_at, receipt
+FROM requests WHERE true;
+
+-- name: ledger_request_written
+SELECT 1 FROM requests WHERE id = $1 AND version = $2 AND state = $3;
+
+-- name: ledger_add_request
+INSERT INTO requests (id, version, job, kind, subject_key, state, catalog, living, attempts,
+                      accepted_at, due_at, ended_at, receipt)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
+ON CONFLICT DO NOTHING RETURNING 1;
+
+-- name: ledger_replace_request
+UPDATE requests
+SET version = $2, job = $3, kind = $4, subject_key = $5, state = $6, catalog = $7, living = $8,
+    attempts = $9, accepted_at = $10, due_at = $11, ended_at = $12, receipt = $13
+WHERE id = $1 AND version + 1 = $2
+RETURNING 1;
