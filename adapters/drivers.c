@@ -5,6 +5,7 @@ const struct driver *const drivers[] = {
     &command_driver,
     &files_driver,
     &meilisearch_driver,
+    &postgrest_driver,
     &redis_driver,
     &s3_driver,
     NULL,

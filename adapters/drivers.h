@@ -9,5 +9,6 @@ extern const struct driver *const drivers[];
 extern const struct driver command_driver;
 extern const struct driver files_driver;
 extern const struct driver meilisearch_driver;
+extern const struct driver postgrest_driver;
 extern const struct driver redis_driver;
 extern const struct driver s3_driver;

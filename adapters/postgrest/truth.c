@@ -1,4 +1,4 @@
-#include "adapters/postgrest/postgrest.h"
+#include "adapters/drivers.h"
 
 #include "adapters/postgrest/query.h"
 #include "adapters/postgrest/reply.h"
