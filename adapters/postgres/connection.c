@@ -1,0 +1,425 @@
+#include "adapters/postgres/postgres.h"
+
+#include "adapters/postgres/failure.h"
+#include "core/base/clock.h"
+#include "core/base/text.h"
+#include "embedded_sql.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    /* While the sweep waits for one lock, the application may be waiting for its others. */
+    LOCK_WAIT_MS = 2000,
+    /* Lets the server's own timeout, which keeps the connection, come first. */
+    REPLY_GRACE_MS = 2000,
+    MAINTENANCE_MS = HOUR_SECONDS * SECOND_MS,
+};
+
+enum standby_policy { STANDBY_ALLOWED, STANDBY_CANNOT_WRITE, STANDBY_UNTRUSTED };
+
+struct postgres_connection {
+    struct sql_connection base;
+    PGconn *server; /* NULL after it was lost */
+    const char *url;
+    enum access access;
+    enum standby_policy standby;
+    int64_t timeout_ms;
+    int64_t deadline;
+    bool warned;
+    struct value limits[3]; /* the parameters of sql_postgres_limits */
+    struct arena arena;
+};
+
+static bool hang_up(struct postgres_connection *connection, const char *cause, struct error *err)
+{
+    PQfinish(connection->server);
+    connection->server = NULL;
+    return error_set(err, ERROR_TRANSIENT, "%s", cause);
+}
+
+static bool lost(struct postgres_connection *connection, struct error *err)
+{
+    return hang_up(connection, "the connection was lost", err);
+}
+
+/* Notices can quote rows, so they are never shown. */
+static void note_warning(void *context, const PGresult *notice)
+{
+    struct postgres_connection *connection = context;
+
+    connection->warned |=
+        text_equal(PQresultErrorField(notice, PG_DIAG_SEVERITY_NONLOCALIZED), "WARNING");
+}
+
+static bool dial(struct postgres_connection *connection, struct error *err)
+{
+    /* Later keywords win: the URL may override what precedes it. */
+    static const char *const keywords[] = {"connect_timeout", "fallback_application_name", "dbname",
+                                           "client_encoding", NULL};
+    char seconds[24];
+
+    /* This also notices a connection that the server closed while it was idle. */
+    if (connection->server && PQconsumeInput(connection->server)
+        && PQconsumeInput(connection->server))
+        return true;
+    PQfinish(connection->server);
+    snprintf(seconds, sizeof seconds, "%" PRId64, MAX(connection->timeout_ms / SECOND_MS, 2));
+    const char *const values[] = {seconds, "orphan-sweep", connection->url, "UTF8", NULL};
+    connection->server = memory_check(PQconnectdbParams(keywords, values, 1));
+    if (PQstatus(connection->server) != CONNECTION_OK) {
+        postgres_connect_error(connection->server, err);
+        PQfinish(connection->server);
+        connection->server = NULL;
+        return false;
+    }
+    PQsetNoticeReceiver(connection->server, note_warning, connection);
+    return (PQsetnonblocking(connection->server, 1) == 0 && PQenterPipelineMode(connection->server))
+           || lost(connection, err);
+}
+
+static const char *parameter_text(struct value value, struct arena *arena)
+{
+    struct buffer text = {0};
+
+    switch (value.type) {
+    case VALUE_INTEGER:
+        return arena_printf(arena, "%" PRId64, value.integer);
+    case VALUE_REAL:
+        return arena_printf(arena, "%.15g", value.real);
+    case VALUE_BLOB:
+        buffer_puts(&text, "\\x");
+        buffer_hex(&text, value.bytes, value.size);
+        return buffer_finish(&text, arena);
+    case VALUE_TEXT:
+    case VALUE_NULL:
+        break;
+    }
+    return value_as_text(value);
+}
+
+static bool send_statement(PGconn *server, const struct sql_statement *statement)
+{
+    struct arena arena = {0};
+    const char **values = ARENA_NEW(&arena, const char *, statement->parameter_count);
+
+    for (size_t i = 0; i < statement->parameter_count; i++)
+        values[i] = parameter_text(statement->parameters[i], &arena);
+    const bool sent = PQsendQueryParams(server, statement->text, (int)statement->parameter_count,
+                                        NULL, values, NULL, NULL, 0);
+    arena_free(&arena);
+    return sent;
+}
+
+/* libpq would wait for ever on a server that has gone silent. */
+static bool next_result(struct postgres_connection *connection, PGresult **result,
+                        struct error *err)
+{
+    PGconn *server = connection->server;
+
+    while (PQisBusy(server)) {
+        const int unsent = PQflush(server);
+        const int64_t left = connection->deadline - clock_elapsed_ms();
+        struct pollfd wanted = {PQsocket(server), unsent ? POLLIN | POLLOUT : POLLIN, 0};
+
+        if (unsent < 0)
+            return lost(connection, err);
+        if (!PQisBusy(server))
+            break;
+        if (left <= 0)
+            return hang_up(connection, "the server did not answer in time", err);
+        if ((poll(&wanted, 1, (int)MIN(left, INT_MAX)) < 0 && errno != EINTR)
+            || !PQconsumeInput(server))
+            return lost(connection, err);
+    }
+    *result = PQgetResult(server);
+    return true;
+}
+
+static bool succeeded(const PGresult *result)
+{
+    return PQresultStatus(result) == PGRES_TUPLES_OK || PQresultStatus(result) == PGRES_COMMAND_OK;
+}
+
+static void clear_results(PGresult **results, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        PQclear(results[i]);
+}
+
+/* Reads the mark that ends a statement's results, or the whole exchange. */
+static bool read_end(struct postgres_connection *connection, bool of_exchange, struct error *err)
+{
+    PGresult *result = NULL;
+
+    if (!next_result(connection, &result, err))
+        return false;
+    const bool ended = of_exchange ? PQresultStatus(result) == PGRES_PIPELINE_SYNC : !result;
+    PQclear(result);
+    return ended || lost(connection, err);
+}
+
+/* Runs the statements in one round trip. The caller clears `results`, which start as NULL. */
+static bool exchange(struct postgres_connection *connection, const struct sql_statement *statements,
+                     size_t count, int64_t wait_ms, PGresult **results, struct error *err)
+{
+    bool ok = true;
+
+    connection->deadline = clock_elapsed_ms() + wait_ms + REPLY_GRACE_MS;
+    for (size_t i = 0; ok && i < count; i++)
+        ok = send_statement(connection->server, &statements[i]);
+    ok = (ok && PQpipelineSync(connection->server)) || lost(connection, err);
+    for (size_t i = 0; ok && i < count; i++)
+        ok = next_result(connection, &results[i], err) && read_end(connection, false, err);
+    ok = ok && read_end(connection, true, err);
+    for (size_t i = 0; i < count && results[i]; i++)
+        if (!succeeded(results[i]))
+            return postgres_statement_error(results[i], err);
+    return ok;
+}
+
+static bool run_one(struct postgres_connection *connection, const struct sql_statement *statement,
+                    PGresult **result, struct error *err)
+{
+    *result = NULL;
+    return exchange(connection, statement, 1, connection->timeout_ms, result, err);
+}
+
+static void roll_back(struct postgres_connection *connection)
+{
+    PGresult *result = NULL;
+    struct error ignored;
+
+    if (connection->server && PQtransactionStatus(connection->server) != PQTRANS_IDLE
+        && !run_one(connection, &(struct sql_statement){.text = "ROLLBACK"}, &result, &ignored))
+        lost(connection, &ignored);
+    PQclear(result);
+}
+
+static struct sql_statement set_limits(const struct postgres_connection *connection)
+{
+    return (struct sql_statement){.text = sql_postgres_limits,
+                                  .parameters = connection->limits,
+                                  .parameter_count = LENGTH(connection->limits)};
+}
+
+/* Asked in every transaction, since a pooler or a failover can change the server. */
+static bool check_role(const struct postgres_connection *connection, const PGresult *limits,
+                       struct error *err)
+{
+    if (connection->standby == STANDBY_ALLOWED || text_equal(PQgetvalue(limits, 0, 0), "f"))
+        return true;
+    if (connection->standby == STANDBY_UNTRUSTED)
+        error_format(err, ERROR_BLOCKED, "the server is a standby, which may lack new accounts");
+    else
+        error_format(err, ERROR_PERMANENT, "the server is a standby, which cannot be written");
+    return error_hint(err, "Point \"url\" at the primary.");
+}
+
+static void copy_rows(const PGresult *result, struct arena *arena, struct sql_rows *rows)
+{
+    const int count = PQntuples(result);
+    const int width = PQnfields(result);
+    const char **names = ARENA_NEW(arena, const char *, (size_t)width);
+    struct value *cell = ARENA_NEW(arena, struct value, (size_t)count * (size_t)width);
+
+    *rows = (struct sql_rows){(size_t)count, (size_t)width, cell, names};
+    for (int column = 0; column < width; column++)
+        names[column] = arena_string(arena, PQfname(result, column));
+    for (int row = 0; row < count; row++)
+        for (int column = 0; column < width; column++, cell++)
+            if (!PQgetisnull(result, row, column))
+                *cell = value_copy(arena, value_text(PQgetvalue(result, row, column)));
+}
+
+static bool query(struct sql_connection *base, const struct sql_statement *statement,
+                  struct arena *arena, struct sql_rows *rows, struct error *err)
+{
+    struct postgres_connection *connection = (struct postgres_connection *)base;
+    const struct sql_statement statements[] = {
+        {.text = "BEGIN READ ONLY"}, set_limits(connection), *statement, {.text = "COMMIT"}};
+    PGresult *results[LENGTH(statements)] = {0};
+    const bool ok = dial(connection, err)
+                    && exchange(connection, statements, LENGTH(statements), connection->timeout_ms,
+                                results, err)
+                    && check_role(connection, results[1], err);
+
+    if (ok)
+        copy_rows(results[2], arena, rows);
+    else
+        roll_back(connection);
+    clear_results(results, LENGTH(results));
+    return ok;
+}
+
+/* With one snapshot for the whole batch, a row that changes after it was checked is an error. */
+static bool begin(struct postgres_connection *connection, struct error *err)
+{
+    const struct sql_statement statements[] = {{.text = "BEGIN ISOLATION LEVEL REPEATABLE READ"},
+                                               set_limits(connection)};
+    PGresult *results[LENGTH(statements)] = {0};
+
+    if (connection->access == ACCESS_READ)
+        return error_set(err, ERROR_PERMANENT, "the connection only reads");
+    const bool ok = dial(connection, err)
+                    && exchange(connection, statements, LENGTH(statements), connection->timeout_ms,
+                                results, err)
+                    && check_role(connection, results[1], err);
+    clear_results(results, LENGTH(results));
+    return ok;
+}
+
+static bool run_statement(struct postgres_connection *connection, struct sql_statement *statement,
+                          bool *unexpected, struct error *err)
+{
+    PGresult *result = NULL;
+    const bool ok = run_one(connection, statement, &result, err);
+
+    if (ok) {
+        const bool reads = text_starts(PQcmdStatus(result), "SELECT");
+
+        statement->changes = reads ? 0 : strtoll(PQcmdTuples(result), NULL, 10);
+        *unexpected = statement->expect == (PQntuples(result) ? SQL_EXPECT_NO_ROW : SQL_EXPECT_ROW);
+    }
+    PQclear(result);
+    return ok
+           && (!*unexpected || error_set(err, ERROR_PERMANENT, "the database was not as expected"));
+}
+
+static enum erase_outcome commit(struct postgres_connection *connection, struct error *err)
+{
+    PGresult *result = NULL;
+    enum erase_outcome outcome = ERASE_UNKNOWN;
+
+    run_one(connection, &(struct sql_statement){.text = "COMMIT"}, &result, err);
+    if (succeeded(result) && text_equal(PQcmdStatus(result), "COMMIT")) {
+        outcome = ERASE_DONE;
+    } else if (succeeded(result)) {
+        error_format(err, ERROR_TRANSIENT, "the server rolled the transaction back");
+        outcome = ERASE_NOT_DONE;
+    } else if (connection->server) {
+        outcome = ERASE_NOT_DONE;
+    }
+    PQclear(result);
+    return outcome;
+}
+
+static bool atomic_batch(struct sql_connection *base, struct sql_batch *batch, struct error *err)
+{
+    struct postgres_connection *connection = (struct postgres_connection *)base;
+    bool ok = begin(connection, err);
+
+    batch->unexpected = false;
+    batch->failed = batch->count;
+    for (size_t i = 0; ok && i < batch->count; i++) {
+        ok = run_statement(connection, &batch->statements[i], &batch->unexpected, err);
+        if (!ok)
+            batch->failed = i;
+    }
+    batch->outcome = ok ? commit(connection, err) : ERASE_NOT_DONE;
+    roll_back(connection);
+    return batch->outcome == ERASE_DONE;
+}
+
+static void close_connection(struct sql_connection *base)
+{
+    struct postgres_connection *connection = (struct postgres_connection *)base;
+
+    PQfinish(connection->server);
+    arena_free(&connection->arena);
+    free(connection);
+}
+
+static const struct sql_operations operations = {query, atomic_batch, close_connection};
+
+static bool read_url(struct postgres_connection *connection, const struct settings *settings,
+                     struct error *err)
+{
+    if (!settings_secret(settings, "url", &connection->arena, &connection->url, err))
+        return false;
+    PQconninfoOption *options = PQconninfoParse(connection->url, NULL);
+    if (!options) {
+        error_format(err, ERROR_PERMANENT, "\"url\" is not a PostgreSQL connection string");
+        return error_hint(err, "Write postgresql://USER:PASSWORD@HOST/DATABASE, percent-encoding "
+                               "the password, or service=NAME.");
+    }
+    for (const PQconninfoOption *option = options; option->keyword; option++)
+        if (option->val && *option->val && strstr(option->keyword, "password"))
+            error_conceal(option->val);
+    PQconninfoFree(options);
+    return true;
+}
+
+static bool connect_server(const struct settings *settings, enum access access,
+                           enum standby_policy standby, struct sql_connection **result,
+                           struct error *err)
+{
+    struct postgres_connection *connection = memory_zeroed(1, sizeof *connection);
+    const int64_t timeout_ms = MIN(settings_ms(settings, "timeout"), INT_MAX / 2);
+
+    *connection = (struct postgres_connection){
+        .base = {&operations},
+        .access = access,
+        .standby = standby,
+        .timeout_ms = timeout_ms,
+        .limits = {value_integer(timeout_ms), value_integer(MIN(timeout_ms / 2 + 1, LOCK_WAIT_MS)),
+                   value_integer(timeout_ms + REPLY_GRACE_MS)},
+    };
+    if (!read_url(connection, settings, err) || !dial(connection, err)) {
+        close_connection(&connection->base);
+        return false;
+    }
+    *result = &connection->base;
+    return true;
+}
+
+bool postgres_connect(const struct settings *settings, enum access access,
+                      struct sql_connection **connection, struct error *err)
+{
+    return connect_server(settings, access,
+                          access == ACCESS_READ ? STANDBY_ALLOWED : STANDBY_CANNOT_WRITE,
+                          connection, err);
+}
+
+bool postgres_connect_primary(const struct settings *settings, enum access access,
+                              struct sql_connection **connection, struct error *err)
+{
+    return connect_server(settings, access, STANDBY_UNTRUSTED, connection, err);
+}
+
+const char *postgres_address(struct sql_connection *base, struct arena *arena)
+{
+    PGconn *server = ((struct postgres_connection *)base)->server;
+    PQconninfoOption *options = memory_check(PQconninfo(server));
+    struct buffer address = {0};
+
+    /* Every host of a list counts, so that a failover is no change. A pooler may choose the
+     * database by the user's name. */
+    for (const PQconninfoOption *option = options; option->keyword; option++) {
+        static const char *const parts[] = {"user", "dbname", "host", "hostaddr", "port", NULL};
+
+        if (option->val && text_index(parts, option->keyword) >= 0)
+            buffer_printf(&address, " %s=%s", option->keyword, option->val);
+    }
+    PQconninfoFree(options);
+    return arena_printf(arena, "postgres%s", buffer_finish(&address, arena));
+}
+
+bool postgres_maintain(struct sql_connection *base, const char *text, struct error *err)
+{
+    struct postgres_connection *connection = (struct postgres_connection *)base;
+    PGresult *result = NULL;
+
+    connection->warned = false;
+    const bool ok = dial(connection, err)
+                    && exchange(connection, &(struct sql_statement){.text = text}, 1,
+                                MAINTENANCE_MS, &result, err);
+    PQclear(result);
+    return ok
+           && (!connection->warned
+               || error_set(err, ERROR_BUSY, "the table is locked, or this role does not own it"));
+}

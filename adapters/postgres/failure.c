@@ -1,0 +1,111 @@
+#include "adapters/postgres/failure.h"
+
+#include "core/base/text.h"
+
+#include <string.h>
+
+struct failure {
+    const char *sign;
+    enum error_kind kind;
+    const char *cause;
+    const char *hint;
+};
+
+/* libpq gives no code for these, and its message repeats the host, which in a mistyped URL can be
+ * the end of the password. */
+static const struct failure connect_failures[] = {
+    {"authentication failed", ERROR_PERMANENT, "password authentication failed",
+     "Check the user and password in \"url\" or in the password file."},
+    {"no password supplied", ERROR_PERMANENT, "the server wants a password",
+     "Put it in \"url\", or in ~/.pgpass with mode 0600."},
+    {"pg_hba.conf", ERROR_PERMANENT, "pg_hba.conf does not admit this user from this host", NULL},
+    {"FATAL:  database", ERROR_PERMANENT, "the database does not exist or is closed", NULL},
+    {"no such database", ERROR_PERMANENT, "the database does not exist", NULL},
+    {"FATAL:  role", ERROR_PERMANENT, "the role does not exist or may not log in", NULL},
+    {"permission denied for database", ERROR_PERMANENT, "the role lacks CONNECT", NULL},
+    {"definition of service", ERROR_PERMANENT, "the service is not defined", NULL},
+    {"service file", ERROR_PERMANENT, "the service file is missing or broken", NULL},
+    {"certificate", ERROR_PERMANENT, "a certificate is missing or was not accepted",
+     "Check sslmode and sslrootcert in \"url\"."},
+    {"does not support SSL", ERROR_PERMANENT, "the server does not offer SSL", NULL},
+    {"hot standby mode", ERROR_PERMANENT, "the server is a standby", NULL},
+    {"invalid ", ERROR_PERMANENT, "\"url\" has an invalid port or option",
+     "Percent-encode any @, / or : in the password."},
+    {"could not translate host name", ERROR_TRANSIENT, "the host name is unknown",
+     "Check the host, and percent-encode any @ in the password."},
+    {"Connection refused", ERROR_TRANSIENT, "connection refused", NULL},
+    {"No such file", ERROR_TRANSIENT, "no server has that socket", NULL},
+    {"timeout expired", ERROR_TRANSIENT, "timed out", NULL},
+    {"the database system is", ERROR_TRANSIENT, "the server is starting or stopping", NULL},
+    {"too many", ERROR_TRANSIENT, "the server has too many connections", NULL},
+    {"", ERROR_TRANSIENT, "the server is unreachable or closed the connection", NULL},
+};
+
+/* By the start of the SQLSTATE. */
+static const struct failure statement_failures[] = {
+    {"40P01", ERROR_TRANSIENT, "deadlock detected", NULL},
+    {"40", ERROR_TRANSIENT, "another transaction changed the same rows", NULL},
+    {"55P03", ERROR_TRANSIENT, "another transaction holds a lock", NULL},
+    {"57014", ERROR_TOO_LARGE, "the statement timed out",
+     "Raise \"timeout\", or add the indexes that \"check\" prints."},
+    {"57", ERROR_TRANSIENT, "the server ended the connection", NULL},
+    {"08", ERROR_TRANSIENT, "the connection failed", NULL},
+    {"53100", ERROR_BUSY, "the server's disk is full", NULL},
+    {"53", ERROR_TRANSIENT, "the server is short of resources", NULL},
+    {"54", ERROR_TOO_LARGE, "the statement exceeds a limit of the server", NULL},
+    {"25006", ERROR_PERMANENT, "the transaction is read-only", NULL},
+    {"23502", ERROR_PERMANENT, "a NOT NULL constraint refused it", NULL},
+    {"23503", ERROR_PERMANENT, "a foreign key refused it", NULL},
+    {"23505", ERROR_PERMANENT, "a unique constraint refused it", NULL},
+    {"23", ERROR_PERMANENT, "a constraint refused it", NULL},
+    {"22", ERROR_PERMANENT, "a value does not suit its type", NULL},
+    {"42501", ERROR_PERMANENT, "permission denied", NULL},
+    {"P0", ERROR_PERMANENT, "a trigger or function raised an exception", NULL},
+    {"", ERROR_PERMANENT, "the server refused the statement", NULL},
+};
+
+static bool add_hint(const char *hint, struct error *err)
+{
+    return hint && error_hint(err, "%s", hint);
+}
+
+bool postgres_connect_error(const PGconn *server, struct error *err)
+{
+    const struct failure *failure = connect_failures;
+
+    while (!strstr(PQerrorMessage(server), failure->sign))
+        failure++;
+    error_format(err, failure->kind, "could not connect: %s", failure->cause);
+    return add_hint(failure->hint, err);
+}
+
+/* Keys are bound, so a complaint about the statement's own text holds none. One from inside a
+ * function could. */
+static bool about_the_text(const PGresult *result, const char *state)
+{
+    return !PQresultErrorField(result, PG_DIAG_CONTEXT)
+           && (text_starts(state, "42") || text_starts(state, "0A") || text_starts(state, "3F")
+               || text_equal(state, "55000"));
+}
+
+bool postgres_statement_error(const PGresult *result, struct error *err)
+{
+    const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+    const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+    const char *constraint = PQresultErrorField(result, PG_DIAG_CONSTRAINT_NAME);
+    const struct failure *failure = statement_failures;
+
+    if (!state || !message)
+        return error_set(err, ERROR_TRANSIENT, "the connection was lost");
+    if (about_the_text(result, state)) {
+        error_format(err, ERROR_PERMANENT, "%s", message);
+        return strstr(message, "row-level security")
+               && error_hint(err, "Row security could hide rows. Connect as the table's owner or "
+                                  "as a role with BYPASSRLS.");
+    }
+    while (!text_starts(state, failure->sign))
+        failure++;
+    error_format(err, failure->kind, "%s (%s%sSQLSTATE %s)", failure->cause,
+                 constraint ? constraint : "", constraint ? ", " : "", state);
+    return add_hint(failure->hint, err);
+}

@@ -1,0 +1,19 @@
+/* PostgreSQL through libpq, as store, truth and ledger. Nothing outlives a transaction on the
+ * server, so a pooler in transaction mode will do. */
+#pragma once
+
+#include "adapters/sql/connection.h"
+
+extern const struct driver postgres_driver;
+
+/* Reads `url` and `timeout`. A handle that writes refuses a standby. */
+sql_connector postgres_connect;
+
+/* For a truth, which only reads but must not lag: a standby is ERROR_BLOCKED. */
+sql_connector postgres_connect_primary;
+
+/* User, database, host and port, as libpq resolved them. */
+const char *postgres_address(struct sql_connection *connection, struct arena *arena);
+
+/* Runs a statement that cannot be in a transaction. A warning from the server fails it. */
+bool postgres_maintain(struct sql_connection *connection, const char *text, struct error *err);

@@ -1,0 +1,16 @@
+/* SQLite files, as store, truth and ledger. */
+#pragma once
+
+#include "adapters/sql/connection.h"
+
+extern const struct driver sqlite_driver;
+
+/* Reads `path` and `timeout`. A missing file is ERROR_BUSY, unless `access` creates it. */
+sql_connector sqlite_connect;
+
+/* The same, but it also reads a WAL database in a folder where no log can be made. It then takes
+ * no locks, which a dry run can bear and a truth cannot. */
+sql_connector sqlite_connect_store;
+
+/* Empties the write-ahead log, after rebuilding the file if `vacuum` is set. */
+bool sqlite_settle(struct sql_connection *connection, bool vacuum, struct error *err);

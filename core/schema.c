@@ -1,0 +1,33 @@
+#include "core/schema.h"
+
+#include <string.h>
+#include <strings.h>
+
+static bool same_name(const struct schema *schema, const char *a, const char *b)
+{
+    return (schema->folds_case ? strcasecmp(a, b) : strcmp(a, b)) == 0;
+}
+
+const struct table *schema_table(const struct schema *schema, const char *schema_name,
+                                 const char *name)
+{
+    for (size_t i = 0; i < schema->table_count; i++) {
+        const struct table *table = &schema->tables[i];
+
+        if (!same_name(schema, table->name, name))
+            continue;
+        if (schema_name ? table->schema && same_name(schema, table->schema, schema_name)
+                        : table->visible)
+            return table;
+    }
+    return NULL;
+}
+
+const struct column *schema_column(const struct schema *schema, const struct table *table,
+                                   const char *name)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        if (same_name(schema, table->columns[i].name, name))
+            return &table->columns[i];
+    return NULL;
+}

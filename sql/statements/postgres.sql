@@ -1,0 +1,113 @@
+-- PostgreSQL's fixed statements. The four that describe a database give the columns listed in
+-- adapters/sql/dialect.h; $1 is one table's name, or empty for all.
+
+-- Opens every transaction. With row_security off, a policy raises an error and hides nothing.
+-- name: postgres_limits
+SELECT pg_is_in_recovery(),
+       set_config('statement_timeout', $1, true),
+       set_config('lock_timeout', $2, true),
+       set_config('idle_in_transaction_session_timeout', $3, true),
+       set_config('row_security', 'off', true),
+       set_config('standard_conforming_strings', 'on', true),
+       set_config('bytea_output', 'hex', true),
+       set_config('jit', 'off', true);
+
+-- name: postgres_tables
+SELECT n.nspname, c.relname, pg_table_is_visible(c.oid)::int,
+       CASE WHEN c.relkind IN ('v', 'm') THEN 'view' WHEN c.relispartition THEN 'derived' END,
+       CASE WHEN c.relkind NOT IN ('r', 'p', 'm') THEN NULL
+            WHEN c.relkind = 'r' AND c.relhassubclass THEN 'blocks'
+            WHEN EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary) THEN 'primary'
+            ELSE 'blocks' END,
+       0, pn.nspname, p.relname
+FROM pg_class c
+JOIN pg_namespace n ON n.oid = c.relnamespace
+LEFT JOIN pg_inherits i ON i.inhrelid = c.oid AND i.inhseqno = 1
+LEFT JOIN pg_class p ON p.oid = i.inhparent
+LEFT JOIN pg_namespace pn ON pn.oid = p.relnamespace
+WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND n.nspname !~ '^(pg_|information_schema$)'
+  AND $1::text IN ('', c.relname::text)
+ORDER BY 1, 2;
+
+-- name: postgres_columns
+WITH RECURSIVE domains (oid, base) AS (
+    SELECT oid, typbasetype FROM pg_type WHERE typtype = 'd'
+    UNION ALL
+    SELECT d.oid, t.typbasetype FROM domains d JOIN pg_type t ON t.oid = d.base AND t.typtype = 'd'
+), bases AS (
+    SELECT d.oid, d.base FROM domains d JOIN pg_type t ON t.oid = d.base AND t.typtype <> 'd'
+)
+SELECT n.nspname, c.relname, a.attname, format_type(a.atttypid, a.atttypmod),
+       CASE WHEN t.typname = 'uuid' THEN 'uuid'
+            WHEN t.typname IN ('int2', 'int4', 'int8', 'numeric') THEN 'integer'
+            WHEN t.typname IN ('text', 'varchar', 'bpchar', 'citext') THEN 'text'
+            WHEN t.typname = 'bytea' THEN 'blob' END,
+       (a.attnotnull OR declared.typnotnull)::int,
+       (SELECT place FROM pg_index, unnest(indkey) WITH ORDINALITY k (number, place)
+        WHERE indrelid = c.oid AND indisprimary AND number = a.attnum AND place <= indnkeyatts),
+       leads.indexed::int, leads.alone::int, leads.ordered::int,
+       (t.typname <> 'citext' AND coalesce(l.collisdeterministic, true))::int,
+       CASE WHEN t.typname = 'varchar' THEN 'text'
+            WHEN t.typname = 'citext' THEN t.typnamespace::regnamespace || '.citext'
+            ELSE t.typname::text END
+FROM pg_class c
+JOIN pg_namespace n ON n.oid = c.relnamespace
+JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+JOIN pg_type declared ON declared.oid = a.atttypid
+LEFT JOIN bases ON bases.oid = a.atttypid
+JOIN pg_type t ON t.oid = coalesce(bases.base, a.atttypid)
+LEFT JOIN pg_collation l ON l.oid = a.attcollation
+CROSS JOIN LATERAL (
+    SELECT count(*) > 0 AS indexed,
+           bool_or(x.indisunique AND x.indnkeyatts = 1 AND NOT (c.relkind = 'r' AND c.relhassubclass))
+               AS alone,
+           bool_or(m.amname = 'btree' AND o.opcdefault) AS ordered
+    FROM pg_index x
+    JOIN pg_opclass o ON o.oid = x.indclass[0]
+    JOIN pg_am m ON m.oid = o.opcmethod AND m.amname IN ('btree', 'hash')
+    WHERE x.indrelid = c.oid AND x.indkey[0] = a.attnum AND x.indisvalid
+      AND x.indcollation[0] = a.attcollation
+      AND (x.indpred IS NULL
+           OR pg_get_expr(x.indpred, c.oid) = format('(%I IS NOT NULL)', a.attname))
+) leads
+WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND n.nspname !~ '^(pg_|information_schema$)'
+  AND $1::text IN ('', c.relname::text)
+ORDER BY 1, 2, a.attnum;
+
+-- name: postgres_foreign_keys
+SELECT n.nspname, c.relname, k.place - 1, pn.nspname, p.relname, a.attname, pa.attname,
+       CASE f.confdeltype WHEN 'c' THEN 'CASCADE' WHEN 'n' THEN 'SET NULL'
+                          WHEN 'd' THEN 'SET DEFAULT' END
+FROM pg_constraint f
+CROSS JOIN unnest(f.conkey, f.confkey) WITH ORDINALITY k (child, parent, place)
+JOIN pg_class c ON c.oid = f.conrelid
+JOIN pg_namespace n ON n.oid = c.relnamespace
+JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = k.child
+JOIN pg_class p ON p.oid = f.confrelid
+JOIN pg_namespace pn ON pn.oid = p.relnamespace
+JOIN pg_attribute pa ON pa.attrelid = p.oid AND pa.attnum = k.parent
+WHERE f.contype = 'f' AND f.conparentid = 0
+ORDER BY 1, 2, f.conname, k.place;
+
+-- Rules count as triggers. 24 is the mask for DELETE and UPDATE.
+-- name: postgres_triggers
+SELECT n.nspname, c.relname, fired.name
+FROM (SELECT tgrelid, tgname FROM pg_trigger
+      WHERE NOT tgisinternal AND tgenabled <> 'D' AND tgtype & 24 <> 0
+      UNION ALL
+      SELECT ev_class, rulename FROM pg_rewrite WHERE ev_type IN ('2', '4')) fired (owner, name)
+JOIN pg_class c ON c.oid = fired.owner
+JOIN pg_namespace n ON n.oid = c.relnamespace
+ORDER BY 1, 2, 3;
+
+-- The length of the longest among a table and its descendants; NULL if one of them is foreign.
+-- name: postgres_blocks
+WITH RECURSIVE family (oid) AS (
+    SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE n.nspname = $1 AND c.relname = $2
+    UNION
+    SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid
+)
+SELECT max(pg_relation_size(oid)) / current_setting('block_size')::int
+FROM family JOIN pg_class USING (oid)
+HAVING NOT bool_or(relkind = 'f');
