@@ -1,25 +1,19 @@
 /* Documents in Meilisearch. Its filters fold case and trim, so they only find candidates: keys are
  * compared here, and documents are deleted by their ids. */
-#include "adapters/http.h"
-#include "core/base/clock.h"
+#include "core/store.h"
+#include "adapters/meilisearch/api.h"
+#include "adapters/meilisearch/field.h"
 #include "core/base/stop.h"
 #include "core/base/text.h"
-#include "core/store.h"
 
-#include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     KEYS_PER_FILTER = 200,
-    LONGEST_FILTERED = 200, /* longer values are cut short in the filter's index */
     IDS_PER_TASK = 10000,
     EXPORT_PAGE = 20,
     OVERLAP_DIVISOR = 10,
-    FIRST_NAP_MS = 5,
-    LONGEST_NAP_MS = 1000,
-    LONGEST_CODE = 64,
 };
 
 struct index {
@@ -53,58 +47,10 @@ struct search {
     struct set *ids; /* by target: the documents found */
 };
 
-/* Codes come from a fixed list, while messages quote filters and ids. */
-static const char *error_code(const cJSON *error)
-{
-    const char *code = json_string(error, "code");
-
-    return code && strlen(code) <= LONGEST_CODE
-                   && !code[strspn(code, "abcdefghijklmnopqrstuvwxyz_")]
-               ? code
-               : NULL;
-}
-
-/* Frees `body`, which may be NULL. The caller frees the reply, also after a failure. */
-static bool call(struct meilisearch *meilisearch, const char *path, const char *suffix, cJSON *body,
-                 cJSON **json, struct error *err)
-{
-    static const char *const headers[] = {"Content-Type: application/json", NULL};
-    struct arena arena = {0};
-    struct http_request request = {.path = arena_printf(&arena, "%s%s", path, suffix)};
-    struct http_reply reply;
-
-    if (body) {
-        request.headers = headers;
-        request.body = json_text(&arena, body);
-        request.body_size = strlen(request.body);
-    }
-    *json = NULL;
-    const bool sent = http_send(meilisearch->http, &request, &reply, err);
-    cJSON_Delete(body);
-    arena_free(&arena);
-    if (!sent)
-        return false;
-    const bool parsed = json_parse(reply.body, reply.size, json, err);
-    if (reply.status / 100 == 2)
-        return parsed || error_context(err, "the reply is not JSON");
-    http_status_error(meilisearch->http, error_code(*json), err);
-    if (text_equal(error_code(*json), "invalid_api_key"))
-        return error_hint(err, "The key needs the actions documents.get, documents.delete, "
-                               "indexes.get, settings.get, stats.get and tasks.get.");
-    return false;
-}
-
-/* Whether `field` is `attribute` or lies inside it. */
-static bool lies_in(const char *field, const char *attribute)
-{
-    return attribute && text_starts(field, attribute)
-           && (!field[strlen(attribute)] || field[strlen(attribute)] == '.');
-}
-
 static bool is_filterable(const cJSON *attributes, const char *field)
 {
     for (const cJSON *item = attributes->child; item; item = item->next)
-        if (lies_in(field, cJSON_GetStringValue(item)))
+        if (field_lies_in(field, cJSON_GetStringValue(item)))
             return true;
     return false;
 }
@@ -116,7 +62,7 @@ static bool check_field(const cJSON *stats, const char *field, struct error *err
     struct nearest nearest = {.wanted = field};
 
     for (const cJSON *item = fields ? fields->child : NULL; item; item = item->next) {
-        if (lies_in(field, item->string))
+        if (field_lies_in(field, item->string))
             return true;
         text_consider(&nearest, item->string ? item->string : "");
     }
@@ -133,11 +79,11 @@ static bool inspect(struct store *store, const struct target *target, struct err
     cJSON *about = NULL;
     cJSON *attributes = NULL;
     cJSON *stats = NULL;
-    bool ok = call(meilisearch, index->path, "", NULL, &about, err)
+    bool ok = meilisearch_call(meilisearch->http, index->path, "", NULL, &about, err)
               && (json_member(about, "primaryKey")
                   || error_set(err, ERROR_PERMANENT, "the reply does not describe an index"))
-              && call(meilisearch, index->path, "/settings/filterable-attributes", NULL,
-                      &attributes, err);
+              && meilisearch_call(meilisearch->http, index->path, "/settings/filterable-attributes",
+                                  NULL, &attributes, err);
 
     if (ok) {
         const char *primary_key = json_string(about, "primaryKey");
@@ -145,42 +91,13 @@ static bool inspect(struct store *store, const struct target *target, struct err
         index->primary_key = primary_key ? arena_string(&meilisearch->arena, primary_key) : NULL;
         index->filterable = is_filterable(attributes, target->column);
         ok = index->filterable
-             || (call(meilisearch, index->path, "/stats", NULL, &stats, err)
+             || (meilisearch_call(meilisearch->http, index->path, "/stats", NULL, &stats, err)
                  && check_field(stats, target->column, err));
     }
     cJSON_Delete(about);
     cJSON_Delete(attributes);
     cJSON_Delete(stats);
     return ok || error_context(err, "%s", target->name);
-}
-
-/* A dot in a field's name may be part of it, or step into an object. */
-static const cJSON *find_field(const cJSON *document, const char *field)
-{
-    const cJSON *found = json_member(document, field);
-
-    if (!cJSON_IsObject(document))
-        return cJSON_IsArray(document) ? document : NULL;
-    for (const cJSON *item = document->child; item && !found; item = item->next)
-        if (lies_in(field, item->string))
-            found = find_field(item, field + strlen(item->string) + 1);
-    return found;
-}
-
-/* A list of owners, like any other thing that is no key, reads as a malformed one. */
-static struct value field_value(const cJSON *document, const char *field)
-{
-    const cJSON *item = find_field(document, field);
-    char *end = NULL;
-
-    if (!item || cJSON_IsNull(item) || cJSON_IsString(item))
-        return value_text(cJSON_GetStringValue(item));
-    if (!cJSON_IsNumber(item))
-        return value_bytes(VALUE_BLOB, "", 0);
-    errno = 0;
-    const int64_t integer = strtoll(item->valuestring, &end, 10);
-    return *end || errno ? (struct value){.type = VALUE_REAL, .real = item->valuedouble}
-                         : value_integer(integer);
 }
 
 /* Deleting documents moves the later ones forward. So pages overlap, and if more have gone than
@@ -218,7 +135,7 @@ static bool fetch(struct meilisearch *meilisearch, const struct target *target, 
         if (index->primary_key && !text_equal(index->primary_key, target->column))
             json_push_string(fields, index->primary_key);
     }
-    if (!call(meilisearch, index->path, "/documents/fetch", body, reply, err))
+    if (!meilisearch_call(meilisearch->http, index->path, "/documents/fetch", body, reply, err))
         return false;
     const cJSON *results = json_member(*reply, "results");
     const int64_t total = json_integer(*reply, "total");
@@ -276,7 +193,7 @@ static bool take(struct search *search, const struct target *target, const cJSON
 
     if (!batch_find(search->batch, target->kind, field_value(document, target->column), &place))
         return true;
-    const cJSON *id = primary_key ? find_field(document, primary_key) : NULL;
+    const cJSON *id = primary_key ? field_find(document, primary_key) : NULL;
     if (!id || !id->valuestring)
         return error_set(err, ERROR_PERMANENT, "a document has no id");
     if (!is_new(search, target, id->valuestring))
@@ -311,36 +228,6 @@ static bool search_filter(struct search *search, const struct target *target, co
     return ok;
 }
 
-/* Versions differ in how filters escape, so text that would need it is never put into one. */
-static bool fits_filter(const char *text)
-{
-    size_t size = strlen(text);
-
-    if (size > LONGEST_FILTERED || strpbrk(text, "\"\\"))
-        return false;
-    text_trim(&text, &size);
-    return size > 0;
-}
-
-/* A quoted number finds numbers too. NULL if the spellings cannot all go into a filter. */
-static const char *write_filter(const char *field, const struct spelling *spellings, size_t count,
-                                struct arena *arena)
-{
-    struct buffer list = {0};
-    bool fits = fits_filter(field);
-
-    for (const struct spelling *item = spellings; item < spellings + count; item++) {
-        if (item->value.type == VALUE_INTEGER)
-            buffer_printf(&list, "\"%" PRId64 "\",", item->value.integer);
-        else if (item->value.type == VALUE_REAL)
-            buffer_printf(&list, "\"%.0f\",", item->value.real);
-        else if (item->value.type == VALUE_TEXT && (fits &= fits_filter(item->value.bytes)))
-            buffer_printf(&list, "\"%s\",", item->value.bytes);
-    }
-    const char *values = buffer_finish(&list, arena);
-    return fits ? arena_printf(arena, "\"%s\" IN [%s]", field, values) : NULL;
-}
-
 /* Where a filter will not do, the whole index is read. */
 static bool search_target(struct search *search, const struct target *target, struct error *err)
 {
@@ -353,7 +240,7 @@ static bool search_target(struct search *search, const struct target *target, st
         struct arena arena = {0};
         const size_t count = MIN(spellings.count - done, KEYS_PER_FILTER);
         const char *filter =
-            filterable ? write_filter(target->column, spellings.items + done, count, &arena) : NULL;
+            filterable ? field_filter(target->column, spellings.items + done, count, &arena) : NULL;
 
         ok = search_filter(search, target, filter, err);
         read_all = !filter;
@@ -402,45 +289,6 @@ static bool export(struct store *store, const struct batch *batch, const struct 
     return ok;
 }
 
-static bool read_task(struct meilisearch *meilisearch, const char *number, bool *succeeded,
-                      struct error *err)
-{
-    cJSON *task = NULL;
-    bool ok = call(meilisearch, "/tasks/", number, NULL, &task, err);
-    const char *status = json_string(task, "status");
-    const char *code = error_code(json_member(task, "error"));
-
-    *succeeded = text_equal(status, "succeeded");
-    if (ok && !*succeeded && !text_equal(status, "enqueued") && !text_equal(status, "processing"))
-        ok = error_set(err, ERROR_PERMANENT, "task %s did not succeed: %s", number,
-                       code ? code : "it was cancelled");
-    cJSON_Delete(task);
-    return ok;
-}
-
-static bool await_task(struct meilisearch *meilisearch, const cJSON *receipt, struct error *err)
-{
-    const int64_t deadline =
-        clock_elapsed_ms() + settings_ms(&meilisearch->store.config->settings, "task_timeout");
-    const cJSON *number = json_member(receipt, "taskUid");
-    bool succeeded = false;
-
-    if (!cJSON_IsNumber(number))
-        return error_set(err, ERROR_PERMANENT, "the reply names no task");
-    for (int64_t nap = FIRST_NAP_MS; read_task(meilisearch, number->valuestring, &succeeded, err);
-         nap = MIN(2 * nap, LONGEST_NAP_MS)) {
-        if (succeeded)
-            return true;
-        if (clock_elapsed_ms() >= deadline) {
-            error_set(err, ERROR_BUSY, "task %s has not finished in time", number->valuestring);
-            return error_hint(err, "Run again later, or raise \"task_timeout\" for this store.");
-        }
-        if (!stop_sleep(nap, err))
-            break;
-    }
-    return false;
-}
-
 static bool delete_documents(struct meilisearch *meilisearch, const struct target *target,
                              const struct set *ids, struct error *err)
 {
@@ -458,9 +306,10 @@ static bool delete_documents(struct meilisearch *meilisearch, const struct targe
             json_push_string(body, arena_copy(&arena, id, size));
         }
         arena_free(&arena);
-        ok = call(meilisearch, meilisearch->indexes[target->index].path, "/documents/delete-batch",
-                  body, &receipt, err)
-             && await_task(meilisearch, receipt, err);
+        ok = meilisearch_call(meilisearch->http, meilisearch->indexes[target->index].path,
+                              "/documents/delete-batch", body, &receipt, err)
+             && meilisearch_await(meilisearch->http, receipt,
+                                  settings_ms(&target->store->settings, "task_timeout"), err);
         cJSON_Delete(receipt);
     }
     return ok || error_context(err, "%s", target->name);

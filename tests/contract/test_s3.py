@@ -1,0 +1,126 @@
+"""Versions, locks, refusals and spoilt listings."""
+import base64
+import hashlib
+import re
+
+import pytest
+
+from support import proxy
+from support.places import pattern_store
+from support.s3 import READER_KEY, SECRET_KEY, SeaweedFS
+
+pytestmark = pytest.mark.extra
+KEPT = ["u/1/a"]
+
+
+@pytest.fixture
+def new_bucket(sweep, alive, shared):
+    def create(**options):
+        bucket = shared(SeaweedFS).new_bucket(**options)
+        bucket.add(KEPT)
+        alive([1], "integer")
+        sweep.store("place", pattern_store(bucket, "u/{key}/", retries=0))
+        return bucket
+    return create
+
+
+@pytest.fixture
+def bucket(new_bucket):
+    return new_bucket()
+
+
+@pytest.fixture
+def front(sweep, bucket, new_proxy):
+    front = new_proxy(bucket.server.url)
+    sweep.catalog["stores"]["place"]["url"] = front.url
+    return front
+
+
+def is_listing(request):
+    return "list-type" in request.path and "max-keys=1&" not in request.path
+
+
+def is_deletion(request):
+    return request.method == "POST"
+
+
+@pytest.mark.parametrize("status", ["Enabled", "Suspended"])
+def test_every_version_and_delete_marker_is_erased(sweep, bucket, status):
+    bucket.add(["u/2/older than versioning"])
+    bucket.set_versioning("Enabled")
+    bucket.add(KEPT + ["u/2/a+b"] * 5 + ["u/3/hidden"])
+    bucket.call("DELETE", "u/3/hidden")
+    bucket.set_versioning(status)
+    sweep.catalog["page_size"] = 2
+    sweep.run().expect(0, state="verified", orphan_subjects=2, rows=8)
+    assert bucket.names() == KEPT * 2
+
+
+def test_awkward_names_are_deleted_as_they_were_listed(sweep, bucket):
+    bucket.add(["u/2/" + name for name in ("<a>&amp;", "a\r\nb", "%41+ é", "bell\a", " ")])
+    sweep.run().expect(0, state="verified", rows=5)
+    assert bucket.names() == KEPT
+
+
+def test_a_locked_object_is_reported_and_the_others_go(sweep, new_bucket):
+    bucket = new_bucket(lockable=True)
+    bucket.add(["u/987654/free", "u/987654/locked"])
+    hold = b"<LegalHold><Status>ON</Status></LegalHold>"
+    bucket.call("PUT", "u/987654/locked", query={"legal-hold": ""}, body=hold)
+    result = sweep.run().expect(1, state="partial", rows=1)
+    assert "object lock" in result.stderr and "987654" not in result.output
+    assert bucket.names() == KEPT + ["u/987654/locked"]
+    bucket.call("PUT", "u/987654/locked", query={"legal-hold": ""}, body=hold.replace(b"ON", b"OFF"))
+    sweep.run().expect(0, state="verified", rows=1)
+
+
+def test_a_key_that_may_only_read_can_plan_but_not_sweep(sweep, bucket):
+    bucket.add(["u/2/a"])
+    sweep.catalog["stores"]["place"]["access_key"] = READER_KEY
+    sweep.run("--dry-run").expect(0, rows=1)
+    assert "AccessDenied" in sweep.run().expect(1, state="failed", rows=0).stderr
+
+
+@pytest.mark.parametrize("setting, cause", [("secret_key", "SignatureDoesNotMatch"),
+                                            ("bucket", "NoSuchBucket")])
+def test_a_wrong_setting_is_named(sweep, bucket, setting, cause):
+    sweep.catalog["stores"]["place"][setting] += "x"
+    output = sweep.run().expect(1, state="failed").output
+    assert cause in output and SECRET_KEY not in output
+
+
+def test_a_deletion_carries_its_checksum_and_is_not_taken_on_trust(sweep, bucket, front):
+    bucket.add(["u/2/a"])
+    front.inject(proxy.status(200, b"<DeleteResult/>"), is_deletion)
+    sweep.run().expect(1, rows=0)
+    request = next(filter(is_deletion, front.requests))
+    assert base64.b64decode(request.headers["content-md5"]) == hashlib.md5(request.body).digest()
+
+
+@pytest.mark.parametrize("spoil", [
+    lambda body: body[:-20],
+    lambda body: b"",
+    lambda body: b"<html><body>Welcome</body></html>",
+    lambda body: b"<Error><Code>InternalError</Code></Error>",
+    lambda body: re.sub(rb"<IsTruncated>\w+</IsTruncated>", b"", body),
+    lambda body: body.replace(b"<IsTruncated>false", b"<IsTruncated>true"),
+], ids=["cut", "empty", "page", "error", "no end", "no token"])
+def test_a_spoilt_listing_is_not_an_empty_one(sweep, front, spoil):
+    front.inject(proxy.rewrite(lambda reply: setattr(reply, "body", spoil(reply.body))), is_listing)
+    sweep.run().expect(1, state="failed")
+
+
+@pytest.mark.parametrize("status, exit_status", [("Suspended", 0), ("Enabled", 1)])
+def test_a_service_that_cannot_list_versions_must_not_keep_any(sweep, front, status, exit_status):
+    body = f"<VersioningConfiguration><Status>{status}</Status></VersioningConfiguration>"
+    front.inject(proxy.status(200, body.encode()), lambda request: "versioning=" in request.path)
+    front.inject(proxy.status(501), lambda request: "versions=" in request.path)
+    sweep.run().expect(exit_status)
+
+
+def test_one_subject_is_looked_up_without_listing_the_bucket(sweep, bucket, front):
+    bucket.add([f"u/{key}/a" for key in range(2, 200)])
+    sweep.catalog["page_size"] = 5
+    sweep.command("erase", "--json", "12").expect(0, state="verified", rows=1)
+    assert len(bucket.names()) == 198
+    assert len(front.requests) < 12
