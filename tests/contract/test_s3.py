@@ -70,7 +70,8 @@ def test_a_locked_object_is_reported_and_the_others_go(sweep, new_bucket):
     result = sweep.run().expect(1, state="partial", rows=1)
     assert "object lock" in result.stderr and "987654" not in result.output
     assert bucket.names() == KEPT + ["u/987654/locked"]
-    bucket.call("PUT", "u/987654/locked", query={"legal-hold": ""}, body=hold.replace(b"ON", b"OFF"))
+    release = hold.replace(b"ON", b"OFF")
+    bucket.call("PUT", "u/987654/locked", query={"legal-hold": ""}, body=release)
     sweep.run().expect(0, state="verified", rows=1)
 
 

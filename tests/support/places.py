@@ -140,12 +140,13 @@ class SearchPlace(Place):
 
 
 class ServicePlace(Place):
-    def __init__(self, path, lists=True):
+    def __init__(self, path):
         self.path = path
         path.write_text('{"rows": {}}')
         program = Path(__file__).with_name("service.py")
-        self.settings = {"type": "command", "argv": [sys.executable, "-IS", str(program), str(path)],
-                         "lists": lists, "exports": True, "targets": [{"name": "contacts"}]}
+        self.settings = {"type": "command", "lists": True, "exports": True,
+                         "argv": [sys.executable, "-IS", str(program), str(path)],
+                         "targets": [{"name": "contacts"}]}
 
     @property
     def state(self):

@@ -1,0 +1,68 @@
+"""Time and memory of a sweep over many objects, each with a uuid of its own.
+
+    cd tests && python3 -m bench.objects files redis s3 meilisearch
+"""
+import argparse
+import tempfile
+import time
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from support.keys import uuids
+from support.meilisearch import Meilisearch
+from support.places import Folder, RedisDatabase, pattern_store
+from support.redis import Redis
+from support.s3 import SeaweedFS
+from support.sweep import Sweep
+
+CHUNK = 100_000
+
+
+def chunks(items):
+    return (items[start:start + CHUNK] for start in range(0, len(items), CHUNK))
+
+
+def fill(store_type, keys, folder, servers):
+    """The catalog entry of a store with one object for each key."""
+    if store_type == "meilisearch":
+        index = servers.enter_context(Meilisearch()).new_index(filterable=["owner"])
+        index.server.call("PUT", f"{index.path}/settings/searchable-attributes", ["title"])
+        for chunk in chunks(list(enumerate(keys))):
+            index.add({"id": number, "owner": key} for number, key in chunk)
+        return index.store("owner")
+    holder = {"files": lambda: Folder(folder / "files"),
+              "redis": lambda: RedisDatabase(servers.enter_context(Redis())),
+              "s3": lambda: servers.enter_context(SeaweedFS()).new_bucket()}[store_type]()
+    for chunk in chunks(keys):
+        holder.add([f"avatars/{key}.png" for key in chunk])
+    return pattern_store(holder, "avatars/{key}.png")
+
+
+def measure(store_type, objects, orphans):
+    keys = uuids(objects, "objects")
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        sweep = stack.enter_context(closing(Sweep(folder)))
+        truth = sweep.sqlite("truth").create("profiles", "id text PRIMARY KEY",
+                                             sorted(keys[orphans:]))
+        sweep.subject(truth.truth()).store("objects", fill(store_type, keys, folder, stack))
+        started = time.monotonic()
+        running = sweep.start("run", "--json", wrapper=["time", "-f", "%M", "-o", "peak"])
+        running.wait(3600).expect(0, state="verified", rows=orphans)
+        seconds = time.monotonic() - started
+        megabytes = int((folder / "peak").read_text()) / 1024
+    print(f"{store_type}: {objects} objects, {orphans} erased, {seconds:.1f} s, "
+          f"{megabytes:.0f} MiB", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("types", nargs="+", choices=["files", "redis", "s3", "meilisearch"])
+    parser.add_argument("--objects", type=int, default=1_000_000)
+    arguments = parser.parse_args()
+    for store_type in arguments.types:
+        measure(store_type, arguments.objects, min(1000, arguments.objects // 20))
+
+
+if __name__ == "__main__":
+    main()
