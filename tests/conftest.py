@@ -10,6 +10,7 @@ from support.proxy import Proxy
 from support.rest import Gateway, Supabase
 from support.sweep import Sweep
 from support.tls import Authority
+from support.world import LIVING, World
 
 
 @pytest.fixture(scope="session")
@@ -78,3 +79,17 @@ def new_proxy():
 @pytest.fixture
 def authority(tmp_path):
     return Authority(tmp_path / "authority")
+
+
+@pytest.fixture
+def world(sweep):
+    return World(sweep)
+
+
+@pytest.fixture
+def api(world, supabase, new_proxy):
+    """Makes PostgREST the world's truth, behind the fault proxy that this returns."""
+    front = new_proxy(supabase.with_profiles(LIVING).roomy_url)
+    world.accounts = supabase.database
+    world.profile["truth"] = supabase.truth(url=front.url, retries=0)
+    return front

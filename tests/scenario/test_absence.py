@@ -1,0 +1,181 @@
+"""Only a whole reply that holds the canary proves a key absent, and it must do so twice."""
+import json
+
+import pytest
+
+from support import proxy
+from support.keys import uuids
+from support.world import GONE, LIVING, asked, confirms
+
+
+def with_body(change):
+    return proxy.rewrite(lambda reply: setattr(reply, "body", change(reply.body)))
+
+
+def with_range(text):
+    return proxy.rewrite(lambda reply: reply.headers.update({"content-range": text}))
+
+
+def with_rows(change):
+    """Changes the rows, and keeps the count in step."""
+    def apply(reply):
+        rows = change(reply.json())
+        reply.body = json.dumps(rows).encode()
+        reply.headers["content-range"] = f"0-{len(rows) - 1}/{len(rows)}" if rows else "*/0"
+    return proxy.rewrite(apply)
+
+
+SPOILT_REPLIES = {
+    **{f"status {code}": proxy.status(code, []) for code in (401, 402, 404, 500, 503, 540, 544)},
+    "an error with the right rows": proxy.rewrite(lambda reply: setattr(reply, "status", 500)),
+    "no content": proxy.status(204),
+    "HTML": proxy.html(),
+    "cut short": proxy.cut_body(),
+    "hung up": proxy.hang_up(),
+    "empty body": with_body(lambda body: b""),
+    "null": with_body(lambda body: b"null"),
+    "an object": with_body(lambda body: b'{"data": ' + body + b"}"),
+    "unclosed": with_body(lambda body: body.rstrip()[:-1]),
+    "trailing text": with_body(lambda body: body + b"[]"),
+    "deeply nested": with_body(lambda body: b"[" * 5000 + b"]" * 5000),
+    "over 16 MiB": with_body(lambda body: body + b" " * 2**24),
+    "no count": proxy.rewrite(lambda reply: reply.headers.pop("content-range")),
+    "unknown count": with_range("0-0/*"),
+    "higher count": with_range("0-0/999"),
+    "lower count": with_range("*/0"),
+    "no canary": with_rows(lambda rows: []),
+    "an id not asked for": with_rows(lambda rows: rows + [{"id": uuids(1, "stranger")[0]}]),
+    "a row without an id": with_rows(lambda rows: rows + [{}]),
+    "a null id": with_rows(lambda rows: rows + [{"id": None}]),
+    "another column": with_body(lambda body: body.replace(b'"id"', b'"ID"')),
+    "a repeated name": with_body(lambda body: body.replace(b"}", b',"id":"x"}')),
+    "a NUL in an id": with_body(lambda body: body.replace(b'"}', b'\\u0000x"}')),
+    "bad UTF-8": with_body(lambda body: body.replace(b"}", b',"x":"\xff"}')),
+}
+
+
+@pytest.mark.parametrize("when", [asked, confirms])
+def test_a_reply_short_of_whole_erases_nothing(sweep, world, api, when):
+    for name, fault in SPOILT_REPLIES.items():
+        api.heal()
+        api.inject(fault, when)
+        result = sweep.run()
+        assert result.status in (1, 3) and result.stderr, (name, result)
+        assert world.untouched(), name
+        assert not any(key in result.output for key in LIVING + GONE), name
+    api.heal()
+    sweep.run().expect(0, rows=5)
+
+
+def test_a_reply_that_comes_too_late_erases_nothing(sweep, world, api):
+    world.profile["truth"]["timeout"] = "1s"
+    api.inject(proxy.delay(3), asked)
+    sweep.run().expect(1, state="failed")
+    assert world.untouched()
+
+
+@pytest.mark.parametrize("code", [301, 302, 307])
+def test_a_redirect_is_not_followed(sweep, world, api, new_proxy, code):
+    elsewhere = new_proxy()
+    api.inject(proxy.redirect(elsewhere.url, code))
+    sweep.run().expect(1, state="failed")
+    assert world.untouched() and elsewhere.requests == []
+
+
+def test_every_request_carries_a_living_key_and_orphans_are_asked_twice(sweep, world, api):
+    sweep.run().expect(0, rows=5)
+    questions = [set(keys) for keys in map(asked, api.requests) if keys]
+    assert all(question & set(LIVING) for question in questions)
+    assert [sum(key in question for question in questions) for key in GONE] == [2] * 5
+    assert confirms(api.requests[-1])
+
+
+def test_each_store_has_its_own_confirmation(sweep, world, api):
+    other = world.add_store("other")
+    api.inject(proxy.before(lambda: world.accounts.insert("profiles", GONE[:1])), confirms,
+               skip=1, times=1)
+    sweep.run().expect(0, rows=9)
+    assert world.swept() and other.values("activity") == {*LIVING, GONE[0]}
+
+
+def test_a_subject_who_comes_alive_before_the_batch_is_spared(sweep, world, api):
+    api.inject(proxy.before(lambda: world.accounts.insert("profiles", GONE[:2])), confirms, times=1)
+    result = sweep.run().expect(0, state="verified", rows=3)
+    assert result.json["spared"]["came_alive"] == 2
+    assert world.app.values("activity") == {*LIVING, *GONE[:2]}
+
+
+def test_a_key_that_one_reply_wrongly_leaves_out_is_saved_by_the_second(sweep, world, api):
+    victim = sorted(LIVING)[100]
+    api.inject(with_rows(lambda rows: [row for row in rows if row["id"] != victim]),
+               lambda request: victim in asked(request), times=1)
+    sweep.run().expect(0, rows=5)
+    assert world.swept()
+
+
+def test_a_canary_whose_owner_has_just_left_is_replaced(sweep, world, api):
+    def leave(request):
+        [canary] = set(asked(request)) - set(GONE)
+        world.accounts.execute(f"DELETE FROM profiles WHERE id = '{canary}'")
+        return request.forward()
+
+    api.inject(leave, confirms, times=1)
+    sweep.run().expect(0, rows=5)
+    assert world.swept()
+
+
+def test_a_truth_that_loses_every_canary_blocks_beyond_approval(sweep, world, api):
+    held = sweep.run("--hold").expect(3).json["run"]
+    api.inject(with_rows(lambda rows: []), asked)
+    assert "truth" in sweep.run("--approve", held).expect(3, state="blocked").guards
+    assert world.untouched()
+
+
+def test_an_empty_truth_blocks_beyond_approval(sweep, world):
+    held = sweep.run("--hold").expect(3).json["run"]
+    world.accounts.execute("DELETE FROM profiles")
+    for options in [], ["--dry-run"], ["--force", "--approve", held]:
+        assert sweep.run(*options).expect(3, state="blocked").guards == {"truth"}
+    assert world.untouched()
+
+
+def test_grace_waits_for_an_absence_seen_long_enough_ago(sweep, world):
+    world.profile["grace"] = "36h"
+    for day in "01", "02":
+        result = sweep.run(at=f"2027-03-{day} 04:00").expect(0, state="verified", rows=0)
+        assert result.json["spared"]["grace"] == 5 and world.untouched()
+    sweep.run(at="2027-03-03 04:00").expect(0, rows=5)
+    assert world.swept()
+
+
+def test_grace_starts_again_for_a_key_that_was_alive_in_between(sweep, world):
+    world.profile["grace"] = "36h"
+    sweep.run(at="2027-03-01 04:00").expect(0, rows=0)
+    world.accounts.insert("profiles", GONE[:1])
+    sweep.run(at="2027-03-02 04:00").expect(0, rows=0)
+    world.accounts.execute(f"DELETE FROM profiles WHERE id = '{GONE[0]}'")
+    sweep.run(at="2027-03-03 04:00").expect(0, rows=4)
+    assert world.app.values("activity") == {*LIVING, GONE[0]}
+    sweep.run(at="2027-03-05 04:00").expect(0, rows=1)
+
+
+def test_a_dry_run_does_not_start_the_grace(sweep, world):
+    world.profile["grace"] = "1h"
+    sweep.run("--dry-run", at="2027-03-01 04:00").expect(0, rows=0)
+    sweep.run(at="2027-03-02 04:00").expect(0, rows=0)
+
+
+def test_a_sql_truths_where_leaves_out_the_soft_deleted(sweep, world):
+    world.accounts.execute("ALTER TABLE profiles ADD deleted_at text")
+    world.accounts.insert("profiles", [(key, "2027-01-01") for key in GONE])
+    world.profile["truth"]["where"] = "deleted_at IS NULL"
+    sweep.run().expect(0, rows=5)
+    assert world.swept()
+
+
+@pytest.mark.parametrize("setting", ["column", "table", "path"])
+def test_a_misspelt_sqlite_truth_erases_nothing(sweep, world, setting):
+    world.profile["truth"][setting] += "x"
+    result = sweep.run().expect(1, state="failed")
+    assert world.profile["truth"][setting] in result.stderr
+    assert world.untouched() and not (sweep.folder / "accounts.dbx").exists()

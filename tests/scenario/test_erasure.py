@@ -1,0 +1,139 @@
+"""A subject goes whole or not at all, and `verified` means that a fresh query found nothing."""
+import time
+from contextlib import closing
+
+import pytest
+
+from support import proxy
+from support.server import wait_until
+from support.world import GONE, LIVING, asked, confirms, evidence, recorded
+
+
+def trigger(database, event, action, when="1"):
+    database.execute(f"CREATE TRIGGER t {event} WHEN {when} BEGIN {action}; END")
+
+
+def test_where_narrows_the_delete_even_with_or(sweep, world):
+    rows = [(key, kind) for key in LIVING + GONE for kind in "abc"]
+    world.add_target("notes", rows, "profile_id text, kind text", where="kind = 'a' OR kind = 'b'")
+    sweep.run().expect(0, state="verified", rows=15)
+    assert set(world.app.rows("SELECT * FROM notes")) \
+        == {(key, kind) for key, kind in rows if key in LIVING or kind == "c"}
+
+
+def test_a_failure_in_one_table_undoes_the_whole_database_but_no_other(sweep, world):
+    world.add_target("likes", LIVING + GONE)
+    world.add_target("views", LIVING + GONE)
+    other = world.add_store("other")
+    trigger(world.app, "BEFORE DELETE ON likes", "SELECT RAISE(FAIL, 'no')",
+            f"old.profile_id = '{GONE[2]}'")
+    result = sweep.run().expect(1, state="partial", rows=5)
+    assert result.target("likes")["state"] == "failed"
+    assert [world.app.count(table) for table in ("activity", "likes", "views")] == [205] * 3
+    assert other.values("activity") == set(LIVING) and recorded(sweep) == (5, 5)
+    world.app.execute("DROP TRIGGER t")
+    sweep.run().expect(0, rows=15)
+    assert recorded(sweep) == (5, 20)
+
+
+def test_batches_are_split_between_subjects(sweep, world):
+    world.add_target("likes", (LIVING + GONE) * 2)
+    world.store["batch_subjects"] = 2
+    sweep.run().expect(0, rows=15)
+    assert [(intent["subjects"], sum(target["rows"] for target in intent["targets"]))
+            for intent in evidence(sweep, "intent")] == [(2, 6), (2, 6), (1, 3)]
+
+
+def test_children_go_before_parents_whatever_the_catalogs_order(sweep, world):
+    world.add_target("carts", LIVING + GONE, "profile_id text PRIMARY KEY")
+    world.add_target("items", LIVING + GONE, "profile_id text REFERENCES carts ON DELETE RESTRICT")
+    sweep.run().expect(0, rows=15)
+    assert world.app.values("carts") == world.app.values("items") == set(LIVING)
+
+
+@pytest.mark.parametrize("event, action", [
+    ("BEFORE DELETE ON activity", "SELECT RAISE(IGNORE)"),
+    ("AFTER DELETE ON activity", "INSERT INTO activity VALUES (old.profile_id)")],
+    ids=["ignored", "put back"])
+def test_a_row_that_outlives_its_delete_is_never_verified(sweep, world, event, action):
+    trigger(world.app, event, action, f"old.profile_id = '{GONE[0]}'")
+    for _ in range(2):
+        assert sweep.run().expect(1).target("activity")["state"] == "failed"
+    assert recorded(sweep)[1] == 205 - world.app.count("activity")
+
+
+def test_a_row_written_just_after_the_commit_is_not_verified(sweep, world, new_database, new_proxy):
+    def write_again(request):
+        reply = request.forward()
+        database.insert("activity", GONE[:1])
+        return reply
+
+    database = new_database("d1").create("activity", "profile_id text", LIVING + GONE)
+    front = new_proxy(database.server.url)
+    front.inject(write_again, lambda request: "DELETE FROM" in request.text)
+    sweep.store("app", database.store("activity", url=front.url))
+    assert sweep.run().expect(1).target("activity")["state"] != "verified"
+    front.heal()
+    sweep.run().expect(0, state="verified", rows=1)
+
+
+def test_no_lock_is_held_while_the_truth_is_asked(sweep, world, api):
+    def lock_out_everyone():
+        with closing(world.app.connect()) as application:
+            application.executescript("PRAGMA busy_timeout = 5000; BEGIN EXCLUSIVE; COMMIT")
+
+    api.inject(proxy.before(lock_out_everyone), asked)
+    sweep.run().expect(0, rows=5)
+
+
+def test_a_row_added_during_the_run_goes_with_its_subject(sweep, world, api):
+    api.inject(proxy.before(lambda: world.app.insert("activity", [GONE[0], LIVING[0]])), confirms,
+               times=1)
+    sweep.run().expect(0, state="verified", rows=6)
+    assert world.swept() and recorded(sweep) == (5, 6)
+
+
+@pytest.mark.parametrize("journal", ["DELETE", "WAL"])
+def test_the_erased_bytes_leave_the_files(sweep, world, journal):
+    with closing(world.app.connect()) as application:
+        application.execute(f"PRAGMA journal_mode = {journal}")
+        application.execute("SELECT count(*) FROM activity").fetchall()  # keeps the WAL in being
+        world.add_target("notes", [(LIVING[0], ""), (GONE[0], "a private note " * 2000)],
+                         "profile_id text, body text")
+        sweep.run().expect(0, rows=6, warnings=[])
+        content = b"".join(path.read_bytes() for path in sweep.folder.glob("app.db*"))
+    assert LIVING[0].encode() in content
+    assert b"a private note" not in content and GONE[0].encode() not in content
+
+
+def test_a_missing_database_fails_and_is_not_created(sweep, world):
+    world.app.path.unlink()
+    assert "app.db" in sweep.run().expect(1, state="failed").stderr
+    assert not world.app.path.exists()
+
+
+def test_a_busy_database_is_waited_for(sweep, world, api):
+    with closing(world.app.connect()) as application:
+        application.execute("BEGIN IMMEDIATE")
+        running = sweep.start("run", "--json")
+        wait_until(lambda: any(map(confirms, api.requests)), "the confirmation")
+        time.sleep(0.5)
+        application.execute("COMMIT")
+        running.wait().expect(0, rows=5)
+
+
+def test_a_database_that_stays_locked_fails_with_a_hint(sweep, world):
+    world.store.update(timeout="200ms", retries=0)
+    with closing(world.app.connect()) as application:
+        application.execute("BEGIN IMMEDIATE")
+        result = sweep.run().expect(1, state="failed", rows=0)
+    assert "locked" in result.stderr and "timeout" in result.stderr
+    sweep.run().expect(0, rows=5)
+    assert recorded(sweep) == (5, 5)
+
+
+@pytest.mark.parametrize("mistake", [{"column": "profil_id"}, {"where": '"kindd" IS NOT NULL'}])
+def test_a_misspelt_column_is_not_taken_for_a_string(sweep, world, mistake):
+    world.store["targets"][0].update(mistake)
+    sweep.run().expect(1, state="failed")
+    assert world.untouched()

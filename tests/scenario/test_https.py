@@ -1,0 +1,50 @@
+"""A token goes only to a server that has proved its name."""
+import pytest
+
+from support.tls import Authority
+from support.world import GONE, LIVING
+
+
+@pytest.fixture(params=["postgrest", "d1"])
+def connection(request, sweep, world, new_database):
+    """The catalog's settings of an HTTP truth or store, which holds five orphans' fate."""
+    if request.param == "postgrest":
+        world.profile["truth"] = request.getfixturevalue("supabase").with_profiles(LIVING).truth()
+        return world.profile["truth"]
+    database = new_database("d1").create("activity", "profile_id text", LIVING + GONE)
+    return sweep.store("app", database.store("activity")).catalog["stores"]["app"]
+
+
+def test_a_private_authority_is_trusted_through_ca_file(sweep, connection, new_proxy, authority):
+    front = new_proxy(connection["url"], authority.server_context())
+    connection.update(url=front.url, ca_file="authority/ca.pem")
+    sweep.run().expect(0, state="verified", rows=5)
+
+
+@pytest.mark.parametrize("fault", ["unknown authority", "other authority", "other name"])
+def test_a_wrong_certificate_is_refused(sweep, connection, new_proxy, authority, fault):
+    name = {"name": "DNS:other.invalid"} if fault == "other name" else {}
+    front = new_proxy(connection["url"], authority.server_context(**name))
+    connection.update(url=front.url, insecure=True)  # which allows http, and excuses nothing here
+    if fault != "unknown authority":
+        trusted = authority if name else Authority(sweep.folder / "other")
+        connection["ca_file"] = trusted.ca_file
+    assert "certificate" in sweep.run().expect(1, state="failed", rows=0).stderr
+    assert front.requests == []
+
+
+def test_a_token_is_not_sent_in_clear_beyond_loopback(sweep, connection, new_proxy):
+    # Were the request made, this proxy would receive it in place of the name's owner.
+    catcher = new_proxy()
+    connection["url"] = "http://db.invalid/v1"
+    result = sweep.run(env={"http_proxy": catcher.url})
+    assert result.status == 2 and "insecure" in result.stderr and catcher.requests == []
+    connection["insecure"] = True
+    sweep.run(env={"http_proxy": catcher.url}).expect(1)
+    assert catcher.requests
+
+
+def test_a_loopback_request_does_not_go_through_a_proxy(sweep, connection, new_proxy):
+    catcher = new_proxy()
+    sweep.run(env={"http_proxy": catcher.url, "ALL_PROXY": catcher.url}).expect(0, rows=5)
+    assert catcher.requests == []

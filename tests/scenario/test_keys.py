@@ -1,0 +1,162 @@
+"""Keys are compared by value and erased by stored spelling."""
+import uuid
+
+import pytest
+
+from support.keys import uuids
+from support.world import GONE, LIVING, asked, recorded
+
+UUID_SPELLINGS = {
+    "upper case": str.upper,
+    "no dashes": lambda key: key.replace("-", ""),
+    "braces": lambda key: f"{{{key}}}",
+    "padded": lambda key: f" {key}  ",
+    "mixed case": lambda key: key[:18].upper() + key[18:],
+    "blob": lambda key: uuid.UUID(key).bytes,
+}
+AWKWARD = ["a,b", "a)b", "(a", 'a"b', "a\\b", "a\\", " a", "a ", "a b", "a+b", "a&b", "a;b", "a#b",
+           "a%2Cb", "a'b", "a?b", "a.b", "a*", "null", "true", "007", "1.0", "é", "日本", "a\nb"]
+
+
+def one_table(sweep, key, living, stored, column="", truth_column=""):
+    accounts = sweep.sqlite("accounts").create("profiles", f"id {truth_column}", living)
+    app = sweep.sqlite("app").create("activity", f"profile_id {column}", stored)
+    sweep.subject(accounts.truth(), key=key, guard={"max_share": 1})
+    sweep.store("app", app.store("activity"))
+    return app
+
+
+def test_every_spelling_of_a_uuid_is_one_subject(sweep, world, api):
+    def spellings(keys):
+        return [spell(key) for key in keys for spell in UUID_SPELLINGS.values()]
+
+    world.app.insert("activity", spellings(LIVING[:5] + GONE))
+    sweep.run().expect(0, orphan_subjects=5, rows=35, warnings=[])
+    assert world.app.values("activity") == {*LIVING, *spellings(LIVING[:5])}
+    assert {key for request in api.requests for key in asked(request)} == {*LIVING, *GONE}
+    assert recorded(sweep) == (5, 35)
+
+
+@pytest.mark.parametrize("spelling", UUID_SPELLINGS)
+def test_the_truth_may_spell_a_uuid_otherwise(sweep, world, spelling):
+    world.accounts.execute("DELETE FROM profiles WHERE rowid <= 3")
+    world.accounts.insert("profiles", map(UUID_SPELLINGS[spelling], LIVING[:3]))
+    sweep.run().expect(0, orphan_subjects=5)
+    assert world.swept()
+
+
+@pytest.mark.parametrize("column, spell", [
+    ("text", UUID_SPELLINGS["mixed case"]), ("char(40)", str), ("bytea", UUID_SPELLINGS["blob"])])
+def test_a_postgrest_truth_may_spell_a_uuid_otherwise(sweep, world, supabase, column, spell):
+    supabase.with_profiles(map(spell, LIVING), column, max_rows=70)
+    world.profile["truth"] = supabase.truth()
+    sweep.run().expect(0, orphan_subjects=5)
+    assert world.swept()
+
+
+def test_a_number_its_digits_and_its_real_are_one_integer(sweep):
+    app = one_table(sweep, "integer", [7, "008"], [7, "7", 7.0, 8, 9, "9", 9.0, "009", " 9"])
+    sweep.run().expect(0, orphan_subjects=1, rows=5)
+    assert app.column("SELECT profile_id FROM activity") == [7, "7", 7.0, 8]
+
+
+@pytest.mark.parametrize("column", ["integer", "text"])
+def test_integers_are_exact_to_64_bits(sweep, supabase, column):
+    living = [1, 5000000000000001, 2**53 + 1, 2**63 - 1]
+    app = one_table(sweep, "integer", [], living + [5000000000000000, 2**53, 2**63 - 2], column)
+    sweep.subject(supabase.with_profiles(living, "bigint").truth(), key="integer")
+    sweep.run().expect(0, orphan_subjects=3, rows=3)
+    assert {int(key) for key in app.values("activity")} == set(living)
+
+
+def test_an_integer_too_large_for_the_truths_column_is_kept(sweep, supabase):
+    app = one_table(sweep, "integer", [], [1, 2, 3, 2**40], "integer")
+    sweep.subject(supabase.with_profiles([1, 2], "integer").truth(), key="integer")
+    result = sweep.run().expect(0, rows=1)
+    assert result.target("activity")["malformed_keys"] == 1
+    assert app.values("activity") == {1, 2, 2**40}
+
+
+def test_text_keys_are_compared_by_byte_in_a_case_insensitive_column(sweep):
+    app = one_table(sweep, "text", ["ann", "bob"], ["ann", "bob", "BOB", "Cy", "cy"],
+                    "text COLLATE NOCASE", "text")
+    sweep.run().expect(0, orphan_subjects=3, rows=3)
+    assert app.values("activity") == {"ann", "bob"}
+
+
+def test_awkward_text_survives_the_trip_to_postgrest(sweep, supabase):
+    gone = [f"x{key}x" for key in AWKWARD]
+    app = one_table(sweep, "text", [], AWKWARD + gone, "text")
+    sweep.catalog["subjects"]["profile"]["truth"] = supabase.with_profiles(AWKWARD, "text").truth()
+    sweep.run().expect(0, rows=len(gone), warnings=[])
+    assert app.values("activity") == set(AWKWARD)
+
+
+@pytest.mark.parametrize("column, stored", [("citext", "Bob"), ("citext", "Ann"),
+                                            ("char(8)", "bob ")])
+def test_a_key_that_the_truth_takes_for_a_living_one_is_spared(sweep, supabase, column, stored):
+    supabase.database.execute("CREATE EXTENSION citext")
+    app = one_table(sweep, "text", [], ["ann", "bob", "cy", stored, "gone"], "text")
+    sweep.subject(supabase.with_profiles(["ann", "bob", "cy"], column).truth(), key="text")
+    sweep.run().expect(0, rows=1)
+    assert app.values("activity") == {"ann", "bob", "cy", stored}
+
+
+def test_text_that_a_numeric_column_has_changed_is_not_an_orphan(sweep):
+    app = one_table(sweep, "text", ["ann", "007", "12e3"], ["ann", "007", "12e3"], "STRING", "text")
+    result = sweep.run().expect(0, rows=0)
+    assert result.target("activity")["malformed_keys"] == 2
+    assert app.count("activity") == 3
+
+
+@pytest.mark.parametrize("key, living, nobody", [
+    ("uuid", LIVING[0], [None, "", str(uuid.UUID(int=0)), bytes(16)]),
+    ("integer", 1, [None, "", 0, -1, "0", "-5"]),
+    ("text", "ann", [None, ""])], ids=["uuid", "integer", "text"])
+def test_placeholders_are_never_orphans(sweep, key, living, nobody):
+    app = one_table(sweep, key, [living], [living, *nobody])
+    sweep.run().expect(0, state="verified", orphan_subjects=0, warnings=[])
+    assert app.count("activity") == 1 + len(nobody)
+
+
+def test_malformed_uuids_are_counted_but_never_sent_shown_or_erased(sweep, world, api):
+    malformed = ["guest-account", GONE[0][:-1], GONE[0] + "0", GONE[0] + ")", 12, 1.5, b"\xff"]
+    world.app.insert("activity", malformed)
+    result = sweep.run().expect(0, state="verified", rows=5)
+    assert result.target("activity")["malformed_keys"] == len(malformed)
+    assert len(result.json["warnings"]) == 1 and "guest-account" not in result.output
+    assert world.app.count("activity") == len(LIVING) + len(malformed)
+    assert {key for request in api.requests for key in asked(request)} == {*LIVING, *GONE}
+
+
+def test_text_that_is_too_long_or_would_be_cut_short_is_malformed(sweep):
+    app = one_table(sweep, "text", ["ann"], ["ann", "x" * 512, "x" * 513])
+    app.execute("INSERT INTO activity VALUES (CAST(x'626f620078' AS text)), (CAST(x'ff' AS text))")
+    result = sweep.run().expect(0, rows=1)
+    assert result.target("activity")["malformed_keys"] == 3
+    assert app.count("activity") == 4
+
+
+def test_kept_keys_are_spared_in_any_spelling_and_counted_apart(sweep, world):
+    world.profile["keep"] = [GONE[0].upper()]
+    result = sweep.run().expect(0, state="verified", orphan_subjects=4, rows=4)
+    assert result.json["spared"]["keep"] == 1
+    assert world.app.values("activity") == {*LIVING, GONE[0]}
+
+
+@pytest.mark.parametrize("page_size", [1, 7, 205, 206])
+def test_no_key_is_lost_between_pages(sweep, world, page_size):
+    world.app.insert("activity", GONE * 3)
+    sweep.catalog["page_size"] = page_size
+    assert sweep.run().expect(0, rows=20).target("activity")["keys"] == 205
+    assert world.swept()
+
+
+def test_each_kind_of_subject_has_its_own_truth(sweep, world):
+    teams = uuids(20, "teams")
+    world.accounts.create("teams", "id text", teams + GONE)
+    sweep.subject(world.accounts.truth("teams"), kind="team")
+    world.store["targets"][0]["subject"] = "profile"
+    world.add_target("boards", teams + GONE + LIVING[:1], subject="team")
+    sweep.run().expect(0, orphan_subjects=6, rows=6)
+    assert world.swept() and world.app.values("boards") == {*teams, *GONE}
