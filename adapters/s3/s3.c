@@ -71,8 +71,14 @@ static bool call(struct s3 *s3, const char *method, const char *path, const char
 {
     const size_t size = body ? strlen(body) : 0;
     const char *headers[] = {NULL, "Content-Type: application/xml", NULL};
-    const struct http_request request = {method, arena_printf(arena, "%s%s", s3->bucket_path, path),
-                                         headers, body, size};
+    const struct http_request request = {
+        .method = method,
+        .path = arena_printf(arena, "%s%s", s3->bucket_path, path),
+        .headers = headers,
+        .body = body,
+        .body_size = size,
+        .repeatable = true, /* deleting the same objects twice does no harm */
+    };
     struct http_reply reply;
 
     if (body)
@@ -220,7 +226,7 @@ static bool advance(const struct xml *root, bool versions, struct cursor *cursor
     buffer_putc(&next, '\0');
     buffer_puts(&next, version ? version : "");
     const bool stuck = next.size == cursor->position.size
-                       && memcmp(next.bytes, cursor->position.bytes, next.size) == 0;
+                       && memcmp(next.bytes, buffer_text(&cursor->position), next.size) == 0;
     buffer_free(&cursor->position);
     cursor->position = next;
     return !stuck || error_set(err, ERROR_PERMANENT, "the listing gives the same page again");

@@ -67,7 +67,7 @@ static void an_accepted_pattern_reads_back_the_key_that_made_a_name(void **state
                 || found.size != strlen(key) || memcmp(found.bytes, key, found.size) != 0)
                 fail_msg("%s does not read %s out of %s", text.bytes, key, name.bytes);
             pattern_prefix(&pattern, key, &prefix);
-            assert_int_equal(strncmp(name.bytes, buffer_text(&prefix), prefix.size), 0);
+            assert_int_equal(strncmp(buffer_text(&name), buffer_text(&prefix), prefix.size), 0);
         }
         buffer_free(&text);
         buffer_free(&name);
