@@ -109,6 +109,10 @@ void catalog_free(struct catalog *catalog);
 /* Fails if the URL, token or secret of any truth or store cannot be read. */
 bool catalog_try_secrets(const struct catalog *catalog, struct error *err);
 
+/* Whether two objects of the driver's type name one database, as far as their settings show. */
+bool catalog_same_database(const struct driver *driver, const struct settings *a,
+                           const struct settings *b);
+
 /* Usage errors that give the nearest name. A NULL name finds the only kind. */
 bool catalog_find_store(const struct catalog *catalog, const char *name,
                         const struct store_config **store, struct error *err);
