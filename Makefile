@@ -1,7 +1,7 @@
 # The program and its library. Tests, lint, the demo and packaging are in mk/.
 VERSION := 0.1.0
 BUILD ?= build
-CFLAGS ?= -O2 -g
+CFLAGS ?= -O2 -g -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
 PKG_CONFIG ?= pkg-config
 JOBS ?= $(shell nproc)
 QUIET_AND_PARALLEL = -s --no-print-directory -j$(JOBS)
@@ -20,14 +20,16 @@ MODULES = $(foreach library,$(LIBRARIES),$(firstword $(subst =, ,$(library))))
 
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes \
 	-Wmissing-prototypes -Wwrite-strings -Wformat=2 -Wvla -Wundef -Wno-overlength-strings
+HARDENING_CFLAGS ?= -fstack-protector-strong -fstack-clash-protection -fPIE
+HARDENING_LDFLAGS ?= -pie -Wl,-z,relro,-z,now
 SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all \
 	-fno-omit-frame-pointer)
 LIBRARY_CPPFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(MODULES) 2>/dev/null))
 LIBS := $(shell $(PKG_CONFIG) --libs $(MODULES) 2>/dev/null)
 ALL_CPPFLAGS = -I. -I$(BUILD) -D_XOPEN_SOURCE=700 -DORPHAN_SWEEP_VERSION='"$(VERSION)"' \
 	$(SWITCHES) $(LIBRARY_CPPFLAGS) $(CPPFLAGS)
-ALL_CFLAGS = -std=c11 -pthread $(WARNINGS) $(SANITIZER_FLAGS) $(CFLAGS)
-ALL_LDFLAGS = -pthread $(SANITIZER_FLAGS) $(LDFLAGS)
+ALL_CFLAGS = -std=c11 -pthread $(WARNINGS) $(WERROR) $(HARDENING_CFLAGS) $(SANITIZER_FLAGS) $(CFLAGS)
+ALL_LDFLAGS = -pthread $(HARDENING_LDFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS)
 
 SOURCES := sweep.c $(sort $(wildcard cli/*.c cli/*/*.c core/*.c core/*/*.c adapters/*.c adapters/*/*.c))
 HEADERS := sweep.h $(sort $(wildcard cli/*.h cli/*/*.h core/*.h core/*/*.h adapters/*.h adapters/*/*.h))

@@ -7,8 +7,8 @@ TIDY_MARKS := $(patsubst %.c,$(BUILD)/%.tidy,$(SOURCES) $(TEST_SOURCES))
 lint:
 	@scripts/install-packages build lint test
 	@$(MAKE) $(QUIET_AND_PARALLEL) lint-text
-	@$(MAKE) $(QUIET_AND_PARALLEL) BUILD=$(BUILD)/gcc CC=gcc CFLAGS='-O2 -Werror' all
-	@$(MAKE) $(QUIET_AND_PARALLEL) BUILD=$(BUILD)/clang CC=clang CFLAGS='-O1 -Werror' all lint-tidy
+	@$(MAKE) $(QUIET_AND_PARALLEL) BUILD=$(BUILD)/gcc CC=gcc WERROR=-Werror all
+	@$(MAKE) $(QUIET_AND_PARALLEL) BUILD=$(BUILD)/clang CC=clang WERROR=-Werror all lint-tidy
 	@echo "Lint found nothing."
 
 lint-text:

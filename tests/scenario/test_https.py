@@ -34,13 +34,12 @@ def test_a_wrong_certificate_is_refused(sweep, connection, new_proxy, authority,
 
 
 def test_a_token_is_not_sent_in_clear_beyond_loopback(sweep, connection, new_proxy):
-    # Were the request made, this proxy would receive it in place of the name's owner.
     catcher = new_proxy()
-    connection["url"] = "http://db.invalid/v1"
-    result = sweep.run(env={"http_proxy": catcher.url})
-    assert result.status == 2 and "insecure" in result.stderr and catcher.requests == []
+    # To the program this is a name like any other, yet libcurl keeps it on this machine.
+    connection["url"] = f"http://db.localhost:{catcher.server_port}/v1"
+    assert "insecure" in sweep.run().expect(2).stderr and catcher.requests == []
     connection["insecure"] = True
-    sweep.run(env={"http_proxy": catcher.url}).expect(1)
+    sweep.run().expect(1)
     assert catcher.requests
 
 

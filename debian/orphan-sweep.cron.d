@@ -1,0 +1,1 @@
+../cron/orphan-sweep.cron
