@@ -13,8 +13,8 @@ bool store_error(const struct store_config *config, struct error *err)
     return err->kind != ERROR_STOPPED && error_context(err, "store \"%s\"", config->name);
 }
 
-bool store_open(const struct store_config *config, enum access access, struct store **store,
-                struct error *err)
+bool store_connect(const struct store_config *config, enum access access, struct store **store,
+                   struct error *err)
 {
     struct retry retry = retries_of(config);
 
@@ -24,15 +24,42 @@ bool store_open(const struct store_config *config, enum access access, struct st
         if (!retry_wait(&retry, err))
             return store_error(config, err);
     }
+    return true;
+}
+
+bool store_inspect(struct store *store, const struct target *target, struct error *err)
+{
+    struct retry retry = retries_of(store->config);
+
+    while (!store->operations->inspect(store, target, err))
+        if (!retry_wait(&retry, err))
+            return store_error(store->config, err);
+    return true;
+}
+
+bool store_open(const struct store_config *config, enum access access, struct store **store,
+                struct error *err)
+{
+    if (!store_connect(config, access, store, err))
+        return false;
     for (size_t i = 0; i < config->target_count; i++) {
-        while (!(*store)->operations->inspect(*store, &config->targets[i], err)) {
-            if (!retry_wait(&retry, err)) {
-                store_close(*store);
-                *store = NULL;
-                return store_error(config, err);
-            }
+        if (!store_inspect(*store, &config->targets[i], err)) {
+            store_close(*store);
+            *store = NULL;
+            return false;
         }
     }
+    return true;
+}
+
+bool store_describe(struct store *store, const struct schema **schema, struct error *err)
+{
+    struct retry retry = retries_of(store->config);
+
+    *schema = NULL;
+    while (store->operations->describe && !store->operations->describe(store, schema, err))
+        if (!retry_wait(&retry, err))
+            return store_error(store->config, err);
     return true;
 }
 

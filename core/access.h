@@ -7,6 +7,14 @@
 bool store_open(const struct store_config *config, enum access access, struct store **store,
                 struct error *err);
 
+/* The two halves of store_open(). */
+bool store_connect(const struct store_config *config, enum access access, struct store **store,
+                   struct error *err);
+bool store_inspect(struct store *store, const struct target *target, struct error *err);
+
+/* Gives a NULL schema for a store without tables. */
+bool store_describe(struct store *store, const struct schema **schema, struct error *err);
+
 /* Accepts NULL. */
 void store_close(struct store *store);
 

@@ -13,17 +13,23 @@ enum advice {
     ADVICE_DECIDE, /* it is one, but only a person can say what should happen to its rows */
 };
 
+/* As the catalog writes it; `schema` may be NULL. */
+struct column_name {
+    const char *schema;
+    const char *table;
+    const char *column;
+};
+
 struct proposal {
     enum advice advice;
     bool gap; /* the catalog is incomplete without it */
-    const struct table *table;
-    const struct column *column;
+    struct column_name place;
+    const char *label; /* store.[schema.]table.column */
     const char *note; /* the reason, as a clause without a capital or a full stop */
 
     /* For a target. It has either a kind or a parent. */
     const struct subject_kind *kind;
-    const struct table *parent;
-    const struct column *parent_column;
+    struct column_name parent;
     const char *where;
     enum action action;
     int64_t stand_in; /* what ACTION_ANONYMIZE writes in place of the key */
@@ -46,7 +52,7 @@ bool coverage_survey(struct store *store, const struct schema *schema,
 
 /* store.[schema.]table.column */
 const char *coverage_label(const struct store_config *config, const struct table *table,
-                           const struct column *column, struct arena *arena);
+                           const char *column, struct arena *arena);
 
 /* What a sample of a column holds. Each distinct value counts once. */
 struct sample_counts {

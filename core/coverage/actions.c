@@ -71,7 +71,7 @@ static void choose_update(const struct survey *survey, const struct column_facts
 
 static void choose_action(const struct survey *survey, struct proposal *proposal)
 {
-    struct column_facts *facts = facts_column(survey, proposal->table, proposal->column);
+    struct column_facts *facts = facts_find(survey, &proposal->place);
     struct table_facts *table = facts->table;
     /* In a table such as issue_assignees, the mention is the whole row. */
     const bool only_mentions = is_bystander(facts) && facts->on_delete != REACTION_CASCADE

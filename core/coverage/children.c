@@ -62,8 +62,7 @@ static struct proposal *propose_via(struct survey *survey, struct column_facts *
                        parent->table->table->name, parent->column->name,
                        others ? "; a subject is held if this reaches the row of another" : "");
 
-    proposal->parent = parent->table->table;
-    proposal->parent_column = parent->column;
+    proposal->parent = facts_name(parent);
     proposal->action = action;
     /* The engine, or the table's own key, already takes care of these rows. */
     proposal->gap = !table->owned && facts->on_delete != REACTION_SET_NULL;

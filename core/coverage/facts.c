@@ -13,17 +13,22 @@ static struct table_facts *facts_of(const struct survey *survey, const struct ta
     return table ? &survey->tables[table - survey->schema->tables] : NULL;
 }
 
-struct column_facts *facts_column(const struct survey *survey, const struct table *table,
-                                  const struct column *column)
-{
-    return column ? &facts_of(survey, table)->columns[column - table->columns] : NULL;
-}
-
 static struct column_facts *find_column(const struct survey *survey, const struct table *table,
                                         const char *name)
 {
-    return table && name ? facts_column(survey, table, schema_column(survey->schema, table, name))
-                         : NULL;
+    const struct column *column = table && name ? schema_column(survey->schema, table, name) : NULL;
+
+    return column ? &facts_of(survey, table)->columns[column - table->columns] : NULL;
+}
+
+struct column_name facts_name(const struct column_facts *facts)
+{
+    return (struct column_name){facts->table->written_schema, facts->table->written_name, facts->column->name};
+}
+
+struct column_facts *facts_find(const struct survey *survey, const struct column_name *name)
+{
+    return find_column(survey, schema_table(survey->schema, name->schema, name->table), name->column);
 }
 
 bool facts_name_kind(const struct survey *survey, const char *words,
@@ -77,6 +82,8 @@ static void describe_table(struct survey *survey, const struct table *table)
     size_t key_columns = 0;
 
     facts->table = table;
+    facts->written_schema = table->visible ? NULL : table->schema;
+    facts->written_name = table->name;
     facts->singular = name_singular(table->name, survey->arena);
     facts->skipped = table->view || table->derived;
     facts->columns = ARENA_NEW(survey->arena, struct column_facts, table->column_count);
@@ -158,6 +165,8 @@ static void note_target(struct survey *survey, const struct target *target)
     if (!facts)
         return;
     facts->listed = true;
+    facts->table->written_schema = target->schema;
+    facts->table->written_name = target->table;
     facts->table->precious |= target->action == ACTION_RETAIN;
     facts->table->loses_rows |= target->action == ACTION_DELETE;
     if (target_has_keys(target)) {

@@ -1,6 +1,7 @@
 #include "core/coverage/survey.h"
 
 #include "core/absence.h"
+#include "core/base/log.h"
 #include "core/base/retry.h"
 
 #include <string.h>
@@ -8,10 +9,10 @@
 enum { SAMPLE_SIZE = 50 };
 
 const char *coverage_label(const struct store_config *config, const struct table *table,
-                           const struct column *column, struct arena *arena)
+                           const char *column, struct arena *arena)
 {
     return arena_printf(arena, "%s.%s%s%s.%s", config->name, table->visible ? "" : table->schema,
-                        table->visible ? "" : ".", table->name, column->name);
+                        table->visible ? "" : ".", table->name, column);
 }
 
 struct proposal *survey_propose(struct survey *survey, struct column_facts *facts,
@@ -28,8 +29,8 @@ struct proposal *survey_propose(struct survey *survey, struct column_facts *fact
     *proposal = (struct proposal){
         .advice = advice,
         .gap = advice != ADVICE_DOUBT,
-        .table = facts->table->table,
-        .column = facts->column,
+        .place = facts_name(facts),
+        .label = coverage_label(survey->config, facts->table->table, facts->column->name, survey->arena),
         .note = buffer_finish(&note, survey->arena),
     };
     facts->listed = true;
@@ -55,11 +56,13 @@ bool survey_sample(const struct survey *survey, const struct table *table,
     struct retry retry = {.left = settings_integer(&survey->config->settings, "retries")};
 
     *values = (struct values){0};
+    if (store)
+        log_progress("sampling %s", coverage_label(survey->config, table, column->name, arena));
     while (store
            && !store->operations->sample(store, table, column, SAMPLE_SIZE, arena, values, err))
         if (!retry_wait(&retry, err))
             return error_context(err, "could not sample \"%s\"",
-                                 coverage_label(survey->config, table, column, arena));
+                                 coverage_label(survey->config, table, column->name, arena));
     return true;
 }
 
@@ -155,7 +158,7 @@ void coverage_warn(const struct store_config *config, const struct schema *schem
                  arena_printf(&arena,
                               "\"%s\" is not in the catalog and is not swept (%.*s); "
                               "see \"orphan-sweep check\"",
-                              coverage_label(config, proposal->table, proposal->column, &arena),
+                              proposal->label,
                               (int)strcspn(proposal->note, ";"), proposal->note));
     }
     arena_free(&arena);

@@ -34,6 +34,8 @@ struct column_facts {
 
 struct table_facts {
     const struct table *table;
+    const char *written_schema; /* these two as the catalog spells them, if it does */
+    const char *written_name;
     const char *singular;
     struct column_facts *columns;
     struct column_facts *id; /* its primary key, if that is one column */
@@ -76,8 +78,8 @@ bool facts_name_kind(const struct survey *survey, const char *words,
 
 /* The table that the singular words name, or NULL. */
 struct table_facts *facts_table_named(const struct survey *survey, const char *words);
-struct column_facts *facts_column(const struct survey *survey, const struct table *table,
-                                  const struct column *column);
+struct column_name facts_name(const struct column_facts *facts);
+struct column_facts *facts_find(const struct survey *survey, const struct column_name *name);
 
 /* Adds a proposal for the column, and lists it. It lasts until the next one. */
 struct proposal *survey_propose(struct survey *survey, struct column_facts *facts,

@@ -1,0 +1,192 @@
+/* The command, the checks of the ledger and the truths, and the result. */
+#include "cli/check/check.h"
+
+#include "core/absence.h"
+#include "core/access.h"
+#include "core/base/text.h"
+#include "core/claim.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char *const severity_names[] = {"ok", "warning", "gap", "problem"};
+
+void checkup_add(struct checkup *checkup, struct finding finding)
+{
+    finding.place = arena_string(checkup->arena, finding.place);
+    finding.message = arena_string(checkup->arena, finding.message);
+    finding.remedy = finding.remedy ? arena_string(checkup->arena, finding.remedy) : NULL;
+    *ARENA_PUSH(checkup->arena, checkup->findings, checkup->finding_count) = finding;
+}
+
+void checkup_fail(struct checkup *checkup, const char *check, const char *place,
+                  const struct error *err, const char *remedy)
+{
+    checkup_add(checkup, (struct finding){SEVERITY_PROBLEM, check, place, err->message,
+                                          *err->hint ? err->hint : remedy});
+}
+
+/* Such files are made beside their final name, so it is the folder that must take them. */
+static bool check_folder(struct checkup *checkup, const char *place, const char *path)
+{
+    const char *folder = path ? dirname(arena_string(checkup->arena, path)) : NULL;
+
+    if (!path || (access(folder, W_OK | X_OK) == 0 && (access(path, W_OK) == 0 || errno == ENOENT)))
+        return true;
+    checkup_add(checkup, (struct finding){
+        SEVERITY_PROBLEM, "privileges", place,
+        arena_printf(checkup->arena, "could not write \"%s\": %s", path, strerror(errno)),
+        "Make the folder, and give it to the user who runs the sweep."});
+    return false;
+}
+
+static void check_ledger(struct checkup *checkup)
+{
+    struct session session;
+    struct error err = {0};
+    const char *pause = NULL;
+
+    if (!session_open(&session, checkup->catalog, ACCESS_READ, &err)
+        || !claim_pause_reason(&session, &pause, &err))
+        checkup_fail(checkup, "ledger", "ledger", &err, "Check the \"ledger\" settings.");
+    else if (pause)
+        checkup_add(checkup, (struct finding){SEVERITY_WARNING, "paused", "ledger", "the sweep is paused",
+                                              "Run \"orphan-sweep resume\" when it may go on."});
+    else if (check_folder(checkup, "ledger", settings_text(&checkup->catalog->ledger, "path")))
+        checkup_add(checkup, (struct finding){SEVERITY_OK, "ledger", "ledger", "ready", NULL});
+    session_close(&session);
+}
+
+static void check_other_settings(struct checkup *checkup)
+{
+    const struct settings *top = &checkup->catalog->settings;
+    const struct settings notify = settings_child(top, "notify", checkup->arena);
+    struct error err = {0};
+    const char *url = NULL;
+
+    check_folder(checkup, "metrics_file", settings_text(top, "metrics_file"));
+    if (!settings_secret(&notify, "url", checkup->arena, &url, &err))
+        checkup_fail(checkup, "notify", "notify", &err, "Check the \"notify\" settings.");
+}
+
+static bool has_target(const struct catalog *catalog, const struct subject_kind *kind)
+{
+    for (size_t i = 0; i < catalog->store_count; i++)
+        if (store_has_kind(&catalog->stores[i], kind))
+            return true;
+    return false;
+}
+
+static void check_truth(struct checkup *checkup, const struct subject_kind *kind)
+{
+    struct oracle *oracle = oracle_new(checkup->catalog, kind);
+    const char *place = kind->truth.place;
+    struct error err = {0};
+
+    if (oracle_prepare(oracle, &err) && oracle_test(oracle, &err)) {
+        checkup->oracles[kind->number] = oracle;
+        checkup_add(checkup, (struct finding){SEVERITY_OK, "truth", place, "answers with its canary", NULL});
+    } else {
+        checkup_fail(checkup, "truth", place, &err, "Check its address, table, column and credentials.");
+        oracle_free(oracle);
+    }
+    if (!has_target(checkup->catalog, kind))
+        checkup_add(checkup, (struct finding){
+            SEVERITY_GAP, "coverage", arena_printf(checkup->arena, "subjects.%s", kind->name),
+            "no target holds its keys", "Add targets; \"orphan-sweep discover\" proposes them."});
+}
+
+static void print_json(const struct checkup *checkup, const size_t *counts)
+{
+    cJSON *result = cJSON_CreateObject();
+
+    cJSON_AddBoolToObject(result, "ok", counts[SEVERITY_PROBLEM] + counts[SEVERITY_GAP] == 0);
+    json_add_integer(result, "problems", (int64_t)counts[SEVERITY_PROBLEM]);
+    json_add_integer(result, "gaps", (int64_t)counts[SEVERITY_GAP]);
+    json_add_integer(result, "warnings", (int64_t)counts[SEVERITY_WARNING]);
+
+    cJSON *list = cJSON_AddArrayToObject(result, "findings");
+    for (size_t i = 0; i < checkup->finding_count; i++) {
+        const struct finding *finding = &checkup->findings[i];
+
+        if (finding->severity == SEVERITY_OK)
+            continue;
+
+        cJSON *item = json_push_object(list);
+        json_add_string(item, "severity", severity_names[finding->severity]);
+        json_add_string(item, "check", finding->check);
+        json_add_string(item, "place", finding->place);
+        json_add_string(item, "message", finding->message);
+        json_add_string(item, "remedy", finding->remedy);
+    }
+    json_print(result);
+}
+
+static void print_finding(const struct finding *finding)
+{
+    struct buffer line = {0};
+
+    buffer_printf(&line, "%-8s %s: %s", severity_names[finding->severity], finding->place, finding->message);
+    if (finding->remedy)
+        buffer_join(&line, ". ", finding->remedy);
+    /* A table's name may hold anything. */
+    for (size_t i = 0; i < line.size; i++)
+        if (iscntrl((unsigned char)line.bytes[i]))
+            line.bytes[i] = '?';
+    puts(buffer_text(&line));
+    buffer_free(&line);
+}
+
+/* The worst comes last, where a terminal or a CI log leaves it in view. */
+static void print_text(const struct checkup *checkup, const size_t *counts, bool quiet)
+{
+    for (enum severity severity = quiet ? SEVERITY_GAP : SEVERITY_OK; severity < SEVERITY_COUNT; severity++)
+        for (size_t i = 0; i < checkup->finding_count; i++)
+            if (checkup->findings[i].severity == severity)
+                print_finding(&checkup->findings[i]);
+    if (!quiet)
+        printf("\n%zu problem%s, %zu gap%s, %zu warning%s.\n", counts[SEVERITY_PROBLEM],
+               text_plural((long long)counts[SEVERITY_PROBLEM]), counts[SEVERITY_GAP],
+               text_plural((long long)counts[SEVERITY_GAP]), counts[SEVERITY_WARNING],
+               text_plural((long long)counts[SEVERITY_WARNING]));
+}
+
+static bool check(struct invocation *call, enum status *status, struct error *err)
+{
+    const struct catalog *catalog = call->catalog;
+    struct checkup checkup = {.catalog = catalog, .arena = &call->arena};
+    size_t counts[SEVERITY_COUNT] = {0};
+
+    if (!catalog_try_secrets(catalog, err))
+        return false;
+    checkup.oracles = ARENA_NEW(&call->arena, struct oracle *, catalog->kind_count);
+    check_ledger(&checkup);
+    check_other_settings(&checkup);
+    for (size_t i = 0; i < catalog->kind_count; i++)
+        check_truth(&checkup, &catalog->kinds[i]);
+    for (size_t i = 0; i < catalog->store_count; i++)
+        checkup_store(&checkup, &catalog->stores[i]);
+    log_progress_end();
+    for (size_t i = 0; i < catalog->kind_count; i++)
+        if (checkup.oracles[i])
+            oracle_free(checkup.oracles[i]);
+
+    for (size_t i = 0; i < checkup.finding_count; i++)
+        counts[checkup.findings[i].severity]++;
+    if (call->json)
+        print_json(&checkup, counts);
+    else
+        print_text(&checkup, counts, call->level == LOG_QUIET);
+    *status = counts[SEVERITY_PROBLEM] + counts[SEVERITY_GAP] ? STATUS_FAILED : STATUS_DONE;
+    return true;
+}
+
+const struct command check_command = {
+    .name = "check",
+    .summary = "Test the catalog against the live systems, changing nothing.",
+    .run = check,
+};

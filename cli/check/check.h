@@ -1,0 +1,48 @@
+/* `check` tests everything that it can reach and gathers findings; nothing in it stops at the first
+ * failure. */
+#pragma once
+
+#include "cli/command.h"
+
+enum severity {
+    SEVERITY_OK,
+    SEVERITY_WARNING, /* worth knowing; leaves the exit status alone */
+    SEVERITY_GAP,     /* personal data that the catalog may miss */
+    SEVERITY_PROBLEM, /* a run would fail, or lose its evidence */
+    SEVERITY_COUNT,
+};
+
+struct finding {
+    enum severity severity;
+    const char *check; /* a fixed word for scripts */
+    const char *place;
+    const char *message;
+    const char *remedy; /* NULL with SEVERITY_OK */
+};
+
+struct checkup {
+    const struct catalog *catalog;
+    struct oracle **oracles; /* by kind; NULL where the truth cannot be asked */
+    struct finding *findings;
+    size_t finding_count;
+    struct arena *arena;
+};
+
+/* Copies the finding's texts. */
+void checkup_add(struct checkup *checkup, struct finding finding);
+
+/* A problem from an error, whose hint is a better remedy than `remedy`. */
+void checkup_fail(struct checkup *checkup, const char *check, const char *place,
+                  const struct error *err, const char *remedy);
+
+void checkup_store(struct checkup *checkup, const struct store_config *config);
+
+struct schema;
+
+/* What the schema alone shows about a target. False if the target cannot work. */
+bool checkup_target_schema(struct checkup *checkup, const struct target *target,
+                           const struct schema *schema);
+
+/* What it shows about the store as a whole. */
+void checkup_store_schema(struct checkup *checkup, const struct store_config *config,
+                          const struct schema *schema);

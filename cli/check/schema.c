@@ -1,0 +1,270 @@
+/* The checks that read only a store's schema. */
+#include "cli/check/check.h"
+
+#include "core/base/text.h"
+#include "core/coverage.h"
+
+#include <string.h>
+
+/* A target and where it is in the schema. */
+struct site {
+    struct checkup *checkup;
+    const struct target *target;
+    const struct schema *schema;
+    const struct table *table;
+};
+
+static bool report(const struct site *site, enum severity severity, const char *check,
+                   const char *message, const char *remedy)
+{
+    checkup_add(site->checkup, (struct finding){severity, check, site->target->label, message, remedy});
+    return severity != SEVERITY_PROBLEM;
+}
+
+static const char *suggest(struct arena *arena, const struct nearest *nearest)
+{
+    return nearest->name ? arena_printf(arena, "Did you mean \"%s\"?", nearest->name)
+                         : "Check that this is the right database.";
+}
+
+static const struct table *find_table(const struct site *site, const char *schema, const char *name)
+{
+    const struct table *table = schema_table(site->schema, schema, name);
+    struct arena *arena = site->checkup->arena;
+    struct nearest nearest = {.wanted = name};
+
+    if (table)
+        return table;
+    for (size_t i = 0; i < site->schema->table_count; i++)
+        text_consider(&nearest, site->schema->tables[i].name);
+    report(site, SEVERITY_PROBLEM, "table", arena_printf(arena, "there is no table \"%s\"", name),
+           text_equal(nearest.name, name) ? "Check the target's \"schema\"." : suggest(arena, &nearest));
+    return NULL;
+}
+
+static const struct column *find_column(const struct site *site, const struct table *table,
+                                        const char *name)
+{
+    const struct column *column = schema_column(site->schema, table, name);
+    struct arena *arena = site->checkup->arena;
+    struct nearest nearest = {.wanted = name};
+
+    if (column)
+        return column;
+    for (size_t i = 0; i < table->column_count; i++)
+        text_consider(&nearest, table->columns[i].name);
+    report(site, SEVERITY_PROBLEM, "column",
+           arena_printf(arena, "table \"%s\" has no column \"%s\"", table->name, name),
+           suggest(arena, &nearest));
+    return NULL;
+}
+
+static bool check_nullable(const struct site *site, const struct column *column)
+{
+    return !column->not_null
+           || report(site, SEVERITY_PROBLEM, "not_null",
+                     arena_printf(site->checkup->arena, "\"%s\" would set \"%s\" to NULL, but it is NOT NULL",
+                                  action_names[site->target->action], column->name),
+                     "Drop the constraint, or use \"anonymize\" and give it a value under \"set\".");
+}
+
+static bool check_updates(const struct site *site, const struct column *key)
+{
+    const struct target *target = site->target;
+    bool clears_key = target->action == ACTION_UNLINK || target->action == ACTION_ANONYMIZE;
+    bool sound = true;
+
+    for (size_t i = 0; i < target->assignment_count; i++) {
+        const struct column *column = find_column(site, site->table, target->assignments[i].column);
+
+        clears_key = clears_key && column != key;
+        if (!column || (target->assignments[i].value.type == VALUE_NULL && !check_nullable(site, column)))
+            sound = false;
+    }
+    return (!clears_key || check_nullable(site, key)) && sound;
+}
+
+static bool check_other_names(const struct site *site)
+{
+    const struct target *target = site->target;
+    const cJSON *omit = json_member(target->settings.json, "omit");
+    bool sound = true;
+
+    for (const cJSON *name = omit ? omit->child : NULL; name; name = name->next)
+        sound = find_column(site, site->table, name->valuestring) && sound;
+    if (!target->via_table)
+        return sound;
+
+    const struct table *parent = find_table(site, target->via_schema, target->via_table);
+    return parent && find_column(site, parent, target->via_column) && sound;
+}
+
+static bool is_first_of_its(const struct target *target, bool column_too)
+{
+    for (size_t i = 0; i < target->index; i++) {
+        const struct target *other = &target->store->targets[i];
+
+        if (target_shares_table(other, target)
+            && (column_too ? text_equal(other->column, target->column) : target_erases(other)))
+            return false;
+    }
+    return true;
+}
+
+static void check_index(const struct site *site, const struct column *column)
+{
+    struct arena *arena = site->checkup->arena;
+    const struct table *table = site->table;
+    struct buffer remedy = {0};
+
+    if (column->indexed || table->view || !is_first_of_its(site->target, true))
+        return;
+    buffer_puts(&remedy, "CREATE INDEX ");
+    buffer_quote(&remedy, '"', arena_printf(arena, "%s_%s_idx", table->name, column->name));
+    buffer_puts(&remedy, " ON ");
+    if (!table->visible) {
+        buffer_quote(&remedy, '"', table->schema);
+        buffer_putc(&remedy, '.');
+    }
+    buffer_quote(&remedy, '"', table->name);
+    buffer_puts(&remedy, " (");
+    buffer_quote(&remedy, '"', column->name);
+    buffer_puts(&remedy, ");");
+    report(site, SEVERITY_WARNING, "index", "no index, so each sweep reads the whole table", remedy.bytes);
+    buffer_free(&remedy);
+}
+
+static void check_triggers(const struct site *site)
+{
+    if (!target_erases(site->target) || !is_first_of_its(site->target, false))
+        return;
+    for (size_t i = 0; i < site->table->trigger_count; i++)
+        report(site, SEVERITY_WARNING, "trigger",
+               arena_printf(site->checkup->arena, "erasing may fire trigger \"%s\"", site->table->triggers[i]),
+               "If it copies the old row, make that table a target too.");
+}
+
+/* Such a delete is held whenever it reaches the row of another subject. */
+static void check_reach(const struct site *site)
+{
+    const struct target *target = site->target;
+
+    for (size_t i = 0; target->via_table && target->action == ACTION_DELETE && i < target->store->target_count; i++) {
+        const struct target *other = &target->store->targets[i];
+
+        if (!target_shares_table(other, target) || !target_has_keys(other))
+            continue;
+        report(site, SEVERITY_WARNING, "reaches_others",
+               arena_printf(site->checkup->arena,
+                            "a subject is held if this reaches a row whose \"%s\" names another", other->column),
+               arena_printf(site->checkup->arena,
+                            "If that is common, \"unlink\" or \"anonymize\" the rows of \"%s\" instead, and drop this target.",
+                            target->via_table));
+        return;
+    }
+}
+
+bool checkup_target_schema(struct checkup *checkup, const struct target *target,
+                           const struct schema *schema)
+{
+    struct site site = {checkup, target, schema, NULL};
+
+    site.table = find_table(&site, target->schema, target->table);
+
+    const struct column *column = site.table ? find_column(&site, site.table, target->column) : NULL;
+    if (!column)
+        return false;
+    check_index(&site, column);
+    check_triggers(&site);
+    check_reach(&site);
+
+    const bool updates_sound = check_updates(&site, column);
+    return check_other_names(&site) && updates_sound;
+}
+
+static bool loses_rows(const struct store_config *config, const struct schema *schema,
+                       const struct table *table)
+{
+    for (size_t i = 0; i < config->target_count; i++)
+        if (config->targets[i].action == ACTION_DELETE
+            && schema_table(schema, config->targets[i].schema, config->targets[i].table) == table)
+            return true;
+    return false;
+}
+
+/* Whether a target takes the child's rows out of the way before their parent goes. */
+static bool is_cleared(const struct store_config *config, const struct schema *schema,
+                       const struct table *table, const struct foreign_key *key)
+{
+    for (size_t i = 0; i < config->target_count; i++) {
+        const struct target *target = &config->targets[i];
+
+        if (!target_erases(target) || schema_table(schema, target->schema, target->table) != table)
+            continue;
+        if (target->action == ACTION_DELETE)
+            return true;
+        for (size_t j = 0; j < key->column_count; j++)
+            if (schema_column(schema, table, key->columns[j]) == schema_column(schema, table, target->column))
+                return true;
+    }
+    return false;
+}
+
+static void check_foreign_keys(struct checkup *checkup, const struct store_config *config,
+                               const struct schema *schema, const struct table *table)
+{
+    for (size_t i = 0; !table->derived && i < table->foreign_key_count; i++) {
+        const struct foreign_key *key = &table->foreign_keys[i];
+        const bool cascades = key->on_delete == REACTION_CASCADE;
+
+        if (!key->parent || !(cascades || key->on_delete == REACTION_REFUSE)
+            || !loses_rows(config, schema, key->parent) || is_cleared(config, schema, table, key))
+            continue;
+        checkup_add(checkup, (struct finding){
+            SEVERITY_PROBLEM, "foreign_key", coverage_label(config, table, key->columns[0], checkup->arena),
+            arena_printf(checkup->arena, "a delete from \"%s\" would %s this table, so a run holds the subject",
+                         key->parent->name, cascades ? "cascade into" : "be refused by"),
+            "Give it a \"via\" target that deletes or unlinks, or stop deleting the parent."});
+    }
+}
+
+static void check_ignored(struct checkup *checkup, const struct store_config *config,
+                          const struct schema *schema)
+{
+    for (size_t i = 0; i < config->ignored_count; i++) {
+        const struct ignored *ignored = &config->ignored[i];
+        const struct table *table = schema_table(schema, ignored->schema, ignored->table);
+
+        if (!table || (ignored->column && !schema_column(schema, table, ignored->column)))
+            checkup_add(checkup, (struct finding){
+                SEVERITY_WARNING, "ignore",
+                arena_printf(checkup->arena, "%s.ignore[%zu]", config->settings.place, i),
+                arena_printf(checkup->arena, "there is no %s \"%s\"", table ? "column" : "table",
+                             table ? ignored->column : ignored->table),
+                "Correct or remove the entry."});
+    }
+}
+
+static void check_ledger_apart(struct checkup *checkup, const struct store_config *config,
+                               const struct schema *schema)
+{
+    const struct catalog *catalog = checkup->catalog;
+
+    /* The tables give it away when the two connect by different URLs. */
+    if (catalog->ledger_driver == config->driver
+        && (catalog_same_database(config->driver, &catalog->ledger, &config->settings)
+            || (schema_table(schema, NULL, "cron_idempotency_claims") && schema_table(schema, NULL, "tombstones"))))
+        checkup_add(checkup, (struct finding){
+            SEVERITY_PROBLEM, "ledger", config->settings.place,
+            "holds the ledger, so restoring it would lose the tombstones that \"replay\" needs",
+            "Keep the ledger in a database of its own."});
+}
+
+void checkup_store_schema(struct checkup *checkup, const struct store_config *config,
+                          const struct schema *schema)
+{
+    for (size_t i = 0; i < schema->table_count; i++)
+        check_foreign_keys(checkup, config, schema, &schema->tables[i]);
+    check_ignored(checkup, config, schema);
+    check_ledger_apart(checkup, config, schema);
+}

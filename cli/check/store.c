@@ -1,0 +1,171 @@
+/* The checks that ask a store: its connection, its targets, their keys, privileges and coverage. */
+#include "cli/check/check.h"
+
+#include "cli/draft.h"
+#include "core/access.h"
+#include "core/base/text.h"
+
+enum { SAMPLE_VALUES = 200, SAMPLE_PAGES = 5 };
+
+static const char connection_remedy[] = "Check its address and credentials.";
+
+static bool sample_target(struct store *store, const struct target *target, struct arena *arena,
+                          struct values *sample, struct error *err)
+{
+    struct cursor cursor = {0};
+    bool read = true;
+
+    for (int pages = 0; read && pages < SAMPLE_PAGES && !cursor.finished && sample->count < SAMPLE_VALUES; pages++) {
+        struct values page = {0};
+
+        read = store_next_page(store, target, &cursor, arena, &page, err);
+        /* Spread over the page, since the lowest ids are the likeliest to have left. */
+        for (size_t i = 0; read && i < page.count; i += page.count / SAMPLE_VALUES + 1)
+            *ARENA_PUSH(arena, sample->items, sample->count) = page.items[i];
+    }
+    buffer_free(&cursor.position);
+    return read;
+}
+
+static void judge_keys(struct checkup *checkup, const struct target *target,
+                       const struct sample_counts *counts)
+{
+    const char *type = key_type_names[target->kind->key_type];
+
+    if (counts->malformed)
+        checkup_add(checkup, (struct finding){
+            counts->keys ? SEVERITY_WARNING : SEVERITY_PROBLEM, "key_type", target->label,
+            arena_printf(checkup->arena, "%zu of %zu sampled values are not %s keys, and are never erased",
+                         counts->malformed, counts->malformed + counts->keys, type),
+            "Check the target and the subject's \"key\", or mend the values."});
+    if (counts->keys && !counts->living && target_erases(target))
+        checkup_add(checkup, (struct finding){
+            SEVERITY_WARNING, "no_living_key", target->label,
+            arena_printf(checkup->arena, "none of %zu sampled keys is alive", counts->keys),
+            "Make sure that it holds this subject's keys; a run holds it until one is alive or you approve."});
+}
+
+static void check_keys(struct checkup *checkup, struct store *store, const struct target *target)
+{
+    struct oracle *oracle = checkup->oracles[target->kind->number];
+    struct arena arena = {0};
+    struct values sample = {0};
+    struct sample_counts counts;
+    struct error err = {0};
+
+    if (!oracle || !store->operations->scan)
+        return;
+    if (sample_target(store, target, &arena, &sample, &err)
+        && coverage_count_sample(target->kind, oracle, sample, &counts, &err))
+        judge_keys(checkup, target, &counts);
+    else
+        checkup_fail(checkup, "target", target->label, &err, "Check the right to read it.");
+    arena_free(&arena);
+}
+
+/* Inspecting through a handle that could write proves the privileges, and writes nothing. */
+static void check_privileges(struct checkup *checkup, const struct store_config *config,
+                             const bool *sound)
+{
+    static const char remedy[] = "Let the sweep's user change it.";
+    struct store *store = NULL;
+    struct error err = {0};
+
+    if (!store_connect(config, ACCESS_WRITE, &store, &err))
+        checkup_fail(checkup, "privileges", config->settings.place, &err, remedy);
+    for (size_t i = 0; store && i < config->target_count; i++)
+        if (sound[i] && !store_inspect(store, &config->targets[i], &err))
+            checkup_fail(checkup, "privileges", config->targets[i].label, &err, remedy);
+    store_close(store);
+}
+
+static const char *remedy_for(struct checkup *checkup, const struct proposal *proposal)
+{
+    const bool target = proposal->advice == ADVICE_TARGET;
+    cJSON *entry = target ? draft_target(checkup->catalog, proposal) : draft_ignore(proposal, "WHY");
+    struct buffer remedy = {0};
+
+    buffer_puts(&remedy, target ? "List it under \"ignore\" with a reason, or add to \"targets\": "
+                                : "Write a target for it, or add to \"ignore\": ");
+    draft_write_line(&remedy, entry);
+    cJSON_Delete(entry);
+    return buffer_finish(&remedy, checkup->arena);
+}
+
+static void check_coverage(struct checkup *checkup, struct store *store, const struct schema *schema)
+{
+    struct proposals proposals = {0};
+    struct error err = {0};
+
+    if (!coverage_survey(store, schema, checkup->oracles, checkup->arena, &proposals, &err)) {
+        checkup_fail(checkup, "coverage", store->config->settings.place, &err, "Run the check again.");
+        return;
+    }
+    for (size_t i = 0; i < proposals.count; i++) {
+        const struct proposal *proposal = &proposals.items[i];
+
+        checkup_add(checkup, (struct finding){
+            proposal->gap ? SEVERITY_GAP : SEVERITY_WARNING, "coverage", proposal->label,
+            arena_printf(checkup->arena, "not in the catalog: %s", proposal->note),
+            remedy_for(checkup, proposal)});
+    }
+}
+
+/* False if the store stopped answering. */
+static bool check_targets(struct checkup *checkup, struct store *store, const struct schema *schema)
+{
+    const struct store_config *config = store->config;
+    bool *sound = ARENA_NEW(checkup->arena, bool, config->target_count);
+    size_t sound_count = 0;
+
+    for (size_t i = 0; i < config->target_count; i++) {
+        const struct target *target = &config->targets[i];
+        struct error err = {0};
+
+        log_progress("checking %s", target->label);
+        if (schema && !checkup_target_schema(checkup, target, schema))
+            continue;
+        sound[i] = store_inspect(store, target, &err);
+        sound_count += sound[i];
+        if (sound[i] && target_has_keys(target))
+            check_keys(checkup, store, target);
+        if (!sound[i] && err.kind == ERROR_TRANSIENT) {
+            checkup_fail(checkup, "connection", config->settings.place, &err, connection_remedy);
+            return false;
+        }
+        if (!sound[i])
+            checkup_fail(checkup, "target", target->label, &err, "Correct the target.");
+    }
+    if (sound_count)
+        check_privileges(checkup, config, sound);
+    return true;
+}
+
+static bool found_problem_since(const struct checkup *checkup, size_t first)
+{
+    for (size_t i = first; i < checkup->finding_count; i++)
+        if (checkup->findings[i].severity == SEVERITY_PROBLEM)
+            return true;
+    return false;
+}
+
+void checkup_store(struct checkup *checkup, const struct store_config *config)
+{
+    const size_t first = checkup->finding_count;
+    struct store *store = NULL;
+    const struct schema *schema = NULL;
+    struct error err = {0};
+
+    if (!store_connect(config, ACCESS_READ, &store, &err) || !store_describe(store, &schema, &err)) {
+        checkup_fail(checkup, "connection", config->settings.place, &err, connection_remedy);
+    } else if (check_targets(checkup, store, schema) && schema) {
+        checkup_store_schema(checkup, config, schema);
+        check_coverage(checkup, store, schema);
+    }
+    if (!found_problem_since(checkup, first))
+        checkup_add(checkup, (struct finding){
+            SEVERITY_OK, "store", config->settings.place,
+            arena_printf(checkup->arena, "%zu target%s can be swept", config->target_count,
+                         text_plural((long long)config->target_count)), NULL});
+    store_close(store);
+}

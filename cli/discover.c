@@ -1,0 +1,17 @@
+#include "cli/draft.h"
+
+static bool discover(struct invocation *call, enum status *status, struct error *err)
+{
+    cJSON *draft = cJSON_Duplicate(call->catalog->written, true);
+    const bool printed = draft_complete(call, call->catalog, draft, err);
+
+    *status = STATUS_DONE;
+    cJSON_Delete(draft);
+    return printed;
+}
+
+const struct command discover_command = {
+    .name = "discover",
+    .summary = "Print the catalog, completed with the targets that it misses.",
+    .run = discover,
+};
