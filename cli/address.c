@@ -8,8 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static const char name_bytes[] =
-    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
+static const char name_bytes[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
 
 static cJSON *secret_from(const char *source, const char *name)
 {
@@ -61,7 +60,8 @@ static bool read_d1(struct invocation *call, const char *text, struct address *a
     start(address, "d1");
     if (option_given(call, "d1-url"))
         json_add_string(address->usable, "url", option_value(call, "d1-url"));
-    json_add_string(address->usable, "account", arena_copy(&call->arena, text, (size_t)(slash - text)));
+    json_add_string(address->usable, "account",
+                    arena_copy(&call->arena, text, (size_t)(slash - text)));
     json_add_string(address->usable, "database", slash + 1);
     cJSON_AddItemToObject(address->usable, "token", secret_from("env", "CLOUDFLARE_API_TOKEN"));
     name_after(&call->arena, address, "");
@@ -106,10 +106,12 @@ static bool read_url(struct invocation *call, cJSON *setting, struct address *ad
         return false;
     if (!web && !text_starts(url, "postgres://") && !text_starts(url, "postgresql://")) {
         error_format(err, ERROR_USAGE, "a URL must start with postgres:// or https://");
-        return error_hint(err, "Name a SQLite file by its path. For other stores see orphan-sweep-catalog(5).");
+        return error_hint(
+            err, "Name a SQLite file by its path. For other stores see orphan-sweep-catalog(5).");
     }
     if (web && option_given(call, "token-env"))
-        cJSON_AddItemToObject(address->usable, "token", secret_from("env", option_value(call, "token-env")));
+        cJSON_AddItemToObject(address->usable, "token",
+                              secret_from("env", option_value(call, "token-env")));
     name_after(&call->arena, address, web ? "" : url);
     if (cJSON_IsString(setting) && holds_password(url))
         hide_password(&call->arena, address);

@@ -69,3 +69,6 @@ bool option_duration(const struct invocation *call, const char *name, int64_t *m
 extern const struct command run_command;
 extern const struct command pause_command;
 extern const struct command resume_command;
+extern const struct command init_command;
+extern const struct command discover_command;
+extern const struct command check_command;

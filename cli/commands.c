@@ -5,5 +5,8 @@ const struct command *const commands[] = {
     &run_command,
     &pause_command,
     &resume_command,
+    &init_command,
+    &discover_command,
+    &check_command,
     NULL,
 };

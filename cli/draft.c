@@ -126,9 +126,9 @@ static bool complete_store(const struct store_config *config, struct oracle *con
     struct store *store = NULL;
     const struct schema *schema = NULL;
     struct proposals proposals = {0};
-    const bool surveyed = store_connect(config, ACCESS_READ, &store, err)
-                          && store_describe(store, &schema, err)
-                          && (!schema || coverage_survey(store, schema, oracles, &arena, &proposals, err));
+    const bool surveyed =
+        store_connect(config, ACCESS_READ, &store, err) && store_describe(store, &schema, err)
+        && (!schema || coverage_survey(store, schema, oracles, &arena, &proposals, err));
 
     for (size_t i = 0; surveyed && i < proposals.count; i++)
         add_proposal(config, &proposals.items[i],

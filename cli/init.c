@@ -52,8 +52,8 @@ static void add_subject(const struct outline *outline, cJSON *catalog, bool prin
 }
 
 /* What is not known yet gets a stand-in, so that the catalog can be read and its systems opened. */
-static cJSON *make_catalog(const struct outline *outline, const struct address *stores, size_t count,
-                           bool printable)
+static cJSON *make_catalog(const struct outline *outline, const struct address *stores,
+                           size_t count, bool printable)
 {
     cJSON *catalog = cJSON_CreateObject();
 
@@ -86,7 +86,8 @@ static bool load(const struct outline *outline, const struct address *stores, si
 
 static const struct table *guess_table(const struct schema *schema, struct arena *arena)
 {
-    static const char *const likely[] = {"user", "profile", "account", "customer", "member", "person"};
+    static const char *const likely[] = {"user",     "profile", "account",
+                                         "customer", "member",  "person"};
 
     for (size_t i = 0; i < LENGTH(likely); i++)
         for (size_t j = 0; j < schema->table_count; j++)
@@ -151,7 +152,8 @@ static bool all_are_keys(enum key_type type, struct values living)
         const enum key_verdict verdict = key_parse(type, living.items[i], &key, &form);
 
         /* "007" and "7" would be one integer, but may be two people. */
-        if (verdict == KEY_MALFORMED || (verdict == KEY_VALID && type == KEY_INTEGER && form == FORM_UNUSUAL))
+        if (verdict == KEY_MALFORMED
+            || (verdict == KEY_VALID && type == KEY_INTEGER && form == FORM_UNUSUAL))
             return false;
         valid += verdict == KEY_VALID;
     }
@@ -173,7 +175,8 @@ static bool try_key_type(struct outline *outline, enum key_type type, struct err
     if (fits && !all_are_keys(type, living)) {
         error_format(err, ERROR_USAGE, "could not tell the type of the keys in \"%s\": %s",
                      outline->table, living.count ? "they are mixed" : "it shows no row");
-        fits = error_hint(err, "Check --table, --column and the right to read them, or give --key.");
+        fits =
+            error_hint(err, "Check --table, --column and the right to read them, or give --key.");
     }
     if (truth)
         truth->operations->close(truth);

@@ -25,7 +25,7 @@ struct proposal {
     bool gap; /* the catalog is incomplete without it */
     struct column_name place;
     const char *label; /* store.[schema.]table.column */
-    const char *note; /* the reason, as a clause without a capital or a full stop */
+    const char *note;  /* the reason, as a clause without a capital or a full stop */
 
     /* For a target. It has either a kind or a parent. */
     const struct subject_kind *kind;

@@ -5,6 +5,7 @@
 #include "core/access.h"
 #include "core/base/text.h"
 #include "core/claim.h"
+#include "core/coverage.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -37,10 +38,11 @@ static bool check_folder(struct checkup *checkup, const char *place, const char 
 
     if (!path || (access(folder, W_OK | X_OK) == 0 && (access(path, W_OK) == 0 || errno == ENOENT)))
         return true;
-    checkup_add(checkup, (struct finding){
-        SEVERITY_PROBLEM, "privileges", place,
-        arena_printf(checkup->arena, "could not write \"%s\": %s", path, strerror(errno)),
-        "Make the folder, and give it to the user who runs the sweep."});
+    checkup_add(checkup,
+                (struct finding){SEVERITY_PROBLEM, "privileges", place,
+                                 arena_printf(checkup->arena, "could not write \"%s\": %s", path,
+                                              strerror(errno)),
+                                 "Make the folder, and give it to the user who runs the sweep."});
     return false;
 }
 
@@ -54,8 +56,9 @@ static void check_ledger(struct checkup *checkup)
         || !claim_pause_reason(&session, &pause, &err))
         checkup_fail(checkup, "ledger", "ledger", &err, "Check the \"ledger\" settings.");
     else if (pause)
-        checkup_add(checkup, (struct finding){SEVERITY_WARNING, "paused", "ledger", "the sweep is paused",
-                                              "Run \"orphan-sweep resume\" when it may go on."});
+        checkup_add(checkup,
+                    (struct finding){SEVERITY_WARNING, "paused", "ledger", "the sweep is paused",
+                                     "Run \"orphan-sweep resume\" when it may go on."});
     else if (check_folder(checkup, "ledger", settings_text(&checkup->catalog->ledger, "path")))
         checkup_add(checkup, (struct finding){SEVERITY_OK, "ledger", "ledger", "ready", NULL});
     session_close(&session);
@@ -81,23 +84,37 @@ static bool has_target(const struct catalog *catalog, const struct subject_kind 
     return false;
 }
 
+/* Any key will do: what counts is that the reply is whole and holds the canary. */
+static bool ask_once(struct oracle *oracle, const struct subject_kind *kind, struct error *err)
+{
+    struct value any =
+        value_text(kind->key_type == KEY_UUID ? "00000000-0000-4000-8000-000000000001" : "1");
+    struct sample_counts counts;
+
+    return coverage_count_sample(kind, oracle, (struct values){&any, 1}, &counts, err);
+}
+
 static void check_truth(struct checkup *checkup, const struct subject_kind *kind)
 {
     struct oracle *oracle = oracle_new(checkup->catalog, kind);
     const char *place = kind->truth.place;
     struct error err = {0};
 
-    if (oracle_prepare(oracle, &err) && oracle_test(oracle, &err)) {
+    if (oracle_prepare(oracle, &err) && ask_once(oracle, kind, &err)) {
         checkup->oracles[kind->number] = oracle;
-        checkup_add(checkup, (struct finding){SEVERITY_OK, "truth", place, "answers with its canary", NULL});
+        checkup_add(checkup,
+                    (struct finding){SEVERITY_OK, "truth", place, "answers with its canary", NULL});
     } else {
-        checkup_fail(checkup, "truth", place, &err, "Check its address, table, column and credentials.");
+        checkup_fail(checkup, "truth", place, &err,
+                     "Check its address, table, column and credentials.");
         oracle_free(oracle);
     }
     if (!has_target(checkup->catalog, kind))
-        checkup_add(checkup, (struct finding){
-            SEVERITY_GAP, "coverage", arena_printf(checkup->arena, "subjects.%s", kind->name),
-            "no target holds its keys", "Add targets; \"orphan-sweep discover\" proposes them."});
+        checkup_add(checkup,
+                    (struct finding){SEVERITY_GAP, "coverage",
+                                     arena_printf(checkup->arena, "subjects.%s", kind->name),
+                                     "no target holds its keys",
+                                     "Add targets; \"orphan-sweep discover\" proposes them."});
 }
 
 static void print_json(const struct checkup *checkup, const size_t *counts)
@@ -130,7 +147,8 @@ static void print_finding(const struct finding *finding)
 {
     struct buffer line = {0};
 
-    buffer_printf(&line, "%-8s %s: %s", severity_names[finding->severity], finding->place, finding->message);
+    buffer_printf(&line, "%-8s %s: %s", severity_names[finding->severity], finding->place,
+                  finding->message);
     if (finding->remedy)
         buffer_join(&line, ". ", finding->remedy);
     /* A table's name may hold anything. */
@@ -144,7 +162,8 @@ static void print_finding(const struct finding *finding)
 /* The worst comes last, where a terminal or a CI log leaves it in view. */
 static void print_text(const struct checkup *checkup, const size_t *counts, bool quiet)
 {
-    for (enum severity severity = quiet ? SEVERITY_GAP : SEVERITY_OK; severity < SEVERITY_COUNT; severity++)
+    for (enum severity severity = quiet ? SEVERITY_GAP : SEVERITY_OK; severity < SEVERITY_COUNT;
+         severity++)
         for (size_t i = 0; i < checkup->finding_count; i++)
             if (checkup->findings[i].severity == severity)
                 print_finding(&checkup->findings[i]);

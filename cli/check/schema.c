@@ -17,7 +17,8 @@ struct site {
 static bool report(const struct site *site, enum severity severity, const char *check,
                    const char *message, const char *remedy)
 {
-    checkup_add(site->checkup, (struct finding){severity, check, site->target->label, message, remedy});
+    checkup_add(site->checkup,
+                (struct finding){severity, check, site->target->label, message, remedy});
     return severity != SEVERITY_PROBLEM;
 }
 
@@ -38,7 +39,8 @@ static const struct table *find_table(const struct site *site, const char *schem
     for (size_t i = 0; i < site->schema->table_count; i++)
         text_consider(&nearest, site->schema->tables[i].name);
     report(site, SEVERITY_PROBLEM, "table", arena_printf(arena, "there is no table \"%s\"", name),
-           text_equal(nearest.name, name) ? "Check the target's \"schema\"." : suggest(arena, &nearest));
+           text_equal(nearest.name, name) ? "Check the target's \"schema\"."
+                                          : suggest(arena, &nearest));
     return NULL;
 }
 
@@ -62,10 +64,12 @@ static const struct column *find_column(const struct site *site, const struct ta
 static bool check_nullable(const struct site *site, const struct column *column)
 {
     return !column->not_null
-           || report(site, SEVERITY_PROBLEM, "not_null",
-                     arena_printf(site->checkup->arena, "\"%s\" would set \"%s\" to NULL, but it is NOT NULL",
-                                  action_names[site->target->action], column->name),
-                     "Drop the constraint, or use \"anonymize\" and give it a value under \"set\".");
+           || report(
+               site, SEVERITY_PROBLEM, "not_null",
+               arena_printf(site->checkup->arena,
+                            "\"%s\" would set \"%s\" to NULL, but it is NOT NULL",
+                            action_names[site->target->action], column->name),
+               "Drop the constraint, or use \"anonymize\" and give it a value under \"set\".");
 }
 
 static bool check_updates(const struct site *site, const struct column *key)
@@ -78,7 +82,8 @@ static bool check_updates(const struct site *site, const struct column *key)
         const struct column *column = find_column(site, site->table, target->assignments[i].column);
 
         clears_key = clears_key && column != key;
-        if (!column || (target->assignments[i].value.type == VALUE_NULL && !check_nullable(site, column)))
+        if (!column
+            || (target->assignments[i].value.type == VALUE_NULL && !check_nullable(site, column)))
             sound = false;
     }
     return (!clears_key || check_nullable(site, key)) && sound;
@@ -130,7 +135,8 @@ static void check_index(const struct site *site, const struct column *column)
     buffer_puts(&remedy, " (");
     buffer_quote(&remedy, '"', column->name);
     buffer_puts(&remedy, ");");
-    report(site, SEVERITY_WARNING, "index", "no index, so each sweep reads the whole table", remedy.bytes);
+    report(site, SEVERITY_WARNING, "index", "no index, so each sweep reads the whole table",
+           remedy.bytes);
     buffer_free(&remedy);
 }
 
@@ -140,7 +146,8 @@ static void check_triggers(const struct site *site)
         return;
     for (size_t i = 0; i < site->table->trigger_count; i++)
         report(site, SEVERITY_WARNING, "trigger",
-               arena_printf(site->checkup->arena, "erasing may fire trigger \"%s\"", site->table->triggers[i]),
+               arena_printf(site->checkup->arena, "erasing may fire trigger \"%s\"",
+                            site->table->triggers[i]),
                "If it copies the old row, make that table a target too.");
 }
 
@@ -149,16 +156,20 @@ static void check_reach(const struct site *site)
 {
     const struct target *target = site->target;
 
-    for (size_t i = 0; target->via_table && target->action == ACTION_DELETE && i < target->store->target_count; i++) {
+    for (size_t i = 0;
+         target->via_table && target->action == ACTION_DELETE && i < target->store->target_count;
+         i++) {
         const struct target *other = &target->store->targets[i];
 
         if (!target_shares_table(other, target) || !target_has_keys(other))
             continue;
         report(site, SEVERITY_WARNING, "reaches_others",
                arena_printf(site->checkup->arena,
-                            "a subject is held if this reaches a row whose \"%s\" names another", other->column),
+                            "a subject is held if this reaches a row whose \"%s\" names another",
+                            other->column),
                arena_printf(site->checkup->arena,
-                            "If that is common, \"unlink\" or \"anonymize\" the rows of \"%s\" instead, and drop this target.",
+                            "If that is common, \"unlink\" or \"anonymize\" the rows of \"%s\" "
+                            "instead, and drop this target.",
                             target->via_table));
         return;
     }
@@ -171,7 +182,8 @@ bool checkup_target_schema(struct checkup *checkup, const struct target *target,
 
     site.table = find_table(&site, target->schema, target->table);
 
-    const struct column *column = site.table ? find_column(&site, site.table, target->column) : NULL;
+    const struct column *column =
+        site.table ? find_column(&site, site.table, target->column) : NULL;
     if (!column)
         return false;
     check_index(&site, column);
@@ -204,7 +216,8 @@ static bool is_cleared(const struct store_config *config, const struct schema *s
         if (target->action == ACTION_DELETE)
             return true;
         for (size_t j = 0; j < key->column_count; j++)
-            if (schema_column(schema, table, key->columns[j]) == schema_column(schema, table, target->column))
+            if (schema_column(schema, table, key->columns[j])
+                == schema_column(schema, table, target->column))
                 return true;
     }
     return false;
@@ -220,11 +233,15 @@ static void check_foreign_keys(struct checkup *checkup, const struct store_confi
         if (!key->parent || !(cascades || key->on_delete == REACTION_REFUSE)
             || !loses_rows(config, schema, key->parent) || is_cleared(config, schema, table, key))
             continue;
-        checkup_add(checkup, (struct finding){
-            SEVERITY_PROBLEM, "foreign_key", coverage_label(config, table, key->columns[0], checkup->arena),
-            arena_printf(checkup->arena, "a delete from \"%s\" would %s this table, so a run holds the subject",
-                         key->parent->name, cascades ? "cascade into" : "be refused by"),
-            "Give it a \"via\" target that deletes or unlinks, or stop deleting the parent."});
+        checkup_add(
+            checkup,
+            (struct finding){
+                SEVERITY_PROBLEM, "foreign_key",
+                coverage_label(config, table, key->columns[0], checkup->arena),
+                arena_printf(checkup->arena,
+                             "a delete from \"%s\" would %s this table, so a run holds the subject",
+                             key->parent->name, cascades ? "cascade into" : "be refused by"),
+                "Give it a \"via\" target that deletes or unlinks, or stop deleting the parent."});
     }
 }
 
@@ -236,12 +253,14 @@ static void check_ignored(struct checkup *checkup, const struct store_config *co
         const struct table *table = schema_table(schema, ignored->schema, ignored->table);
 
         if (!table || (ignored->column && !schema_column(schema, table, ignored->column)))
-            checkup_add(checkup, (struct finding){
-                SEVERITY_WARNING, "ignore",
-                arena_printf(checkup->arena, "%s.ignore[%zu]", config->settings.place, i),
-                arena_printf(checkup->arena, "there is no %s \"%s\"", table ? "column" : "table",
-                             table ? ignored->column : ignored->table),
-                "Correct or remove the entry."});
+            checkup_add(checkup,
+                        (struct finding){SEVERITY_WARNING, "ignore",
+                                         arena_printf(checkup->arena, "%s.ignore[%zu]",
+                                                      config->settings.place, i),
+                                         arena_printf(checkup->arena, "there is no %s \"%s\"",
+                                                      table ? "column" : "table",
+                                                      table ? ignored->column : ignored->table),
+                                         "Correct or remove the entry."});
     }
 }
 
@@ -253,11 +272,14 @@ static void check_ledger_apart(struct checkup *checkup, const struct store_confi
     /* The tables give it away when the two connect by different URLs. */
     if (catalog->ledger_driver == config->driver
         && (catalog_same_database(config->driver, &catalog->ledger, &config->settings)
-            || (schema_table(schema, NULL, "cron_idempotency_claims") && schema_table(schema, NULL, "tombstones"))))
-        checkup_add(checkup, (struct finding){
-            SEVERITY_PROBLEM, "ledger", config->settings.place,
-            "holds the ledger, so restoring it would lose the tombstones that \"replay\" needs",
-            "Keep the ledger in a database of its own."});
+            || (schema_table(schema, NULL, "cron_idempotency_claims")
+                && schema_table(schema, NULL, "tombstones"))))
+        checkup_add(
+            checkup,
+            (struct finding){
+                SEVERITY_PROBLEM, "ledger", config->settings.place,
+                "holds the ledger, so restoring it would lose the tombstones that \"replay\" needs",
+                "Keep the ledger in a database of its own."});
 }
 
 void checkup_store_schema(struct checkup *checkup, const struct store_config *config,

@@ -15,7 +15,9 @@ static bool sample_target(struct store *store, const struct target *target, stru
     struct cursor cursor = {0};
     bool read = true;
 
-    for (int pages = 0; read && pages < SAMPLE_PAGES && !cursor.finished && sample->count < SAMPLE_VALUES; pages++) {
+    for (int pages = 0;
+         read && pages < SAMPLE_PAGES && !cursor.finished && sample->count < SAMPLE_VALUES;
+         pages++) {
         struct values page = {0};
 
         read = store_next_page(store, target, &cursor, arena, &page, err);
@@ -33,16 +35,21 @@ static void judge_keys(struct checkup *checkup, const struct target *target,
     const char *type = key_type_names[target->kind->key_type];
 
     if (counts->malformed)
-        checkup_add(checkup, (struct finding){
-            counts->keys ? SEVERITY_WARNING : SEVERITY_PROBLEM, "key_type", target->label,
-            arena_printf(checkup->arena, "%zu of %zu sampled values are not %s keys, and are never erased",
-                         counts->malformed, counts->malformed + counts->keys, type),
-            "Check the target and the subject's \"key\", or mend the values."});
+        checkup_add(
+            checkup,
+            (struct finding){
+                counts->keys ? SEVERITY_WARNING : SEVERITY_PROBLEM, "key_type", target->label,
+                arena_printf(checkup->arena,
+                             "%zu of %zu sampled values are not %s keys, and are never erased",
+                             counts->malformed, counts->malformed + counts->keys, type),
+                "Check the target and the subject's \"key\", or mend the values."});
     if (counts->keys && !counts->living && target_erases(target))
-        checkup_add(checkup, (struct finding){
-            SEVERITY_WARNING, "no_living_key", target->label,
-            arena_printf(checkup->arena, "none of %zu sampled keys is alive", counts->keys),
-            "Make sure that it holds this subject's keys; a run holds it until one is alive or you approve."});
+        checkup_add(checkup, (struct finding){SEVERITY_WARNING, "no_living_key", target->label,
+                                              arena_printf(checkup->arena,
+                                                           "none of %zu sampled keys is alive",
+                                                           counts->keys),
+                                              "Make sure that it holds this subject's keys; a run "
+                                              "holds it until one is alive or you approve."});
 }
 
 static void check_keys(struct checkup *checkup, struct store *store, const struct target *target)
@@ -82,7 +89,8 @@ static void check_privileges(struct checkup *checkup, const struct store_config 
 static const char *remedy_for(struct checkup *checkup, const struct proposal *proposal)
 {
     const bool target = proposal->advice == ADVICE_TARGET;
-    cJSON *entry = target ? draft_target(checkup->catalog, proposal) : draft_ignore(proposal, "WHY");
+    cJSON *entry =
+        target ? draft_target(checkup->catalog, proposal) : draft_ignore(proposal, "WHY");
     struct buffer remedy = {0};
 
     buffer_puts(&remedy, target ? "List it under \"ignore\" with a reason, or add to \"targets\": "
@@ -92,22 +100,25 @@ static const char *remedy_for(struct checkup *checkup, const struct proposal *pr
     return buffer_finish(&remedy, checkup->arena);
 }
 
-static void check_coverage(struct checkup *checkup, struct store *store, const struct schema *schema)
+static void check_coverage(struct checkup *checkup, struct store *store,
+                           const struct schema *schema)
 {
     struct proposals proposals = {0};
     struct error err = {0};
 
     if (!coverage_survey(store, schema, checkup->oracles, checkup->arena, &proposals, &err)) {
-        checkup_fail(checkup, "coverage", store->config->settings.place, &err, "Run the check again.");
+        checkup_fail(checkup, "coverage", store->config->settings.place, &err,
+                     "Run the check again.");
         return;
     }
     for (size_t i = 0; i < proposals.count; i++) {
         const struct proposal *proposal = &proposals.items[i];
 
-        checkup_add(checkup, (struct finding){
-            proposal->gap ? SEVERITY_GAP : SEVERITY_WARNING, "coverage", proposal->label,
-            arena_printf(checkup->arena, "not in the catalog: %s", proposal->note),
-            remedy_for(checkup, proposal)});
+        checkup_add(checkup, (struct finding){proposal->gap ? SEVERITY_GAP : SEVERITY_WARNING,
+                                              "coverage", proposal->label,
+                                              arena_printf(checkup->arena, "not in the catalog: %s",
+                                                           proposal->note),
+                                              remedy_for(checkup, proposal)});
     }
 }
 
@@ -156,16 +167,19 @@ void checkup_store(struct checkup *checkup, const struct store_config *config)
     const struct schema *schema = NULL;
     struct error err = {0};
 
-    if (!store_connect(config, ACCESS_READ, &store, &err) || !store_describe(store, &schema, &err)) {
+    if (!store_connect(config, ACCESS_READ, &store, &err)
+        || !store_describe(store, &schema, &err)) {
         checkup_fail(checkup, "connection", config->settings.place, &err, connection_remedy);
     } else if (check_targets(checkup, store, schema) && schema) {
         checkup_store_schema(checkup, config, schema);
         check_coverage(checkup, store, schema);
     }
     if (!found_problem_since(checkup, first))
-        checkup_add(checkup, (struct finding){
-            SEVERITY_OK, "store", config->settings.place,
-            arena_printf(checkup->arena, "%zu target%s can be swept", config->target_count,
-                         text_plural((long long)config->target_count)), NULL});
+        checkup_add(checkup,
+                    (struct finding){SEVERITY_OK, "store", config->settings.place,
+                                     arena_printf(checkup->arena, "%zu target%s can be swept",
+                                                  config->target_count,
+                                                  text_plural((long long)config->target_count)),
+                                     NULL});
     store_close(store);
 }

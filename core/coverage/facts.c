@@ -23,12 +23,14 @@ static struct column_facts *find_column(const struct survey *survey, const struc
 
 struct column_name facts_name(const struct column_facts *facts)
 {
-    return (struct column_name){facts->table->written_schema, facts->table->written_name, facts->column->name};
+    return (struct column_name){facts->table->written_schema, facts->table->written_name,
+                                facts->column->name};
 }
 
 struct column_facts *facts_find(const struct survey *survey, const struct column_name *name)
 {
-    return find_column(survey, schema_table(survey->schema, name->schema, name->table), name->column);
+    return find_column(survey, schema_table(survey->schema, name->schema, name->table),
+                       name->column);
 }
 
 bool facts_name_kind(const struct survey *survey, const char *words,

@@ -30,7 +30,8 @@ struct proposal *survey_propose(struct survey *survey, struct column_facts *fact
         .advice = advice,
         .gap = advice != ADVICE_DOUBT,
         .place = facts_name(facts),
-        .label = coverage_label(survey->config, facts->table->table, facts->column->name, survey->arena),
+        .label =
+            coverage_label(survey->config, facts->table->table, facts->column->name, survey->arena),
         .note = buffer_finish(&note, survey->arena),
     };
     facts->listed = true;
@@ -158,8 +159,7 @@ void coverage_warn(const struct store_config *config, const struct schema *schem
                  arena_printf(&arena,
                               "\"%s\" is not in the catalog and is not swept (%.*s); "
                               "see \"orphan-sweep check\"",
-                              proposal->label,
-                              (int)strcspn(proposal->note, ";"), proposal->note));
+                              proposal->label, (int)strcspn(proposal->note, ";"), proposal->note));
     }
     arena_free(&arena);
 }
