@@ -20,7 +20,8 @@ def test_install_stays_under_destdir_and_prefix_and_uninstall_undoes_it(sweep, w
     settings = ["--old-file=all", f"BUILD={BINARY.parent}", f"DESTDIR={stage}", "PREFIX=/opt/x"]
     make("install", *settings).check_returncode()
     assert files(stage) >= {f"opt/x/{name}" for name in (
-        "bin/orphan-sweep", "share/man/man1/orphan-sweep.1", "share/man/man5/orphan-sweep-catalog.5",
+        "bin/orphan-sweep", "share/man/man1/orphan-sweep.1",
+        "share/man/man5/orphan-sweep-catalog.5",
         "share/bash-completion/completions/orphan-sweep", "share/orphan-sweep/catalog.schema.json",
         "share/orphan-sweep/supabase/live_profiles.sql",
         "share/doc/orphan-sweep/examples/catalog.json")}

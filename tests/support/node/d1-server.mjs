@@ -1,5 +1,8 @@
 // Usage: d1-server.mjs PORT TOKEN DATABASES. The data stays in ./data across restarts.
-import { Miniflare } from "miniflare";
+import { File } from "node:buffer";
+
+globalThis.File ??= File; // Node 18, as in Debian 12
+const { Miniflare } = await import("miniflare");
 
 const [port, token, count] = process.argv.slice(2);
 const ids = Array.from({ length: Number(count) },
