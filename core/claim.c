@@ -50,3 +50,17 @@ bool claim_set_pause(struct session *session, const char *reason, struct error *
     return evidence_append(session, &(struct entry){.kind = reason ? "pause" : "resume"}, body,
                            (struct ledger_change){.facts = &fact, .fact_count = 1}, NULL, err);
 }
+
+bool claim_check_pause(struct session *session, struct error *err)
+{
+    const char *reason = NULL;
+
+    if (!claim_pause_reason(session, &reason, err))
+        return false;
+    if (!reason)
+        return true;
+    error_set(err, ERROR_BLOCKED, "the sweep is paused: %s", reason);
+    error_hint(err, "orphan-sweep resume");
+    notes_block(&session->notes, "paused", err->message, err->hint);
+    return false;
+}

@@ -144,15 +144,6 @@ static bool append_intent(struct intent *intent, struct session *session, enum o
     return true;
 }
 
-/* Numbers that were added to a body are only readable once it has been written and parsed. */
-static bool reread_body(struct intent *intent, const char *text, struct error *err)
-{
-    cJSON_Delete(intent->body);
-    intent->body = NULL;
-    return json_parse(text, strlen(text), &intent->body, err)
-           || error_context(err, "entry %lld of the evidence", (long long)intent->seq);
-}
-
 bool intent_open(struct intent *intent, struct session *session, const struct intent_draft *draft,
                  int64_t *returned_rows, struct error *err)
 {
@@ -165,16 +156,14 @@ bool intent_open(struct intent *intent, struct session *session, const struct in
                                               intent->config->name, burials, err))
         return false;
     describe_plan(intent, draft, buried, burials, returned_rows);
-    return append_intent(intent, session, draft->origin, err)
-           && reread_body(intent, json_text(&intent->arena, intent->body), err);
+    return append_intent(intent, session, draft->origin, err);
 }
 
 bool intent_load(struct intent *intent, struct session *session, const struct store_config *config,
-                 const struct entry *entry, struct error *err)
+                 const struct entry *entry, const cJSON *body, struct error *err)
 {
-    *intent = (struct intent){.config = config, .seq = entry->seq};
-    return reread_body(intent, entry->body, err)
-           && session->ledger->operations->attached(session->ledger, entry->seq, &intent->arena,
+    *intent = (struct intent){.config = config, .seq = entry->seq, .body = cJSON_Duplicate(body, true)};
+    return session->ledger->operations->attached(session->ledger, entry->seq, &intent->arena,
                                                     &intent->tombstones, err);
 }
 

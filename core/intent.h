@@ -34,7 +34,7 @@ bool intent_open(struct intent *intent, struct session *session, const struct in
 
 /* Reads one that an earlier run left open. */
 bool intent_load(struct intent *intent, struct session *session, const struct store_config *config,
-                 const struct entry *entry, struct error *err);
+                 const struct entry *entry, const cJSON *body, struct error *err);
 
 struct aftermath {
     const struct batch *batch; /* holds at least the intent's subjects that still have rows */

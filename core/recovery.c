@@ -120,7 +120,7 @@ static bool visit_intent(void *context, const struct entry *entry, const cJSON *
     if (!inquiry->closes)
         return true;
     const bool closed =
-        intent_load(&intent, recovery->session, store ? store->config : NULL, entry, err)
+        intent_load(&intent, recovery->session, store ? store->config : NULL, entry, body, err)
         && (store ? close_intent(recovery, store, &intent, err)
                   : intent_close(&intent, recovery->session, &(struct aftermath){0}, NULL, err));
     intent_free(&intent);

@@ -1,0 +1,123 @@
+#include "core/run/approval.h"
+
+#include "core/base/text.h"
+#include "core/intent.h"
+#include "core/run/marks.h"
+#include "core/run/result.h"
+
+static bool keep_record(void *context, const struct entry *entry, const cJSON *body,
+                        struct error *err)
+{
+    struct run *run = context;
+
+    (void)err;
+    cJSON_Delete(run->approval);
+    run->approval = cJSON_Duplicate(body, true);
+    json_add_string(run->approval, "run", entry->run);
+    json_add_integer(run->approval, "at", entry->at);
+    return true;
+}
+
+static const char *objection(const struct run *run)
+{
+    if (!run->approval)
+        return "the ledger has no such blocked run";
+    if (!json_member(run->approval, "approvable"))
+        return "nothing that blocked it can be approved";
+    if (!text_equal(json_string(run->approval, "catalog"), run->session->catalog->digest.text))
+        return "the catalog has changed since";
+    if (run->session->started > json_integer(run->approval, "at") + APPROVAL_SECONDS)
+        return "it is more than 7 days old";
+    return NULL;
+}
+
+bool approval_load(struct run *run, const char *id, struct error *err)
+{
+    const struct entry_filter filter = {.job = run->session->catalog->job, .run = id, .kind = "run",
+                                        .state = run_state_names[RUN_BLOCKED]};
+
+    if (!id)
+        return true;
+    if (!evidence_each(run->session, filter, keep_record, run, err))
+        return false;
+    if (!objection(run))
+        return true;
+    error_set(err, ERROR_USAGE, "cannot approve \"%s\": %s", id, objection(run));
+    cJSON_Delete(run->approval);
+    run->approval = NULL;
+    return error_hint(err, "Run the sweep again, and do what it then prints.");
+}
+
+bool approval_recall(struct run *run, struct error *err)
+{
+    if (run->approval) {
+        recall_set(&run->recall, RECALL_APPROVAL, "run", run->options.approve);
+        return true;
+    }
+    if (approval_load(run, recall_get(&run->recall, RECALL_APPROVAL, "run"), err))
+        return true;
+    recall_forget(&run->recall, RECALL_APPROVAL);
+    return err->kind == ERROR_USAGE;
+}
+
+bool approval_covers(const struct run *run, const struct kind_run *kind)
+{
+    const cJSON *truths = json_member(json_member(run->approval, "approvable"), "truths");
+
+    return text_equal(json_string(truths, kind->kind->name), kind->truth.text);
+}
+
+static struct marking found_by(struct run *run, const struct kind_run *kind, const char *id)
+{
+    return (struct marking){run->session, kind,
+                            arena_printf(&run->session->arena, BRIEF_SCOPE "%s:%s",
+                                         run->session->catalog->job, id)};
+}
+
+bool approval_apply(struct run *run, struct kind_run *kind, struct error *err)
+{
+    const cJSON *targets = json_member(json_member(run->approval, "approvable"), "targets");
+
+    for (size_t s = 0; s < run->session->catalog->store_count; s++) {
+        struct store_run *store = &run->stores[s];
+
+        for (size_t i = 0; i < store->config->target_count; i++)
+            if (store->config->targets[i].kind == kind->kind)
+                store->targets[i].approved =
+                    json_flag(targets, target_id(&store->config->targets[i]).text);
+    }
+    struct bits orphans = orphans_of(kind);
+    const bool found = marks_find(found_by(run, kind, json_string(run->approval, "run")), &orphans,
+                                  INT64_MAX, &kind->approved, err);
+    bits_free(&orphans);
+    return found;
+}
+
+bool approval_offer(struct run *run, struct error *err)
+{
+    bool ok = true;
+
+    for (size_t k = 0; ok && k < run->session->catalog->kind_count; k++) {
+        struct bits orphans = orphans_of(&run->kinds[k]);
+
+        ok = marks_add(found_by(run, &run->kinds[k], run->session->id), &orphans, err);
+        bits_free(&orphans);
+    }
+    return ok;
+}
+
+void approval_describe(const struct run *run, cJSON *body)
+{
+    const struct catalog *catalog = run->session->catalog;
+    cJSON *offer = cJSON_AddObjectToObject(body, "approvable");
+    cJSON *truths = cJSON_AddObjectToObject(offer, "truths");
+    cJSON *targets = cJSON_AddObjectToObject(offer, "targets");
+
+    for (size_t k = 0; k < catalog->kind_count; k++)
+        if (run->kinds[k].truth.text[0])
+            json_add_string(truths, catalog->kinds[k].name, run->kinds[k].truth.text);
+    for (size_t s = 0; s < catalog->store_count; s++)
+        for (size_t i = 0; i < catalog->stores[s].target_count; i++)
+            if (!run->stores[s].failed && result_orphan_keys(run, &catalog->stores[s].targets[i]))
+                cJSON_AddTrueToObject(targets, target_id(&catalog->stores[s].targets[i]).text);
+}

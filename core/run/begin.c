@@ -1,0 +1,116 @@
+#include "core/run/steps.h"
+
+#include "core/access.h"
+#include "core/claim.h"
+#include "core/lease.h"
+#include "core/request.h"
+#include "core/run/approval.h"
+
+static bool is_sweep(const struct run *run)
+{
+    return run->options.origin == ORIGIN_SWEEP;
+}
+
+/* A replay is a step of the restore that the pause is for. */
+static bool find_pause(struct run *run, bool *paused, struct error *err)
+{
+    struct error pause = {0};
+
+    *paused = is_sweep(run) && !claim_check_pause(run->session, &pause);
+    if (!*paused || pause.kind == ERROR_BLOCKED)
+        return true;
+    *err = pause;
+    return false;
+}
+
+static bool day_is_done(struct run *run, bool *done, struct error *err)
+{
+    *done = false;
+    return !is_sweep(run) || run->options.dry || run->options.force
+           || claim_finished(run->session, done, err);
+}
+
+static void choose_stores(struct run *run)
+{
+    const struct catalog *catalog = run->session->catalog;
+    const bool resumes = is_sweep(run) && !run->options.dry;
+
+    if (run->options.force && run->full)
+        recall_forget(&run->recall, RECALL_DONE);
+    for (size_t i = 0; i < catalog->store_count; i++) {
+        struct store_run *store = &run->stores[i];
+
+        store->chosen = run->full
+                            ? !resumes || !recall_get(&run->recall, RECALL_DONE, store->config->name)
+                            : bits_has(&run->options.only, i);
+        if (store->chosen && resumes)
+            recall_set(&run->recall, RECALL_DONE, store->config->name, NULL);
+        for (size_t k = 0; store->chosen && k < catalog->kind_count; k++)
+            run->kinds[k].wanted |= store_has_kind(store->config, &catalog->kinds[k]);
+    }
+}
+
+static bool write_start(struct run *run, struct error *err)
+{
+    struct session *session = run->session;
+    const struct claim_change claim = {session->catalog->job, run->day.text, session->id, "running",
+                                       session->started};
+    const struct fact recall = recall_fact(&run->recall, &session->arena);
+    const struct ledger_change change = {
+        .claim = is_sweep(run) && run->full ? &claim : NULL, .facts = &recall, .fact_count = 1};
+    cJSON *body = cJSON_CreateObject();
+
+    json_add_string(body, "actor", session->actor);
+    json_add_string(body, "catalog", session->catalog->digest.text);
+    json_add_string(body, "day", run->day.text);
+    json_add_string(body, "origin", origin_names[run->options.origin]);
+    run->begun = evidence_append(session, &(struct entry){.kind = "start"}, body, change, NULL, err);
+    return run->begun;
+}
+
+/* On a finished day only a due request is reason to contact anything. */
+static bool skip_day(struct run *run, struct error *err)
+{
+    run->state = RUN_SKIPPED;
+    return serve_requests(run, err);
+}
+
+bool begin_run(struct run *run, bool *work, struct error *err)
+{
+    struct session *session = run->session;
+    const bool dry = run->options.dry;
+    bool paused = false;
+    bool done = false;
+    bool won = dry;
+
+    if (!approval_load(run, run->options.approve, err) || !find_pause(run, &paused, err))
+        return false;
+    if (paused && !dry)
+        return true;
+    if (!day_is_done(run, &done, err))
+        return false;
+    if (done)
+        return skip_day(run, err);
+    if (!dry && !lease_take(session, session->catalog->job, 0, &won, err))
+        return false;
+    if (!won) {
+        run->state = RUN_BUSY;
+        return true;
+    }
+    /* The last holder may have finished the day in the meantime. */
+    if (!day_is_done(run, &done, err))
+        return false;
+    if (done)
+        return skip_day(run, err);
+    if (!recall_load(&run->recall, session, run->day.text, err) || !approval_recall(run, err))
+        return false;
+    choose_stores(run);
+    *work = dry || write_start(run, err);
+    return *work;
+}
+
+bool serve_requests(struct run *run, struct error *err)
+{
+    return run->options.dry || !run->full
+           || request_serve_due(run->session, run->state != RUN_SKIPPED, run->requests, err);
+}

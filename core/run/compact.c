@@ -1,0 +1,99 @@
+#include "core/run/census.h"
+
+#include "core/run/grace.h"
+
+#include <string.h>
+
+/* Replaces the bits by those of the absent keys, under their new numbers, and counts the others by
+ * presence. */
+static void renumber(const struct census *census, struct bits *bits, int64_t *counts)
+{
+    struct bits kept = {0};
+    size_t number = 0;
+
+    for (size_t i = 0; i < census->kind->keys.count; i++) {
+        const bool absent = census->presences[i] == PRESENCE_ABSENT;
+
+        if (bits_has(bits, i)) {
+            counts[census->presences[i]]++;
+            if (absent)
+                bits_add(&kept, number);
+        }
+        number += absent;
+    }
+    bits_free(bits);
+    *bits = kept;
+}
+
+static void drop_unusual(struct census *census, struct set *unusual)
+{
+    const struct kind_run *kind = census->kind;
+    struct set kept = {0};
+
+    for (size_t i = 0; i < unusual->count; i++) {
+        size_t size = 0;
+        const char *bytes = set_member(unusual, i, &size);
+        size_t number = 0;
+        struct key key;
+
+        if (key_parse(kind->kind->key_type, value_bytes(VALUE_TEXT, bytes, size), &key, NULL)
+                == KEY_VALID
+            && key_set_find(&kind->keys, &key, &number)
+            && census->presences[number] == PRESENCE_ABSENT)
+            set_add(&kept, bytes, size);
+    }
+    set_free(unusual);
+    *unusual = kept;
+    census->unusual_bytes += set_memory(unusual);
+}
+
+static void compact_targets(struct census *census, struct store_run *store)
+{
+    for (size_t i = 0; i < store->config->target_count; i++) {
+        const struct target *target = &store->config->targets[i];
+        struct target_run *found = &store->targets[i];
+        int64_t counts[PRESENCE_REFUSED + 1] = {0};
+
+        if (!target_has_keys(target) || target->kind != census->kind->kind)
+            continue;
+        renumber(census, &found->seen, counts);
+        found->living_keys += counts[PRESENCE_ALIVE];
+        found->malformed_keys += counts[PRESENCE_REFUSED];
+        found->keys -= counts[PRESENCE_REFUSED];
+        drop_unusual(census, &found->unusual);
+    }
+}
+
+void census_compact(struct census *census)
+{
+    struct run *run = census->run;
+    struct kind_run *kind = census->kind;
+    struct set absent = key_set(kind->kind->key_type);
+    int64_t counts[PRESENCE_REFUSED + 1] = {0};
+    struct error err = {0};
+
+    if (!grace_forget_living(run, kind, census->presences, &err)) {
+        run_fail_kind(run, kind, &err);
+        return;
+    }
+    census->unusual_bytes = 0;
+    for (size_t i = 0; i < run->session->catalog->store_count; i++)
+        compact_targets(census, &run->stores[i]);
+    renumber(census, &kind->erasable, counts);
+    /* A forgotten key may come again, so the guards get the largest count and not the sum. */
+    kind->key_count = MAX(kind->key_count, counts[PRESENCE_ALIVE] + counts[PRESENCE_ABSENT]);
+    kind->any_living |= counts[PRESENCE_ALIVE] > 0;
+    for (size_t i = 0; i < kind->keys.count; i++) {
+        if (census->presences[i] == PRESENCE_ABSENT) {
+            const struct subject subject = run_subject(kind, i);
+
+            key_set_add(&absent, &subject.key);
+        }
+    }
+    set_free(&kind->keys);
+    kind->keys = absent;
+    if (absent.count)
+        memset(census->presences, PRESENCE_ABSENT, absent.count);
+    census->handed_out = absent.count;
+    census->answered = absent.count;
+}

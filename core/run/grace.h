@@ -1,0 +1,16 @@
+/* `grace`: a key goes only if an earlier run found it absent long enough ago, and none has found it
+ * alive since. Without `grace` no time is kept. */
+#pragma once
+
+#include "core/run/run.h"
+
+/* `presences` go by the kind's keys. */
+bool grace_forget_living(struct run *run, const struct kind_run *kind,
+                         const unsigned char *presences, struct error *err);
+
+/* Spares the orphans whose time has not come, and starts the time of new ones. */
+bool grace_spare(struct run *run, struct kind_run *kind, struct error *err);
+
+/* After the erasure: forgets those that came alive and, if `all_erased`, the orphans too. */
+bool grace_forget_settled(struct run *run, const struct kind_run *kind, bool all_erased,
+                          struct error *err);

@@ -1,0 +1,99 @@
+#include "core/run/run.h"
+
+#include "core/claim.h"
+
+const char *const run_state_names[] = {"failed",  "partial", "blocked",  "busy",
+                                       "skipped", "planned", "verified", NULL};
+const char *const spare_reason_names[] = {"keep", "grace", "requested", "came_alive", NULL};
+
+void run_init(struct run *run, struct session *session, struct run_options options)
+{
+    const struct catalog *catalog = session->catalog;
+    struct arena *arena = &session->arena;
+
+    *run = (struct run){.session = session,
+                        .options = options,
+                        .day = claim_day(catalog, session->started),
+                        .full = !options.only.size,
+                        .found = cJSON_CreateObject(),
+                        .requests = cJSON_CreateArray(),
+                        .kinds = ARENA_NEW(arena, struct kind_run, catalog->kind_count),
+                        .stores = ARENA_NEW(arena, struct store_run, catalog->store_count)};
+    for (size_t i = 0; i < catalog->kind_count; i++) {
+        run->kinds[i].kind = &catalog->kinds[i];
+        run->kinds[i].keys = key_set(catalog->kinds[i].key_type);
+    }
+    for (size_t i = 0; i < catalog->store_count; i++)
+        run->stores[i] = (struct store_run){
+            .config = &catalog->stores[i],
+            .targets = ARENA_NEW(arena, struct target_run, catalog->stores[i].target_count),
+            .held = ARENA_NEW(arena, struct bits, catalog->kind_count)};
+}
+
+static void free_store(struct store_run *store)
+{
+    if (store->store)
+        store->store->operations->close(store->store);
+    for (size_t i = 0; i < store->config->target_count; i++) {
+        bits_free(&store->targets[i].seen);
+        set_free(&store->targets[i].unusual);
+    }
+    for (size_t i = 0; i < store->config->catalog->kind_count; i++)
+        bits_free(&store->held[i]);
+}
+
+void run_free(struct run *run)
+{
+    for (size_t i = 0; i < run->session->catalog->store_count; i++)
+        free_store(&run->stores[i]);
+    for (size_t i = 0; i < run->session->catalog->kind_count; i++) {
+        struct kind_run *kind = &run->kinds[i];
+
+        set_free(&kind->keys);
+        bits_free(&kind->erasable);
+        bits_free(&kind->spared);
+        bits_free(&kind->approved);
+        bits_free(&kind->withheld);
+        bits_free(&kind->revived);
+    }
+    bits_free(&run->options.only);
+    recall_free(&run->recall);
+    cJSON_Delete(run->approval);
+    cJSON_Delete(run->found);
+    cJSON_Delete(run->requests);
+}
+
+bool run_is_orphan(const struct kind_run *kind, size_t number)
+{
+    return bits_has(&kind->erasable, number) && !bits_has(&kind->spared, number);
+}
+
+struct subject run_subject(const struct kind_run *kind, size_t number)
+{
+    return (struct subject){kind->kind, key_set_member(&kind->keys, kind->kind->key_type, number)};
+}
+
+void run_spare(struct run *run, struct kind_run *kind, size_t number, enum spare_reason reason)
+{
+    run->spared[reason] += run_is_orphan(kind, number);
+    bits_add(&kind->spared, number);
+    if (reason == SPARED_CAME_ALIVE)
+        bits_add(&kind->revived, number);
+}
+
+void run_fail_store(struct run *run, struct store_run *store, const struct error *err)
+{
+    store->failed = true;
+    notes_fail(&run->session->notes, err->kind == ERROR_STOPPED ? NULL : store->config->name, err);
+}
+
+void run_fail_kind(struct run *run, struct kind_run *kind, const struct error *err)
+{
+    if (err->kind == ERROR_BLOCKED) {
+        kind->distrusted = true;
+        notes_block(&run->session->notes, "truth", err->message, err->hint);
+    } else {
+        notes_fail(&run->session->notes, NULL, err);
+    }
+    kind->failed = true;
+}

@@ -1,0 +1,100 @@
+/* One sweep or replay: what it was asked, what it has found, and what became of it. */
+#pragma once
+
+#include "core/base/bits.h"
+#include "core/base/clock.h"
+#include "core/evidence.h"
+#include "core/run/recall.h"
+#include "core/store.h"
+
+enum run_state { RUN_FAILED, RUN_PARTIAL, RUN_BLOCKED, RUN_BUSY, RUN_SKIPPED, RUN_PLANNED, RUN_VERIFIED };
+extern const char *const run_state_names[];
+
+struct run_options {
+    enum origin origin;
+    bool dry;
+    bool hold;
+    bool force;
+    bool living;         /* for a replay */
+    const char *approve; /* a run's id, or NULL */
+    struct bits only;    /* numbers of stores; empty for all */
+};
+
+enum spare_reason { SPARED_KEEP, SPARED_GRACE, SPARED_REQUESTED, SPARED_CAME_ALIVE, SPARE_REASONS };
+extern const char *const spare_reason_names[];
+
+/* Sets of bits go by the numbers of a kind's `keys`. */
+struct kind_run {
+    const struct subject_kind *kind;
+    bool wanted; /* a chosen store has keys of it */
+    bool failed;
+    bool distrusted; /* its truth is unfit, or not the one of earlier nights */
+    struct hash_text truth;
+
+    struct set keys;      /* during the walk those seen, afterwards the absent ones */
+    struct bits erasable; /* seen in a target that erases */
+    int64_t key_count;    /* likewise, with the living */
+    bool any_living;
+
+    struct bits spared;
+    struct bits approved;
+    struct bits withheld; /* by a guard, in every store */
+    struct bits revived;  /* spared because they have come alive */
+};
+
+struct target_run {
+    struct bits seen;
+    unsigned forms;
+    struct set unusual; /* stored spellings that cannot be written from the key */
+    int64_t keys;
+    int64_t living_keys;
+    int64_t malformed_keys;
+
+    int64_t rows;          /* erased, or to be erased in a dry run */
+    int64_t withheld_rows; /* of the subjects that a guard holds */
+    bool approved;
+};
+
+struct store_run {
+    const struct store_config *config;
+    bool chosen;
+    bool failed;
+    bool halted;   /* a pause or an unfit truth came before its turn ended */
+    bool finished; /* it has had its whole turn */
+    struct store *store;
+    struct target_run *targets;
+    struct bits *held; /* by kind: the subjects that a guard spares throughout this store */
+    int64_t restorable_until;
+};
+
+struct run {
+    struct session *session;
+    struct run_options options;
+    struct time_text day;
+    bool full;
+    bool begun;      /* it holds the lease and has written its start */
+    bool approvable; /* a guard holds something that --approve would release */
+    enum run_state state;
+    struct recall recall;
+    cJSON *approval; /* the record of the approved run; NULL if there is none */
+    cJSON *found;    /* by kind: the day's orphans */
+    cJSON *requests; /* those taken up: [{request, state}] */
+
+    struct kind_run *kinds;
+    struct store_run *stores;
+    int64_t spared[SPARE_REASONS];
+    int64_t returned_rows;
+};
+
+/* The run borrows the session, and owns `options.only`. */
+void run_init(struct run *run, struct session *session, struct run_options options);
+void run_free(struct run *run);
+
+/* An orphan is absent, not spared, and has a key in a target that erases. */
+bool run_is_orphan(const struct kind_run *kind, size_t number);
+struct subject run_subject(const struct kind_run *kind, size_t number);
+void run_spare(struct run *run, struct kind_run *kind, size_t number, enum spare_reason reason);
+
+/* Notes the error, and takes the store or the kind out of the run. */
+void run_fail_store(struct run *run, struct store_run *store, const struct error *err);
+void run_fail_kind(struct run *run, struct kind_run *kind, const struct error *err);

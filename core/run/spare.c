@@ -1,0 +1,101 @@
+#include "core/run/spare.h"
+
+#include "core/absence.h"
+#include "core/base/text.h"
+#include "core/request.h"
+#include "core/run/grace.h"
+#include "core/run/steps.h"
+
+static void spare_kept(struct run *run, struct kind_run *kind)
+{
+    const struct set *keep = &kind->kind->keep;
+    size_t number = 0;
+
+    for (size_t i = 0; i < keep->count; i++) {
+        const struct key key = key_set_member(keep, kind->kind->key_type, i);
+
+        if (key_set_find(&kind->keys, &key, &number))
+            run_spare(run, kind, number, SPARED_KEEP);
+    }
+}
+
+bool spare_requested(struct run *run, struct error *err)
+{
+    struct session *session = run->session;
+    const struct request_filter filter = {.job = session->catalog->job,
+                                          .state = request_state_names[REQUEST_ACCEPTED]};
+    struct arena arena = {0};
+    struct requests requests = {0};
+    const bool read =
+        session->ledger->operations->requests(session->ledger, &filter, &arena, &requests, err);
+
+    for (size_t i = 0; read && i < requests.count; i++) {
+        struct subject subject;
+        size_t number = 0;
+
+        if (requests.items[i].due_at > clock_now()
+            && request_subject(session->catalog, &requests.items[i], &subject)
+            && key_set_find(&run->kinds[subject.kind->number].keys, &subject.key, &number))
+            run_spare(run, &run->kinds[subject.kind->number], number, SPARED_REQUESTED);
+    }
+    arena_free(&arena);
+    return read;
+}
+
+bool spare_subjects(struct run *run, struct error *err)
+{
+    const size_t kind_count = run->session->catalog->kind_count;
+
+    for (size_t k = 0; k < kind_count; k++)
+        spare_kept(run, &run->kinds[k]);
+    if (!spare_requested(run, err))
+        return false;
+    for (size_t k = 0; run->options.origin == ORIGIN_SWEEP && k < kind_count; k++)
+        if (!grace_spare(run, &run->kinds[k], err))
+            return false;
+    return true;
+}
+
+static bool spare_living(struct run *run, struct kind_run *kind, struct error *err)
+{
+    const size_t count = kind->keys.count;
+    struct arena arena = {0};
+    struct key *keys = ARENA_NEW(&arena, struct key, count);
+    enum presence *presences = ARENA_NEW(&arena, enum presence, count);
+
+    for (size_t i = 0; i < count; i++)
+        keys[i] = run_subject(kind, i).key;
+    const bool asked =
+        oracle_confirm(session_oracle(run->session, kind->kind), keys, count, presences, err);
+    for (size_t i = 0; asked && i < count; i++)
+        if (presences[i] != PRESENCE_ABSENT && run_is_orphan(kind, i))
+            run_spare(run, kind, i, SPARED_CAME_ALIVE);
+    arena_free(&arena);
+    return asked;
+}
+
+bool spare_revived(struct run *run, struct error *err)
+{
+    for (size_t k = 0; k < run->session->catalog->kind_count; k++) {
+        struct kind_run *kind = &run->kinds[k];
+        const int64_t before = run->spared[SPARED_CAME_ALIVE];
+
+        if (run->options.living && kind->kind->key_type != KEY_INTEGER)
+            continue;
+        if (!spare_living(run, kind, err)) {
+            run_fail_kind(run, kind, err);
+            set_free(&kind->keys);
+        }
+        const long long alive = run->spared[SPARED_CAME_ALIVE] - before;
+        if (alive)
+            notes_block(&run->session->notes, "alive",
+                        arena_printf(&run->session->arena,
+                                     "%lld erased subject%s of the kind \"%s\" %s alive again", alive,
+                                     text_plural(alive), kind->kind->name, alive == 1 ? "is" : "are"),
+                        kind->kind->key_type == KEY_INTEGER
+                            ? "An integer key may belong to a new person now. For each one that the "
+                              "restore brought back: orphan-sweep erase --living KEY"
+                            : "If the restore brought them back: orphan-sweep replay --living");
+    }
+    return true;
+}

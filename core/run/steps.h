@@ -1,0 +1,31 @@
+/* The steps of a run, in their order. A store's or a truth's failure is noted in the run, and the
+ * others go on; false means that the run as a whole cannot. */
+#pragma once
+
+#include "core/run/run.h"
+
+/* Decides whether there is work: a pause, the day's claim, the lease, the approval, the stores.
+ * Without work it sets the run's state. */
+bool begin_run(struct run *run, bool *work, struct error *err);
+
+/* Takes up the erasure requests that are due or unfinished. */
+bool serve_requests(struct run *run, struct error *err);
+
+/* Closes the intents of killed runs, walks the targets, and leaves each kind's absent keys. For a
+ * replay those are the keys with a tombstone. */
+bool walk_targets(struct run *run, struct error *err);
+
+/* Sets aside `keep` keys, those in their `grace`, and those whose request is not yet due. */
+bool spare_subjects(struct run *run, struct error *err);
+
+/* Lets the guards judge, and notes what they hold. */
+bool guard_plan(struct run *run, struct error *err);
+
+/* For a replay, in place of the guards: sets aside the subjects that are alive again. */
+bool spare_revived(struct run *run, struct error *err);
+
+/* Store by store, erases what is released and counts the rest. A dry run only counts. */
+bool erase_orphans(struct run *run, struct error *err);
+
+/* Sets the run's state, writes its entry and finishes the claim. */
+void record_run(struct run *run);

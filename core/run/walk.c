@@ -1,0 +1,190 @@
+#include "core/run/steps.h"
+
+#include "core/access.h"
+#include "core/base/log.h"
+#include "core/base/stop.h"
+#include "core/base/text.h"
+#include "core/base/thread.h"
+#include "core/coverage.h"
+#include "core/recovery.h"
+#include "core/run/census.h"
+
+#include <stdatomic.h>
+
+/* Stores are walked side by side, but each open one costs memory and a connection. */
+enum { MOST_WALKERS = 8 };
+
+struct walk {
+    struct run *run;
+    struct census *censuses; /* by kind */
+    atomic_size_t next_store;
+};
+
+static bool open_store(const struct run *run, struct store_run *store, struct error *err)
+{
+    return store->store
+           || store_open(store->config, run->options.dry ? ACCESS_READ : ACCESS_WRITE,
+                         &store->store, err);
+}
+
+static bool recover(struct run *run, struct store_run *store, struct error *err)
+{
+    const struct recovery recovery = {.session = run->session, .custody = CUSTODY_JOB};
+    bool needed = false;
+
+    if (!recovery_needed(&recovery, store->config, &needed, err))
+        return false;
+    if (!needed)
+        return true;
+    recall_set(&run->recall, RECALL_UNSETTLED, store->config->name, "");
+    return open_store(run, store, err) && recovery_close(&recovery, store->store, err);
+}
+
+static void warn_uncatalogued(void *context, const char *text)
+{
+    struct notes *notes = context;
+
+    notes_warn(notes, "%s", text);
+    pthread_mutex_lock(&notes->mutex);
+    notes->uncatalogued++;
+    pthread_mutex_unlock(&notes->mutex);
+}
+
+static void test_coverage(struct run *run, struct store *store)
+{
+    const struct schema *schema = NULL;
+    struct error err = {0};
+
+    if (run->options.origin != ORIGIN_SWEEP || !store->operations->describe)
+        return;
+    if (store->operations->describe(store, &schema, &err))
+        coverage_warn(store->config, schema, warn_uncatalogued, &run->session->notes);
+    else
+        notes_warn(&run->session->notes, "store \"%s\": could not look for new tables: %s",
+                   store->config->name, err.message);
+}
+
+struct feed {
+    struct census *census;
+    bool open;
+};
+
+static bool feed_page(void *context, const struct target *target, struct values page,
+                      struct error *err)
+{
+    struct feed *feed = context;
+
+    (void)err;
+    feed->open = census_add(feed->census, target, page);
+    return feed->open;
+}
+
+static bool walk_store(struct walk *walk, struct store_run *store, struct error *err)
+{
+    if (!open_store(walk->run, store, err))
+        return false;
+    for (size_t i = 0; store->store->operations->scan && i < store->config->target_count; i++) {
+        const struct target *target = &store->config->targets[i];
+
+        if (!target_has_keys(target))
+            continue;
+        struct feed feed = {&walk->censuses[target->kind->number], true};
+        log_detail("walking \"%s\"", target->label);
+        if (!store_walk(store->store, target, feed_page, &feed, err) && feed.open)
+            return false;
+    }
+    test_coverage(walk->run, store->store);
+    return true;
+}
+
+static void *walk_stores(void *argument)
+{
+    struct walk *walk = argument;
+    struct run *run = walk->run;
+
+    for (size_t i = walk->next_store++; i < run->session->catalog->store_count;
+         i = walk->next_store++) {
+        struct store_run *store = &run->stores[i];
+        struct error err = {0};
+
+        if (store->chosen && !store->failed && !walk_store(walk, store, &err))
+            run_fail_store(run, store, &err);
+    }
+    return NULL;
+}
+
+/* Gives how many askers the kind should have. */
+static size_t prepare_kind(struct census *census)
+{
+    struct error err = {0};
+
+    if (!census->kind->wanted)
+        return 0;
+    if (!census->oracle)
+        return 1;
+    if (oracle_prepare(census->oracle, &err))
+        return oracle_concurrency(census->oracle);
+    pthread_mutex_lock(&census->mutex);
+    run_fail_kind(census->run, census->kind, &err);
+    pthread_cond_broadcast(&census->changed);
+    pthread_mutex_unlock(&census->mutex);
+    return 0;
+}
+
+static void walk_and_ask(struct walk *walk)
+{
+    const struct catalog *catalog = walk->run->session->catalog;
+    const size_t walker_count = MIN(catalog->store_count, MOST_WALKERS);
+    struct arena arena = {0};
+    pthread_t walkers[MOST_WALKERS];
+    pthread_t *askers = NULL;
+    size_t asker_count = 0;
+
+    for (size_t i = 0; i < walker_count; i++)
+        walkers[i] = thread_start(walk_stores, walk);
+    for (size_t k = 0; k < catalog->kind_count; k++)
+        for (size_t count = prepare_kind(&walk->censuses[k]); count; count--)
+            *ARENA_PUSH(&arena, askers, asker_count) = thread_start(census_ask, &walk->censuses[k]);
+    for (size_t i = 0; i < walker_count; i++)
+        pthread_join(walkers[i], NULL);
+    for (size_t k = 0; k < catalog->kind_count; k++)
+        census_close(&walk->censuses[k]);
+    for (size_t i = 0; i < asker_count; i++)
+        pthread_join(askers[i], NULL);
+    arena_free(&arena);
+}
+
+static void warn_of_malformed_keys(struct run *run, const struct store_run *store)
+{
+    for (size_t i = 0; i < store->config->target_count; i++) {
+        const struct target *target = &store->config->targets[i];
+        const long long count = store->targets[i].malformed_keys;
+
+        if (count)
+            notes_warn(&run->session->notes,
+                       "\"%s\" holds %lld malformed key%s, which no %s truth can judge: left alone",
+                       target->label, count, text_plural(count),
+                       key_type_names[target->kind->key_type]);
+    }
+}
+
+bool walk_targets(struct run *run, struct error *err)
+{
+    const struct catalog *catalog = run->session->catalog;
+    struct walk walk = {run, ARENA_NEW(&run->session->arena, struct census, catalog->kind_count), 0};
+
+    for (size_t i = 0; !run->options.dry && i < catalog->store_count; i++)
+        if (run->stores[i].chosen && !recover(run, &run->stores[i], err))
+            run_fail_store(run, &run->stores[i], err);
+    for (size_t k = 0; k < catalog->kind_count; k++)
+        census_init(&walk.censuses[k], run, &run->kinds[k]);
+    walk_and_ask(&walk);
+    for (size_t k = 0; k < catalog->kind_count; k++) {
+        census_finish(&walk.censuses[k]);
+        census_free(&walk.censuses[k]);
+    }
+    log_progress_end();
+    for (size_t i = 0; i < catalog->store_count; i++)
+        warn_of_malformed_keys(run, &run->stores[i]);
+    return stop_check(err);
+}

@@ -1,0 +1,37 @@
+/* The nightly run, top to bottom. Each step is declared in core/run/steps.h. */
+#include "sweep.h"
+
+#include "core/run/steps.h"
+
+static bool sweep_orphans(struct run *run, struct error *err)
+{
+    return serve_requests(run, err)
+           && walk_targets(run, err)
+           && spare_subjects(run, err)
+           && guard_plan(run, err)
+           && erase_orphans(run, err);
+}
+
+static bool replay_tombstones(struct run *run, struct error *err)
+{
+    return walk_targets(run, err)
+           && spare_subjects(run, err)
+           && spare_revived(run, err)
+           && erase_orphans(run, err);
+}
+
+bool sweep(struct run *run, struct error *err)
+{
+    const bool replay = run->options.origin == ORIGIN_REPLAY;
+    bool work = false;
+
+    if (!begin_run(run, &work, err)) {
+        if (err->kind == ERROR_USAGE)
+            return false;
+        notes_fail(&run->session->notes, NULL, err);
+    } else if (work && !(replay ? replay_tombstones(run, err) : sweep_orphans(run, err))) {
+        notes_fail(&run->session->notes, NULL, err);
+    }
+    record_run(run);
+    return true;
+}
