@@ -133,6 +133,11 @@ size_t store_batch_size(const struct store *store)
     return store->most_subjects ? MIN(wanted, store->most_subjects) : wanted;
 }
 
+bool store_lists_keys(const struct store_config *config)
+{
+    return !config->driver->lists_keys || config->driver->lists_keys(config);
+}
+
 bool store_has_kind(const struct store_config *config, const struct subject_kind *kind)
 {
     for (size_t i = 0; i < config->target_count; i++)

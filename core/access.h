@@ -36,6 +36,8 @@ bool store_count(struct store *store, const struct batch *batch, const struct pl
 /* The most subjects for one batch. */
 size_t store_batch_size(const struct store *store);
 
+bool store_lists_keys(const struct store_config *config);
+
 /* Whether any target holds keys of the kind. */
 bool store_has_kind(const struct store_config *config, const struct subject_kind *kind);
 

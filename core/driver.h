@@ -44,6 +44,9 @@ struct driver {
     bool (*check_store)(const struct store_config *config, struct error *err);
     bool (*check_truth)(const struct subject_kind *kind, struct error *err);
 
+    /* Whether a store so configured has `scan`. NULL if all have. */
+    bool (*lists_keys)(const struct store_config *config);
+
     /* NULL where the system cannot play the role. Arguments outlive the handle. */
     bool (*open_store)(const struct store_config *config, enum access access, struct store **store,
                        struct error *err);

@@ -115,9 +115,11 @@ static bool confirm_kind(struct attempt *attempt, const struct subject_kind *kin
 static bool confirm(struct attempt *attempt, bool *spared, struct error *err)
 {
     const struct catalog *catalog = attempt->erasure->session->catalog;
+    const enum confirmation confirmation = attempt->erasure->confirmation;
 
-    for (size_t i = 0; !attempt->erasure->without_truth && i < catalog->kind_count; i++)
-        if (!confirm_kind(attempt, &catalog->kinds[i], spared, err))
+    for (size_t i = 0; confirmation != CONFIRM_NONE && i < catalog->kind_count; i++)
+        if ((confirmation == CONFIRM_ALL || catalog->kinds[i].key_type == KEY_INTEGER)
+            && !confirm_kind(attempt, &catalog->kinds[i], spared, err))
             return false;
     return true;
 }
@@ -353,8 +355,10 @@ bool erasure_remains_error(const struct store_config *config, size_t subjects, s
                            "that adds them, or a service that is slow to confirm.");
 }
 
-bool erasure_comes_last(const struct store_config *config)
+enum rank erasure_rank(const struct store_config *config)
 {
+    if (!store_lists_keys(config))
+        return RANK_UNLISTABLE;
     for (size_t i = 0; i < config->target_count; i++) {
         const struct target *target = &config->targets[i];
 
@@ -362,7 +366,7 @@ bool erasure_comes_last(const struct store_config *config)
             continue;
         const char *table = json_string(target->kind->truth.json, "table");
         if (table && strcasecmp(table, target->table) == 0)
-            return true;
+            return RANK_TRUTH;
     }
-    return false;
+    return RANK_ORDINARY;
 }

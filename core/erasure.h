@@ -11,6 +11,9 @@ enum erasure_mode {
     ERASURE_ERASE,
 };
 
+/* Which subjects must be confirmed absent. The others go even if they are alive. */
+enum confirmation { CONFIRM_ALL, CONFIRM_INTEGER_KEYS, CONFIRM_NONE };
+
 enum fate {
     FATE_UNFINISHED, /* an error came first */
     FATE_ALIVE,
@@ -25,7 +28,7 @@ struct erasure {
     struct store *store;
     enum origin origin;
     enum erasure_mode mode;
-    bool without_truth;          /* the subjects go even if they are alive */
+    enum confirmation confirmation;
     const struct habits *habits; /* by target; may be NULL */
     const bool *first;           /* likewise: whether this is the target's first sweep */
 
@@ -57,5 +60,7 @@ bool erasure_settle(struct session *session, struct store *store);
 /* The error for subjects whose fate is FATE_REMAINS. Gives false. */
 bool erasure_remains_error(const struct store_config *config, size_t subjects, struct error *err);
 
-/* Whether the store seems to hold a truth's own table, whose rows go last. */
-bool erasure_comes_last(const struct store_config *config);
+/* Stores that cannot list their keys go first, while a kill would still leave the keys elsewhere.
+ * One that seems to hold a truth's own table goes last. */
+enum rank { RANK_UNLISTABLE, RANK_ORDINARY, RANK_TRUTH, RANKS };
+enum rank erasure_rank(const struct store_config *config);

@@ -4,20 +4,9 @@
 #include "core/base/clock.h"
 #include "core/base/text.h"
 #include "core/store.h"
+#include "core/target.h"
 
 #include <stdlib.h>
-#include <string.h>
-
-struct target_id target_id(const struct target *target)
-{
-    struct buffer text = {0};
-    struct target_id id;
-
-    buffer_printf(&text, "%s\n%s", target->store->name, target->identity);
-    text_to_hex(id.text, hash_sha256(text.bytes, text.size).bytes, sizeof id.text / 2);
-    buffer_free(&text);
-    return id;
-}
 
 bool *subjects_with_rows(const struct batch *batch, const struct tally *tally, struct arena *arena)
 {
@@ -84,9 +73,7 @@ static void describe_targets(cJSON *body, const struct intent_draft *draft,
             continue;
         cJSON *item = json_push_object(targets);
         json_add_string(item, "id", target_id(target).text);
-        json_add_string(item, "target", target->name);
-        json_add_string(item, "column", target->column);
-        json_add_string(item, "action", action_names[target->action]);
+        target_to_json(target, item);
         json_add_string(item, "reason", target->reason);
         cJSON_AddBoolToObject(item, "first", draft->first && draft->first[i]);
         json_add_integer(item, "rows", sums[i].rows);

@@ -11,12 +11,6 @@ struct intent {
     struct arena arena;
 };
 
-/* A short name for what a target means now. */
-struct target_id {
-    char text[17];
-};
-struct target_id target_id(const struct target *target);
-
 /* For each subject of the batch, whether the tally has rows of it that are to be erased. */
 bool *subjects_with_rows(const struct batch *batch, const struct tally *tally, struct arena *arena);
 

@@ -23,3 +23,31 @@ extern const char *const request_state_names[];
 #define REQUEST_ID_PREFIX "req-"
 
 enum request_state request_state(const struct request *request);
+
+/* False if it has ended, or the catalog no longer has its kind of key. The subject borrows the
+ * request's key. */
+bool request_subject(const struct catalog *catalog, const struct request *request,
+                     struct subject *subject);
+
+struct request_terms {
+    int64_t after_ms;
+    bool living;
+};
+
+/* Files a request for each of the distinct subjects, or takes up the one that it has, and carries
+ * out those that are due. Gives the requests in the subjects' order, in `arena`. What went wrong in
+ * a store or truth is in their states and in the session's notes. */
+bool request_erase(struct session *session, const struct subject *subjects, size_t count,
+                   struct request_terms terms, struct arena *arena, struct requests *requests,
+                   struct error *err);
+
+/* One that is unknown, under way or done is a usage error. */
+bool request_cancel(struct session *session, const char *id, struct request *request,
+                    struct error *err);
+
+/* For a run: carries out the due and unfinished requests, and lists them in `served`. */
+bool request_serve_due(struct session *session, bool blocked_too, cJSON *served, struct error *err);
+
+/* For a sweep: keeps these keys until the stores that cannot list theirs have erased them. */
+bool request_file_unlisted(struct session *session, const struct subject *subjects, size_t count,
+                           struct error *err);

@@ -313,6 +313,11 @@ static const struct setting target_settings[] = {
     {0},
 };
 
+static bool lists_keys(const struct store_config *config)
+{
+    return settings_flag(&config->settings, "lists");
+}
+
 const struct driver command_driver = {
     .type = "command",
     .connection = connection,
@@ -320,5 +325,6 @@ const struct driver command_driver = {
     .target_settings = target_settings,
     .target_name = "name",
     .check_store = check_store,
+    .lists_keys = lists_keys,
     .open_store = open_store,
 };

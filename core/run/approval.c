@@ -1,7 +1,7 @@
 #include "core/run/approval.h"
 
 #include "core/base/text.h"
-#include "core/intent.h"
+#include "core/target.h"
 #include "core/run/marks.h"
 #include "core/run/result.h"
 

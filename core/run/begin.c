@@ -39,10 +39,11 @@ static void choose_stores(struct run *run)
         recall_forget(&run->recall, RECALL_DONE);
     for (size_t i = 0; i < catalog->store_count; i++) {
         struct store_run *store = &run->stores[i];
+        /* One that cannot list its keys is done only when all the others are. */
+        const bool done = resumes && store_lists_keys(store->config)
+                          && recall_get(&run->recall, RECALL_DONE, store->config->name);
 
-        store->chosen = run->full
-                            ? !resumes || !recall_get(&run->recall, RECALL_DONE, store->config->name)
-                            : bits_has(&run->options.only, i);
+        store->chosen = run->full ? !done : bits_has(&run->options.only, i);
         if (store->chosen && resumes)
             recall_set(&run->recall, RECALL_DONE, store->config->name, NULL);
         for (size_t k = 0; store->chosen && k < catalog->kind_count; k++)
@@ -85,7 +86,8 @@ bool begin_run(struct run *run, bool *work, struct error *err)
 
     if (!approval_load(run, run->options.approve, err) || !find_pause(run, &paused, err))
         return false;
-    if (paused && !dry)
+    run->halted = paused && !dry;
+    if (run->halted)
         return true;
     if (!day_is_done(run, &done, err))
         return false;

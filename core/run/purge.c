@@ -5,11 +5,9 @@
 #include "core/base/log.h"
 #include "core/claim.h"
 #include "core/erasure.h"
-#include "core/intent.h"
+#include "core/target.h"
 #include "core/request.h"
 #include "core/run/spare.h"
-
-#include <string.h>
 
 /* What is to become of an absent subject in one store. */
 enum lot { LOT_NONE, LOT_RELEASED, LOT_WITHHELD, LOT_RETAINED };
@@ -137,7 +135,7 @@ static struct erasure erasure_of(struct turn *turn, enum erasure_mode mode)
 
     return (struct erasure){
         .session = run->session, .store = turn->store->store, .origin = run->options.origin,
-        .mode = mode, .without_truth = run->options.living, .habits = turn->habits,
+        .mode = mode, .confirmation = run->options.living ? CONFIRM_INTEGER_KEYS : CONFIRM_ALL, .habits = turn->habits,
         .first = sweep ? turn->first : NULL, .gate = sweep ? claim_check_pause : NULL,
         .rows = ARENA_NEW(&turn->arena, int64_t, turn->store->config->target_count)};
 }
@@ -193,7 +191,8 @@ static bool count_others(struct turn *turn, enum lot lot, bool with_obstacles, s
 {
     struct erasure erasure = erasure_of(turn, ERASURE_COUNT);
 
-    erasure.without_truth |= lot == LOT_RETAINED;
+    if (lot == LOT_RETAINED)
+        erasure.confirmation = CONFIRM_NONE;
     const bool ok = apply(turn, &erasure, lot, NULL, err);
     if (with_obstacles)
         note_obstacles(turn, &erasure);
@@ -258,17 +257,6 @@ static bool file_pending(struct turn *turn, struct error *err)
     return true;
 }
 
-/* Those that cannot list their keys go first, while a kill would still leave the keys elsewhere. A
- * truth's own rows go last. */
-enum rank { RANK_UNLISTABLE, RANK_ORDINARY, RANK_TRUTH, RANKS };
-
-static enum rank rank_of(const struct store_config *config)
-{
-    if (!store_lists_keys(config))
-        return RANK_UNLISTABLE;
-    return erasure_comes_last(config) ? RANK_TRUTH : RANK_ORDINARY;
-}
-
 static bool any_store_failed(const struct run *run)
 {
     for (size_t s = 0; s < run->session->catalog->store_count; s++)
@@ -277,26 +265,35 @@ static bool any_store_failed(const struct run *run)
     return false;
 }
 
-static bool serve_store(struct run *run, struct store_run *store, bool *halted, struct error *err)
+/* Gives false if no other store should have its turn. */
+static bool try_turn(struct turn *turn)
 {
-    const enum rank rank = rank_of(store->config);
-    struct turn turn = {run, store, .listable = rank != RANK_UNLISTABLE};
+    struct run *run = turn->run;
+    struct error err = {0};
 
-    if (*halted || (rank == RANK_TRUTH && run->options.living && any_store_failed(run))) {
-        store->halted = *halted;
+    turn->store->finished = spare_requested(run, &err) && take_turn(turn, &err);
+    if (turn->store->finished)
         return true;
+    if (err.kind != ERROR_BLOCKED) {
+        run_fail_store(run, turn->store, &err);
+        return err.kind != ERROR_STOPPED;
     }
-    if (!spare_requested(run, err))
-        return false;
-    store->finished = !store->failed && take_turn(&turn, err);
-    if (!store->finished && !store->failed && err->kind == ERROR_BLOCKED) {
-        notes_block(&run->session->notes, "truth", err->message, err->hint);
-        *halted = store->halted = true;
-    } else if (!store->finished && !store->failed) {
-        run_fail_store(run, store, err);
-    }
-    const bool stopped = store->failed && err->kind == ERROR_STOPPED;
-    const bool ok = !stopped && (turn.listable || !store->failed || run->options.dry || file_pending(&turn, err));
+    /* A pause has noted its own block, with the same reason. */
+    notes_block(&run->session->notes, "truth", err.message, err.hint);
+    run->halted = true;
+    return false;
+}
+
+static bool serve_store(struct run *run, struct store_run *store, bool *go_on, struct error *err)
+{
+    const enum rank rank = erasure_rank(store->config);
+    struct turn turn = {run, store, .listable = rank != RANK_UNLISTABLE};
+    const bool waits = rank == RANK_TRUTH && run->options.living && any_store_failed(run);
+
+    if (store->chosen && !store->failed && !waits)
+        *go_on = try_turn(&turn);
+    const bool ok = !*go_on || turn.listable || store->finished || run->options.dry
+                    || file_pending(&turn, err);
     arena_free(&turn.arena);
     return ok;
 }
@@ -304,13 +301,13 @@ static bool serve_store(struct run *run, struct store_run *store, bool *halted, 
 bool erase_orphans(struct run *run, struct error *err)
 {
     const size_t store_count = run->session->catalog->store_count;
-    bool halted = false;
+    bool go_on = true;
     bool ok = run->options.dry || recall_save(&run->recall, run->session, err);
 
     for (enum rank rank = 0; rank < RANKS; rank++)
-        for (size_t s = 0; ok && s < store_count; s++)
-            if (run->stores[s].chosen && rank_of(run->stores[s].config) == rank)
-                ok = serve_store(run, &run->stores[s], &halted, err);
+        for (size_t s = 0; ok && go_on && s < store_count; s++)
+            if (erasure_rank(run->stores[s].config) == rank)
+                ok = serve_store(run, &run->stores[s], &go_on, err);
     log_progress_end();
     return ok;
 }

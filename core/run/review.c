@@ -4,7 +4,7 @@
 #include "core/absence.h"
 #include "core/base/text.h"
 #include "core/guard.h"
-#include "core/intent.h"
+#include "core/target.h"
 #include "core/run/approval.h"
 #include "core/run/marks.h"
 

@@ -59,7 +59,6 @@ struct store_run {
     const struct store_config *config;
     bool chosen;
     bool failed;
-    bool halted;   /* a pause or an unfit truth came before its turn ended */
     bool finished; /* it has had its whole turn */
     struct store *store;
     struct target_run *targets;
@@ -74,6 +73,7 @@ struct run {
     bool full;
     bool begun;      /* it holds the lease and has written its start */
     bool approvable; /* a guard holds something that --approve would release */
+    bool halted; /* a pause or an unfit truth ended the stores' turns */
     enum run_state state;
     struct recall recall;
     cJSON *approval; /* the record of the approved run; NULL if there is none */

@@ -1,0 +1,309 @@
+#include "core/request/attempt.h"
+
+#include "core/absence.h"
+#include "core/access.h"
+#include "core/erasure.h"
+#include "core/recovery.h"
+#include "core/request/filing.h"
+
+#include <string.h>
+
+/* The first try and four runs. */
+enum { MOST_ATTEMPTS = 5 };
+
+static const char alive_reason[] = "the truth does not show this subject absent; delete the account "
+                                   "first, repeat with --living, or cancel the request";
+
+struct attempt {
+    struct session *session;
+    struct errand *errands;
+    size_t count;
+    struct arena *arena;
+};
+
+/* Some of the errands, and their subjects. */
+struct party {
+    struct errand **errands;
+    struct subject *subjects;
+    size_t count;
+};
+
+static struct party empty_party(const struct attempt *attempt)
+{
+    return (struct party){ARENA_NEW(attempt->arena, struct errand *, attempt->count),
+                          ARENA_NEW(attempt->arena, struct subject, attempt->count), 0};
+}
+
+static void join(struct party *party, struct errand *errand)
+{
+    party->errands[party->count] = errand;
+    party->subjects[party->count++] = errand->subject;
+}
+
+static void set_back(struct errand *errand, enum progress progress, const char *reason)
+{
+    if (progress > errand->progress) {
+        errand->progress = progress;
+        errand->reason = reason;
+    }
+}
+
+static void stop_errand(struct errand *errand, enum progress progress, const char *reason)
+{
+    errand->stopped = true;
+    set_back(errand, progress, reason);
+}
+
+static enum progress progress_of(const struct error *err)
+{
+    if (err->kind == ERROR_BLOCKED)
+        return PROGRESS_REVIEW;
+    if (err->kind == ERROR_STOPPED)
+        return PROGRESS_PENDING;
+    return err->kind == ERROR_TRANSIENT || err->kind == ERROR_BUSY ? PROGRESS_RETRY
+                                                                   : PROGRESS_FAILED;
+}
+
+static void prepare_errand(const struct attempt *attempt, struct errand *errand)
+{
+    const struct catalog *catalog = attempt->session->catalog;
+    const char *receipt = errand->request->receipt;
+    struct error unreadable;
+
+    errand->stores = ARENA_NEW(attempt->arena, struct errand_store, catalog->store_count);
+    /* Without its receipt a request only repeats what it has done. */
+    if (!json_parse(receipt, strlen(receipt), &errand->earlier, &unreadable))
+        errand->earlier = NULL;
+    if (!request_subject(catalog, errand->request, &errand->subject)) {
+        errand->subject.kind = NULL;
+        stop_errand(errand, PROGRESS_REVIEW, "the catalog no longer has this kind of subject");
+        return;
+    }
+    for (size_t s = 0; s < catalog->store_count; s++)
+        errand->stores[s].wanted = !receipt_covers(errand, &catalog->stores[s]);
+    if (key_set_find(&errand->subject.kind->keep, &errand->subject.key, NULL))
+        stop_errand(errand, PROGRESS_REVIEW, "the catalog lists this subject under \"keep\"");
+}
+
+/* The first of the two proofs; each batch asks again. */
+static void ask_truth(const struct attempt *attempt, const struct subject_kind *kind)
+{
+    struct party party = empty_party(attempt);
+    struct key *keys = ARENA_NEW(attempt->arena, struct key, attempt->count);
+    enum presence *presences = ARENA_NEW(attempt->arena, enum presence, attempt->count);
+    struct error err = {0};
+
+    for (size_t i = 0; i < attempt->count; i++) {
+        struct errand *errand = &attempt->errands[i];
+
+        if (errand->subject.kind == kind && !errand->stopped && !errand->request->living) {
+            keys[party.count] = errand->subject.key;
+            join(&party, errand);
+        }
+    }
+    const bool asked =
+        oracle_confirm(session_oracle(attempt->session, kind), keys, party.count, presences, &err);
+    const char *reason = asked ? alive_reason : arena_string(attempt->arena, err.message);
+    if (!asked)
+        notes_fail(&attempt->session->notes, NULL, &err);
+    for (size_t i = 0; i < party.count; i++)
+        if (presences[i] != PRESENCE_ABSENT)
+            stop_errand(party.errands[i], asked ? PROGRESS_REVIEW : progress_of(&err), reason);
+}
+
+static void end_in_store(struct errand *errand, const struct store_config *config,
+                         enum progress progress, const char *reason)
+{
+    errand->stores[config->number].progress = progress;
+    set_back(errand, progress, reason);
+}
+
+static void fail_party(const struct attempt *attempt, struct party party,
+                       const struct store_config *config, const struct error *err)
+{
+    const char *reason = arena_string(attempt->arena, err->message);
+
+    notes_fail(&attempt->session->notes, config->name, err);
+    for (size_t i = 0; i < party.count; i++)
+        end_in_store(party.errands[i], config, progress_of(err), reason);
+}
+
+static void take_fate(const struct attempt *attempt, struct errand *errand,
+                      const struct erasure *erasure, enum fate fate)
+{
+    const struct store_config *config = erasure->store->config;
+    struct error err = {0};
+
+    errand->stores[config->number].restorable_until = erasure->restorable_until;
+    if (fate == FATE_ALIVE) {
+        errand->stopped = true;
+        end_in_store(errand, config, PROGRESS_REVIEW, alive_reason);
+    } else if (fate == FATE_HELD) {
+        end_in_store(errand, config, PROGRESS_REVIEW,
+                     arena_printf(attempt->arena, "%s. %s", erasure->obstacles[0].reason,
+                                  erasure->obstacles[0].release));
+    } else if (fate == FATE_REMAINS) {
+        erasure_remains_error(config, 1, &err);
+        /* An outside service may take its time, and is not hurried by giving up. */
+        end_in_store(errand, config, store_lists_keys(config) ? PROGRESS_RETRY : PROGRESS_PENDING,
+                     arena_string(attempt->arena, err.message));
+    }
+}
+
+/* Gives whether anything was erased. */
+static bool erase_party(const struct attempt *attempt, struct party party, struct store *store,
+                        enum confirmation confirmation)
+{
+    const struct store_config *config = store->config;
+    struct tally detail = {0};
+    struct erasure erasure = {.session = attempt->session, .store = store, .origin = ORIGIN_REQUEST,
+                              .mode = ERASURE_ERASE, .confirmation = confirmation, .detail = &detail,
+                              .rows = ARENA_NEW(attempt->arena, int64_t, config->target_count)};
+    enum fate *fates = ARENA_NEW(attempt->arena, enum fate, party.count);
+    struct party unfinished = empty_party(attempt);
+    struct error err = {0};
+    const bool applied = erasure_apply(&erasure, party.subjects, party.count, fates, &err);
+    const bool any = detail.count > 0;
+
+    for (size_t i = 0; i < detail.count; i++) {
+        struct errand_store *found = &party.errands[detail.items[i].subject]->stores[config->number];
+
+        if (!found->rows)
+            found->rows = ARENA_NEW(attempt->arena, int64_t, config->target_count);
+        found->rows[detail.items[i].target] += detail.items[i].rows;
+    }
+    for (size_t i = 0; i < party.count; i++) {
+        take_fate(attempt, party.errands[i], &erasure, fates[i]);
+        if (fates[i] == FATE_UNFINISHED)
+            join(&unfinished, party.errands[i]);
+    }
+    /* An error that left nobody unfinished, such as lost retained rows, concerns them all. */
+    if (!applied)
+        fail_party(attempt, unfinished.count ? unfinished : party, config, &err);
+    tally_free(&detail);
+    arena_free(&erasure.arena);
+    return any;
+}
+
+static void visit_store(const struct attempt *attempt, const struct store_config *config)
+{
+    struct party all = empty_party(attempt);
+    struct party absent = empty_party(attempt);
+    struct party living = empty_party(attempt);
+    struct store *store = NULL;
+    struct error err = {0};
+
+    for (size_t i = 0; i < attempt->count; i++) {
+        struct errand *errand = &attempt->errands[i];
+
+        if (!errand->stores[config->number].wanted)
+            continue;
+        /* While the truth has its row, a retry can still tell whose key this is. */
+        if (errand->stopped || (erasure_rank(config) == RANK_TRUTH && errand->progress)) {
+            errand->stores[config->number].progress = errand->progress;
+        } else {
+            join(&all, errand);
+            join(errand->request->living ? &living : &absent, errand);
+        }
+    }
+    if (!all.count)
+        return;
+    const struct recovery recovery = {attempt->session, CUSTODY_REQUESTS, all.subjects, all.count};
+    if (store_open(config, ACCESS_WRITE, &store, &err) && recovery_close(&recovery, store, &err)) {
+        const bool erased_absent = erase_party(attempt, absent, store, CONFIRM_ALL);
+        const bool erased_living = erase_party(attempt, living, store, CONFIRM_NONE);
+
+        if (erased_absent || erased_living || all.errands[0]->request->attempts > 1)
+            erasure_settle(attempt->session, store);
+    } else {
+        fail_party(attempt, all, config, &err);
+    }
+    store_close(store);
+}
+
+/* A verified request leaves a tombstone even if it found no row. */
+static void bury_the_rowless(const struct attempt *attempt)
+{
+    struct session *session = attempt->session;
+    struct party party = empty_party(attempt);
+    struct hashes hashes = {ARENA_NEW(attempt->arena, struct hash, attempt->count), 0};
+    enum burial *burials = ARENA_NEW(attempt->arena, enum burial, attempt->count);
+    const struct recovery recovery = {.session = session, .custody = CUSTODY_REQUESTS};
+    struct error err = {0};
+
+    for (size_t i = 0; i < attempt->count; i++) {
+        if (attempt->errands[i].progress == PROGRESS_DONE) {
+            join(&party, &attempt->errands[i]);
+            hashes.items[hashes.count++] = session_hash(session, &attempt->errands[i].subject);
+        }
+    }
+    bool ok = recovery_close_storeless(&recovery, &err)
+              && session->ledger->operations->burials(session->ledger, hashes, NULL, burials, &err);
+    hashes.count = 0;
+    for (size_t i = 0; ok && i < party.count; i++)
+        if (burials[i] == BURIAL_NONE || burials[i] == BURIAL_INTENDED)
+            hashes.items[hashes.count++] = hashes.items[i];
+    if (ok && (!hashes.count || intent_bury(session, hashes, &err)))
+        return;
+    notes_fail(&session->notes, NULL, &err);
+    for (size_t i = 0; i < party.count; i++)
+        set_back(party.errands[i], PROGRESS_RETRY, "its tombstone could not be written");
+}
+
+static enum request_state state_after(const struct errand *errand)
+{
+    /* Nobody could repeat a sweep's request, because nobody else has its key. */
+    const bool may_fail = !json_flag(errand->earlier, "unlisted_only");
+
+    switch (errand->progress) {
+    case PROGRESS_DONE:
+        return REQUEST_VERIFIED;
+    case PROGRESS_PENDING:
+        return REQUEST_WAITING_RETRY;
+    case PROGRESS_RETRY:
+        return may_fail && errand->request->attempts >= MOST_ATTEMPTS ? REQUEST_FAILED
+                                                                      : REQUEST_WAITING_RETRY;
+    case PROGRESS_FAILED:
+        return may_fail ? REQUEST_FAILED : REQUEST_WAITING_RETRY;
+    case PROGRESS_REVIEW:
+        break;
+    }
+    return REQUEST_BLOCKED;
+}
+
+static void conclude(const struct attempt *attempt, struct errand *errand)
+{
+    const struct catalog *catalog = attempt->session->catalog;
+    const enum request_state state = state_after(errand);
+
+    for (size_t s = 0; state == REQUEST_FAILED && s < catalog->store_count; s++)
+        if (errand->stores[s].progress != PROGRESS_DONE)
+            errand->stores[s].progress = PROGRESS_FAILED;
+    /* Only an attempt that met an error uses up a retry. */
+    if (errand->progress == PROGRESS_PENDING || errand->progress == PROGRESS_REVIEW)
+        errand->request->attempts--;
+    errand->request->receipt = receipt_write(catalog, errand, attempt->arena);
+    filing_set_state(errand->request, state);
+    cJSON_Delete(errand->earlier);
+}
+
+void attempt_requests(struct session *session, struct requests requests, struct arena *arena)
+{
+    const struct catalog *catalog = session->catalog;
+    const struct attempt attempt = {session, ARENA_NEW(arena, struct errand, requests.count),
+                                    requests.count, arena};
+
+    for (size_t i = 0; i < requests.count; i++) {
+        attempt.errands[i].request = &requests.items[i];
+        prepare_errand(&attempt, &attempt.errands[i]);
+    }
+    for (size_t k = 0; k < catalog->kind_count; k++)
+        ask_truth(&attempt, &catalog->kinds[k]);
+    for (enum rank rank = 0; rank < RANKS; rank++)
+        for (size_t s = 0; s < catalog->store_count; s++)
+            if (erasure_rank(&catalog->stores[s]) == rank)
+                visit_store(&attempt, &catalog->stores[s]);
+    bury_the_rowless(&attempt);
+    for (size_t i = 0; i < requests.count; i++)
+        conclude(&attempt, &attempt.errands[i]);
+}

@@ -1,0 +1,36 @@
+/* One attempt at some running requests, under the requests' lease. */
+#pragma once
+
+#include "core/request.h"
+
+/* From best to worst. */
+enum progress { PROGRESS_DONE, PROGRESS_PENDING, PROGRESS_RETRY, PROGRESS_FAILED, PROGRESS_REVIEW };
+
+/* One request's share of the attempt. */
+struct errand {
+    struct request *request;
+    struct subject subject;
+    cJSON *earlier; /* the receipt so far */
+    bool stopped;   /* before any store */
+    enum progress progress;
+    const char *reason;
+    struct errand_store *stores;
+};
+
+struct errand_store {
+    bool wanted; /* this attempt is to erase here */
+    enum progress progress;
+    int64_t *rows; /* by target */
+    int64_t restorable_until;
+};
+
+/* Erases, and leaves in each request its new state and receipt, unwritten. */
+void attempt_requests(struct session *session, struct requests requests, struct arena *arena);
+
+/* Whether an earlier attempt has verified every target of the store. */
+bool receipt_covers(const struct errand *errand, const struct store_config *config);
+
+/* Whether the target can hold rows of the errand's subject. */
+bool receipt_concerns(const struct errand *errand, const struct target *target);
+const char *receipt_write(const struct catalog *catalog, const struct errand *errand,
+                          struct arena *arena);

@@ -1,0 +1,20 @@
+/* Requests in the ledger. Each change is one version on from the last, so a stale attempt cannot
+ * overwrite a newer state. */
+#pragma once
+
+#include "core/request.h"
+
+/* The subjects' requests in their order; one that has none gets a blank of version 0. */
+bool filing_read(struct session *session, const struct subject *subjects, size_t count,
+                 struct arena *arena, struct requests *requests, struct error *err);
+
+/* Makes a blank or ended request a fresh one for the subject, due at once. */
+void filing_open(const struct session *session, const struct subject *subject,
+                 struct request *request, struct arena *arena);
+
+/* An ended request loses its key. */
+void filing_set_state(struct request *request, enum request_state state);
+
+/* Writes the next version of all or, on a conflict, none. `chosen` may be NULL for all. */
+bool filing_write(struct session *session, struct requests requests, const bool *chosen,
+                  bool *conflict, struct error *err);

@@ -1,0 +1,92 @@
+#include "core/request/attempt.h"
+
+#include "core/access.h"
+#include "core/base/clock.h"
+#include "core/base/text.h"
+#include "core/target.h"
+
+bool receipt_concerns(const struct errand *errand, const struct target *target)
+{
+    const struct subject_kind *kind = errand->subject.kind;
+
+    if (json_flag(errand->earlier, "unlisted_only") && store_lists_keys(target->store))
+        return false;
+    return target->kind ? target->kind == kind : store_has_kind(target->store, kind);
+}
+
+static const cJSON *earlier_line(const struct errand *errand, const struct target *target)
+{
+    const cJSON *lines = json_member(errand->earlier, "targets");
+    const cJSON *line = NULL;
+
+    if (!lines || !lines->child)
+        return NULL;
+    const struct target_id id = target_id(target);
+    cJSON_ArrayForEach(line, lines)
+    {
+        if (text_equal(json_string(line, "id"), id.text))
+            break;
+    }
+    return line;
+}
+
+bool receipt_covers(const struct errand *errand, const struct store_config *config)
+{
+    for (size_t i = 0; i < config->target_count; i++)
+        if (receipt_concerns(errand, &config->targets[i])
+            && !text_equal(json_string(earlier_line(errand, &config->targets[i]), "state"), "verified"))
+            return false;
+    return true;
+}
+
+static const char *result_name(const struct target *target, enum progress progress, int64_t rows)
+{
+    if (progress != PROGRESS_DONE)
+        return progress >= PROGRESS_FAILED ? "needs_review" : "to_retry";
+    if (!rows)
+        return "already_absent";
+    return target_erases(target) ? "erased" : "retained";
+}
+
+/* Gives the rows that this attempt and the earlier ones have erased. */
+static int64_t write_line(const struct errand *errand, const struct target *target, cJSON *line)
+{
+    static const char *const states[] = {"verified", "pending", "failed", "failed", "blocked"};
+    const struct errand_store *store = &errand->stores[target->store->number];
+    const cJSON *earlier = earlier_line(errand, target);
+    const bool recounted = store->wanted && !target_erases(target);
+    const int64_t now = store->rows ? MAX(store->rows[target->index], 0) : 0;
+    const int64_t rows = now + (recounted ? 0 : json_integer(earlier, "rows"));
+
+    json_add_string(line, "id", target_id(target).text);
+    target_to_json(target, line);
+    json_add_string(line, "owner", target->store->owner);
+    json_add_string(line, "state", states[store->progress]);
+    json_add_string(line, "result", result_name(target, store->progress, rows));
+    json_add_integer(line, "rows", rows);
+    if (now && target_erases(target) && store->restorable_until)
+        json_add_string(line, "restorable_until", clock_timestamp(store->restorable_until).text);
+    else
+        json_add_string(line, "restorable_until", json_string(earlier, "restorable_until"));
+    return target_erases(target) ? rows : 0;
+}
+
+const char *receipt_write(const struct catalog *catalog, const struct errand *errand,
+                          struct arena *arena)
+{
+    cJSON *receipt = cJSON_CreateObject();
+    cJSON *lines = cJSON_AddArrayToObject(receipt, "targets");
+    int64_t rows = 0;
+
+    for (size_t s = 0; errand->subject.kind && s < catalog->store_count; s++)
+        for (size_t i = 0; i < catalog->stores[s].target_count; i++)
+            if (receipt_concerns(errand, &catalog->stores[s].targets[i]))
+                rows += write_line(errand, &catalog->stores[s].targets[i], json_push_object(lines));
+    json_add_integer(receipt, "rows", rows);
+    json_add_string(receipt, "reason", errand->reason);
+    if (json_flag(errand->earlier, "unlisted_only"))
+        cJSON_AddTrueToObject(receipt, "unlisted_only");
+    const char *text = json_text(arena, receipt);
+    cJSON_Delete(receipt);
+    return text;
+}

@@ -1,0 +1,240 @@
+/* The ways into and out of a request. One lease lets one process at a time work on a job's requests,
+ * beside any sweep. */
+#include "core/request.h"
+
+#include "core/base/clock.h"
+#include "core/lease.h"
+#include "core/request/attempt.h"
+#include "core/request/filing.h"
+
+#include <string.h>
+
+enum { LEASE_WAIT_MS = 60 * SECOND_MS };
+
+static bool take_lease(struct session *session, bool *won, struct error *err)
+{
+    return lease_take(session, arena_printf(&session->arena, "%s\nrequests", session->catalog->job),
+                      LEASE_WAIT_MS, won, err);
+}
+
+static bool is_open(const struct request *request)
+{
+    return request->version && !request->ended_at;
+}
+
+static void start(struct request *request)
+{
+    request->attempts++;
+    filing_set_state(request, REQUEST_RUNNING);
+}
+
+/* A repeat never puts off, narrows or softens what was asked before. Gives whether it changes
+ * anything. */
+static bool accept(const struct session *session, const struct subject *subject,
+                   struct request_terms terms, struct request *request, struct arena *arena)
+{
+    const struct request before = *request;
+    const bool open = is_open(request) && !strstr(request->receipt, "\"unlisted_only\":true");
+
+    filing_open(session, subject, request, arena);
+    request->due_at += (terms.after_ms + SECOND_MS - 1) / SECOND_MS;
+    request->living = terms.living;
+    if (!open)
+        return true;
+    request->accepted_at = before.accepted_at;
+    request->catalog = before.catalog;
+    request->due_at = MIN(request->due_at, before.due_at);
+    request->living |= before.living;
+    if (session->lease || request->due_at != before.due_at || request->living != before.living)
+        return true;
+    *request = before;
+    return false;
+}
+
+/* With the lease, the requests are filed as running. */
+static bool file(struct session *session, const struct subject *subjects, size_t count,
+                 struct request_terms terms, struct arena *arena, struct requests *requests,
+                 struct error *err)
+{
+    bool *changed = ARENA_NEW(arena, bool, count);
+
+    for (bool conflict = true; conflict;) {
+        if (!filing_read(session, subjects, count, arena, requests, err))
+            return false;
+        for (size_t i = 0; i < count; i++) {
+            changed[i] = accept(session, &subjects[i], terms, &requests->items[i], arena);
+            if (session->lease)
+                start(&requests->items[i]);
+        }
+        if (!filing_write(session, *requests, changed, &conflict, err))
+            return false;
+    }
+    return true;
+}
+
+/* A request that has moved on meanwhile keeps its newer state, and the next run takes it up. */
+static bool carry_out(struct session *session, struct requests requests, struct arena *arena,
+                      struct error *err)
+{
+    bool conflict = false;
+
+    attempt_requests(session, requests, arena);
+    if (!filing_write(session, requests, NULL, &conflict, err))
+        return false;
+    const bool singly = conflict;
+    for (size_t i = 0; singly && i < requests.count; i++) {
+        requests.items[i].version--;
+        if (!filing_write(session, (struct requests){&requests.items[i], 1}, NULL, &conflict, err))
+            return false;
+        if (conflict)
+            requests.items[i].state = request_state_names[REQUEST_WAITING_RETRY];
+    }
+    return true;
+}
+
+bool request_erase(struct session *session, const struct subject *subjects, size_t count,
+                   struct request_terms terms, struct arena *arena, struct requests *requests,
+                   struct error *err)
+{
+    bool won = false;
+
+    if (!terms.after_ms && !take_lease(session, &won, err))
+        return false;
+    if (!terms.after_ms && !won)
+        notes_warn(&session->notes, "other erasures kept this one waiting; the next run does it");
+    const bool ok = file(session, subjects, count, terms, arena, requests, err)
+                    && (!won || carry_out(session, *requests, arena, err));
+    if (won)
+        lease_drop(session);
+    return ok;
+}
+
+bool request_cancel(struct session *session, const char *id, struct request *request,
+                    struct error *err)
+{
+    const struct request_filter filter = {.job = session->catalog->job, .ids = &id, .id_count = 1};
+    struct requests found = {0};
+
+    for (bool conflict = true; conflict;) {
+        if (!session->ledger->operations->requests(session->ledger, &filter, &session->arena, &found, err))
+            return false;
+        /* What was given may be a key, so it is not repeated. */
+        if (!found.count) {
+            error_set(err, ERROR_USAGE, "the ledger has no such request");
+            return error_hint(err, "\"orphan-sweep status\" lists the open ones.");
+        }
+        *request = found.items[0];
+        const enum request_state state = request_state(request);
+        if (state == REQUEST_CANCELLED)
+            return true;
+        if (state == REQUEST_RUNNING || state == REQUEST_VERIFIED)
+            return error_set(err, ERROR_USAGE, "too late to cancel %s: it is %s", id, request->state);
+        filing_set_state(request, REQUEST_CANCELLED);
+        if (!filing_write(session, (struct requests){request, 1}, NULL, &conflict, err))
+            return false;
+    }
+    return true;
+}
+
+static bool read_due(struct session *session, bool blocked_too, struct arena *arena,
+                     struct requests *due, struct error *err)
+{
+    const struct request_filter filter = {.job = session->catalog->job, .open = true};
+    size_t kept = 0;
+
+    if (!session->ledger->operations->requests(session->ledger, &filter, arena, due, err))
+        return false;
+    for (size_t i = 0; i < due->count; i++)
+        if (due->items[i].due_at <= clock_now()
+            && (blocked_too || request_state(&due->items[i]) != REQUEST_BLOCKED))
+            due->items[kept++] = due->items[i];
+    due->count = kept;
+    return true;
+}
+
+/* A request blocks the run on the night that it becomes blocked. After that it is a warning, so
+ * that one mistaken key does not hide every later night's state. */
+static void tell_run(struct session *session, const struct request *request, bool was_blocked,
+                     cJSON *served)
+{
+    const enum request_state state = request_state(request);
+    cJSON *item = json_push_object(served);
+    struct error err = {0};
+
+    json_add_string(item, "request", request->id);
+    json_add_string(item, "state", request->state);
+    error_set(&err, ERROR_BUSY, "request %s is %s", request->id, request->state);
+    error_hint(&err, "orphan-sweep status %s", request->id);
+    if (state == REQUEST_BLOCKED && was_blocked)
+        notes_warn(&session->notes, "%s; see \"%s\"", err.message, err.hint);
+    else if (state == REQUEST_BLOCKED)
+        notes_block(&session->notes, "request", err.message, err.hint);
+    else if (state != REQUEST_VERIFIED)
+        notes_fail(&session->notes, NULL, &err);
+}
+
+static bool serve(struct session *session, bool blocked_too, struct arena *arena, cJSON *served,
+                  struct error *err)
+{
+    struct requests due = {0};
+    bool *was_blocked = NULL;
+
+    for (bool conflict = true; conflict;) {
+        if (!read_due(session, blocked_too, arena, &due, err))
+            return false;
+        was_blocked = ARENA_NEW(arena, bool, due.count);
+        for (size_t i = 0; i < due.count; i++) {
+            was_blocked[i] = request_state(&due.items[i]) == REQUEST_BLOCKED;
+            start(&due.items[i]);
+        }
+        if (!filing_write(session, due, NULL, &conflict, err))
+            return false;
+    }
+    if (due.count && !carry_out(session, due, arena, err))
+        return false;
+    for (size_t i = 0; i < due.count; i++)
+        tell_run(session, &due.items[i], was_blocked[i], served);
+    return true;
+}
+
+bool request_serve_due(struct session *session, bool blocked_too, cJSON *served, struct error *err)
+{
+    struct arena arena = {0};
+    struct requests due = {0};
+    bool won = false;
+    bool ok = read_due(session, blocked_too, &arena, &due, err)
+              && (!due.count || take_lease(session, &won, err));
+
+    if (won) {
+        ok = serve(session, blocked_too, &arena, served, err);
+        lease_drop(session);
+    } else if (ok && due.count) {
+        notes_warn(&session->notes, "another process is at work on the erasure requests");
+    }
+    arena_free(&arena);
+    return ok;
+}
+
+bool request_file_unlisted(struct session *session, const struct subject *subjects, size_t count,
+                           struct error *err)
+{
+    struct arena arena = {0};
+    struct requests requests = {0};
+    bool *fresh = ARENA_NEW(&arena, bool, count);
+    bool ok = true;
+
+    for (bool conflict = true; ok && conflict;) {
+        ok = filing_read(session, subjects, count, &arena, &requests, err);
+        for (size_t i = 0; ok && i < count; i++) {
+            fresh[i] = !is_open(&requests.items[i]);
+            if (!fresh[i])
+                continue;
+            filing_open(session, &subjects[i], &requests.items[i], &arena);
+            filing_set_state(&requests.items[i], REQUEST_WAITING_RETRY);
+            requests.items[i].receipt = "{\"rows\":0,\"targets\":[],\"unlisted_only\":true}";
+        }
+        ok = ok && filing_write(session, requests, fresh, &conflict, err);
+    }
+    arena_free(&arena);
+    return ok;
+}

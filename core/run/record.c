@@ -1,0 +1,96 @@
+#include "core/run/steps.h"
+
+#include "core/run/approval.h"
+#include "core/run/grace.h"
+#include "core/run/marks.h"
+#include "core/run/result.h"
+#include "core/target.h"
+
+static enum run_state state_of(const struct run *run)
+{
+    const struct catalog *catalog = run->session->catalog;
+    const struct notes *notes = &run->session->notes;
+    bool failed = notes->failure_count > 0;
+    bool progress = run->state == RUN_SKIPPED || result_rows(run, NOTES_FOR_EVIDENCE) > 0;
+
+    for (size_t s = 0; s < catalog->store_count; s++) {
+        const enum target_state state = result_store_state(run, &catalog->stores[s]);
+
+        failed |= state < TARGET_SKIPPED;
+        progress |= state > TARGET_SKIPPED
+                    || recall_get(&run->recall, RECALL_DONE, catalog->stores[s].name) != NULL;
+    }
+    if (notes->block_count)
+        return RUN_BLOCKED;
+    if (failed)
+        return progress ? RUN_PARTIAL : RUN_FAILED;
+    if (run->state == RUN_BUSY || run->state == RUN_SKIPPED)
+        return run->state;
+    return run->options.dry ? RUN_PLANNED : RUN_VERIFIED;
+}
+
+static void remember_store(struct run *run, const struct store_config *config)
+{
+    for (size_t i = 0; i < config->target_count; i++)
+        if (result_target_state(run, &config->targets[i]) == TARGET_VERIFIED)
+            recall_set(&run->recall, RECALL_SWEPT, target_id(&config->targets[i]).text, "");
+    if (result_store_state(run, config) == TARGET_VERIFIED)
+        recall_set(&run->recall, RECALL_DONE, config->name, "");
+}
+
+static cJSON *describe_run(const struct run *run)
+{
+    cJSON *body = cJSON_CreateObject();
+
+    json_add_string(body, "origin", origin_names[run->options.origin]);
+    json_add_string(body, "day", run->day.text);
+    cJSON_AddBoolToObject(body, "full", run->full);
+    json_add_string(body, "actor", run->session->actor);
+    json_add_string(body, "catalog", run->session->catalog->digest.text);
+    cJSON_AddItemToObject(body, "found", cJSON_Duplicate(run->found, true));
+    json_add_string(body, "approved", json_string(run->approval, "run"));
+    if (run->approvable)
+        approval_describe(run, body);
+    result_to_json(run, NOTES_FOR_EVIDENCE, body);
+    return body;
+}
+
+static bool write_record(struct run *run, struct error *err)
+{
+    struct session *session = run->session;
+    const struct catalog *catalog = session->catalog;
+    const bool sweep = run->begun && run->options.origin == ORIGIN_SWEEP;
+    const bool complete = run->full && run->state == RUN_VERIFIED;
+    const struct claim_change claim = {catalog->job, run->day.text, session->id,
+                                       run_state_names[run->state], clock_now()};
+
+    for (size_t k = 0; sweep && k < catalog->kind_count; k++)
+        if (!grace_forget_settled(run, &run->kinds[k], complete, err))
+            return false;
+    for (size_t s = 0; sweep && s < catalog->store_count; s++)
+        remember_store(run, &catalog->stores[s]);
+
+    const struct fact recall =
+        run->begun ? recall_fact(&run->recall, &session->arena) : (struct fact){0};
+    const struct ledger_change change = {
+        .claim = sweep && run->full ? &claim : NULL,
+        .facts = &recall,
+        .fact_count = run->begun ? 1 : 0,
+        .drop_marks_prefix = BRIEF_SCOPE,
+        .drop_marks_before = session->started - APPROVAL_SECONDS - 2 * (int64_t)DAY_SECONDS};
+    return evidence_append(session, &(struct entry){.kind = "run", .state = claim.state},
+                           describe_run(run), change, NULL, err);
+}
+
+void record_run(struct run *run)
+{
+    struct error err = {0};
+
+    run->state = state_of(run);
+    /* A paused night leaves its trace, although it took no lease. */
+    if (run->options.dry || (!run->begun && !run->halted) || write_record(run, &err))
+        return;
+    notes_fail(&run->session->notes, NULL, &err);
+    run->approvable = false;
+    run->state = state_of(run);
+}

@@ -1,0 +1,22 @@
+/* A run's findings in the terms that people and scripts read. */
+#pragma once
+
+#include "core/run/run.h"
+
+enum target_state { TARGET_FAILED, TARGET_BLOCKED, TARGET_SKIPPED, TARGET_PLANNED, TARGET_VERIFIED };
+extern const char *const target_state_names[];
+
+enum target_state result_target_state(const struct run *run, const struct target *target);
+
+/* The worst of its targets. */
+enum target_state result_store_state(const struct run *run, const struct store_config *config);
+int64_t result_orphan_keys(const struct run *run, const struct target *target);
+int64_t result_orphan_subjects(const struct run *run);
+
+/* The rows that went or, for a reader of a dry or blocked run, would go. The total leaves retained
+ * ones out. */
+int64_t result_target_rows(const struct run *run, const struct target *target, enum notes_use use);
+int64_t result_rows(const struct run *run, enum notes_use use);
+
+/* Adds the totals, the notes and the targets. */
+void result_to_json(const struct run *run, enum notes_use use, cJSON *object);
