@@ -72,3 +72,7 @@ extern const struct command resume_command;
 extern const struct command init_command;
 extern const struct command discover_command;
 extern const struct command check_command;
+extern const struct command replay_command;
+extern const struct command find_command;
+extern const struct command erase_command;
+extern const struct command filter_command;

@@ -8,5 +8,9 @@ const struct command *const commands[] = {
     &init_command,
     &discover_command,
     &check_command,
+    &find_command,
+    &erase_command,
+    &replay_command,
+    &filter_command,
     NULL,
 };

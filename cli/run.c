@@ -94,7 +94,8 @@ const struct command run_command = {
 
 static const struct command_option replay_options[] = {
     {"dry-run", NULL, "count what would be erased, and change nothing", 'n', false},
-    {"living", NULL, "also those whom the restored truth shows alive; not for integer keys", 0, false},
+    {"living", NULL, "also those whom the restored truth shows alive; not for integer keys", 0,
+     false},
     {0},
 };
 

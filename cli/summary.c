@@ -187,7 +187,8 @@ static void print_details(const struct run *run, const int64_t *rows)
     print_counts("Subjects spared", spared, run->spared, SPARE_REASONS);
     if (run->returned_rows && run->options.origin == ORIGIN_SWEEP)
         printf("Rows that had come back for subjects already erased: %s. Something still writes "
-               "them.\n", number_text(run->returned_rows).text);
+               "them.\n",
+               number_text(run->returned_rows).text);
     for (size_t s = 0; s < run->session->catalog->store_count; s++) {
         const struct store_run *store = &run->stores[s];
 
@@ -213,8 +214,9 @@ static void print_verdict(const struct run *run)
     } else if (run->state == RUN_BUSY) {
         puts(". Another run is at work.");
     } else if (run->options.dry) {
-        printf(". Dry run: %s orphan subject%s, %s row%s would be erased.\n", number_text(orphans).text,
-               text_plural(orphans), number_text(rows).text, text_plural(rows));
+        printf(". Dry run: %s orphan subject%s, %s row%s would be erased.\n",
+               number_text(orphans).text, text_plural(orphans), number_text(rows).text,
+               text_plural(rows));
     } else {
         printf(". %s orphan subject%s, %s row%s erased", number_text(orphans).text,
                text_plural(orphans), number_text(erased).text, text_plural(erased));

@@ -51,7 +51,8 @@ struct verdict guard_kind(const struct guard_limits *limits, struct kind_counts 
 struct verdict guard_target(const struct guard_limits *limits, struct target_counts counts)
 {
     if (counts.orphans && !counts.trusted)
-        return hold("target_unproven", "it has never shown a living key; is this the right column?");
+        return hold("target_unproven",
+                    "it has never shown a living key; is this the right column?");
     return judge_share("target_share", limits, counts.orphans, counts.keys);
 }
 

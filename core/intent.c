@@ -149,9 +149,10 @@ bool intent_open(struct intent *intent, struct session *session, const struct in
 bool intent_load(struct intent *intent, struct session *session, const struct store_config *config,
                  const struct entry *entry, const cJSON *body, struct error *err)
 {
-    *intent = (struct intent){.config = config, .seq = entry->seq, .body = cJSON_Duplicate(body, true)};
+    *intent =
+        (struct intent){.config = config, .seq = entry->seq, .body = cJSON_Duplicate(body, true)};
     return session->ledger->operations->attached(session->ledger, entry->seq, &intent->arena,
-                                                    &intent->tombstones, err);
+                                                 &intent->tombstones, err);
 }
 
 void intent_free(struct intent *intent)

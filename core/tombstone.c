@@ -9,7 +9,8 @@ bool tombstones_find(const struct session *session, const struct subject_kind *k
 
     for (size_t i = 0; i < count; i++)
         hashes.items[i] = session_hash(session, &(struct subject){kind, keys[i]});
-    const bool read = session->ledger->operations->burials(session->ledger, hashes, NULL, burials, err);
+    const bool read =
+        session->ledger->operations->burials(session->ledger, hashes, NULL, burials, err);
     for (size_t i = 0; i < count; i++)
         buried[i] = burials[i] != BURIAL_NONE;
     arena_free(&arena);

@@ -11,8 +11,9 @@
 /* The first try and four runs. */
 enum { MOST_ATTEMPTS = 5 };
 
-static const char alive_reason[] = "the truth does not show this subject absent; delete the account "
-                                   "first, repeat with --living, or cancel the request";
+static const char alive_reason[] =
+    "the truth does not show this subject absent; delete the account "
+    "first, repeat with --living, or cancel the request";
 
 struct attempt {
     struct session *session;
@@ -156,8 +157,12 @@ static bool erase_party(const struct attempt *attempt, struct party party, struc
 {
     const struct store_config *config = store->config;
     struct tally detail = {0};
-    struct erasure erasure = {.session = attempt->session, .store = store, .origin = ORIGIN_REQUEST,
-                              .mode = ERASURE_ERASE, .confirmation = confirmation, .detail = &detail,
+    struct erasure erasure = {.session = attempt->session,
+                              .store = store,
+                              .origin = ORIGIN_REQUEST,
+                              .mode = ERASURE_ERASE,
+                              .confirmation = confirmation,
+                              .detail = &detail,
                               .rows = ARENA_NEW(attempt->arena, int64_t, config->target_count)};
     enum fate *fates = ARENA_NEW(attempt->arena, enum fate, party.count);
     struct party unfinished = empty_party(attempt);
@@ -166,7 +171,8 @@ static bool erase_party(const struct attempt *attempt, struct party party, struc
     const bool any = detail.count > 0;
 
     for (size_t i = 0; i < detail.count; i++) {
-        struct errand_store *found = &party.errands[detail.items[i].subject]->stores[config->number];
+        struct errand_store *found =
+            &party.errands[detail.items[i].subject]->stores[config->number];
 
         if (!found->rows)
             found->rows = ARENA_NEW(attempt->arena, int64_t, config->target_count);

@@ -35,8 +35,9 @@ static const char *id_of(const struct session *session, const struct subject *su
                          struct arena *arena)
 {
     const struct hash tombstone = session_hash(session, subject);
-    const struct hash hash = hasher_hash(
-        session->hasher, arena_printf(arena, "\n%s", session->catalog->job), &tombstone, sizeof tombstone);
+    const struct hash hash =
+        hasher_hash(session->hasher, arena_printf(arena, "\n%s", session->catalog->job), &tombstone,
+                    sizeof tombstone);
 
     return arena_printf(arena, REQUEST_ID_PREFIX "%.*s", 2 * ID_BYTES, hash_to_text(&hash).text);
 }
@@ -55,7 +56,8 @@ bool filing_read(struct session *session, const struct subject *subjects, size_t
         set_add(&places, ids[i], strlen(ids[i]));
     }
     const bool read = session->ledger->operations->requests(
-        session->ledger, &(struct request_filter){.ids = ids, .id_count = count}, arena, &stored, err);
+        session->ledger, &(struct request_filter){.ids = ids, .id_count = count}, arena, &stored,
+        err);
     for (size_t i = 0; read && i < stored.count; i++)
         if (set_find(&places, stored.items[i].id, strlen(stored.items[i].id), &place))
             requests->items[place] = stored.items[i];
@@ -94,7 +96,8 @@ bool filing_write(struct session *session, struct requests requests, const bool 
                   bool *conflict, struct error *err)
 {
     struct arena arena = {0};
-    struct ledger_change change = {.requests.items = ARENA_NEW(&arena, struct request, requests.count)};
+    struct ledger_change change = {.requests.items =
+                                       ARENA_NEW(&arena, struct request, requests.count)};
     cJSON *body = cJSON_CreateObject();
     bool written = true;
 
@@ -117,7 +120,8 @@ bool filing_write(struct session *session, struct requests requests, const bool 
     }
     *conflict = false;
     if (change.requests.count)
-        written = evidence_append(session, &(struct entry){.kind = "request"}, body, change, conflict, err);
+        written = evidence_append(session, &(struct entry){.kind = "request"}, body, change,
+                                  conflict, err);
     else
         cJSON_Delete(body);
     arena_free(&arena);

@@ -34,7 +34,8 @@ bool receipt_covers(const struct errand *errand, const struct store_config *conf
 {
     for (size_t i = 0; i < config->target_count; i++)
         if (receipt_concerns(errand, &config->targets[i])
-            && !text_equal(json_string(earlier_line(errand, &config->targets[i]), "state"), "verified"))
+            && !text_equal(json_string(earlier_line(errand, &config->targets[i]), "state"),
+                           "verified"))
             return false;
     return true;
 }

@@ -1,5 +1,5 @@
-/* The ways into and out of a request. One lease lets one process at a time work on a job's requests,
- * beside any sweep. */
+/* The ways into and out of a request. One lease lets one process at a time work on a job's
+ * requests, beside any sweep. */
 #include "core/request.h"
 
 #include "core/base/clock.h"
@@ -116,7 +116,8 @@ bool request_cancel(struct session *session, const char *id, struct request *req
     struct requests found = {0};
 
     for (bool conflict = true; conflict;) {
-        if (!session->ledger->operations->requests(session->ledger, &filter, &session->arena, &found, err))
+        if (!session->ledger->operations->requests(session->ledger, &filter, &session->arena,
+                                                   &found, err))
             return false;
         /* What was given may be a key, so it is not repeated. */
         if (!found.count) {
@@ -128,7 +129,8 @@ bool request_cancel(struct session *session, const char *id, struct request *req
         if (state == REQUEST_CANCELLED)
             return true;
         if (state == REQUEST_RUNNING || state == REQUEST_VERIFIED)
-            return error_set(err, ERROR_USAGE, "too late to cancel %s: it is %s", id, request->state);
+            return error_set(err, ERROR_USAGE, "too late to cancel %s: it is %s", id,
+                             request->state);
         filing_set_state(request, REQUEST_CANCELLED);
         if (!filing_write(session, (struct requests){request, 1}, NULL, &conflict, err))
             return false;

@@ -1,9 +1,9 @@
 #include "core/run/approval.h"
 
 #include "core/base/text.h"
-#include "core/target.h"
 #include "core/run/marks.h"
 #include "core/run/result.h"
+#include "core/target.h"
 
 static bool keep_record(void *context, const struct entry *entry, const cJSON *body,
                         struct error *err)
@@ -33,7 +33,9 @@ static const char *objection(const struct run *run)
 
 bool approval_load(struct run *run, const char *id, struct error *err)
 {
-    const struct entry_filter filter = {.job = run->session->catalog->job, .run = id, .kind = "run",
+    const struct entry_filter filter = {.job = run->session->catalog->job,
+                                        .run = id,
+                                        .kind = "run",
                                         .state = run_state_names[RUN_BLOCKED]};
 
     if (!id)
@@ -69,9 +71,9 @@ bool approval_covers(const struct run *run, const struct kind_run *kind)
 
 static struct marking found_by(struct run *run, const struct kind_run *kind, const char *id)
 {
-    return (struct marking){run->session, kind,
-                            arena_printf(&run->session->arena, BRIEF_SCOPE "%s:%s",
-                                         run->session->catalog->job, id)};
+    return (struct marking){
+        run->session, kind,
+        arena_printf(&run->session->arena, BRIEF_SCOPE "%s:%s", run->session->catalog->job, id)};
 }
 
 bool approval_apply(struct run *run, struct kind_run *kind, struct error *err)

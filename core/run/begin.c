@@ -65,7 +65,8 @@ static bool write_start(struct run *run, struct error *err)
     json_add_string(body, "catalog", session->catalog->digest.text);
     json_add_string(body, "day", run->day.text);
     json_add_string(body, "origin", origin_names[run->options.origin]);
-    run->begun = evidence_append(session, &(struct entry){.kind = "start"}, body, change, NULL, err);
+    run->begun =
+        evidence_append(session, &(struct entry){.kind = "start"}, body, change, NULL, err);
     return run->begun;
 }
 

@@ -188,7 +188,8 @@ void census_finish(struct census *census)
 
     if (!kind->failed)
         census_compact(census);
-    if (!kind->failed && census->oracle && !oracle_review(census->oracle, &kind->keys, &living, &err))
+    if (!kind->failed && census->oracle
+        && !oracle_review(census->oracle, &kind->keys, &living, &err))
         run_fail_kind(census->run, kind, &err);
     if (!kind->failed && living.size) {
         for (size_t i = 0; i < kind->keys.count; i++)

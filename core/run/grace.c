@@ -5,9 +5,9 @@
 
 static struct marking absences(struct run *run, const struct kind_run *kind, struct arena *arena)
 {
-    return (struct marking){run->session, kind,
-                            arena_printf(arena, "absent:%s:%s", run->session->catalog->job,
-                                         kind->kind->name)};
+    return (struct marking){
+        run->session, kind,
+        arena_printf(arena, "absent:%s:%s", run->session->catalog->job, kind->kind->name)};
 }
 
 static bool forget(struct run *run, const struct kind_run *kind, const struct bits *chosen,
@@ -16,8 +16,8 @@ static bool forget(struct run *run, const struct kind_run *kind, const struct bi
     struct arena arena = {0};
     const struct marking marking = absences(run, kind, &arena);
     struct bits marked = {0};
-    const bool ok = marks_find(marking, chosen, INT64_MAX, &marked, err)
-                    && marks_remove(marking, &marked, err);
+    const bool ok =
+        marks_find(marking, chosen, INT64_MAX, &marked, err) && marks_remove(marking, &marked, err);
 
     bits_free(&marked);
     arena_free(&arena);

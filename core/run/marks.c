@@ -42,8 +42,8 @@ bool marks_find(struct marking marking, const struct bits *chosen, int64_t by, s
     bool ok = !chosen->size || marks_count(marking, &count, err);
 
     while (ok && count && next_page(marking, chosen, page)) {
-        ok = ledger->operations->marked(ledger, marking.scope,
-                                        (struct hashes){page->hashes, page->count}, page->since, err);
+        ok = ledger->operations->marked(
+            ledger, marking.scope, (struct hashes){page->hashes, page->count}, page->since, err);
         for (size_t i = 0; ok && i < page->count; i++)
             if (page->since[i] && page->since[i] <= by)
                 bits_add(marked, page->numbers[i]);

@@ -5,9 +5,9 @@
 #include "core/base/log.h"
 #include "core/claim.h"
 #include "core/erasure.h"
-#include "core/target.h"
 #include "core/request.h"
 #include "core/run/spare.h"
+#include "core/target.h"
 
 /* What is to become of an absent subject in one store. */
 enum lot { LOT_NONE, LOT_RELEASED, LOT_WITHHELD, LOT_RETAINED };
@@ -34,7 +34,8 @@ struct handful {
     size_t next;
 };
 
-static enum lot listed_lot(const struct store_run *store, const struct kind_run *kind, size_t number)
+static enum lot listed_lot(const struct store_run *store, const struct kind_run *kind,
+                           size_t number)
 {
     enum lot lot = LOT_NONE;
 
@@ -44,8 +45,8 @@ static enum lot listed_lot(const struct store_run *store, const struct kind_run 
         if (target->kind == kind->kind && bits_has(&store->targets[i].seen, number))
             lot = target_erases(target) ? LOT_RELEASED : LOT_RETAINED;
     }
-    const bool held = bits_has(&kind->withheld, number)
-                      || bits_has(&store->held[kind->kind->number], number);
+    const bool held =
+        bits_has(&kind->withheld, number) || bits_has(&store->held[kind->kind->number], number);
     return lot == LOT_RELEASED && held ? LOT_WITHHELD : lot;
 }
 
@@ -83,7 +84,8 @@ static bool next_handful(const struct turn *turn, enum lot lot, const struct bit
                          struct handful *handful)
 {
     handful->count = 0;
-    while (handful->kind < turn->run->session->catalog->kind_count && handful->count < handful->room) {
+    while (handful->kind < turn->run->session->catalog->kind_count
+           && handful->count < handful->room) {
         const struct kind_run *kind = &turn->run->kinds[handful->kind];
         const size_t number = handful->next++;
 
@@ -112,8 +114,8 @@ static void take_fates(struct turn *turn, const struct handful *handful)
     }
 }
 
-static bool apply(struct turn *turn, struct erasure *erasure, enum lot lot, const struct bits *among,
-                  struct error *err)
+static bool apply(struct turn *turn, struct erasure *erasure, enum lot lot,
+                  const struct bits *among, struct error *err)
 {
     struct arena arena = {0};
     struct handful handful = empty_handful(turn, &arena);
@@ -134,9 +136,14 @@ static struct erasure erasure_of(struct turn *turn, enum erasure_mode mode)
     const bool sweep = run->options.origin == ORIGIN_SWEEP;
 
     return (struct erasure){
-        .session = run->session, .store = turn->store->store, .origin = run->options.origin,
-        .mode = mode, .confirmation = run->options.living ? CONFIRM_INTEGER_KEYS : CONFIRM_ALL, .habits = turn->habits,
-        .first = sweep ? turn->first : NULL, .gate = sweep ? claim_check_pause : NULL,
+        .session = run->session,
+        .store = turn->store->store,
+        .origin = run->options.origin,
+        .mode = mode,
+        .confirmation = run->options.living ? CONFIRM_INTEGER_KEYS : CONFIRM_ALL,
+        .habits = turn->habits,
+        .first = sweep ? turn->first : NULL,
+        .gate = sweep ? claim_check_pause : NULL,
         .rows = ARENA_NEW(&turn->arena, int64_t, turn->store->config->target_count)};
 }
 
@@ -243,7 +250,9 @@ static bool take_turn(struct turn *turn, struct error *err)
     if (!run->options.dry && (any || recall_get(&run->recall, RECALL_UNSETTLED, name)))
         recall_set(&run->recall, RECALL_UNSETTLED, name,
                    erasure_settle(run->session, turn->store->store) ? NULL : "");
-    return ok && (!turn->remaining || erasure_remains_error(turn->store->config, turn->remaining, err));
+    return ok
+           && (!turn->remaining
+               || erasure_remains_error(turn->store->config, turn->remaining, err));
 }
 
 /* Once their rows have gone elsewhere, only a request can remember these keys. */
@@ -292,8 +301,8 @@ static bool serve_store(struct run *run, struct store_run *store, bool *go_on, s
 
     if (store->chosen && !store->failed && !waits)
         *go_on = try_turn(&turn);
-    const bool ok = !*go_on || turn.listable || store->finished || run->options.dry
-                    || file_pending(&turn, err);
+    const bool ok =
+        !*go_on || turn.listable || store->finished || run->options.dry || file_pending(&turn, err);
     arena_free(&turn.arena);
     return ok;
 }

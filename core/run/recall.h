@@ -21,7 +21,8 @@ struct recall {
     const char *fact_name;
 };
 
-bool recall_load(struct recall *recall, struct session *session, const char *day, struct error *err);
+bool recall_load(struct recall *recall, struct session *session, const char *day,
+                 struct error *err);
 void recall_free(struct recall *recall);
 
 /* For a ledger change; it lives in `arena`. */
@@ -32,5 +33,6 @@ bool recall_save(const struct recall *recall, struct session *session, struct er
 const char *recall_get(const struct recall *recall, enum recall_topic topic, const char *name);
 
 /* A NULL value removes the note. */
-void recall_set(struct recall *recall, enum recall_topic topic, const char *name, const char *value);
+void recall_set(struct recall *recall, enum recall_topic topic, const char *name,
+                const char *value);
 void recall_forget(struct recall *recall, enum recall_topic topic);

@@ -72,12 +72,12 @@ static bool write_record(struct run *run, struct error *err)
 
     const struct fact recall =
         run->begun ? recall_fact(&run->recall, &session->arena) : (struct fact){0};
-    const struct ledger_change change = {
-        .claim = sweep && run->full ? &claim : NULL,
-        .facts = &recall,
-        .fact_count = run->begun ? 1 : 0,
-        .drop_marks_prefix = BRIEF_SCOPE,
-        .drop_marks_before = session->started - APPROVAL_SECONDS - 2 * (int64_t)DAY_SECONDS};
+    const struct ledger_change change = {.claim = sweep && run->full ? &claim : NULL,
+                                         .facts = &recall,
+                                         .fact_count = run->begun ? 1 : 0,
+                                         .drop_marks_prefix = BRIEF_SCOPE,
+                                         .drop_marks_before = session->started - APPROVAL_SECONDS
+                                                              - 2 * (int64_t)DAY_SECONDS};
     return evidence_append(session, &(struct entry){.kind = "run", .state = claim.state},
                            describe_run(run), change, NULL, err);
 }

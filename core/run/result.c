@@ -2,7 +2,8 @@
 
 #include "core/target.h"
 
-const char *const target_state_names[] = {"failed", "blocked", "skipped", "planned", "verified", NULL};
+const char *const target_state_names[] = {"failed",  "blocked",  "skipped",
+                                          "planned", "verified", NULL};
 
 static const struct store_run *store_of(const struct run *run, const struct target *target)
 {
@@ -48,9 +49,9 @@ enum target_state result_target_state(const struct run *run, const struct target
         return TARGET_SKIPPED;
     if (!store->finished)
         return run->halted ? TARGET_BLOCKED : TARGET_FAILED;
-    const bool held = store->targets[target->index].withheld_rows
-                      || (target_has_keys(target) && target_erases(target)
-                          && has_held_orphans(run, target));
+    const bool held =
+        store->targets[target->index].withheld_rows
+        || (target_has_keys(target) && target_erases(target) && has_held_orphans(run, target));
     if (held)
         return TARGET_BLOCKED;
     return state_by_truth(run, target, run->options.dry ? TARGET_PLANNED : TARGET_VERIFIED);

@@ -3,7 +3,13 @@
 
 #include "core/run/run.h"
 
-enum target_state { TARGET_FAILED, TARGET_BLOCKED, TARGET_SKIPPED, TARGET_PLANNED, TARGET_VERIFIED };
+enum target_state {
+    TARGET_FAILED,
+    TARGET_BLOCKED,
+    TARGET_SKIPPED,
+    TARGET_PLANNED,
+    TARGET_VERIFIED
+};
 extern const char *const target_state_names[];
 
 enum target_state result_target_state(const struct run *run, const struct target *target);

@@ -4,9 +4,9 @@
 #include "core/absence.h"
 #include "core/base/text.h"
 #include "core/guard.h"
-#include "core/target.h"
 #include "core/run/approval.h"
 #include "core/run/marks.h"
+#include "core/target.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -19,20 +19,23 @@ static void block(struct run *run, const char *guard, const char *reason)
     struct session *session = run->session;
 
     run->approvable = true;
-    notes_block(&session->notes, guard, reason,
-                run->options.dry
-                    ? "A dry run cannot be approved. \"orphan-sweep run --hold\" prints the command "
-                      "that releases these orphans."
-                    : arena_printf(&session->arena, "orphan-sweep run --approve %s", session->id));
+    notes_block(
+        &session->notes, guard, reason,
+        run->options.dry
+            ? "A dry run cannot be approved. \"orphan-sweep run --hold\" prints the command "
+              "that releases these orphans."
+            : arena_printf(&session->arena, "orphan-sweep run --approve %s", session->id));
 }
 
 static bool read_usual_night(struct run *run, const struct kind_run *kind, double *usual,
                              struct error *err)
 {
     struct ledger *ledger = run->session->ledger;
-    const struct entry_filter filter = {.job = run->session->catalog->job, .kind = "run",
+    const struct entry_filter filter = {.job = run->session->catalog->job,
+                                        .kind = "run",
                                         .state = run_state_names[RUN_VERIFIED],
-                                        .newest_first = true, .limit = HISTORY_ENTRIES};
+                                        .newest_first = true,
+                                        .limit = HISTORY_ENTRIES};
     struct arena arena = {0};
     struct entries entries = {0};
     int64_t orphans[USUAL_NIGHT_RUNS];
@@ -131,8 +134,10 @@ static bool judge_kind(struct run *run, struct kind_run *kind, struct error *err
 
     if (kind->distrusted)
         block(run, "truth_changed",
-              arena_printf(arena, "the truth of \"%s\" has another address, table or filter than "
-                                  "on earlier nights", name));
+              arena_printf(arena,
+                           "the truth of \"%s\" has another address, table or filter than "
+                           "on earlier nights",
+                           name));
     if (verdict.guard)
         block(run, verdict.guard, arena_printf(arena, "subject \"%s\": %s", name, verdict.reason));
     if (run->options.hold && (others.size || kind->approved.size))
@@ -149,7 +154,8 @@ static bool judge_kind(struct run *run, struct kind_run *kind, struct error *err
     return ok;
 }
 
-static bool is_unapproved(const struct kind_run *kind, const struct target_run *found, size_t number)
+static bool is_unapproved(const struct kind_run *kind, const struct target_run *found,
+                          size_t number)
 {
     return bits_has(&found->seen, number) && run_is_orphan(kind, number)
            && !(found->approved && bits_has(&kind->approved, number));
@@ -196,7 +202,8 @@ bool guard_plan(struct run *run, struct error *err)
     for (size_t s = 0; s < catalog->store_count; s++) {
         struct store_run *store = &run->stores[s];
 
-        for (size_t i = 0; store->chosen && !store->failed && i < store->config->target_count; i++) {
+        for (size_t i = 0; store->chosen && !store->failed && i < store->config->target_count;
+             i++) {
             const struct target *target = &store->config->targets[i];
 
             if (target_has_keys(target) && target_erases(target))

@@ -7,7 +7,15 @@
 #include "core/run/recall.h"
 #include "core/store.h"
 
-enum run_state { RUN_FAILED, RUN_PARTIAL, RUN_BLOCKED, RUN_BUSY, RUN_SKIPPED, RUN_PLANNED, RUN_VERIFIED };
+enum run_state {
+    RUN_FAILED,
+    RUN_PARTIAL,
+    RUN_BLOCKED,
+    RUN_BUSY,
+    RUN_SKIPPED,
+    RUN_PLANNED,
+    RUN_VERIFIED
+};
 extern const char *const run_state_names[];
 
 struct run_options {
@@ -73,7 +81,7 @@ struct run {
     bool full;
     bool begun;      /* it holds the lease and has written its start */
     bool approvable; /* a guard holds something that --approve would release */
-    bool halted; /* a pause or an unfit truth ended the stores' turns */
+    bool halted;     /* a pause or an unfit truth ended the stores' turns */
     enum run_state state;
     struct recall recall;
     cJSON *approval; /* the record of the approved run; NULL if there is none */

@@ -88,14 +88,15 @@ bool spare_revived(struct run *run, struct error *err)
         }
         const long long alive = run->spared[SPARED_CAME_ALIVE] - before;
         if (alive)
-            notes_block(&run->session->notes, "alive",
-                        arena_printf(&run->session->arena,
-                                     "%lld erased subject%s of the kind \"%s\" %s alive again", alive,
-                                     text_plural(alive), kind->kind->name, alive == 1 ? "is" : "are"),
-                        kind->kind->key_type == KEY_INTEGER
-                            ? "An integer key may belong to a new person now. For each one that the "
-                              "restore brought back: orphan-sweep erase --living KEY"
-                            : "If the restore brought them back: orphan-sweep replay --living");
+            notes_block(
+                &run->session->notes, "alive",
+                arena_printf(&run->session->arena,
+                             "%lld erased subject%s of the kind \"%s\" %s alive again", alive,
+                             text_plural(alive), kind->kind->name, alive == 1 ? "is" : "are"),
+                kind->kind->key_type == KEY_INTEGER
+                    ? "An integer key may belong to a new person now. For each one that the "
+                      "restore brought back: orphan-sweep erase --living KEY"
+                    : "If the restore brought them back: orphan-sweep replay --living");
     }
     return true;
 }

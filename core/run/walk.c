@@ -171,7 +171,8 @@ static void warn_of_malformed_keys(struct run *run, const struct store_run *stor
 bool walk_targets(struct run *run, struct error *err)
 {
     const struct catalog *catalog = run->session->catalog;
-    struct walk walk = {run, ARENA_NEW(&run->session->arena, struct census, catalog->kind_count), 0};
+    struct walk walk = {run, ARENA_NEW(&run->session->arena, struct census, catalog->kind_count),
+                        0};
 
     for (size_t i = 0; !run->options.dry && i < catalog->store_count; i++)
         if (run->stores[i].chosen && !recover(run, &run->stores[i], err))

@@ -1,0 +1,246 @@
+#include "cli/key_list.h"
+#include "cli/table.h"
+#include "core/absence.h"
+#include "core/access.h"
+#include "core/base/text.h"
+#include "core/target.h"
+
+#include <stdio.h>
+
+enum { ROWS_UNKNOWN = -1 };
+
+struct search {
+    const struct invocation *call;
+    const struct subject_kind *kind;
+    bool exports;
+    struct store **stores; /* NULL for one that has failed or has no such keys */
+    bool complete;
+
+    /* Of the key in hand. */
+    const struct listed_key *key;
+    int64_t **rows; /* by store and target */
+};
+
+static bool concerns(const struct search *search, const struct target *target)
+{
+    return target->kind ? target->kind == search->kind
+                        : store_has_kind(target->store, search->kind);
+}
+
+static void give_up(struct search *search, const struct error *err)
+{
+    log_error(err);
+    search->complete = false;
+}
+
+static void print_row(void *context, const struct target *target, size_t subject, const cJSON *row)
+{
+    const struct search *search = context;
+    cJSON *line = cJSON_CreateObject();
+
+    (void)subject;
+    json_add_integer(line, "position", (int64_t)search->key->position);
+    target_to_json(target, line);
+    cJSON_AddItemToObject(line, "row", cJSON_Duplicate(row, true));
+    json_print(line);
+}
+
+static bool export_rows(struct search *search, struct store *store, const struct batch *batch,
+                        const struct plan *plan, struct error *err)
+{
+    if (!store->operations->export)
+        error_set(err, ERROR_PERMANENT, "it holds data of the subject, but cannot export it");
+    else if (store->operations->export(store, batch, plan, print_row, search, err))
+        return true;
+    return store_error(store->config, err);
+}
+
+/* Each subject is a batch by itself, so a row that two of them share counts for both. */
+static bool search_store(struct search *search, struct store *store, const struct subject *subject,
+                         struct error *err)
+{
+    int64_t *rows = search->rows[store->config->number];
+    struct arena arena = {0};
+    struct tally tally = {0};
+    struct batch batch;
+    struct plan plan;
+
+    batch_init(&batch, store->config, subject, 1, NULL);
+    const bool ok =
+        store_plan(store, &batch, &arena, &plan, err)
+        && store_count(store, &batch, &plan, &tally, err)
+        && (!search->exports || !tally.count || export_rows(search, store, &batch, &plan, err));
+    for (size_t i = 0; ok && i < store->config->target_count; i++)
+        rows[i] = 0;
+    for (size_t i = 0; ok && i < tally.count; i++)
+        rows[tally.items[i].target] += tally.items[i].rows;
+    tally_free(&tally);
+    batch_free(&batch);
+    arena_free(&arena);
+    return ok;
+}
+
+static void search_stores(struct search *search, const struct subject *subject)
+{
+    const struct catalog *catalog = search->call->catalog;
+    struct error err = {0};
+
+    for (size_t s = 0; s < catalog->store_count; s++) {
+        for (size_t i = 0; i < catalog->stores[s].target_count; i++)
+            search->rows[s][i] = ROWS_UNKNOWN;
+        if (search->stores[s] && !search_store(search, search->stores[s], subject, &err)) {
+            give_up(search, &err);
+            store_close(search->stores[s]);
+            search->stores[s] = NULL;
+        }
+    }
+}
+
+static void add_rows(cJSON *object, const char *name, int64_t rows)
+{
+    if (rows == ROWS_UNKNOWN)
+        cJSON_AddNullToObject(object, name);
+    else
+        json_add_integer(object, name, rows);
+}
+
+static cJSON *describe(const struct search *search, enum presence presence)
+{
+    const struct catalog *catalog = search->call->catalog;
+    cJSON *result = cJSON_CreateObject();
+    cJSON *targets = cJSON_CreateArray();
+    int64_t erasable = 0;
+    int64_t retained = 0;
+
+    for (size_t s = 0; s < catalog->store_count; s++) {
+        for (size_t i = 0; i < catalog->stores[s].target_count; i++) {
+            const struct target *target = &catalog->stores[s].targets[i];
+            const int64_t rows = search->rows[s][i];
+            int64_t *total = target_erases(target) ? &erasable : &retained;
+
+            if (!concerns(search, target))
+                continue;
+            cJSON *item = json_push_object(targets);
+            target_to_json(target, item);
+            json_add_string(item, "state", rows == ROWS_UNKNOWN ? "unknown" : "counted");
+            add_rows(item, "rows", rows);
+            *total = rows == ROWS_UNKNOWN || *total == ROWS_UNKNOWN ? ROWS_UNKNOWN : *total + rows;
+        }
+    }
+    json_add_integer(result, "position", (int64_t)search->key->position);
+    json_add_string(result, "subject", search->kind->name);
+    if (presence == PRESENCE_UNKNOWN)
+        cJSON_AddNullToObject(result, "alive");
+    else
+        cJSON_AddBoolToObject(result, "alive", presence == PRESENCE_ALIVE);
+    add_rows(result, "rows", erasable);
+    add_rows(result, "retained_rows", retained);
+    cJSON_AddItemToObject(result, "targets", targets);
+    return result;
+}
+
+static struct number_text rows_text(const cJSON *object, const char *name)
+{
+    return cJSON_IsNull(json_member(object, name)) ? (struct number_text){"unknown"}
+                                                   : number_text(json_integer(object, name));
+}
+
+static void print_text(const struct search *search, const cJSON *result)
+{
+    static const char *const titles[] = {"  STORE", "TARGET", "COLUMN", "ACTION", "ROWS"};
+    struct text_table table = {.alignment = "llllr"};
+    const char *life = json_flag(result, "alive") ? "alive" : "absent from the truth";
+    const cJSON *item = NULL;
+
+    printf("The %s of %s is %s. Rows: %s, and %s retained.\n", search->kind->name,
+           search->key->place,
+           cJSON_IsNull(json_member(result, "alive")) ? "unknown: the truth did not answer" : life,
+           rows_text(result, "rows").text, rows_text(result, "retained_rows").text);
+    table_cells(&table, titles, LENGTH(titles));
+    cJSON_ArrayForEach(item, json_member(result, "targets"))
+    {
+        const char *const names[] = {json_string(item, "target"), json_string(item, "column"),
+                                     json_string(item, "action")};
+
+        table_cell(&table, "  %s", json_string(item, "store"));
+        table_cells(&table, names, LENGTH(names));
+        table_cell(&table, "%s", rows_text(item, "rows").text);
+    }
+    table_print(&table);
+}
+
+static void ask_truth(struct search *search, const struct key_list *list, enum presence *presences,
+                      struct arena *arena)
+{
+    struct oracle *oracle = oracle_new(search->call->catalog, search->kind);
+    struct key *keys = ARENA_NEW(arena, struct key, list->subject_count);
+    struct error err = {0};
+
+    for (size_t i = 0; i < list->subject_count; i++)
+        keys[i] = list->subjects[i].key;
+    if (!oracle_confirm(oracle, keys, list->subject_count, presences, &err))
+        give_up(search, &err);
+    oracle_free(oracle);
+}
+
+static void open_stores(struct search *search, struct arena *arena)
+{
+    const struct catalog *catalog = search->call->catalog;
+    struct error err = {0};
+
+    search->stores = ARENA_NEW(arena, struct store *, catalog->store_count);
+    search->rows = ARENA_NEW(arena, int64_t *, catalog->store_count);
+    for (size_t s = 0; s < catalog->store_count; s++) {
+        search->rows[s] = ARENA_NEW(arena, int64_t, catalog->stores[s].target_count);
+        if (store_has_kind(&catalog->stores[s], search->kind)
+            && !store_open(&catalog->stores[s], ACCESS_READ, &search->stores[s], &err))
+            give_up(search, &err);
+    }
+}
+
+static bool find(struct invocation *call, enum status *status, struct error *err)
+{
+    struct search search = {
+        .call = call, .exports = option_given(call, "export"), .complete = true};
+    struct key_list list;
+
+    if (!key_list_read(call, &list, err) || !catalog_try_secrets(call->catalog, err))
+        return false;
+    enum presence *presences = ARENA_NEW(&call->arena, enum presence, list.subject_count);
+    search.kind = list.subjects[0].kind;
+    if (!search.exports)
+        ask_truth(&search, &list, presences, &call->arena);
+    open_stores(&search, &call->arena);
+    for (search.key = list.keys; search.key < list.keys + list.count; search.key++) {
+        search_stores(&search, &list.subjects[search.key->subject]);
+        if (search.exports)
+            continue;
+        cJSON *result = describe(&search, presences[search.key->subject]);
+        if (call->json) {
+            json_print(result);
+        } else {
+            print_text(&search, result);
+            cJSON_Delete(result);
+        }
+    }
+    for (size_t s = 0; s < call->catalog->store_count; s++)
+        store_close(search.stores[s]);
+    *status = search.complete ? STATUS_DONE : STATUS_FAILED;
+    return true;
+}
+
+static const struct command_option options[] = {
+    {"subject", "KIND", "the kind of subject, if the catalog has several", 0, false},
+    {"export", NULL, "print the rows themselves, as JSON Lines", 0, false},
+    {0},
+};
+
+const struct command find_command = {
+    .name = "find",
+    .operands = "KEY...",
+    .summary = "Count or export a subject's rows; \"-\" reads keys from stdin.",
+    .options = options,
+    .least_operands = 1,
+    .most_operands = OPERANDS_ANY,
+    .run = find,
+};
