@@ -115,7 +115,7 @@ static bool read_options(struct invocation *call, int count, char **words, struc
     return true;
 }
 
-static bool find_command(struct invocation *call, const char *name, struct error *err)
+static bool choose_command(struct invocation *call, const char *name, struct error *err)
 {
     struct nearest nearest = {.wanted = name};
 
@@ -138,7 +138,7 @@ bool options_parse(struct invocation *call, int count, char **words, struct erro
     if (optind < count) {
         words += optind;
         count -= optind;
-        if (!find_command(call, words[0], err) || !read_options(call, count, words, err))
+        if (!choose_command(call, words[0], err) || !read_options(call, count, words, err))
             return false;
         call->operands = words + optind;
         call->operand_count = (size_t)(count - optind);
