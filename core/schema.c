@@ -31,3 +31,15 @@ const struct column *schema_column(const struct schema *schema, const struct tab
             return &table->columns[i];
     return NULL;
 }
+
+static bool descends(const struct table *table, const struct table *from)
+{
+    while (table && table != from)
+        table = table->ancestor;
+    return table != NULL;
+}
+
+bool schema_related(const struct table *a, const struct table *b)
+{
+    return descends(a, b) || descends(b, a);
+}

@@ -21,6 +21,10 @@ struct column {
     bool indexed;   /* it leads an index that can look its values up */
     bool unique;    /* by itself */
     size_t primary; /* its position in the primary key, from 1; else 0 */
+
+    bool ordered;            /* that index can also list them in order */
+    bool bytewise;           /* values that are equal in that order are spelled alike */
+    const char *compared_as; /* the type or collation under which the index finds values */
 };
 
 enum reaction { REACTION_REFUSE, REACTION_CASCADE, REACTION_SET_NULL, REACTION_SET_DEFAULT };
@@ -32,6 +36,9 @@ struct foreign_key {
     size_t column_count;
     enum reaction on_delete;
 };
+
+/* What tells one row of a table from another. */
+enum locator { LOCATOR_NONE, LOCATOR_ROWID, LOCATOR_PRIMARY_KEY, LOCATOR_BLOCKS };
 
 struct table {
     const char *schema; /* NULL where the engine has none */
@@ -45,6 +52,10 @@ struct table {
     size_t foreign_key_count;
     const char **triggers; /* those that a delete or update fires */
     size_t trigger_count;
+
+    enum locator locator;
+    bool replaces;                /* a conflict with a unique value may delete the other row */
+    const struct table *ancestor; /* the table of which it is a partition or an heir */
 };
 
 struct schema {
@@ -58,3 +69,6 @@ const struct table *schema_table(const struct schema *schema, const char *schema
                                  const char *name);
 const struct column *schema_column(const struct schema *schema, const struct table *table,
                                    const char *name);
+
+/* Whether the tables are the same, or one holds the other's rows as its ancestor. */
+bool schema_related(const struct table *a, const struct table *b);

@@ -362,7 +362,7 @@ static bool connect_server(const struct settings *settings, enum access access,
     const int64_t timeout_ms = MIN(settings_ms(settings, "timeout"), INT_MAX / 2);
 
     *connection = (struct postgres_connection){
-        .base = {&operations},
+        .base = {.operations = &operations},
         .access = access,
         .standby = standby,
         .timeout_ms = timeout_ms,

@@ -49,6 +49,7 @@ struct sql_operations {
 /* The first member of each engine's own struct. */
 struct sql_connection {
     const struct sql_operations *operations;
+    int64_t *rows_read; /* if set, an engine that charges for reading adds to it */
 };
 
 /* `settings` hold the engine's connection settings and outlive the connection. */

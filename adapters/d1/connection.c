@@ -1,0 +1,322 @@
+#include "adapters/d1/d1.h"
+
+#include "adapters/d1/pace.h"
+#include "adapters/http.h"
+#include "core/base/clock.h"
+#include "core/base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_PARAMETERS = 100,
+    MOST_STATEMENT_BYTES = 100000,
+    LOCKOUT_MS = 5 * MINUTE_SECONDS * SECOND_MS,
+    HTTP_TOO_MANY_REQUESTS = 429,
+};
+
+/* D1 has no BEGIN, so an expectation that fails must raise an error. A bad JSON path does, and is
+ * repeated in the message. */
+#define UNEXPECTED "sweep_unexpected_"
+
+struct d1_connection {
+    struct sql_connection base;
+    struct http *http;
+    enum access access;
+    int64_t calls_per_minute;
+    const char *path;
+    const char *address;
+    struct arena arena;
+};
+
+/* One call and what came of it. */
+struct call {
+    cJSON *request;
+    size_t statement_count;
+    bool reads;
+    cJSON *reply;
+    const cJSON *results;
+    bool rolled_back;   /* after a failure: it certainly changed nothing */
+    const char *reason; /* D1's own words, which are never shown whole */
+};
+
+struct failure {
+    const char *sign;
+    enum error_kind kind;
+    const char *cause; /* NULL if D1's words hold only names from the schema or the statement */
+};
+
+static const struct failure failures[] = {
+    {"SQLITE_CONSTRAINT_TRIGGER", ERROR_PERMANENT, "a trigger or foreign key refused it"},
+    {"FOREIGN KEY constraint failed", ERROR_PERMANENT, "FOREIGN KEY constraint failed"},
+    {"UNIQUE constraint failed", ERROR_PERMANENT, "UNIQUE constraint failed"},
+    {"NOT NULL constraint failed", ERROR_PERMANENT, "NOT NULL constraint failed"},
+    {"SQLITE_CONSTRAINT", ERROR_PERMANENT, "a constraint or trigger refused it"},
+    {"JSON", ERROR_PERMANENT, "a value is not the JSON that a statement takes it for"},
+    {"no such ", ERROR_PERMANENT, NULL},
+    {"syntax error", ERROR_PERMANENT, NULL},
+    {"SQLITE_TOOBIG", ERROR_TOO_LARGE, "a statement or value is too big for D1"},
+    {"SQLITE_NOMEM", ERROR_TOO_LARGE, "D1 ran out of memory"},
+    {"SQLITE_AUTH", ERROR_PERMANENT, "D1 does not allow the statement"},
+    {"SQLITE_BUSY", ERROR_TRANSIENT, "the database is busy"},
+    {"SQLITE_", ERROR_PERMANENT, "the database refused the statement"},
+    {"CPU time limit", ERROR_TOO_LARGE, "the call exceeded D1's CPU limit"},
+    {"memory limit", ERROR_TOO_LARGE, "the call exceeded D1's memory limit"},
+    {"exceeded timeout", ERROR_TOO_LARGE, "the call exceeded D1's time limit"},
+    {"overloaded", ERROR_TRANSIENT, "D1 is overloaded"},
+    {"daily row", ERROR_BUSY, "the account has used up its daily rows"},
+    {"maximum DB size", ERROR_PERMANENT, "the database is full"},
+    {"", ERROR_TRANSIENT, "D1 had a fault of its own"},
+};
+
+static bool engine_error(struct call *call, struct error *err)
+{
+    const struct failure *failure = failures;
+
+    while (!strstr(call->reason, failure->sign))
+        failure++;
+    /* The platform's faults share a code with the engine's, and may come after the commit. */
+    call->rolled_back = failure->kind == ERROR_PERMANENT || strstr(call->reason, "SQLITE_");
+    if (failure->cause)
+        return error_set(err, failure->kind, "%s", failure->cause);
+    const char *end = strstr(call->reason, " at offset");
+    end = end ? end : strstr(call->reason, ": SQLITE_");
+    return error_set(err, failure->kind, "%.*s",
+                     (int)(end ? (size_t)(end - call->reason) : strlen(call->reason)),
+                     call->reason);
+}
+
+static bool refusal(struct d1_connection *connection, struct call *call, long status,
+                    struct error *err)
+{
+    const cJSON *first = cJSON_GetArrayItem(json_member(call->reply, "errors"), 0);
+    enum { SQL_ERROR = 7500 };
+
+    call->reason = json_string(first, "message");
+    if (call->reason && json_integer(first, "code") == SQL_ERROR
+        && status != HTTP_TOO_MANY_REQUESTS)
+        return engine_error(call, err);
+    if (status / 100 == 2)
+        return error_set(err, ERROR_TRANSIENT, "the reply is not a whole answer from D1");
+    call->rolled_back = status / 100 == 4 && status != 408;
+    if (status == 401 || status == 403) {
+        http_status_error(connection->http, "the token was refused", err);
+        return error_hint(err, "Use an API token with the D1 permission for this account.");
+    }
+    if (status == 404) {
+        http_status_error(connection->http, "no such account or database", err);
+        return error_hint(err, "\"database\" is the id that \"wrangler d1 list\" shows, not the name.");
+    }
+    http_status_error(connection->http, NULL, err);
+    if (status == HTTP_TOO_MANY_REQUESTS)
+        d1_hold_off(MIN(err->retry_after_ms, LOCKOUT_MS));
+    return false;
+}
+
+static bool is_whole(const struct call *call)
+{
+    size_t count = 0;
+
+    if (!json_flag(call->reply, "success") || !cJSON_IsArray(call->results))
+        return false;
+    for (const cJSON *result = call->results->child; result; result = result->next, count++)
+        if (!json_flag(result, "success"))
+            return false;
+    return count == call->statement_count;
+}
+
+static bool send_call(struct d1_connection *connection, struct call *call, struct error *err)
+{
+    static const char *const headers[] = {"Content-Type: application/json", NULL};
+    struct buffer body = {0};
+    struct http_reply reply = {0};
+
+    json_write(&body, call->request);
+    const struct http_request request = {.path = connection->path,
+                                         .headers = headers,
+                                         .body = body.bytes,
+                                         .body_size = body.size,
+                                         .repeatable = call->reads};
+    const bool answered = d1_wait_turn(connection->calls_per_minute, err)
+                          && http_send(connection->http, &request, &reply, err);
+    buffer_free(&body);
+    call->rolled_back = !answered && !reply.maybe_sent;
+    if (!answered)
+        return false;
+    if (!json_parse(reply.body, reply.size, &call->reply, err))
+        call->reply = NULL;
+    call->results = json_member(call->reply, "result");
+    if (reply.status != 200 || !is_whole(call))
+        return refusal(connection, call, reply.status, err);
+    for (const cJSON *result = call->results->child; result && connection->base.rows_read;
+         result = result->next)
+        *connection->base.rows_read += json_integer(json_member(result, "meta"), "rows_read");
+    return true;
+}
+
+static bool write_statement(cJSON *object, const char *text, const struct sql_statement *statement,
+                            struct error *err)
+{
+    cJSON *parameters = cJSON_AddArrayToObject(object, "params");
+
+    if (statement->parameter_count > MOST_PARAMETERS || strlen(text) > MOST_STATEMENT_BYTES)
+        return error_set(err, ERROR_TOO_LARGE,
+                         "a statement exceeds D1's %d parameters or %d bytes", MOST_PARAMETERS,
+                         MOST_STATEMENT_BYTES);
+    json_add_string(object, "sql", text);
+    for (size_t i = 0; i < statement->parameter_count; i++)
+        json_push_string(parameters, value_as_text(statement->parameters[i]));
+    return true;
+}
+
+static bool read_rows(const cJSON *result, struct arena *arena, struct sql_rows *rows,
+                      struct error *err)
+{
+    const cJSON *table = json_member(result, "results");
+    const cJSON *list = json_member(table, "rows");
+    const int width = cJSON_GetArraySize(json_member(table, "columns"));
+    const size_t count = (size_t)cJSON_GetArraySize(list);
+    struct value *cell = ARENA_NEW(arena, struct value, (count * (size_t)width));
+
+    *rows = (struct sql_rows){.count = count, .width = (size_t)width, .cells = cell};
+    if (!cJSON_IsArray(list))
+        return error_set(err, ERROR_TRANSIENT, "the reply from D1 lacks its rows");
+    for (const cJSON *row = list->child; row; row = row->next) {
+        if (!cJSON_IsArray(row) || !width || cJSON_GetArraySize(row) != width)
+            return error_set(err, ERROR_TRANSIENT, "the reply from D1 has a malformed row");
+        for (const cJSON *item = row->child; item; item = item->next, cell++) {
+            if (cJSON_IsString(item))
+                *cell = value_copy(arena, value_text(item->valuestring));
+            else if (cJSON_IsNumber(item))
+                *cell = value_integer(strtoll(item->valuestring, NULL, 10));
+        }
+    }
+    return true;
+}
+
+static void end_call(struct call *call)
+{
+    cJSON_Delete(call->request);
+    cJSON_Delete(call->reply);
+}
+
+static bool query(struct sql_connection *base, const struct sql_statement *statement,
+                  struct arena *arena, struct sql_rows *rows, struct error *err)
+{
+    struct call call = {.request = cJSON_CreateObject(), .statement_count = 1, .reads = true};
+    const bool ok = write_statement(call.request, statement->text, statement, err)
+                    && send_call((struct d1_connection *)base, &call, err)
+                    && read_rows(call.results->child, arena, rows, err);
+
+    end_call(&call);
+    return ok;
+}
+
+/* Each statement is followed by changes(), because D1's own figure includes cascades. */
+static bool write_batch(struct call *call, const struct sql_batch *batch, struct arena *arena,
+                        struct error *err)
+{
+    cJSON *list = cJSON_AddArrayToObject(call->request, "batch");
+
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct sql_statement *statement = &batch->statements[i];
+        const char *text = statement->text;
+
+        if (statement->expect != SQL_EXPECT_ANYTHING)
+            text = arena_printf(arena,
+                                "SELECT json_extract('{}', CASE WHEN %sEXISTS (%s) "
+                                "THEN '" UNEXPECTED "%zu' ELSE '$' END) AS checked",
+                                statement->expect == SQL_EXPECT_ROW ? "NOT " : "", text, i);
+        if (!write_statement(json_push_object(list), text, statement, err))
+            return false;
+        if (statement->expect == SQL_EXPECT_ANYTHING)
+            json_add_string(json_push_object(list), "sql", "SELECT changes() AS changes");
+    }
+    call->statement_count = (size_t)cJSON_GetArraySize(list);
+    return true;
+}
+
+static bool read_changes(const struct call *call, struct sql_batch *batch, struct arena *arena,
+                         struct error *err)
+{
+    const cJSON *result = call->results->child;
+    struct sql_rows rows;
+
+    for (size_t i = 0; i < batch->count; i++, result = result->next) {
+        if (batch->statements[i].expect != SQL_EXPECT_ANYTHING)
+            continue;
+        result = result->next;
+        if (!read_rows(result, arena, &rows, err) || rows.count != 1)
+            return error_set(err, ERROR_TRANSIENT, "the reply from D1 lacks a count");
+        batch->statements[i].changes = value_as_integer(rows.cells[0]);
+    }
+    return true;
+}
+
+static bool atomic_batch(struct sql_connection *base, struct sql_batch *batch, struct error *err)
+{
+    struct d1_connection *connection = (struct d1_connection *)base;
+    struct call call = {.request = cJSON_CreateObject(), .rolled_back = true};
+    struct arena arena = {0};
+    const bool ok = (connection->access != ACCESS_READ
+                     || error_set(err, ERROR_PERMANENT, "the connection only reads"))
+                    && write_batch(&call, batch, &arena, err) && send_call(connection, &call, err)
+                    && read_changes(&call, batch, &arena, err);
+    const char *mark = call.reason ? strstr(call.reason, UNEXPECTED) : NULL;
+
+    batch->unexpected = mark != NULL;
+    batch->failed = mark ? strtoul(mark + strlen(UNEXPECTED), NULL, 10) : batch->count;
+    batch->outcome = call.rolled_back ? ERASE_NOT_DONE : ERASE_UNKNOWN;
+    if (ok)
+        batch->outcome = ERASE_DONE;
+    end_call(&call);
+    arena_free(&arena);
+    return ok;
+}
+
+static void close_connection(struct sql_connection *base)
+{
+    struct d1_connection *connection = (struct d1_connection *)base;
+
+    if (connection->http)
+        http_close(connection->http);
+    arena_free(&connection->arena);
+    free(connection);
+}
+
+static const struct sql_operations operations = {query, atomic_batch, close_connection};
+
+bool d1_connect(const struct settings *settings, enum access access, struct sql_connection **result,
+                struct error *err)
+{
+    struct d1_connection *connection = memory_zeroed(1, sizeof *connection);
+    const char *account = settings_text(settings, "account");
+    const char *database = settings_text(settings, "database");
+    const char *token = NULL;
+    struct buffer path = {0};
+
+    connection->base.operations = &operations;
+    connection->access = access;
+    connection->calls_per_minute = settings_integer(settings, "calls_per_minute");
+    if (!http_open(settings, &connection->http, err)
+        || !settings_secret(settings, "token", &connection->arena, &token, err)
+        || !http_add_credential(connection->http, "Authorization", "Bearer ", token, err)) {
+        close_connection(&connection->base);
+        return false;
+    }
+    buffer_puts(&path, "/accounts/");
+    http_encode(&path, account, strlen(account));
+    buffer_puts(&path, "/d1/database/");
+    http_encode(&path, database, strlen(database));
+    connection->address =
+        arena_printf(&connection->arena, "%s%s", http_address(connection->http), path.bytes);
+    buffer_puts(&path, "/raw");
+    connection->path = buffer_finish(&path, &connection->arena);
+    *result = &connection->base;
+    return true;
+}
+
+const char *d1_address(const struct sql_connection *connection)
+{
+    return ((const struct d1_connection *)connection)->address;
+}

@@ -1,0 +1,109 @@
+#include "adapters/d1/d1.h"
+
+#include "adapters/http.h"
+#include "adapters/sql/store.h"
+#include "adapters/sql/truth.h"
+#include "adapters/sqlite/dialect.h"
+#include "core/base/clock.h"
+#include "core/base/text.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static const struct setting api_settings[] = {
+    {.name = "account", .type = SETTING_TEXT, .required = true},
+    {.name = "database", .type = SETTING_TEXT, .required = true},
+    {.name = "token", .type = SETTING_SECRET, .required = true},
+    {.name = "url", .type = SETTING_SECRET, .fallback = "\"https://api.cloudflare.com/client/v4\""},
+    {.name = "calls_per_minute", .type = SETTING_INTEGER, .fallback = "120", .least = 1},
+    {0},
+};
+
+/* Parameters are strings. The plus sign takes away the affinity that a cast would give. */
+static const char *bind_as_text(struct sql_draft *draft, struct value value)
+{
+    struct buffer hex = {0};
+
+    if (value.type == VALUE_NULL)
+        return "NULL";
+    if (value.type == VALUE_INTEGER)
+        return sql_format(draft, "+CAST(%s AS INTEGER)",
+                          sql_parameter(draft, value_text(sql_format(draft, "%" PRId64, value.integer))));
+    if (value.type == VALUE_REAL)
+        return sql_format(draft, "+CAST(%s AS REAL)",
+                          sql_parameter(draft, value_text(sqlite_real(draft->arena, value.real))));
+    if (value.type == VALUE_TEXT && text_valid(value.bytes, value.size))
+        return sql_parameter(draft, value);
+    buffer_hex(&hex, value.bytes, value.size);
+    const char *bytes = sql_format(
+        draft, "unhex(%s)", sql_parameter(draft, value_text(buffer_finish(&hex, draft->arena))));
+    return value.type == VALUE_BLOB ? bytes : sql_format(draft, "+CAST(%s AS TEXT)", bytes);
+}
+
+/* JavaScript would round large integers and mend broken text, so a value travels as a letter for
+ * its type, then digits. */
+static const char *encode(struct sql_draft *draft, const char *expression)
+{
+    return sql_format(draft,
+                      "CASE typeof(%s) WHEN 'text' THEN 't' || hex(%s) WHEN 'blob' THEN 'b' || "
+                      "hex(%s) WHEN 'integer' THEN 'i' || (%s) WHEN 'real' THEN 'r' || quote(%s) END",
+                      expression, expression, expression, expression, expression);
+}
+
+static struct value decode(const struct column *column, struct value cell, struct arena *arena)
+{
+    const size_t size = cell.size / 2;
+
+    (void)column;
+    if (cell.bytes[0] == 'i')
+        return value_integer(strtoll(cell.bytes + 1, NULL, 10));
+    if (cell.bytes[0] == 'r')
+        return (struct value){.type = VALUE_REAL, .real = strtod(cell.bytes + 1, NULL)};
+    char *bytes = ARENA_NEW(arena, char, size + 1);
+    if (cell.size % 2 == 0 || !text_from_hex(bytes, cell.bytes + 1, size))
+        return (struct value){0};
+    return value_bytes(cell.bytes[0] == 't' ? VALUE_TEXT : VALUE_BLOB, bytes, size);
+}
+
+static const struct sql_dialect dialect = {
+    SQLITE_DIALECT_MEMBERS, .costly_calls = true, .value = bind_as_text,
+    .encode = encode,       .decode = decode,
+};
+
+static bool check_store(const struct store_config *config, struct error *err)
+{
+    return !settings_flag(&config->settings, "vacuum")
+           || settings_error(&config->settings, "vacuum", err, "D1 does not allow VACUUM");
+}
+
+static bool open_store(const struct store_config *config, enum access access, struct store **store,
+                       struct error *err)
+{
+    struct sql_connection *connection = NULL;
+
+    if (!d1_connect(&config->settings, access, &connection, err))
+        return false;
+    *store = sql_store_new(config, access, &dialect, connection);
+    return true;
+}
+
+static bool open_truth(const struct subject_kind *kind, struct truth **truth, struct error *err)
+{
+    struct sql_connection *connection = NULL;
+
+    return d1_connect(&kind->truth, ACCESS_READ, &connection, err)
+           && sql_truth_open(kind, &dialect, connection, d1_address(connection), truth, err);
+}
+
+const struct driver d1_driver = {
+    .type = "d1",
+    .transport = http_settings,
+    .connection = api_settings,
+    .truth_settings = sql_truth_settings,
+    .has_tables = true,
+    .restorable_ms = INT64_C(30) * DAY_SECONDS * SECOND_MS,
+    .restorable_by = "D1 Time Travel",
+    .check_store = check_store,
+    .open_store = open_store,
+    .open_truth = open_truth,
+};

@@ -1,0 +1,251 @@
+#include "adapters/postgres/postgres.h"
+
+#include "adapters/sql/ledger.h"
+#include "adapters/sql/rows.h"
+#include "adapters/sql/truth.h"
+#include "core/base/text.h"
+#include "embedded_sql.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static const struct setting server_settings[] = {
+    {.name = "url", .type = SETTING_SECRET, .required = true},
+    {0},
+};
+
+static const char *exact(struct sql_draft *draft, const char *expression)
+{
+    return sql_format(draft, "(%s::text COLLATE \"C\")", expression);
+}
+
+static bool is_decimal(const char *text)
+{
+    static const char digits[] = "0123456789";
+
+    text += *text == '-';
+    const char *end = text + strspn(text, digits);
+    if (end == text || (*text == '0' && end > text + 1))
+        return false;
+    return !*end || (*end == '.' && !end[1 + strspn(end + 1, digits)]);
+}
+
+static bool can_hold_number(const struct column *column, struct value value)
+{
+    struct key key;
+
+    if (value.type == VALUE_TEXT && !is_decimal(value.bytes))
+        return false;
+    if (text_equal(column->compared_as, "numeric"))
+        return value.type == VALUE_TEXT || value.type == VALUE_INTEGER;
+    if (value.type == VALUE_REAL || (value.type == VALUE_TEXT && strchr(value.bytes, '.'))
+        || key_parse(KEY_INTEGER, value, &key, NULL) == KEY_MALFORMED)
+        return false;
+    if (text_equal(column->compared_as, "int2"))
+        return key.integer >= INT16_MIN && key.integer <= INT16_MAX;
+    if (text_equal(column->compared_as, "int4"))
+        return key.integer >= INT32_MIN && key.integer <= INT32_MAX;
+    return true;
+}
+
+/* Only as the server itself would spell it. One value of the wrong type would fail a whole list. */
+static bool can_hold(const struct column *column, struct value value)
+{
+    enum key_form form = FORM_UNUSUAL;
+    struct key key;
+
+    if (column->holds == COLUMN_BLOB || value.type == VALUE_BLOB)
+        return column->holds == COLUMN_BLOB && value.type == VALUE_BLOB;
+    if (value.type == VALUE_TEXT && !value.size)
+        return column->holds == COLUMN_TEXT;
+    if (column->holds == COLUMN_INTEGER)
+        return can_hold_number(column, value);
+    if (column->holds == COLUMN_UUID)
+        return value.type == VALUE_TEXT && key_parse(KEY_UUID, value, &key, &form) != KEY_MALFORMED
+               && form == FORM_TEXT;
+    return value.type == VALUE_INTEGER
+           || (value.type == VALUE_TEXT && text_valid(value.bytes, value.size));
+}
+
+static void write_element(struct buffer *out, struct value value)
+{
+    buffer_putc(out, '"');
+    if (value.type == VALUE_INTEGER) {
+        buffer_printf(out, "%" PRId64, value.integer);
+    } else if (value.type == VALUE_BLOB) {
+        buffer_puts(out, "\\\\x");
+        buffer_hex(out, value.bytes, value.size);
+    } else {
+        for (const char *at = value.bytes; *at;) {
+            const size_t plain = strcspn(at, "\"\\");
+
+            buffer_add(out, at, plain);
+            at += plain;
+            if (*at)
+                buffer_printf(out, "\\%c", *at++);
+        }
+    }
+    buffer_putc(out, '"');
+}
+
+static const char *any_of(struct sql_draft *draft, const struct column *column,
+                          struct spellings values, const char *type)
+{
+    struct sql_list *list =
+        sql_list(draft, values, sql_format(draft, "%s as %s", column->compared_as, type));
+    struct buffer array = {0};
+
+    if (!list->parts.count) {
+        buffer_putc(&array, '{');
+        for (size_t i = 0; i < values.count; i++) {
+            if (!can_hold(column, values.items[i].value))
+                continue;
+            if (array.size > 1)
+                buffer_putc(&array, ',');
+            write_element(&array, values.items[i].value);
+        }
+        buffer_putc(&array, '}');
+        *ARENA_PUSH(draft->arena, list->parts.items, list->parts.count) =
+            value_text(buffer_finish(&array, draft->arena));
+    }
+    return sql_format(draft, "ANY (%s::%s[])", sql_list_parameter(draft, list->parts.items[0]),
+                      type);
+}
+
+/* An extension's type has its operator beside it, perhaps off the search path. */
+static const char *equals(struct sql_draft *draft, const char *type)
+{
+    const char *dot = strrchr(type, '.');
+
+    return dot ? sql_format(draft, "OPERATOR(%.*s.=)", (int)(dot - type), type) : "=";
+}
+
+static const char *match(struct sql_draft *draft, const char *expression,
+                         const struct column *column, struct spellings values,
+                         enum sql_equality equality)
+{
+    const char *type = column->compared_as;
+    const bool blurs = column->holds == COLUMN_TEXT && !(column->bytewise && text_equal(type, "text"));
+    const char *found = NULL;
+
+    if (column->holds != COLUMN_OTHER)
+        found = sql_format(draft, "%s %s %s", expression, equals(draft, type),
+                           any_of(draft, column, values, type));
+    if (found && (!blurs || equality == SQL_EQUIVALENT))
+        return found;
+    return sql_and(draft, found,
+                   sql_format(draft, "%s = %s", exact(draft, expression),
+                              any_of(draft, column, values, "text")));
+}
+
+/* As text, because some types have no equality. */
+static const char *differs(struct sql_draft *draft, const char *expression,
+                           const struct column *column, struct value value)
+{
+    return sql_format(draft, "%s IS DISTINCT FROM CAST(%s AS %s)::text", exact(draft, expression),
+                      sql_parameter(draft, value), column->type);
+}
+
+static struct value decode(const struct column *column, struct value cell, struct arena *arena)
+{
+    const char *point = column && column->holds == COLUMN_INTEGER ? strchr(cell.bytes, '.') : NULL;
+
+    if (point && !point[1 + strspn(point + 1, "0")])
+        return value_text(arena_copy(arena, cell.bytes, (size_t)(point - cell.bytes)));
+    if (!column || column->holds != COLUMN_BLOB || cell.size < 2)
+        return cell;
+    const size_t size = (cell.size - 2) / 2;
+    char *bytes = ARENA_NEW(arena, char, size + 1);
+    return text_from_hex(bytes, cell.bytes + 2, size) ? value_bytes(VALUE_BLOB, bytes, size) : cell;
+}
+
+/* A handle that changed nothing is finishing for an earlier run, whose tables it does not know. */
+static bool needs_vacuum(const struct sql_store *store, const struct table *table)
+{
+    bool any_changed = false;
+    bool changed = false;
+    bool erases = false;
+
+    FOR_EACH_TARGET (target, store) {
+        any_changed |= target->changed;
+        changed |= target->table == table && target->changed;
+        erases |= target->table == table && !sql_retains(target);
+    }
+    return any_changed ? changed : erases;
+}
+
+/* Truncating would take an exclusive lock. */
+static bool settle(struct sql_store *store, struct error *err)
+{
+    const struct schema *schema = &store->database.schema;
+    struct arena arena = {0};
+    struct sql_draft draft = {.dialect = store->database.dialect, .arena = &arena};
+    bool ok = true;
+
+    if (!settings_flag(&store->base.config->settings, "vacuum"))
+        return true;
+    for (size_t i = 0; i < schema->table_count; i++) {
+        const struct table *table = &schema->tables[i];
+
+        if (needs_vacuum(store, table)
+            && !postgres_maintain(store->database.connection,
+                                  sql_format(&draft,
+                                             "VACUUM (SKIP_LOCKED, INDEX_CLEANUP ON, TRUNCATE OFF) %s",
+                                             sql_table(&draft, table)),
+                                  err))
+            ok = error_context(err, "could not vacuum \"%s\"", sql_table_label(table, &arena));
+    }
+    arena_free(&arena);
+    return ok;
+}
+
+static const struct sql_dialect dialect = {
+    .tables = sql_postgres_tables,
+    .columns = sql_postgres_columns,
+    .foreign_keys = sql_postgres_foreign_keys,
+    .triggers = sql_postgres_triggers,
+    .blocks = sql_postgres_blocks,
+    .explain = "EXPLAIN",
+    .to_json = "to_jsonb",
+    .parameter_mark = '$',
+    .value = sql_parameter,
+    .exact = exact,
+    .match = match,
+    .differs = differs,
+    .decode = decode,
+    .can_hold = can_hold,
+    .settle = settle,
+};
+
+static bool open_store(const struct store_config *config, enum access access, struct store **store,
+                       struct error *err)
+{
+    struct sql_connection *connection = NULL;
+
+    if (!postgres_connect(&config->settings, access, &connection, err))
+        return false;
+    *store = sql_store_new(config, access, &dialect, connection);
+    return true;
+}
+
+static bool open_truth(const struct subject_kind *kind, struct truth **truth, struct error *err)
+{
+    struct sql_connection *connection = NULL;
+    struct arena arena = {0};
+    const bool ok = postgres_connect_primary(&kind->truth, ACCESS_READ, &connection, err)
+                    && sql_truth_open(kind, &dialect, connection,
+                                      postgres_address(connection, &arena), truth, err);
+
+    arena_free(&arena);
+    return ok;
+}
+
+const struct driver postgres_driver = {
+    .type = "postgres",
+    .connection = server_settings,
+    .truth_settings = sql_truth_settings,
+    .has_tables = true,
+    .open_store = open_store,
+    .open_truth = open_truth,
+    .open_ledger = postgres_ledger_open,
+};

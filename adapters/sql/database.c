@@ -1,0 +1,258 @@
+#include "adapters/sql/database.h"
+
+#include "core/base/text.h"
+
+static const char *text_at(const struct value *row, size_t column)
+{
+    return value_as_text(row[column]);
+}
+
+static bool flag_at(const struct value *row, size_t column)
+{
+    return value_as_integer(row[column]) != 0;
+}
+
+/* The place of the cell's text in the list; 0 for any other. */
+static int choice_at(const struct value *row, size_t column, const char *const *names)
+{
+    const int index = text_at(row, column) ? text_index(names, text_at(row, column)) : 0;
+
+    return MAX(index, 0);
+}
+
+static struct table *table_at(struct schema *schema, const struct value *row, size_t column)
+{
+    const char *name = text_at(row, column + 1);
+    const struct table *table = name ? schema_table(schema, text_at(row, column), name) : NULL;
+
+    return table ? &schema->tables[table - schema->tables] : NULL;
+}
+
+static bool fetch(struct sql_database *database, const char *text, const char *name,
+                  struct sql_rows *rows, struct error *err)
+{
+    const struct value parameter = value_text(name);
+    const struct sql_statement statement = {
+        .text = text, .parameters = &parameter, .parameter_count = name != NULL};
+
+    *rows = (struct sql_rows){0};
+    return !text
+           || database->connection->operations->query(database->connection, &statement,
+                                                      &database->arena, rows, err);
+}
+
+static void add_column(struct sql_database *database, struct table *table, const struct value *row)
+{
+    static const char *const classes[] = {"", "uuid", "integer", "text", "blob", "any", NULL};
+
+    *ARENA_PUSH(&database->arena, table->columns, table->column_count) = (struct column){
+        .name = text_at(row, COLUMN_NAME),
+        .type = text_at(row, COLUMN_TYPE),
+        .holds = (enum column_class)choice_at(row, COLUMN_CLASS, classes),
+        .not_null = flag_at(row, COLUMN_NOT_NULL),
+        .primary = (size_t)value_as_integer(row[COLUMN_PRIMARY]),
+        .indexed = flag_at(row, COLUMN_INDEXED),
+        .unique = flag_at(row, COLUMN_UNIQUE),
+        .ordered = flag_at(row, COLUMN_ORDERED),
+        .bytewise = flag_at(row, COLUMN_BYTEWISE),
+        .compared_as = text_at(row, COLUMN_COMPARED_AS),
+    };
+}
+
+static const struct column *primary_column(const struct table *table, size_t position)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        if (table->columns[i].primary == position)
+            return &table->columns[i];
+    return NULL;
+}
+
+/* The name as its table spells it, or NULL. */
+static const char *resolve(const struct schema *schema, const struct table *table, const char *name,
+                           size_t position)
+{
+    const struct column *column =
+        name ? schema_column(schema, table, name) : primary_column(table, position);
+
+    return column ? column->name : NULL;
+}
+
+static void add_reference(struct sql_database *database, struct table *table,
+                          const struct value *row)
+{
+    static const char *const reactions[] = {"", "CASCADE", "SET NULL", "SET DEFAULT", NULL};
+    struct schema *schema = &database->schema;
+    struct arena *arena = &database->arena;
+
+    if (!flag_at(row, REFERENCE_POSITION) || !table->foreign_key_count)
+        *ARENA_PUSH(arena, table->foreign_keys, table->foreign_key_count) = (struct foreign_key){
+            .parent = table_at(schema, row, REFERENCE_PARENT_SCHEMA),
+            .on_delete = (enum reaction)choice_at(row, REFERENCE_ON_DELETE, reactions),
+        };
+    struct foreign_key *key = &table->foreign_keys[table->foreign_key_count - 1];
+    size_t count = key->column_count;
+    const char *parent_column =
+        key->parent ? resolve(schema, key->parent, text_at(row, REFERENCE_PARENT_COLUMN), count + 1)
+                    : NULL;
+
+    if (!parent_column)
+        key->parent = NULL;
+    *ARENA_PUSH(arena, key->parent_columns, count) = parent_column ? parent_column : "";
+    *ARENA_PUSH(arena, key->columns, key->column_count) = text_at(row, REFERENCE_COLUMN);
+}
+
+static void add_trigger(struct sql_database *database, struct table *table, const struct value *row)
+{
+    *ARENA_PUSH(&database->arena, table->triggers, table->trigger_count) =
+        text_at(row, TRIGGER_NAME);
+}
+
+static bool read_parts(struct sql_database *database, const char *text, const char *name,
+                       void (*add)(struct sql_database *, struct table *, const struct value *),
+                       struct error *err)
+{
+    struct table *table = NULL;
+    struct sql_rows rows;
+
+    if (!fetch(database, text, name, &rows, err))
+        return false;
+    for (size_t i = 0; i < rows.count; i++) {
+        const struct value *row = sql_row(&rows, i);
+
+        if (!table || !text_equal(table->name, text_at(row, DESCRIBED_TABLE))
+            || !text_equal(table->schema, text_at(row, DESCRIBED_SCHEMA)))
+            table = table_at(&database->schema, row, DESCRIBED_SCHEMA);
+        if (table)
+            add(database, table, row);
+    }
+    return true;
+}
+
+static void add_tables(struct sql_database *database, const struct sql_rows *rows)
+{
+    static const char *const locators[] = {"", "rowid", "primary", "blocks", NULL};
+    struct schema *schema = &database->schema;
+
+    *schema = (struct schema){ARENA_NEW(&database->arena, struct table, rows->count), rows->count,
+                              database->dialect->folds_case};
+    for (size_t i = 0; i < rows->count; i++) {
+        const struct value *row = sql_row(rows, i);
+
+        schema->tables[i] = (struct table){
+            .schema = text_at(row, DESCRIBED_SCHEMA),
+            .name = text_at(row, DESCRIBED_TABLE),
+            .visible = flag_at(row, TABLE_VISIBLE),
+            .view = text_equal(text_at(row, TABLE_KIND), "view"),
+            .derived = text_equal(text_at(row, TABLE_KIND), "derived"),
+            .locator = (enum locator)choice_at(row, TABLE_LOCATOR, locators),
+            .replaces = flag_at(row, TABLE_REPLACES),
+        };
+    }
+    for (size_t i = 0; i < rows->count; i++)
+        schema->tables[i].ancestor = table_at(schema, sql_row(rows, i), TABLE_ANCESTOR_SCHEMA);
+}
+
+/* A virtual table whose module is missing has no columns, and must not hide the other tables. */
+static bool read_virtual_tables(struct sql_database *database, const struct sql_rows *tables,
+                                struct error *err)
+{
+    for (size_t i = 0; i < tables->count; i++) {
+        const struct value *row = sql_row(tables, i);
+
+        if (text_equal(text_at(row, TABLE_KIND), "virtual")
+            && !read_parts(database, database->dialect->columns, text_at(row, DESCRIBED_TABLE),
+                           add_column, err)
+            && err->kind != ERROR_PERMANENT)
+            return false;
+    }
+    return true;
+}
+
+bool sql_describe(struct sql_database *database, const char *only, struct error *err)
+{
+    const struct sql_dialect *dialect = database->dialect;
+    struct sql_rows tables;
+
+    if (database->described)
+        return true;
+    if (!fetch(database, dialect->tables, only ? only : "", &tables, err))
+        return false;
+    add_tables(database, &tables);
+    database->described =
+        read_parts(database, dialect->columns, only ? only : "", add_column, err)
+        && (only
+            || (read_virtual_tables(database, &tables, err)
+                && read_parts(database, dialect->foreign_keys, NULL, add_reference, err)
+                && read_parts(database, dialect->triggers, NULL, add_trigger, err)));
+    return database->described;
+}
+
+static bool suggest(const struct nearest *nearest, struct error *err)
+{
+    return nearest->name && error_hint(err, "Did you mean \"%s\"?", nearest->name);
+}
+
+bool sql_find_table(const struct sql_database *database, const char *schema, const char *name,
+                    const struct table **table, struct error *err)
+{
+    struct nearest nearest = {.wanted = name};
+
+    *table = schema_table(&database->schema, schema, name);
+    if (*table)
+        return true;
+    error_format(err, ERROR_PERMANENT, "table \"%s%s%s\" does not exist", schema ? schema : "",
+                 schema ? "." : "", name);
+    for (size_t i = 0; i < database->schema.table_count; i++) {
+        const struct table *other = &database->schema.tables[i];
+
+        if (text_equal(other->name, name))
+            return other->schema ? error_hint(err, "Set \"schema\" to \"%s\".", other->schema)
+                                 : error_hint(err, "Leave \"schema\" out: this engine has none.");
+        text_consider(&nearest, other->name);
+    }
+    return suggest(&nearest, err);
+}
+
+bool sql_find_column(const struct sql_database *database, const struct table *table,
+                     const char *name, const struct column **column, struct error *err)
+{
+    struct nearest nearest = {.wanted = name};
+
+    *column = schema_column(&database->schema, table, name);
+    if (*column)
+        return true;
+    error_format(err, ERROR_PERMANENT, "table \"%s\" has no column \"%s\"", table->name, name);
+    for (size_t i = 0; i < table->column_count; i++)
+        text_consider(&nearest, table->columns[i].name);
+    return suggest(&nearest, err);
+}
+
+const char *sql_table_label(const struct table *table, struct arena *arena)
+{
+    return table->visible ? table->name : arena_printf(arena, "%s.%s", table->schema, table->name);
+}
+
+size_t sql_row_key(const struct sql_database *database, const struct table *table,
+                   struct arena *arena, const struct column ***columns)
+{
+    /* A column of the table may have taken any of these names. */
+    static const struct column rowids[] = {{.name = "rowid", .holds = COLUMN_INTEGER},
+                                           {.name = "_rowid_", .holds = COLUMN_INTEGER},
+                                           {.name = "oid", .holds = COLUMN_INTEGER}};
+    size_t count = 0;
+
+    *columns = ARENA_NEW(arena, const struct column *, table->column_count + 1);
+    for (size_t i = 0; table->locator == LOCATOR_ROWID && !count && i < LENGTH(rowids); i++)
+        if (!schema_column(&database->schema, table, rowids[i].name))
+            (*columns)[count++] = &rowids[i];
+    while (table->locator == LOCATOR_PRIMARY_KEY
+           && ((*columns)[count] = primary_column(table, count + 1)))
+        count++;
+    return count;
+}
+
+void sql_database_close(struct sql_database *database)
+{
+    database->connection->operations->close(database->connection);
+    arena_free(&database->arena);
+}

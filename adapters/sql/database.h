@@ -1,0 +1,45 @@
+/* What the SQL store and the SQL truth share: a connection, its dialect and what it holds. */
+#pragma once
+
+#include "adapters/sql/draft.h"
+
+struct sql_database {
+    const struct sql_dialect *dialect;
+    struct sql_connection *connection;
+    struct schema schema;
+    bool described;
+    struct arena arena;
+};
+
+/* Reads the schema, once: all of it, or just the columns of the tables named `only`. */
+bool sql_describe(struct sql_database *database, const char *only, struct error *err);
+
+/* These fail with the nearest name. */
+bool sql_find_table(const struct sql_database *database, const char *schema, const char *name,
+                    const struct table **table, struct error *err);
+bool sql_find_column(const struct sql_database *database, const struct table *table,
+                     const char *name, const struct column **column, struct error *err);
+
+/* [schema.]table, as a catalog would write it. */
+const char *sql_table_label(const struct table *table, struct arena *arena);
+
+/* The columns that tell the table's rows apart, in order; none if it has no such thing. */
+size_t sql_row_key(const struct sql_database *database, const struct table *table,
+                   struct arena *arena, const struct column ***columns);
+
+void sql_database_close(struct sql_database *database);
+
+/* One column's values, in the rows that meet `where`, which may be NULL. */
+struct sql_source {
+    const struct table *table;
+    const struct column *column;
+    const char *where;
+};
+
+/* The next page. Each is one short query, and together they read the table or its index once. */
+bool sql_walk(struct sql_database *database, const struct sql_source *source, size_t page_size,
+              struct cursor *cursor, struct arena *arena, struct values *page, struct error *err);
+
+/* Up to `limit` distinct values, from a bounded number of rows. */
+bool sql_sample(struct sql_database *database, const struct sql_source *source, size_t limit,
+                struct arena *arena, struct values *values, struct error *err);

@@ -1,0 +1,98 @@
+/* How one engine's SQL differs from the others'. The hooks give fragments of the statement being
+ * drafted, in its arena. `expression` is SQL already, such as a qualified column. */
+#pragma once
+
+#include "adapters/sql/connection.h"
+
+struct sql_draft;
+struct sql_store;
+
+/* The columns that a dialect's describing statements give. Flags are 0 or 1. Rows come table by
+ * table, and a foreign key's columns in order. */
+enum described_table {
+    DESCRIBED_SCHEMA, /* these two start the rows of all four statements */
+    DESCRIBED_TABLE,
+    TABLE_VISIBLE,
+    TABLE_KIND,    /* 'view', 'derived', 'virtual' (its columns are asked for by name) or NULL */
+    TABLE_LOCATOR, /* 'rowid', 'primary', 'blocks' or NULL */
+    TABLE_REPLACES,
+    TABLE_ANCESTOR_SCHEMA,
+    TABLE_ANCESTOR,
+};
+
+enum described_column {
+    COLUMN_NAME = 2,
+    COLUMN_TYPE,
+    COLUMN_CLASS, /* 'uuid', 'integer', 'text', 'blob', 'any' or NULL */
+    COLUMN_NOT_NULL,
+    COLUMN_PRIMARY,
+    COLUMN_INDEXED,
+    COLUMN_UNIQUE,
+    COLUMN_ORDERED,
+    COLUMN_BYTEWISE,
+    COLUMN_COMPARED_AS,
+};
+
+enum described_reference {
+    REFERENCE_POSITION = 2, /* from 0 */
+    REFERENCE_PARENT_SCHEMA,
+    REFERENCE_PARENT,
+    REFERENCE_COLUMN,
+    REFERENCE_PARENT_COLUMN, /* NULL for that column of the primary key */
+    REFERENCE_ON_DELETE,
+};
+
+enum described_trigger { TRIGGER_NAME = 2 };
+
+enum sql_equality {
+    SQL_EXACT,      /* the same spelling */
+    SQL_EQUIVALENT, /* the column's own idea of equality */
+};
+
+struct sql_dialect {
+    /* `tables` and `columns` take one table's name, or an empty one for all. The next two may be
+     * NULL. `blocks` takes a schema and a table with LOCATOR_BLOCKS, and gives its length. */
+    const char *tables;
+    const char *columns;
+    const char *foreign_keys;
+    const char *triggers;
+    const char *blocks;
+
+    const char *explain; /* makes a statement prove its privileges and do nothing; may be NULL */
+    /* Puts off foreign key checks until the commit. If NULL, tables that refer to each other are
+     * deleted from in one statement. */
+    const char *defer_checks;
+    const char *index_collation; /* follows a column that is walked in its index; may be NULL */
+    const char *to_json;         /* the function that exports a column; NULL if cells have types */
+    char parameter_mark;
+    bool folds_case;
+    bool loosely_typed; /* any column may hold any value */
+    bool costly_calls;  /* calls are rationed and rows read are billed */
+
+    const char *(*value)(struct sql_draft *draft, struct value value);
+
+    /* Compares, sorts and groups by spelling. */
+    const char *(*exact)(struct sql_draft *draft, const char *expression);
+
+    /* True where the column holds one of the values, of which there is at least one. */
+    const char *(*match)(struct sql_draft *draft, const char *expression,
+                         const struct column *column, struct spellings values,
+                         enum sql_equality equality);
+
+    /* True unless the column holds what assigning the value would leave there. */
+    const char *(*differs)(struct sql_draft *draft, const char *expression,
+                           const struct column *column, struct value value);
+
+    /* The rest may be NULL. */
+
+    /* Rewrites a user's condition. */
+    const char *(*condition)(struct sql_draft *draft, const char *where);
+
+    /* Carry a value across a transport that would bend it. A NULL `column` asks for the value in a
+     * form fit only to be sent back. */
+    const char *(*encode)(struct sql_draft *draft, const char *expression);
+    struct value (*decode)(const struct column *column, struct value cell, struct arena *arena);
+
+    bool (*can_hold)(const struct column *column, struct value value);
+    bool (*settle)(struct sql_store *store, struct error *err);
+};

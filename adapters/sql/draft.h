@@ -1,0 +1,72 @@
+/* Writing statements. Fragments are strings in the draft's arena; one that binds a value must end
+ * up in the next statement finished, and in no later one. Names are quoted and values are bound. */
+#pragma once
+
+#include "adapters/sql/dialect.h"
+
+#define SQL_NEVER "1 = 0"
+
+/* A list of values as one parameter's text, kept because many statements bind the same. */
+struct sql_list {
+    struct spellings values;
+    const char *variant;
+    struct values parts; /* none until the dialect has written it */
+};
+
+/* Start with `dialect` and `arena` set. */
+struct sql_draft {
+    const struct sql_dialect *dialect;
+    struct arena *arena;
+    struct value *parameters;
+    size_t parameter_count;
+    struct sql_list *lists;
+    size_t list_count;
+};
+
+/* The result columns of a query. Start with a zeroed one. */
+struct sql_outputs {
+    const char *text;
+    size_t count;
+};
+
+#define sql_format(draft, ...) arena_printf((draft)->arena, __VA_ARGS__)
+
+/* Hands the values bound so far to a statement, and starts the next. */
+struct sql_statement sql_finish(struct sql_draft *draft, const char *text);
+
+const char *sql_name(struct sql_draft *draft, const char *name);
+const char *sql_table(struct sql_draft *draft, const struct table *table);
+
+/* Always qualified: SQLite would read a lone unknown name as a string. */
+const char *sql_column(struct sql_draft *draft, const struct table *table,
+                       const struct column *column);
+const char *sql_parameter(struct sql_draft *draft, struct value value);
+
+/* Binds a part of a list once, however often the statement uses it. */
+const char *sql_list_parameter(struct sql_draft *draft, struct value part);
+
+/* Valid until the next call. `values` must not change while the draft lasts. */
+struct sql_list *sql_list(struct sql_draft *draft, struct spellings values, const char *variant);
+
+/* In these, NULL stands for no condition at all. */
+const char *sql_join(struct sql_draft *draft, const char *a, const char *separator, const char *b);
+const char *sql_and(struct sql_draft *draft, const char *a, const char *b);
+const char *sql_or(struct sql_draft *draft, const char *a, const char *b);
+const char *sql_condition(struct sql_draft *draft, const char *where);
+
+/* True also where the condition is unknown. */
+const char *sql_not(struct sql_draft *draft, const char *condition);
+
+const char *sql_match(struct sql_draft *draft, const struct table *table,
+                      const struct column *column, struct spellings values);
+
+/* Adds a number, or a stored value that sql_read() reads back. */
+void sql_output(struct sql_draft *draft, struct sql_outputs *outputs, const char *expression);
+void sql_output_stored(struct sql_draft *draft, struct sql_outputs *outputs,
+                       const char *expression);
+struct value sql_read(struct sql_draft *draft, const struct column *column, struct value cell);
+
+/* Finishes a query and runs it, with its rows in the draft's arena. */
+bool sql_query(struct sql_draft *draft, struct sql_connection *connection, const char *text,
+               struct sql_rows *rows, struct error *err);
+const struct value *sql_row(const struct sql_rows *rows, size_t number);

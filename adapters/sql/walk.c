@@ -1,0 +1,313 @@
+/* Listing a column's values. The first page and the later ones have different statements: a test
+ * such as "cursor IS NULL OR key > cursor" would start every page from the top of the index. */
+#include "adapters/sql/database.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    SKIP_FROM_ROWS_PER_KEY = 8, /* about what one descent of an index costs */
+    SKIPPING_PAGES = 16,        /* before rows per key are measured again */
+    COSTLY_PAGES = 10,          /* pages in one call, where calls are rationed */
+    ROW_PAGES = 10,             /* pages of rows in one query, since keys repeat among them */
+    SORTED_PAGES = 100,         /* each such query may read the whole table */
+    ROWS_PER_BLOCK = 40,
+    SAMPLE_ROWS_PER_VALUE = 50,
+};
+
+/* A cursor's position is this, then the values after which the next page starts. */
+struct progress {
+    size_t skipping; /* pages for which to jump from key to key */
+    size_t value_count;
+    int64_t block;
+    int64_t block_count;
+};
+
+struct walk {
+    struct sql_draft draft;
+    struct sql_database *database;
+    const struct sql_source *source;
+    const char *table;
+    const char *column;
+    size_t limit;
+    struct progress progress;
+    struct value *after;
+    bool finished;
+    struct sql_rows rows; /* the column's value comes first in each */
+};
+
+static void load(struct walk *walk, const struct cursor *cursor)
+{
+    const char *at = cursor->position.bytes;
+
+    if (!cursor->position.size)
+        return;
+    memcpy(&walk->progress, at, sizeof walk->progress);
+    at += sizeof walk->progress;
+    walk->after = ARENA_NEW(walk->draft.arena, struct value, walk->progress.value_count);
+    for (size_t i = 0; i < walk->progress.value_count; i++) {
+        struct value *value = &walk->after[i];
+
+        memcpy(value, at, sizeof *value);
+        at += sizeof *value;
+        if (value->type == VALUE_TEXT || value->type == VALUE_BLOB)
+            value->bytes = arena_copy(walk->draft.arena, at, value->size);
+        at += value->size;
+    }
+}
+
+static void save(const struct walk *walk, struct cursor *cursor)
+{
+    buffer_truncate(&cursor->position, 0);
+    buffer_add(&cursor->position, &walk->progress, sizeof walk->progress);
+    for (size_t i = 0; i < walk->progress.value_count; i++) {
+        buffer_add(&cursor->position, &walk->after[i], sizeof walk->after[i]);
+        if (walk->after[i].size)
+            buffer_add(&cursor->position, walk->after[i].bytes, walk->after[i].size);
+    }
+    cursor->finished = walk->finished;
+}
+
+/* Runs a query whose last `key_width` columns are its order. */
+static bool fetch(struct walk *walk, const char *text, size_t key_width, struct error *err)
+{
+    struct sql_draft *draft = &walk->draft;
+
+    if (!sql_query(draft, walk->database->connection, text, &walk->rows, err))
+        return false;
+    walk->finished = walk->rows.count < walk->limit;
+    if (walk->finished)
+        return true;
+    const struct value *key = sql_row(&walk->rows, walk->rows.count) - key_width;
+    walk->after = ARENA_NEW(draft->arena, struct value, key_width);
+    walk->progress.value_count = key_width;
+    for (size_t i = 0; i < key_width; i++)
+        walk->after[i] = sql_read(draft, NULL, key[i]);
+    return true;
+}
+
+static const char *narrowed(struct walk *walk, const char *condition)
+{
+    return sql_and(&walk->draft, condition, sql_condition(&walk->draft, walk->source->where));
+}
+
+static const char *present(struct walk *walk)
+{
+    return sql_format(&walk->draft, "%s IS NOT NULL", walk->column);
+}
+
+static const char *past_cursor(struct walk *walk, const char *order)
+{
+    struct sql_draft *draft = &walk->draft;
+    const char *values = NULL;
+
+    for (size_t i = 0; i < walk->progress.value_count; i++)
+        values = sql_join(draft, values, ", ", draft->dialect->value(draft, walk->after[i]));
+    return values ? sql_format(draft, "(%s) > (%s)", order, values) : present(walk);
+}
+
+static const char *select_in_order(struct walk *walk, const char *outputs, const char *condition,
+                                   const char *order, size_t limit)
+{
+    return sql_format(&walk->draft, "SELECT %s FROM %s WHERE %s ORDER BY %s LIMIT %zu", outputs,
+                      walk->table, narrowed(walk, condition), order, limit);
+}
+
+static const char *stored(struct walk *walk, const char *expression)
+{
+    struct sql_outputs outputs = {0};
+
+    sql_output_stored(&walk->draft, &outputs, expression);
+    return outputs.text;
+}
+
+/* One descent of the index for each key, however many rows it has. */
+static bool skip_through_index(struct walk *walk, const char *order, struct error *err)
+{
+    struct sql_draft *draft = &walk->draft;
+    const char *next = sql_format(draft, "%s > sweep_walk.sweep_key", order);
+
+    return fetch(walk,
+                 sql_format(draft,
+                            "WITH RECURSIVE sweep_walk (sweep_key, sweep_place) AS ("
+                            "SELECT (%s), 1 UNION ALL SELECT (%s), sweep_place + 1 FROM sweep_walk "
+                            "WHERE sweep_key IS NOT NULL AND sweep_place < %zu) "
+                            "SELECT %s FROM sweep_walk WHERE sweep_key IS NOT NULL",
+                            select_in_order(walk, walk->column, past_cursor(walk, order), order, 1),
+                            select_in_order(walk, walk->column, next, order, 1), walk->limit,
+                            stored(walk, "sweep_key")),
+                 1, err);
+}
+
+static bool same_value(const struct value *a, const struct value *b)
+{
+    size_t a_size = 0;
+    size_t b_size = 0;
+    const void *a_bytes = value_identity(a, &a_size);
+    const void *b_bytes = value_identity(b, &b_size);
+
+    return a->type == b->type && a_size == b_size && memcmp(a_bytes, b_bytes, a_size) == 0;
+}
+
+static bool starts_run(const struct sql_rows *rows, size_t row)
+{
+    return !row || !same_value(sql_row(rows, row), sql_row(rows, row - 1));
+}
+
+static bool walk_index(struct walk *walk, struct error *err)
+{
+    const struct sql_dialect *dialect = walk->draft.dialect;
+    const char *order = sql_join(&walk->draft, walk->column, " ", dialect->index_collation);
+    size_t keys = 0;
+
+    if (dialect->costly_calls)
+        walk->limit *= COSTLY_PAGES;
+    if (walk->progress.skipping || (dialect->costly_calls && !walk->source->column->unique)) {
+        walk->progress.skipping -= walk->progress.skipping > 0;
+        return skip_through_index(walk, order, err);
+    }
+    if (!fetch(walk,
+               select_in_order(walk, stored(walk, walk->column), past_cursor(walk, order), order,
+                               walk->limit),
+               1, err))
+        return false;
+    for (size_t i = 0; i < walk->rows.count; i++)
+        keys += starts_run(&walk->rows, i);
+    if (keys * SKIP_FROM_ROWS_PER_KEY <= walk->rows.count)
+        walk->progress.skipping = SKIPPING_PAGES;
+    return true;
+}
+
+static bool walk_rows(struct walk *walk, const struct column *const *key, size_t key_width,
+                      struct error *err)
+{
+    struct sql_draft *draft = &walk->draft;
+    struct sql_outputs outputs = {0};
+    const char *order = NULL;
+
+    sql_output_stored(draft, &outputs, walk->column);
+    for (size_t i = 0; i < key_width; i++) {
+        const char *column = sql_column(draft, walk->source->table, key[i]);
+
+        sql_output_stored(draft, &outputs, column);
+        order = sql_join(draft, order, ", ", column);
+    }
+    walk->limit *= ROW_PAGES;
+    return fetch(walk,
+                 select_in_order(walk, outputs.text, past_cursor(walk, order), order, walk->limit),
+                 key_width, err);
+}
+
+/* For a view or a foreign table, where nothing is known about the order of its rows. */
+static bool walk_sorted(struct walk *walk, struct error *err)
+{
+    struct sql_draft *draft = &walk->draft;
+    const char *order = draft->dialect->exact(draft, walk->column);
+
+    walk->limit *= draft->dialect->costly_calls ? COSTLY_PAGES : SORTED_PAGES;
+    return fetch(walk,
+                 sql_format(draft, "SELECT %s FROM %s WHERE %s GROUP BY %s ORDER BY %s LIMIT %zu",
+                            stored(walk, walk->column), walk->table,
+                            narrowed(walk, past_cursor(walk, order)), order, order, walk->limit),
+                 1, err);
+}
+
+static bool walk_blocks(struct walk *walk, struct error *err)
+{
+    struct sql_draft *draft = &walk->draft;
+    struct sql_connection *connection = walk->database->connection;
+    struct progress *progress = &walk->progress;
+    const int64_t first = progress->block;
+
+    if (!first && !progress->value_count) {
+        struct sql_rows length;
+
+        sql_parameter(draft, value_text(walk->source->table->schema));
+        sql_parameter(draft, value_text(walk->source->table->name));
+        if (!sql_query(draft, connection, draft->dialect->blocks, &length, err))
+            return false;
+        progress->block_count = length.count ? value_as_integer(length.cells[0]) : -1;
+    }
+    if (progress->block_count < 0)
+        return walk_sorted(walk, err);
+    progress->block += (int64_t)(walk->limit * ROW_PAGES / ROWS_PER_BLOCK) + 1;
+    walk->finished = progress->block >= progress->block_count;
+    const char *range =
+        sql_and(draft, sql_format(draft, "ctid >= '(%" PRId64 ",0)'", first),
+                walk->finished ? NULL
+                               : sql_format(draft, "ctid < '(%" PRId64 ",0)'", progress->block));
+    return sql_query(draft, connection,
+                     sql_format(draft, "SELECT DISTINCT %s FROM %s WHERE %s",
+                                stored(walk, walk->column), walk->table, narrowed(walk, range)),
+                     &walk->rows, err);
+}
+
+static bool read_page(struct walk *walk, struct error *err)
+{
+    const struct sql_source *source = walk->source;
+    const struct column **key = NULL;
+
+    if (source->column->ordered && source->column->bytewise)
+        return walk_index(walk, err);
+    const size_t key_width = sql_row_key(walk->database, source->table, walk->draft.arena, &key);
+    if (key_width)
+        return walk_rows(walk, key, key_width, err);
+    return source->table->locator == LOCATOR_BLOCKS ? walk_blocks(walk, err)
+                                                    : walk_sorted(walk, err);
+}
+
+static struct walk start(struct sql_database *database, const struct sql_source *source,
+                         size_t limit, struct arena *arena)
+{
+    struct walk walk = {.draft = {.dialect = database->dialect, .arena = arena},
+                        .database = database,
+                        .source = source,
+                        .limit = limit};
+
+    walk.table = sql_table(&walk.draft, source->table);
+    walk.column = sql_column(&walk.draft, source->table, source->column);
+    return walk;
+}
+
+static struct values values_of(struct walk *walk)
+{
+    struct values values = {ARENA_NEW(walk->draft.arena, struct value, walk->rows.count), 0};
+
+    for (size_t i = 0; i < walk->rows.count; i++) {
+        const struct value cell = *sql_row(&walk->rows, i);
+
+        if (cell.type != VALUE_NULL && starts_run(&walk->rows, i))
+            values.items[values.count++] = sql_read(&walk->draft, walk->source->column, cell);
+    }
+    return values;
+}
+
+bool sql_walk(struct sql_database *database, const struct sql_source *source, size_t page_size,
+              struct cursor *cursor, struct arena *arena, struct values *page, struct error *err)
+{
+    struct walk walk = start(database, source, page_size, arena);
+
+    load(&walk, cursor);
+    if (!read_page(&walk, err))
+        return false;
+    save(&walk, cursor);
+    *page = values_of(&walk);
+    return true;
+}
+
+bool sql_sample(struct sql_database *database, const struct sql_source *source, size_t limit,
+                struct arena *arena, struct values *values, struct error *err)
+{
+    struct walk walk = start(database, source, limit, arena);
+    const char *text = sql_format(
+        &walk.draft,
+        "SELECT DISTINCT %s FROM (SELECT %s AS sweep_key FROM %s WHERE %s LIMIT %zu) AS sweep_rows "
+        "LIMIT %zu",
+        stored(&walk, "sweep_key"), walk.column, walk.table, narrowed(&walk, present(&walk)),
+        limit * SAMPLE_ROWS_PER_VALUE, limit);
+
+    if (!sql_query(&walk.draft, database->connection, text, &walk.rows, err))
+        return false;
+    *values = values_of(&walk);
+    return true;
+}

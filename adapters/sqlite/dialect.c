@@ -1,0 +1,171 @@
+#include "adapters/sqlite/dialect.h"
+
+#include "adapters/sql/draft.h"
+#include "core/base/text.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+/* D1 takes at most 2 MB in one parameter. */
+enum { LIST_PART_SIZE = 1500000 };
+
+const char *sqlite_exact(struct sql_draft *draft, const char *expression)
+{
+    return sql_format(draft, "%s COLLATE BINARY", expression);
+}
+
+const char *sqlite_real(struct arena *arena, double real)
+{
+    if (isinf(real))
+        return real < 0 ? "-9e999" : "9e999";
+    return arena_printf(arena, "%.17e", real);
+}
+
+static bool is_number(struct value value)
+{
+    return value.type == VALUE_INTEGER || value.type == VALUE_REAL;
+}
+
+static bool needs_hex(struct value value)
+{
+    return value.type == VALUE_BLOB
+           || (value.type == VALUE_TEXT && !text_valid(value.bytes, value.size));
+}
+
+/* A text column turns numbers into text as it stores them, and an integer column digits into
+ * numbers. */
+static bool never_stored(const struct column *column, struct value value)
+{
+    if (column->holds == COLUMN_TEXT)
+        return is_number(value);
+    return column->holds == COLUMN_INTEGER && value.type == VALUE_TEXT && value.size
+           && strspn(value.bytes, "0123456789") == value.size;
+}
+
+/* What JSON cannot carry goes as hex: a blob in an array, broken text in an object. */
+static void write_item(struct buffer *out, struct value value, struct arena *arena)
+{
+    if (value.type == VALUE_INTEGER) {
+        buffer_printf(out, "%" PRId64, value.integer);
+    } else if (value.type == VALUE_REAL) {
+        buffer_puts(out, sqlite_real(arena, value.real));
+    } else if (needs_hex(value)) {
+        buffer_puts(out, value.type == VALUE_BLOB ? "[\"" : "{\"t\":\"");
+        buffer_hex(out, value.bytes, value.size);
+        buffer_puts(out, value.type == VALUE_BLOB ? "\"]" : "\"}");
+    } else {
+        json_write_string(out, value.bytes);
+    }
+}
+
+static void end_part(struct sql_list *list, struct buffer *items, struct arena *arena)
+{
+    *ARENA_PUSH(arena, list->parts.items, list->parts.count) =
+        value_text(arena_printf(arena, "[%s]", buffer_text(items)));
+    buffer_free(items);
+}
+
+/* A NULL `column` keeps every value. */
+static void write_list(struct sql_list *list, const struct column *column, struct arena *arena)
+{
+    struct buffer items = {0};
+
+    for (size_t i = 0; i < list->values.count; i++) {
+        const struct value value = list->values.items[i].value;
+
+        if (column && never_stored(column, value))
+            continue;
+        if (items.size > LIST_PART_SIZE)
+            end_part(list, &items, arena);
+        if (items.size)
+            buffer_putc(&items, ',');
+        write_item(&items, value, arena);
+    }
+    end_part(list, &items, arena);
+}
+
+/* The list has no affinity, so the column's own applies and its index can be used. */
+static const char *in_list(struct sql_draft *draft, const char *expression, struct values parts,
+                           bool hex)
+{
+    const char *item = hex ? "CASE type WHEN 'array' THEN unhex(json_extract(value, '$[0]')) "
+                             "WHEN 'object' THEN CAST(unhex(json_extract(value, '$.t')) AS TEXT) "
+                             "ELSE value END"
+                           : "+value";
+    const char *any = NULL;
+
+    for (size_t i = 0; i < parts.count; i++)
+        any = sql_or(draft, any,
+                     sql_format(draft, "%s IN (SELECT %s FROM json_each(%s))", expression, item,
+                                sql_list_parameter(draft, parts.items[i])));
+    return any;
+}
+
+const char *sqlite_match(struct sql_draft *draft, const char *expression,
+                         const struct column *column, struct spellings values,
+                         enum sql_equality equality)
+{
+    const bool exact = equality == SQL_EXACT;
+    const char *collation = column->compared_as ? column->compared_as : "BINARY";
+    bool converts = false; /* the column's affinity or collation could make unlike values equal */
+    bool hex = false;
+
+    for (size_t i = 0; i < values.count; i++) {
+        const struct value value = values.items[i].value;
+
+        hex |= needs_hex(value);
+        converts |= value.type == VALUE_TEXT && !never_stored(column, value)
+                    && (column->holds != COLUMN_TEXT || !text_equal(collation, "BINARY"));
+    }
+    struct sql_list *list =
+        sql_list(draft, values, exact ? sql_format(draft, "%d", (int)column->holds) : NULL);
+    if (!list->parts.count)
+        write_list(list, exact ? column : NULL, draft->arena);
+    if (!exact)
+        return in_list(draft, expression, list->parts, hex);
+
+    const char *found =
+        in_list(draft, sql_format(draft, "%s COLLATE %s", expression, sql_name(draft, collation)),
+                list->parts, hex);
+    if (!converts)
+        return found;
+    /* The plus sign takes the affinity away, and with it the index. */
+    return sql_and(
+        draft, found,
+        in_list(draft, sql_format(draft, "+%s COLLATE BINARY", expression), list->parts, hex));
+}
+
+const char *sqlite_differs(struct sql_draft *draft, const char *expression,
+                           const struct column *column, struct value value)
+{
+    (void)column;
+    return sql_format(draft, "%s IS NOT %s", sqlite_exact(draft, expression),
+                      draft->dialect->value(draft, value));
+}
+
+/* SQLite reads a misspelt "name" as a string, which can make a condition true of every row. A
+ * misspelt `name` is an error. */
+const char *sqlite_condition(struct sql_draft *draft, const char *where)
+{
+    struct buffer text = {0};
+    char closer = 0;
+
+    for (const char *at = where; *at; at++) {
+        if (closer == '"' && *at == '"' && at[1] == '"') {
+            buffer_putc(&text, *at++);
+        } else if (closer == '"' && *at == '`') {
+            buffer_puts(&text, "``");
+        } else if (*at == '"' && (!closer || closer == '"')) {
+            buffer_putc(&text, '`');
+            closer = closer ? '\0' : '"';
+        } else {
+            buffer_putc(&text, *at);
+            if (*at == closer)
+                closer = 0;
+            else if (!closer && (*at == '\'' || *at == '['))
+                closer = *at == '[' ? ']' : '\'';
+        }
+    }
+    return buffer_finish(&text, draft->arena);
+}

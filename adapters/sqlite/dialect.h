@@ -1,0 +1,24 @@
+/* SQLite's SQL, which D1 speaks too. */
+#pragma once
+
+#include "adapters/sql/dialect.h"
+#include "embedded_sql.h"
+
+/* The members of a dialect that the two share. */
+#define SQLITE_DIALECT_MEMBERS \
+    .tables = sql_sqlite_tables, .columns = sql_sqlite_columns, \
+    .foreign_keys = sql_sqlite_foreign_keys, .triggers = sql_sqlite_triggers, \
+    .defer_checks = "PRAGMA defer_foreign_keys = ON", .index_collation = "COLLATE BINARY", \
+    .parameter_mark = '?', .folds_case = true, .loosely_typed = true, .exact = sqlite_exact, \
+    .match = sqlite_match, .differs = sqlite_differs, .condition = sqlite_condition
+
+const char *sqlite_exact(struct sql_draft *draft, const char *expression);
+const char *sqlite_match(struct sql_draft *draft, const char *expression,
+                         const struct column *column, struct spellings values,
+                         enum sql_equality equality);
+const char *sqlite_differs(struct sql_draft *draft, const char *expression,
+                           const struct column *column, struct value value);
+const char *sqlite_condition(struct sql_draft *draft, const char *where);
+
+/* A real number in digits that SQLite reads back as the same. */
+const char *sqlite_real(struct arena *arena, double real);

@@ -1,0 +1,54 @@
+#include "adapters/sqlite/sqlite.h"
+
+#include "adapters/sql/ledger.h"
+#include "adapters/sql/store.h"
+#include "adapters/sql/truth.h"
+#include "adapters/sqlite/dialect.h"
+
+static const struct setting file_settings[] = {
+    {.name = "path", .type = SETTING_PATH, .required = true},
+    {0},
+};
+
+static bool settle(struct sql_store *store, struct error *err)
+{
+    return sqlite_settle(store->database.connection,
+                         settings_flag(&store->base.config->settings, "vacuum"), err);
+}
+
+static const struct sql_dialect dialect = {
+    SQLITE_DIALECT_MEMBERS,
+    .explain = "EXPLAIN QUERY PLAN",
+    .value = sql_parameter,
+    .settle = settle,
+};
+
+static bool open_store(const struct store_config *config, enum access access, struct store **store,
+                       struct error *err)
+{
+    struct sql_connection *connection = NULL;
+
+    if (!sqlite_connect_store(&config->settings, access, &connection, err))
+        return false;
+    *store = sql_store_new(config, access, &dialect, connection);
+    return true;
+}
+
+static bool open_truth(const struct subject_kind *kind, struct truth **truth, struct error *err)
+{
+    struct sql_connection *connection = NULL;
+
+    return sqlite_connect(&kind->truth, ACCESS_READ, &connection, err)
+           && sql_truth_open(kind, &dialect, connection, settings_text(&kind->truth, "path"), truth,
+                             err);
+}
+
+const struct driver sqlite_driver = {
+    .type = "sqlite",
+    .connection = file_settings,
+    .truth_settings = sql_truth_settings,
+    .has_tables = true,
+    .open_store = open_store,
+    .open_truth = open_truth,
+    .open_ledger = sqlite_ledger_open,
+};
