@@ -105,7 +105,8 @@ static bool refusal(struct d1_connection *connection, struct call *call, long st
     }
     if (status == 404) {
         http_status_error(connection->http, "no such account or database", err);
-        return error_hint(err, "\"database\" is the id that \"wrangler d1 list\" shows, not the name.");
+        return error_hint(err,
+                          "\"database\" is the id that \"wrangler d1 list\" shows, not the name.");
     }
     http_status_error(connection->http, NULL, err);
     if (status == HTTP_TOO_MANY_REQUESTS)
@@ -160,9 +161,8 @@ static bool write_statement(cJSON *object, const char *text, const struct sql_st
     cJSON *parameters = cJSON_AddArrayToObject(object, "params");
 
     if (statement->parameter_count > MOST_PARAMETERS || strlen(text) > MOST_STATEMENT_BYTES)
-        return error_set(err, ERROR_TOO_LARGE,
-                         "a statement exceeds D1's %d parameters or %d bytes", MOST_PARAMETERS,
-                         MOST_STATEMENT_BYTES);
+        return error_set(err, ERROR_TOO_LARGE, "a statement exceeds D1's %d parameters or %d bytes",
+                         MOST_PARAMETERS, MOST_STATEMENT_BYTES);
     json_add_string(object, "sql", text);
     for (size_t i = 0; i < statement->parameter_count; i++)
         json_push_string(parameters, value_as_text(statement->parameters[i]));

@@ -3,8 +3,6 @@
 
 #include "adapters/sql/connection.h"
 
-extern const struct driver d1_driver;
-
 /* Contacts nothing. Parameters are written ?1, ?2 ... and must be text. Numbers in results must be
  * small integers: D1 rounds the others. */
 sql_connector d1_connect;

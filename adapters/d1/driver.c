@@ -1,5 +1,6 @@
 #include "adapters/d1/d1.h"
 
+#include "adapters/drivers.h"
 #include "adapters/http.h"
 #include "adapters/sql/store.h"
 #include "adapters/sql/truth.h"
@@ -27,8 +28,9 @@ static const char *bind_as_text(struct sql_draft *draft, struct value value)
     if (value.type == VALUE_NULL)
         return "NULL";
     if (value.type == VALUE_INTEGER)
-        return sql_format(draft, "+CAST(%s AS INTEGER)",
-                          sql_parameter(draft, value_text(sql_format(draft, "%" PRId64, value.integer))));
+        return sql_format(
+            draft, "+CAST(%s AS INTEGER)",
+            sql_parameter(draft, value_text(sql_format(draft, "%" PRId64, value.integer))));
     if (value.type == VALUE_REAL)
         return sql_format(draft, "+CAST(%s AS REAL)",
                           sql_parameter(draft, value_text(sqlite_real(draft->arena, value.real))));
@@ -44,10 +46,11 @@ static const char *bind_as_text(struct sql_draft *draft, struct value value)
  * its type, then digits. */
 static const char *encode(struct sql_draft *draft, const char *expression)
 {
-    return sql_format(draft,
-                      "CASE typeof(%s) WHEN 'text' THEN 't' || hex(%s) WHEN 'blob' THEN 'b' || "
-                      "hex(%s) WHEN 'integer' THEN 'i' || (%s) WHEN 'real' THEN 'r' || quote(%s) END",
-                      expression, expression, expression, expression, expression);
+    return sql_format(
+        draft,
+        "CASE typeof(%s) WHEN 'text' THEN 't' || hex(%s) WHEN 'blob' THEN 'b' || "
+        "hex(%s) WHEN 'integer' THEN 'i' || (%s) WHEN 'real' THEN 'r' || quote(%s) END",
+        expression, expression, expression, expression, expression);
 }
 
 static struct value decode(const struct column *column, struct value cell, struct arena *arena)

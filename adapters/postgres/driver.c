@@ -1,5 +1,6 @@
 #include "adapters/postgres/postgres.h"
 
+#include "adapters/drivers.h"
 #include "adapters/sql/ledger.h"
 #include "adapters/sql/rows.h"
 #include "adapters/sql/truth.h"
@@ -125,7 +126,8 @@ static const char *match(struct sql_draft *draft, const char *expression,
                          enum sql_equality equality)
 {
     const char *type = column->compared_as;
-    const bool blurs = column->holds == COLUMN_TEXT && !(column->bytewise && text_equal(type, "text"));
+    const bool blurs =
+        column->holds == COLUMN_TEXT && !(column->bytewise && text_equal(type, "text"));
     const char *found = NULL;
 
     if (column->holds != COLUMN_OTHER)
@@ -188,11 +190,11 @@ static bool settle(struct sql_store *store, struct error *err)
         const struct table *table = &schema->tables[i];
 
         if (needs_vacuum(store, table)
-            && !postgres_maintain(store->database.connection,
-                                  sql_format(&draft,
-                                             "VACUUM (SKIP_LOCKED, INDEX_CLEANUP ON, TRUNCATE OFF) %s",
-                                             sql_table(&draft, table)),
-                                  err))
+            && !postgres_maintain(
+                store->database.connection,
+                sql_format(&draft, "VACUUM (SKIP_LOCKED, INDEX_CLEANUP ON, TRUNCATE OFF) %s",
+                           sql_table(&draft, table)),
+                err))
             ok = error_context(err, "could not vacuum \"%s\"", sql_table_label(table, &arena));
     }
     arena_free(&arena);

@@ -4,8 +4,6 @@
 
 #include "adapters/sql/connection.h"
 
-extern const struct driver postgres_driver;
-
 /* Reads `url` and `timeout`. A handle that writes refuses a standby. */
 sql_connector postgres_connect;
 

@@ -257,7 +257,8 @@ static bool explain_failure(const struct script *script, struct error *err)
                          remark->subject);
     error_format(err, ERROR_PERMANENT, "rows would have remained in %s, so nothing was erased",
                  remark->subject);
-    return error_hint(err, "Look for a trigger, rule or \"after\" statement that keeps or adds them.");
+    return error_hint(err,
+                      "Look for a trigger, rule or \"after\" statement that keeps or adds them.");
 }
 
 bool sql_erase(struct store *store, const struct batch *batch, const struct plan *plan,

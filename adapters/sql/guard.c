@@ -14,7 +14,8 @@ const struct table *sql_parent_table(const struct sql_job *job, const struct sql
 /* Unlinking a row from a parent takes nothing from its owner. */
 static bool destroys_through_via(const struct sql_target *target)
 {
-    return target->via_column && (sql_deletes(target) || target->target->action == ACTION_ANONYMIZE);
+    return target->via_column
+           && (sql_deletes(target) || target->target->action == ACTION_ANONYMIZE);
 }
 
 const char *sql_retained_rows(struct sql_job *job, const struct sql_target *target)
@@ -44,11 +45,11 @@ const char *sql_sharing_rows(struct sql_job *job, const struct sql_target *child
     FOR_EACH_TARGET (parent, job->store)
         if (sql_in_play(job, parent) && target_follows(child->target, parent->target))
             going = sql_or(draft, going, sql_rows_of(job, parent));
-    return from(job, table,
-                sql_and(draft,
-                        sql_match(draft, table, child->via_column,
-                                  sql_capture_of(job, child)->values),
-                        sql_not(draft, going)));
+    return from(
+        job, table,
+        sql_and(draft,
+                sql_match(draft, table, child->via_column, sql_capture_of(job, child)->values),
+                sql_not(draft, going)));
 }
 
 const char *sql_uncaptured_rows(struct sql_job *job, const struct sql_target *parent,
@@ -67,7 +68,7 @@ const char *sql_uncaptured_rows(struct sql_job *job, const struct sql_target *pa
 }
 
 bool sql_names_owners(const struct sql_target *keyed, const struct table *table,
-                         const struct sql_target *reaching)
+                      const struct sql_target *reaching)
 {
     return keyed->table == table && target_has_keys(keyed->target)
            && (!reaching->target->kind || reaching->target->kind == keyed->target->kind);
@@ -157,8 +158,9 @@ static const char *rows_on_key(struct sql_job *job, const struct table *table,
         if (target->table != table || !sql_in_play(job, target))
             continue;
         for (size_t i = 0; i < key->column_count; i++)
-            counts |= retained ? sql_retains(target) && target->column == key_column(job, table, key, i)
-                               : sql_assigns(target, key_column(job, table, key, i));
+            counts |= retained
+                          ? sql_retains(target) && target->column == key_column(job, table, key, i)
+                          : sql_assigns(target, key_column(job, table, key, i));
         if (counts)
             rows = sql_or(&job->draft, rows, sql_rows_of(job, target));
     }
@@ -184,17 +186,17 @@ const char *sql_referring_rows(struct sql_job *job, const struct sql_target *par
                            sql_format(draft, "%s.%s AS sweep_key_%zu",
                                       sql_name(draft, parent->table->name),
                                       sql_name(draft, key->parent_columns[i]), i));
-        joined = sql_and(draft, joined,
-                         sql_format(draft, "sweep_parent.sweep_key_%zu = %s.%s", i,
-                                    sql_name(draft, table->name), sql_name(draft, key->columns[i])));
+        joined =
+            sql_and(draft, joined,
+                    sql_format(draft, "sweep_parent.sweep_key_%zu = %s.%s", i,
+                               sql_name(draft, table->name), sql_name(draft, key->columns[i])));
     }
     const char *harmed = lenient ? rows_on_key(job, table, key, true) : NULL;
     if (lenient && !harmed)
         return NULL;
-    return sql_format(
-        draft, "FROM (SELECT %s, %s AS sweep_owner %s) AS sweep_parent, %s WHERE %s", outputs,
-        sql_column(draft, parent->table, parent->column),
-        from(job, parent->table, sql_rows_of(job, parent)), sql_table(draft, table),
-        sql_and(draft, sql_and(draft, joined, harmed),
-                sql_not(draft, rows_on_key(job, table, key, false))));
+    return sql_format(draft, "FROM (SELECT %s, %s AS sweep_owner %s) AS sweep_parent, %s WHERE %s",
+                      outputs, sql_column(draft, parent->table, parent->column),
+                      from(job, parent->table, sql_rows_of(job, parent)), sql_table(draft, table),
+                      sql_and(draft, sql_and(draft, joined, harmed),
+                              sql_not(draft, rows_on_key(job, table, key, false))));
 }

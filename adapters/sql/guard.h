@@ -1,6 +1,6 @@
 /* The rows that stand in a batch's way. A plan reads them to name the subjects held; the erasing
- * transaction then demands that there still are none. Each sql_*_rows() gives the "FROM ... WHERE ..."
- * of those rows, or NULL if there can be none. */
+ * transaction then demands that there still are none. Each sql_*_rows() gives the "FROM ... WHERE
+ * ..." of those rows, or NULL if there can be none. */
 #pragma once
 
 #include "adapters/sql/rows.h"

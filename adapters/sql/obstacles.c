@@ -83,13 +83,13 @@ static bool check_sharing(struct inquiry *inquiry, const struct sql_target *chil
                       sql_column(&job->draft, sql_parent_table(job, child), column));
     if (!select_distinct(job, child, &outputs, from, &rows, err))
         return false;
-    const struct obstacle obstacle = reaching(
-        child,
-        arena_printf(inquiry->arena,
-                     "\"%s.%s\" follows values of \"%s.%s\" that other rows there share",
-                     child->target->name, child->target->column, child->target->via_table,
-                     column->name),
-        "Let \"via\" name a column that is unique, or separate those rows by hand.");
+    const struct obstacle obstacle =
+        reaching(child,
+                 arena_printf(inquiry->arena,
+                              "\"%s.%s\" follows values of \"%s.%s\" that other rows there share",
+                              child->target->name, child->target->column, child->target->via_table,
+                              column->name),
+                 "Let \"via\" name a column that is unique, or separate those rows by hand.");
     for (size_t i = 0, subject = 0; i < rows.count; i++) {
         if (!sql_owner_in(sql_capture_of(job, child)->values,
                           sql_read(&job->draft, column, rows.cells[i]), &subject, err))
@@ -115,10 +115,11 @@ static void output_own_keys(struct sql_job *job, struct sql_outputs *outputs,
     }
 }
 
-/* Whether one of a row's own keys names someone else of the subject's kind. A malformed one might. */
+/* Whether one of a row's own keys names someone else of the subject's kind. A malformed one might.
+ */
 static bool names_stranger(struct inquiry *inquiry, const struct table *table,
-                                              const struct sql_target *target,
-                                              const struct value *cells, size_t subject)
+                           const struct sql_target *target, const struct value *cells,
+                           size_t subject)
 {
     struct sql_job *job = inquiry->job;
     const struct subject_kind *kind = job->batch->subjects[subject].kind;
@@ -131,7 +132,8 @@ static bool names_stranger(struct inquiry *inquiry, const struct table *table,
         size_t place = 0;
         struct key key;
 
-        if (keyed->target->kind == kind && key_parse(kind->key_type, value, &key, NULL) != KEY_NOBODY
+        if (keyed->target->kind == kind
+            && key_parse(kind->key_type, value, &key, NULL) != KEY_NOBODY
             && !batch_find(job->batch, kind, value, &place))
             return true;
         if (value.type != VALUE_NULL)
@@ -222,9 +224,9 @@ static bool check_reference(struct inquiry *inquiry, const struct sql_target *pa
         return true;
 
     const bool refuses = key->on_delete == REACTION_REFUSE;
-    const char *effect = arena_printf(arena, "deleting from \"%s\" would %s \"%s.%s\"",
-                                      parent->target->name, refuses ? "be refused by" : "cascade into",
-                                      sql_table_label(table, arena), key->columns[0]);
+    const char *effect = arena_printf(
+        arena, "deleting from \"%s\" would %s \"%s.%s\"", parent->target->name,
+        refuses ? "be refused by" : "cascade into", sql_table_label(table, arena), key->columns[0]);
     const char *keep = arena_printf(
         arena, "To keep those rows, unlink \"%s.%s\" with a \"via\" target, or anonymize \"%s\".",
         table->name, key->columns[0], parent->target->name);

@@ -4,7 +4,7 @@
 
 #include "adapters/sql/store.h"
 
-#define FOR_EACH_TARGET(item, store) \
+#define FOR_EACH_TARGET(item, store)                         \
     for (const struct sql_target *(item) = (store)->targets; \
          (item) < (store)->targets + (store)->target_count; (item)++)
 
@@ -12,7 +12,7 @@
 struct sql_capture {
     struct spellings values;     /* keys, or for `via` the parents' ids, each with its subject */
     struct spellings identities; /* of the rows to anonymize */
-    struct spellings tolerated;  /* its keys that were seen, and no obstacle, in rows met by `via` */
+    struct spellings tolerated; /* its keys that were seen, and no obstacle, in rows met by `via` */
 };
 
 /* One call's work on a batch. */

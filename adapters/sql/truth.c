@@ -150,10 +150,10 @@ bool sql_truth_open(const struct subject_kind *kind, const struct sql_dialect *d
     }
     truth->base = (struct truth){
         .operations = &operations,
-        .identity = arena_printf(&database->arena, "%s %s.%s.%s %s", address,
-                                 source->table->schema ? source->table->schema : "",
-                                 source->table->name, source->column->name,
-                                 source->where ? source->where : ""),
+        .identity =
+            arena_printf(&database->arena, "%s %s.%s.%s %s", address,
+                         source->table->schema ? source->table->schema : "", source->table->name,
+                         source->column->name, source->where ? source->where : ""),
         .budget = source->column->indexed && !dialect->costly_calls ? ASK_SIZE : RARE_ASK_SIZE,
         .concurrency = dialect->costly_calls ? 1 : 2,
         .spelling = spelling_of(truth),

@@ -232,10 +232,9 @@ static bool walk_blocks(struct walk *walk, struct error *err)
         return walk_sorted(walk, err);
     progress->block += (int64_t)(walk->limit * ROW_PAGES / ROWS_PER_BLOCK) + 1;
     walk->finished = progress->block >= progress->block_count;
-    const char *range =
-        sql_and(draft, sql_format(draft, "ctid >= '(%" PRId64 ",0)'", first),
-                walk->finished ? NULL
-                               : sql_format(draft, "ctid < '(%" PRId64 ",0)'", progress->block));
+    const char *range = sql_and(
+        draft, sql_format(draft, "ctid >= '(%" PRId64 ",0)'", first),
+        walk->finished ? NULL : sql_format(draft, "ctid < '(%" PRId64 ",0)'", progress->block));
     return sql_query(draft, connection,
                      sql_format(draft, "SELECT DISTINCT %s FROM %s WHERE %s",
                                 stored(walk, walk->column), walk->table, narrowed(walk, range)),

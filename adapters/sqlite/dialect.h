@@ -5,10 +5,10 @@
 #include "embedded_sql.h"
 
 /* The members of a dialect that the two share. */
-#define SQLITE_DIALECT_MEMBERS \
-    .tables = sql_sqlite_tables, .columns = sql_sqlite_columns, \
-    .foreign_keys = sql_sqlite_foreign_keys, .triggers = sql_sqlite_triggers, \
-    .defer_checks = "PRAGMA defer_foreign_keys = ON", .index_collation = "COLLATE BINARY", \
+#define SQLITE_DIALECT_MEMBERS                                                               \
+    .tables = sql_sqlite_tables, .columns = sql_sqlite_columns,                              \
+    .foreign_keys = sql_sqlite_foreign_keys, .triggers = sql_sqlite_triggers,                \
+    .defer_checks = "PRAGMA defer_foreign_keys = ON", .index_collation = "COLLATE BINARY",   \
     .parameter_mark = '?', .folds_case = true, .loosely_typed = true, .exact = sqlite_exact, \
     .match = sqlite_match, .differs = sqlite_differs, .condition = sqlite_condition
 

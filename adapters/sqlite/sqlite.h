@@ -3,8 +3,6 @@
 
 #include "adapters/sql/connection.h"
 
-extern const struct driver sqlite_driver;
-
 /* Reads `path` and `timeout`. A missing file is ERROR_BUSY, unless `access` creates it. */
 sql_connector sqlite_connect;
 
