@@ -1,0 +1,106 @@
+#include "cli/command.h"
+#include "cli/report/report.h"
+#include "core/base/text.h"
+#include "core/claim.h"
+#include "core/history/calendar.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+enum { USUAL_QUARTERS = 4, MOST_QUARTERS = 200 };
+
+typedef void report_printer(const struct report *report);
+
+struct wish {
+    report_printer *print;
+    int64_t last;
+    int64_t count;
+};
+
+static bool choose_format(const struct invocation *call, struct wish *wish, struct error *err)
+{
+    static const struct {
+        const char *name;
+        report_printer *print;
+    } formats[] = {{"text", report_print_text},
+                   {"json", report_print_json},
+                   {"csv", report_print_csv},
+                   {"html", report_print_html}};
+    const char *name = option_value(call, "format");
+
+    if (!name)
+        name = call->json ? "json" : "text";
+    for (size_t i = 0; i < LENGTH(formats); i++)
+        if (strcasecmp(name, formats[i].name) == 0)
+            wish->print = formats[i].print;
+    if (!wish->print)
+        return error_set(err, ERROR_USAGE, "--format takes text, json, csv or html, not \"%s\"",
+                         name);
+    if (call->json && wish->print != report_print_json)
+        return error_set(err, ERROR_USAGE, "--json contradicts --format %s", name);
+    return true;
+}
+
+static bool choose_quarters(const struct invocation *call, struct wish *wish, struct error *err)
+{
+    const char *quarter = option_value(call, "quarter");
+    const char *count = option_value(call, "quarters");
+    char *end = NULL;
+
+    wish->last = calendar_quarter(claim_day_number(call->catalog, clock_now()));
+    wish->count = quarter ? 1 : USUAL_QUARTERS;
+    if (text_equal(quarter, "last")) {
+        wish->last--;
+    } else if (quarter && !calendar_parse_quarter(quarter, &wish->last)) {
+        error_set(err, ERROR_USAGE, "\"%s\" is not a quarter", quarter);
+        return error_hint(err, "Write it as %s, or \"last\" for the last whole one.",
+                          calendar_quarter_name(wish->last).text);
+    }
+    if (count)
+        wish->count = strtoll(count, &end, 10);
+    if ((end && *end) || wish->count < 1 || wish->count > MOST_QUARTERS)
+        return error_set(err, ERROR_USAGE, "--quarters takes a number from 1 to %d", MOST_QUARTERS);
+    return true;
+}
+
+static bool run_report(struct invocation *call, enum status *status, struct error *err)
+{
+    struct report report = {.job = call->catalog->job, .made_at = clock_now()};
+    struct wish wish = {0};
+    struct session session;
+
+    if (!choose_format(call, &wish, err) || !choose_quarters(call, &wish, err))
+        return false;
+    const bool read = session_open(&session, call->catalog, ACCESS_READ, err)
+                      && history_read(&session, wish.last, wish.count, &report.history, err)
+                      && standing_read(&session, &report.standing, err);
+    if (read) {
+        const struct history *history = &report.history;
+        const bool rising =
+            history->count && history->quarters[history->count - 1].trend == TREND_RISING;
+
+        if (rising || call->level != LOG_QUIET || wish.print != report_print_text)
+            wish.print(&report);
+        if (rising && option_given(call, "fail-on-rise"))
+            *status = STATUS_FAILED;
+    }
+    standing_free(&report.standing);
+    arena_free(&report.history.arena);
+    session_close(&session);
+    return read;
+}
+
+static const struct command_option report_options[] = {
+    {"quarter", "QUARTER", "this one alone, such as 2026Q4, or \"last\"", 0, false},
+    {"quarters", "N", "so many, ending with the present one or --quarter (4)", 0, false},
+    {"format", "FORMAT", "text, json, csv or html", 0, false},
+    {"fail-on-rise", NULL, "exit 1 if the newest quarter shown is rising", 0, false},
+    {0},
+};
+
+const struct command report_command = {
+    .name = "report",
+    .summary = "Count the orphans by quarter, and name what is leaking.",
+    .options = report_options,
+    .run = run_report,
+};

@@ -1,0 +1,147 @@
+/* The report's tables and sentences for people. */
+#include "cli/report/report.h"
+
+#include "core/base/text.h"
+#include "core/history/calendar.h"
+
+#include <stdio.h>
+
+struct time_text report_quarter_title(const struct report *report, const struct quarter *quarter)
+{
+    struct time_text title;
+
+    snprintf(title.text, sizeof title.text, "%.10s%s", calendar_quarter_name(quarter->number).text,
+             quarter->number == calendar_quarter(report->history.today) ? " (so far)" : "");
+    return title;
+}
+
+static void add_numbers(struct text_table *table, const int64_t *numbers, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        table_number(table, numbers[i]);
+}
+
+struct text_table report_quarters_table(const struct report *report)
+{
+    static const char *const heading[] = {"Quarter", "Runs",    "Missed",  "Blocked", "Failed",
+                                          "Orphans", "Backlog", "Per day", "Rows",    "Trend"};
+    struct text_table table = {.alignment = "lrrrrrrrrl"};
+
+    table_cells(&table, heading, LENGTH(heading));
+    for (size_t i = 0; i < report->history.count; i++) {
+        const struct quarter *quarter = &report->history.quarters[i];
+        const int64_t numbers[] = {quarter->runs,
+                                   quarter->days[NIGHT_MISSED],
+                                   quarter->days[NIGHT_BLOCKED],
+                                   quarter->days[NIGHT_FAILED],
+                                   quarter->subjects,
+                                   quarter->backlog};
+
+        table_cell(&table, "%s", report_quarter_title(report, quarter).text);
+        add_numbers(&table, numbers, LENGTH(numbers));
+        table_cell(&table, "%.1f", pace_per_day(quarter->pace));
+        table_number(&table, quarter->rows[ORIGIN_SWEEP]);
+        table_cell(&table, "%s", trend_names[quarter->trend]);
+    }
+    return table;
+}
+
+struct text_table report_requests_table(const struct report *report)
+{
+    static const char *const heading[] = {"Quarter",   "Requests", "Verified",      "Failed",
+                                          "Cancelled", "Rows",     "Replayed rows", "Longest"};
+    struct text_table table = {.alignment = "lrrrrrrr"};
+    bool any = false;
+
+    table_cells(&table, heading, LENGTH(heading));
+    for (size_t i = 0; i < report->history.count; i++) {
+        const struct quarter *quarter = &report->history.quarters[i];
+        const struct request_total *requests = &quarter->requests;
+        const int64_t numbers[] = {requests->accepted,
+                                   requests->verified,
+                                   requests->failed,
+                                   requests->cancelled,
+                                   quarter->rows[ORIGIN_REQUEST],
+                                   quarter->rows[ORIGIN_REPLAY]};
+
+        table_cell(&table, "%s", report_quarter_title(report, quarter).text);
+        add_numbers(&table, numbers, LENGTH(numbers));
+        table_cell(&table, "%s", requests->verified ? span_text(requests->longest_seconds).text : "");
+        for (size_t n = 0; n < LENGTH(numbers); n++)
+            any |= numbers[n] != 0;
+    }
+    table.count = any ? table.count : 0;
+    return table;
+}
+
+struct text_table report_stores_table(const struct quarter *quarter)
+{
+    static const char *const heading[] = {"Store",    "Owner",      "Orphans",  "Deleted",
+                                          "Unlinked", "Anonymized", "Retained", "In backups until"};
+    struct text_table table = {.alignment = "llrrrrrl"};
+
+    table_cells(&table, heading, quarter->store_count ? LENGTH(heading) : 0);
+    for (size_t i = 0; i < quarter->store_count; i++) {
+        const struct store_total *store = &quarter->stores[i];
+
+        table_cells(&table, (const char *const[]){store->name, store->owner}, 2);
+        table_number(&table, store->subjects);
+        add_numbers(&table, store->rows, LENGTH(store->rows));
+        table_cell(&table, "%s",
+                   store->restorable_until ? clock_date(store->restorable_until).text : "not known");
+    }
+    return table;
+}
+
+struct text_table report_targets_table(const struct quarter *quarter)
+{
+    static const char *const heading[] = {"Target", "Orphans", "Rows", "On request", "Action"};
+    struct text_table table = {.alignment = "lrrrl"};
+
+    table_cells(&table, heading, quarter->target_count ? LENGTH(heading) : 0);
+    for (size_t i = 0; i < quarter->target_count; i++) {
+        const struct target_total *target = &quarter->targets[i];
+        const int64_t numbers[] = {target->subjects, target->rows[ORIGIN_SWEEP],
+                                   target->rows[ORIGIN_REQUEST]};
+
+        table_cell(&table, "%s", target->label);
+        add_numbers(&table, numbers, LENGTH(numbers));
+        table_cell(&table, "%s%s%s", action_names[target->action], target->reason ? ": " : "",
+                   target->reason ? target->reason : "");
+    }
+    return table;
+}
+
+struct text_table report_trend_lines(const struct quarter *quarter)
+{
+    struct text_table lines = {.alignment = "l"};
+
+    if (quarter->trend != TREND_FLAT)
+        table_cell(&lines, "Orphans are %s: %.1f a day in %s, after %.1f in %s.",
+                   trend_names[quarter->trend], pace_per_day(quarter->pace),
+                   calendar_quarter_name(quarter->number).text, pace_per_day(quarter->pace_before),
+                   calendar_quarter_name(quarter->number - 1).text);
+    for (size_t i = 0; i < quarter->target_count; i++) {
+        const struct target_total *target = &quarter->targets[i];
+
+        if (target->rising_since)
+            table_cell(&lines, "%s has leaked more since %s. Owner: %s.", target->label,
+                       calendar_day_name(target->rising_since).text,
+                       target->owner ? target->owner : "none named");
+    }
+    return lines;
+}
+
+struct text_table report_request_lines(const struct report *report)
+{
+    const struct requests open = report->standing.open_requests;
+    const size_t failed = report->standing.failed_requests.count;
+    struct text_table lines = {.alignment = "l"};
+
+    if (open.count)
+        table_cell(&lines, "Open requests: %zu. The oldest, %s, was accepted %s ago.", open.count,
+                   open.items[0].id, span_text(report->made_at - open.items[0].accepted_at).text);
+    if (failed)
+        table_cell(&lines, "Failed requests that nobody has repeated: %zu.", failed);
+    return lines;
+}
