@@ -67,6 +67,9 @@ bool option_duration(const struct invocation *call, const char *name, int64_t *m
                      struct error *err);
 
 extern const struct command run_command;
+extern const struct command report_command;
+extern const struct command status_command;
+extern const struct command audit_command;
 extern const struct command pause_command;
 extern const struct command resume_command;
 extern const struct command init_command;

@@ -3,6 +3,9 @@
 /* In the order of the help. */
 const struct command *const commands[] = {
     &run_command,
+    &status_command,
+    &report_command,
+    &audit_command,
     &pause_command,
     &resume_command,
     &init_command,

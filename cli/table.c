@@ -1,6 +1,7 @@
 #include "cli/table.h"
 
 #include "core/base/buffer.h"
+#include "core/base/clock.h"
 #include "core/base/text.h"
 
 #include <ctype.h>
@@ -23,6 +24,23 @@ struct number_text number_text(int64_t number)
         *at++ = digits.text[i];
     }
     return grouped;
+}
+
+struct number_text span_text(int64_t seconds)
+{
+    static const int64_t sizes[] = {DAY_SECONDS, HOUR_SECONDS, MINUTE_SECONDS, 1};
+    static const char units[] = "dhms";
+    struct number_text span;
+    size_t i = 0;
+
+    while (i + 1 < LENGTH(sizes) && seconds < sizes[i])
+        i++;
+    if (sizes[i] == 1)
+        snprintf(span.text, sizeof span.text, "%ds", (int)MAX(seconds, 0));
+    else
+        snprintf(span.text, sizeof span.text, "%d%c %d%c", (int)(seconds / sizes[i]), units[i],
+                 (int)(seconds % sizes[i] / sizes[i + 1]), units[i + 1]);
+    return span;
 }
 
 void table_cell(struct text_table *table, const char *format, ...)

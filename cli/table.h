@@ -25,3 +25,6 @@ struct number_text {
     char text[32];
 };
 struct number_text number_text(int64_t number);
+
+/* A length of time in its two largest units: 45s, 3m 20s, 7d 2h. */
+struct number_text span_text(int64_t seconds);

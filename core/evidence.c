@@ -103,16 +103,20 @@ bool evidence_append(struct session *session, struct entry *entry, cJSON *body,
     return written;
 }
 
+bool evidence_parse(const struct entry *entry, cJSON **body, struct error *err)
+{
+    if (json_parse(entry->body, strlen(entry->body), body, err))
+        return true;
+    error_set(err, ERROR_PERMANENT, "entry %" PRId64 " of the evidence is damaged", entry->seq);
+    return error_hint(err, "Run \"orphan-sweep audit\".");
+}
+
 static bool visit_entry(const struct entry *entry, evidence_visitor *visit, void *context,
                         struct error *err)
 {
     cJSON *body = NULL;
+    const bool visited = evidence_parse(entry, &body, err) && visit(context, entry, body, err);
 
-    if (!json_parse(entry->body, strlen(entry->body), &body, err)) {
-        error_set(err, ERROR_PERMANENT, "entry %" PRId64 " of the evidence is damaged", entry->seq);
-        return error_hint(err, "Run \"orphan-sweep audit\".");
-    }
-    const bool visited = visit(context, entry, body, err);
     cJSON_Delete(body);
     return visited;
 }

@@ -41,6 +41,9 @@ struct hash_text evidence_digest(struct hashes hashes);
 bool evidence_append(struct session *session, struct entry *entry, cJSON *body,
                      struct ledger_change change, bool *conflict, struct error *err);
 
+/* The caller frees the body. */
+bool evidence_parse(const struct entry *entry, cJSON **body, struct error *err);
+
 /* Visits the matching entries a page at a time, oldest first, with their parsed bodies. */
 typedef bool evidence_visitor(void *context, const struct entry *entry, const cJSON *body,
                               struct error *err);

@@ -45,6 +45,7 @@ struct entry_filter {
     int64_t after_seq;
     int64_t before_seq;
     int64_t since;     /* instant */
+    int64_t until;     /* instant, not included */
     bool open_intents; /* only intents that no outcome closes */
     bool newest_first;
     int64_t limit;

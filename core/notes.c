@@ -70,6 +70,8 @@ void notes_to_json(const struct notes *notes, enum notes_use use, cJSON *object)
     cJSON *errors = cJSON_AddArrayToObject(object, "errors");
     cJSON *blocks = cJSON_AddArrayToObject(object, "blocks");
 
+    if (use == NOTES_FOR_EVIDENCE)
+        json_add_integer(object, "uncatalogued", (int64_t)notes->uncatalogued);
     for (size_t i = 0; i < notes->warning_count; i++)
         json_push_string(warnings, notes->warnings[i]);
     for (size_t i = 0; i < notes->failure_count; i++) {

@@ -257,10 +257,12 @@ static bool query(struct sql_connection *base, const struct sql_statement *state
 }
 
 /* With one snapshot for the whole batch, a row that changes after it was checked is an error. */
-static bool begin(struct postgres_connection *connection, struct error *err)
+static bool begin(struct postgres_connection *connection, bool read_committed, struct error *err)
 {
-    const struct sql_statement statements[] = {{.text = "BEGIN ISOLATION LEVEL REPEATABLE READ"},
-                                               set_limits(connection)};
+    const struct sql_statement statements[] = {
+        {.text = read_committed ? "BEGIN ISOLATION LEVEL READ COMMITTED"
+                                : "BEGIN ISOLATION LEVEL REPEATABLE READ"},
+        set_limits(connection)};
     PGresult *results[LENGTH(statements)] = {0};
 
     if (connection->access == ACCESS_READ)
@@ -311,7 +313,7 @@ static enum erase_outcome commit(struct postgres_connection *connection, struct 
 static bool atomic_batch(struct sql_connection *base, struct sql_batch *batch, struct error *err)
 {
     struct postgres_connection *connection = (struct postgres_connection *)base;
-    bool ok = begin(connection, err);
+    bool ok = begin(connection, batch->read_committed, err);
 
     batch->unexpected = false;
     batch->failed = batch->count;

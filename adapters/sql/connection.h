@@ -27,6 +27,7 @@ struct sql_rows {
 struct sql_batch {
     struct sql_statement *statements;
     size_t count;
+    bool read_committed; /* a statement waits for a rival and sees its work, instead of failing */
 
     enum erase_outcome outcome;
     bool unexpected; /* a statement's expectation failed */

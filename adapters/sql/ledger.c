@@ -71,19 +71,14 @@ void ledger_require(struct ledger_transaction *transaction, struct sql_statement
 bool ledger_commit(struct sql_ledger *ledger, struct ledger_transaction *transaction,
                    struct error *err)
 {
-    const size_t first = ledger->engine->begin ? 1 : 0;
-    const size_t count = first + transaction->count;
-    struct sql_statement *statements = ARENA_NEW(&transaction->arena, struct sql_statement, count);
     struct retry retry = first_try(ledger);
 
     if (ledger->read_only)
         return error_set(err, ERROR_PERMANENT, "the ledger is open for reading only");
-    if (first)
-        statements[0].text = ledger->engine->begin;
-    for (size_t i = 0; i < transaction->count; i++)
-        statements[first + i] = transaction->statements[i];
     do {
-        struct sql_batch batch = {.statements = statements, .count = count};
+        struct sql_batch batch = {.statements = transaction->statements,
+                                  .count = transaction->count,
+                                  .read_committed = true};
         struct error failure = {0};
 
         pthread_mutex_lock(&ledger->mutex);
@@ -92,7 +87,7 @@ bool ledger_commit(struct sql_ledger *ledger, struct ledger_transaction *transac
         pthread_mutex_unlock(&ledger->mutex);
         if (done || batch.unexpected) {
             transaction->refused = !done;
-            transaction->refused_at = done ? 0 : batch.failed - first;
+            transaction->refused_at = batch.failed;
             return true;
         }
         transaction->in_doubt |= batch.outcome == ERASE_UNKNOWN;

@@ -14,7 +14,6 @@ bool postgres_ledger_open(const struct settings *settings, enum access access,
     static const struct ledger_engine engine = {
         .connect = connect_server,
         .exists = sql_ledger_postgres_exists,
-        .begin = sql_ledger_postgres_begin,
         .before_migration = sql_ledger_postgres_lock,
         .after_migration = sql_ledger_postgres_restrict,
     };

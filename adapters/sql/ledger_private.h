@@ -13,7 +13,6 @@ struct ledger_engine {
     /* Leaves the connection NULL for a ledger that is only read and does not exist. */
     bool (*connect)(struct sql_ledger *ledger, enum access access, struct error *err);
     const char *exists; /* gives a row if there is a table of versions */
-    const char *begin;  /* the first statement of every transaction */
     const char *before_migration;
     const char *after_migration;
 

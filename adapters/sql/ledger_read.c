@@ -99,6 +99,7 @@ static bool read_entries(struct ledger *ledger, const struct entry_filter *filte
     narrow(&search, "seq >", value_integer(filter->after_seq));
     narrow(&search, "seq <", value_integer(filter->before_seq));
     narrow(&search, "at >=", value_integer(filter->since));
+    narrow(&search, "at <", value_integer(filter->until));
     buffer_puts(&search.text, filter->newest_first ? " ORDER BY seq DESC" : " ORDER BY seq");
     if (filter->limit)
         buffer_printf(&search.text, " LIMIT %" PRId64, filter->limit);

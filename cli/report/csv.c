@@ -31,12 +31,9 @@ static void add_numbers(struct buffer *line, const int64_t *numbers, size_t coun
 static void print_line(const struct quarter *quarter, const struct target_total *target)
 {
     const bool retains = target->action == ACTION_RETAIN;
-    const char *const texts[] = {target->store,
-                                 target->name,
-                                 target->column,
-                                 target->name ? action_names[target->action] : NULL,
-                                 target->reason,
-                                 target->owner};
+    const char *const texts[] = {target->store,  target->name,
+                                 target->column, target->name ? action_names[target->action] : NULL,
+                                 target->reason, target->owner};
     const int64_t counts[] = {target->subjects, retains ? 0 : target->rows[ORIGIN_SWEEP],
                               retains ? target->rows[ORIGIN_SWEEP] : 0,
                               target->rows[ORIGIN_REQUEST], target->rows[ORIGIN_REPLAY]};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/table.h"
+#include "core/base/clock.h"
 #include "core/history/history.h"
 #include "core/history/standing.h"
 

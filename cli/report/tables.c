@@ -66,7 +66,8 @@ struct text_table report_requests_table(const struct report *report)
 
         table_cell(&table, "%s", report_quarter_title(report, quarter).text);
         add_numbers(&table, numbers, LENGTH(numbers));
-        table_cell(&table, "%s", requests->verified ? span_text(requests->longest_seconds).text : "");
+        table_cell(&table, "%s",
+                   requests->verified ? span_text(requests->longest_seconds).text : "");
         for (size_t n = 0; n < LENGTH(numbers); n++)
             any |= numbers[n] != 0;
     }
@@ -88,7 +89,8 @@ struct text_table report_stores_table(const struct quarter *quarter)
         table_number(&table, store->subjects);
         add_numbers(&table, store->rows, LENGTH(store->rows));
         table_cell(&table, "%s",
-                   store->restorable_until ? clock_date(store->restorable_until).text : "not known");
+                   store->restorable_until ? clock_date(store->restorable_until).text
+                                           : "not known");
     }
     return table;
 }

@@ -1,5 +1,6 @@
 #include "core/base/json.h"
 
+#include "core/base/clock.h"
 #include "core/base/text.h"
 
 #include <ctype.h>
@@ -182,6 +183,11 @@ void json_add_integer(cJSON *object, const char *name, int64_t number)
 void json_add_string(cJSON *object, const char *name, const char *text)
 {
     cJSON_AddItemToObject(object, name, text ? cJSON_CreateString(text) : cJSON_CreateNull());
+}
+
+void json_add_instant(cJSON *object, const char *name, int64_t instant)
+{
+    json_add_string(object, name, instant ? clock_timestamp(instant).text : NULL);
 }
 
 void json_push_string(cJSON *array, const char *text)

@@ -26,6 +26,9 @@ void json_add_string(cJSON *object, const char *name, const char *text);
 void json_push_string(cJSON *array, const char *text);
 cJSON *json_push_object(cJSON *array);
 
+/* As a timestamp, or null for 0. */
+void json_add_instant(cJSON *object, const char *name, int64_t instant);
+
 /* A copy of parsed JSON whose numbers are written with the digits that they came with. */
 cJSON *json_exact_copy(const cJSON *parsed);
 

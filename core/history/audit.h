@@ -8,8 +8,8 @@ enum { AUDIT_PROBLEMS_KEPT = 20 };
 struct audit {
     int64_t entries;
     int64_t tombstones;
-    struct hash_text head; /* empty if there are no entries */
-    int64_t noted_seq;     /* the entry that has the noted head; 0 if none */
+    struct hash_text head;                     /* empty if there are no entries */
+    int64_t noted_seq;                         /* the entry that has the noted head; 0 if none */
     const char *problems[AUDIT_PROBLEMS_KEPT]; /* the first ones, in the session's arena */
     size_t problem_count;                      /* of all */
 };

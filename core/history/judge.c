@@ -4,7 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *const night_state_names[] = {"not_due", "missed", "failed", "blocked", "verified", NULL};
+const char *const night_state_names[] = {"not_due", "missed",   "failed",
+                                         "blocked", "verified", NULL};
 
 static int compare_texts(const char *a, const char *b)
 {

@@ -131,8 +131,12 @@ void standing_free(struct standing *standing)
 
 const struct past_run *standing_last_sweep(const struct standing *standing)
 {
-    for (size_t i = 0; i < standing->run_count; i++)
-        if (standing->runs[i].ended && is_sweep(standing->runs[i].body))
-            return &standing->runs[i];
+    for (size_t i = 0; i < standing->run_count; i++) {
+        const struct past_run *run = &standing->runs[i];
+
+        if (run->ended && is_sweep(run->body)
+            && (json_flag(run->body, "full") || !text_equal(run->state, "verified")))
+            return run;
+    }
     return NULL;
 }

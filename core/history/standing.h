@@ -31,5 +31,6 @@ struct standing {
 bool standing_read(struct session *session, struct standing *standing, struct error *err);
 void standing_free(struct standing *standing);
 
-/* The newest sweep that recorded its end, or NULL. */
+/* The newest sweep that recorded its end, or NULL. One that verified only some stores is passed
+ * over: it does not undo the trouble of a run before it. */
 const struct past_run *standing_last_sweep(const struct standing *standing);

@@ -7,10 +7,6 @@ SELECT 1 FROM sqlite_master WHERE name = 'ledger_versions';
 -- name: ledger_postgres_exists
 SELECT 1 WHERE to_regclass('ledger_versions') IS NOT NULL;
 
--- A writer waits for its rival and then sees what that wrote, where a snapshot would fail.
--- name: ledger_postgres_begin
-SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
-
 -- name: ledger_postgres_lock
 SELECT pg_advisory_xact_lock(hashtext('orphan-sweep ledger'));
 

@@ -1,0 +1,66 @@
+/* Members of a view, copied and printed. */
+#include "cli/status/status.h"
+
+#include <stdio.h>
+
+void status_copy(cJSON *to, const cJSON *from, const char *const *names)
+{
+    for (; *names; names++)
+        if (json_member(from, *names))
+            cJSON_AddItemToObject(to, *names, json_exact_copy(json_member(from, *names)));
+}
+
+const char *status_text(const cJSON *object, const char *name, struct arena *arena)
+{
+    const cJSON *member = json_member(object, name);
+    struct buffer list = {0};
+
+    if (cJSON_IsBool(member))
+        return cJSON_IsTrue(member) ? "yes" : "no";
+    if (cJSON_IsRaw(member) || cJSON_IsNumber(member))
+        return arena_string(arena, number_text(json_integer(object, name)).text);
+    if (cJSON_IsString(member))
+        return member->valuestring;
+    for (const cJSON *item = member ? member->child : NULL; cJSON_IsString(item); item = item->next)
+        buffer_join(&list, ", ", item->valuestring);
+    return buffer_finish(&list, arena);
+}
+
+void status_print_fields(const cJSON *object, const struct status_field *fields, size_t count)
+{
+    struct text_table table = {.alignment = "ll"};
+
+    for (size_t i = 0; i < count; i++) {
+        const char *const cells[] = {fields[i].title,
+                                     status_text(object, fields[i].member, &table.arena)};
+
+        if (*cells[1])
+            table_cells(&table, cells, LENGTH(cells));
+    }
+    table_print(&table);
+}
+
+void status_print_table(const cJSON *items, const struct status_field *fields, size_t count,
+                        size_t most)
+{
+    const size_t size = (size_t)cJSON_GetArraySize(items);
+    struct text_table table = {0};
+
+    if (!size)
+        return;
+    char *alignment = ARENA_NEW(&table.arena, char, count + 1);
+    for (size_t i = 0; i < count; i++) {
+        alignment[i] = fields[i].alignment;
+        table_cell(&table, "%s", fields[i].title);
+    }
+    table.alignment = alignment;
+
+    const cJSON *item = items->child;
+    for (size_t row = 0; row < MIN(size, most); row++, item = item->next)
+        for (size_t i = 0; i < count; i++)
+            table_cell(&table, "%s", status_text(item, fields[i].member, &table.arena));
+    putchar('\n');
+    table_print(&table);
+    if (size > most)
+        printf("and %zu more, which --json lists\n", size - most);
+}

@@ -1,0 +1,217 @@
+/* How the job stands, and what a person should do next. */
+#include "cli/status/status.h"
+
+#include "core/base/clock.h"
+#include "core/base/text.h"
+#include "core/history/history.h"
+#include "core/request.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { ROWS_SHOWN = 20 };
+
+static const char run_again[] = "orphan-sweep run";
+
+struct overview {
+    const struct session *session;
+    struct standing standing;
+    cJSON *attention;
+};
+
+static void attend(struct overview *overview, const char *next, const char *format, ...)
+    PRINTF_LIKE(3);
+static void attend(struct overview *overview, const char *next, const char *format, ...)
+{
+    cJSON *item = json_push_object(overview->attention);
+    struct buffer text = {0};
+    va_list arguments;
+
+    va_start(arguments, format);
+    buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+    json_add_string(item, "problem", buffer_text(&text));
+    json_add_string(item, "next", next);
+    buffer_free(&text);
+}
+
+static const char *owner_note(struct overview *overview, const char *owner)
+{
+    return owner && *owner ? arena_printf(&overview->standing.arena, " (owner: %s)", owner) : "";
+}
+
+static void attend_to_sweep(struct overview *overview, const struct past_run *run)
+{
+    struct arena *arena = &overview->standing.arena;
+    const cJSON *item = NULL;
+
+    cJSON_ArrayForEach(item, json_member(run->body, "blocks"))
+    {
+        /* The pause is told as it is now. */
+        if (!text_equal(json_string(item, "guard"), "paused"))
+            attend(overview, json_string(item, "release"), "Run %s was blocked: %s", run->id,
+                   status_text(item, "reason", arena));
+    }
+    cJSON_ArrayForEach(item, json_member(run->body, "errors"))
+    {
+        const char *store = json_string(item, "store");
+        const char *class = status_text(item, "class", arena);
+
+        if (store)
+            attend(overview, "orphan-sweep check, then orphan-sweep run",
+                   "Store \"%s\"%s failed in run %s (%s).", store,
+                   owner_note(overview, history_owner(overview->session->catalog, store)), run->id,
+                   class);
+        else
+            attend(overview, run_again, "Run %s did not finish (%s).", run->id, class);
+    }
+    if (json_integer(run->body, "uncatalogued"))
+        attend(overview, "orphan-sweep check",
+               "Run %s saw columns that look like keys and are not in the catalog.", run->id);
+}
+
+static void attend_to_runs(struct overview *overview)
+{
+    const struct standing *standing = &overview->standing;
+    const struct past_run *sweep = standing_last_sweep(standing);
+
+    if (standing->pause_reason)
+        attend(overview, "orphan-sweep resume", "The sweep is paused: %s", standing->pause_reason);
+    if (standing->run_count && !standing->runs[0].ended)
+        attend(overview,
+               text_equal(json_string(standing->runs[0].body, "origin"), "replay")
+                   ? "orphan-sweep replay"
+                   : run_again,
+               "Run %s is still at work, or was killed.", standing->runs[0].id);
+    if (sweep)
+        attend_to_sweep(overview, sweep);
+    for (size_t i = 0; i < standing->open_intents.count; i++) {
+        const struct entry *intent = &standing->open_intents.items[i];
+
+        if (*intent->store)
+            attend(overview, run_again, "A batch in store \"%s\", begun %s, is not yet verified.",
+                   intent->store, clock_timestamp(intent->at).text);
+    }
+}
+
+static void add_runs(const struct standing *standing, cJSON *view)
+{
+    static const char *const copied[] = {"origin", "day", "full", "orphan_subjects", "rows", NULL};
+    cJSON *runs = cJSON_AddArrayToObject(view, "runs");
+
+    for (size_t i = 0; i < standing->run_count; i++) {
+        const struct past_run *run = &standing->runs[i];
+        cJSON *item = json_push_object(runs);
+
+        json_add_string(item, "run", run->id);
+        json_add_string(item, "state", run->state);
+        json_add_instant(item, "started_at", run->started);
+        json_add_instant(item, "ended_at", run->ended);
+        status_copy(item, run->body, copied);
+        json_add_string(item, "head", run->head);
+    }
+}
+
+static void add_requests(struct overview *overview, struct requests requests, cJSON *list)
+{
+    struct arena *arena = &overview->standing.arena;
+
+    for (size_t i = 0; i < requests.count; i++) {
+        const struct request *request = &requests.items[i];
+        const enum request_state state = request_state(request);
+        const char *text = request->receipt ? request->receipt : "";
+        cJSON *item = json_push_object(list);
+        struct error damaged = {0};
+        cJSON *receipt = NULL;
+
+        /* One damaged receipt must not hide the rest; its own view tells of it. */
+        json_parse(text, strlen(text), &receipt, &damaged);
+        status_describe_request(overview->session->catalog, request, receipt, item);
+        cJSON_Delete(receipt);
+        if (state == REQUEST_FAILED || state == REQUEST_BLOCKED)
+            attend(overview, json_string(item, "next"), "Request %s %s%s: %s", request->id,
+                   state == REQUEST_FAILED ? "failed" : "is blocked",
+                   owner_note(overview, status_text(item, "owners", arena)),
+                   status_text(item, "reason", arena));
+    }
+}
+
+static bool judge_age(struct overview *overview, int64_t max_age_ms)
+{
+    const struct standing *standing = &overview->standing;
+    const int64_t age = overview->session->started - standing->verified_at;
+
+    if (max_age_ms < 0 || (standing->verified_run && age * SECOND_MS <= max_age_ms))
+        return false;
+    if (standing->verified_run)
+        attend(overview, run_again, "The last verified run was %s ago.", span_text(age).text);
+    else
+        attend(overview, run_again, "No full run has been verified yet.");
+    return true;
+}
+
+static void describe(struct overview *overview, int64_t max_age_ms, cJSON *view)
+{
+    const struct standing *standing = &overview->standing;
+
+    json_add_string(view, "job", overview->session->catalog->job);
+    cJSON_AddBoolToObject(view, "paused", standing->pause_reason != NULL);
+    json_add_string(view, "last_verified_run", standing->verified_run);
+    json_add_instant(view, "last_verified_at", standing->verified_at);
+    overview->attention = cJSON_AddArrayToObject(view, "attention");
+    cJSON_AddBoolToObject(view, "too_old", judge_age(overview, max_age_ms));
+    attend_to_runs(overview);
+    add_runs(standing, view);
+
+    cJSON *requests = cJSON_AddArrayToObject(view, "requests");
+    add_requests(overview, standing->failed_requests, requests);
+    add_requests(overview, standing->open_requests, requests);
+}
+
+bool status_overview(struct session *session, int64_t max_age_ms, cJSON *view, struct error *err)
+{
+    struct overview overview = {.session = session};
+    const bool read = standing_read(session, &overview.standing, err);
+
+    if (read)
+        describe(&overview, max_age_ms, view);
+    standing_free(&overview.standing);
+    return read;
+}
+
+void status_print_attention(const cJSON *view)
+{
+    const cJSON *attention = json_member(view, "attention");
+    const cJSON *item = attention->child;
+    struct text_table lines = {.alignment = "l"};
+
+    for (int shown = 0; item && shown < ROWS_SHOWN; shown++, item = item->next) {
+        table_cell(&lines, "- %s", status_text(item, "problem", &lines.arena));
+        table_cell(&lines, "  Next: %s", status_text(item, "next", &lines.arena));
+    }
+    if (item)
+        table_cell(&lines, "and %d more, which --json lists",
+                   cJSON_GetArraySize(attention) - ROWS_SHOWN);
+    table_print(&lines);
+}
+
+void status_print_overview(const cJSON *view)
+{
+    static const struct status_field runs[] = {{"RUN", "run", 'l'},
+                                               {"KIND", "origin", 'l'},
+                                               {"STATE", "state", 'l'},
+                                               {"ORPHANS", "orphan_subjects", 'r'},
+                                               {"ROWS", "rows", 'r'}};
+    static const struct status_field requests[] = {{"REQUEST", "request", 'l'},
+                                                   {"STATE", "state", 'l'},
+                                                   {"ACCEPTED", "accepted_at", 'l'},
+                                                   {"DUE", "due_at", 'l'},
+                                                   {"WAITS FOR", "unfinished_stores", 'l'}};
+    const char *verified_at = json_string(view, "last_verified_at");
+
+    printf("Last verified run: %s\n", verified_at ? verified_at : "none");
+    status_print_table(json_member(view, "runs"), runs, LENGTH(runs), ROWS_SHOWN);
+    status_print_table(json_member(view, "requests"), requests, LENGTH(requests), ROWS_SHOWN);
+    puts(json_member(view, "attention")->child ? "\nNeeds a person:" : "\nNothing needs a person.");
+    status_print_attention(view);
+}
