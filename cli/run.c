@@ -1,4 +1,5 @@
 /* `run` and `replay`. */
+#include "cli/alarms/alarms.h"
 #include "cli/summary.h"
 #include "core/base/stop.h"
 #include "core/base/text.h"
@@ -16,6 +17,17 @@ static bool read_chosen_stores(const struct invocation *call, struct bits *only,
         bits_add(only, store->number);
     }
     return true;
+}
+
+/* Before the result is printed, so that it can warn of an alarm that failed. */
+static void raise_alarms(const struct run *run, bool has_ledger, enum status status)
+{
+    if (run->options.dry || run->options.origin != ORIGIN_SWEEP || status == STATUS_BUSY)
+        return;
+    if (has_ledger)
+        alarms_write_metrics(run->session);
+    if (status != STATUS_DONE)
+        alarms_notify(run->session, summary_json(run));
 }
 
 static bool perform(const struct invocation *call, struct run_options options, enum status *status,
@@ -38,6 +50,7 @@ static bool perform(const struct invocation *call, struct run_options options, e
         notes_fail(&session.notes, NULL, err);
     if (has_result) {
         *status = summary_status(&run);
+        raise_alarms(&run, opened, *status);
         summary_print(call, &run, option_given(call, "show-keys"));
     }
     run_free(&run);

@@ -5,3 +5,4 @@ demo:
 	@scripts/install-packages build demo
 	@$(MAKE) $(QUIET_AND_PARALLEL) all
 	@scripts/demo $(BUILD)/orphan-sweep $(BUILD)/demo
+	@scripts/demo-year $(BUILD)/orphan-sweep $(BUILD)/demo/year
