@@ -41,7 +41,7 @@ def create(database, name, make_row):
     database.execute(script.split("\n", 1)[1])
     tables = {}
     for table, body in re.findall(r'CREATE TABLE "?(\w+)"? \((.*?)\);', script, re.S):
-        columns = [part.split()[0].strip('"') for part in body.split(",")]
+        columns = dict(part.replace('"', "").split()[:2] for part in body.split(","))
         tables[table] = [row for number in range(1, 61) if (row := make_row(table, columns, number))]
         database.insert(f'"{table}"', [tuple(row.values()) for row in tables[table]])
     return tables
@@ -50,7 +50,7 @@ def create(database, name, make_row):
 def forge(database):
     chance = random.Random(1)
 
-    def value(place, number):
+    def value(place, kind, number):
         table, column = place.split(".")
         if column == "id":
             return number
@@ -64,11 +64,14 @@ def forge(database):
             return GONE[number % 3] if number % 10 == 0 else chance.choice(LIVING)
         if column == "parent_id":
             return number - 1 if number % 5 == 1 and number > 1 else None
+        if kind == "text":
+            return f"{column}-{number}"
         return chance.randint(1, 60) if column.endswith("_id") else number % 50
 
     def make_row(table, columns, number):
         if table != "users" or number in LIVING:
-            return {column: value(f"{table}.{column}", number) for column in columns}
+            return {column: value(f"{table}.{column}", kind, number)
+                    for column, kind in columns.items()}
 
     return create(database, "forge.sql", make_row), set(GONE)
 
