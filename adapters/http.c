@@ -261,7 +261,9 @@ static struct curl_slist *list_headers(const struct http *http, const struct htt
 {
     struct curl_slist *list = NULL;
 
-    append(&list, "Expect:");
+    /* libcurl 7 would sign this header, though it only stands for sending none. */
+    if (!http->signs)
+        append(&list, "Expect:");
     for (const struct curl_slist *header = http->headers; header; header = header->next)
         append(&list, header->data);
     for (const char *const *header = request->headers; header && *header; header++)
