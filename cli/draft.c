@@ -130,6 +130,8 @@ static bool complete_store(const struct store_config *config, struct oracle *con
         store_connect(config, ACCESS_READ, &store, err) && store_describe(store, &schema, err)
         && (!schema || coverage_survey(store, schema, oracles, &arena, &proposals, err));
 
+    for (size_t i = 0; i < proposals.unread_count; i++)
+        log_warning("%s", proposals.unread[i]);
     for (size_t i = 0; surveyed && i < proposals.count; i++)
         add_proposal(config, &proposals.items[i],
                      json_member(json_member(draft, "stores"), config->name));

@@ -60,7 +60,9 @@ static cJSON *make_catalog(const struct outline *outline, const struct address *
     json_add_integer(catalog, "version", 1);
     cJSON *ledger = cJSON_AddObjectToObject(catalog, "ledger");
     json_add_string(ledger, "type", "sqlite");
-    json_add_string(ledger, "path", "ledger.db");
+    json_add_string(ledger, "path",
+                    option_given(outline->call, "ledger") ? option_value(outline->call, "ledger")
+                                                          : "ledger.db");
     add_subject(outline, catalog, printable);
 
     cJSON *map = cJSON_AddObjectToObject(catalog, "stores");
@@ -97,6 +99,15 @@ static const struct table *guess_table(const struct schema *schema, struct arena
     return NULL;
 }
 
+static void warn_of_soft_deletes(struct invocation *call, const struct table *table)
+{
+    for (size_t i = 0; i < table->column_count && !option_given(call, "where"); i++)
+        if (strstr(name_words(table->columns[i].name, &call->arena), "deleted"))
+            log_warning(
+                "every row of \"%s\" counts as alive, whatever its \"%s\"; --where changes that",
+                table->name, table->columns[i].name);
+}
+
 static bool choose_table(struct outline *outline, const struct schema *schema, struct error *err)
 {
     struct arena *arena = &outline->call->arena;
@@ -117,6 +128,7 @@ static bool choose_table(struct outline *outline, const struct schema *schema, s
             key_count++;
         }
     }
+    warn_of_soft_deletes(outline->call, table);
     outline->table = arena_string(arena, table->name);
     if (!outline->column && key_count == 1)
         outline->column = arena_string(arena, key->name);
@@ -266,6 +278,7 @@ static const struct command_option init_options[] = {
     {"where", "CONDITION", "which of its rows are alive; else all", 0, false},
     {"key", "TYPE", "uuid, integer or text; else judged from a sample", 0, false},
     {"subject", "KIND", "what to call an account; else after the table", 0, false},
+    {"ledger", "PATH", "the ledger's file; else ledger.db beside the catalog", 0, false},
     {"token-env", "NAME", "the variable that holds the PostgREST token", 0, false},
     {"d1-url", "URL", "where Cloudflare's API is", 0, false},
     {0},

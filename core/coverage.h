@@ -38,6 +38,8 @@ struct proposal {
 struct proposals {
     struct proposal *items; /* parents before their children */
     size_t count;
+    const char **unread; /* for each table that could not be sampled, why */
+    size_t unread_count;
 };
 
 /* The nightly test, from names and foreign keys alone. Calls `warn` once for each gap. */

@@ -264,6 +264,41 @@ static void check_ignored(struct checkup *checkup, const struct store_config *co
     }
 }
 
+static bool is_mentioned(const struct store_config *config, const char *name)
+{
+    const cJSON *after = json_member(config->settings.json, "after");
+
+    for (const cJSON *statement = after->child; statement; statement = statement->next)
+        if (strstr(statement->valuestring, name))
+            return true;
+    for (size_t i = 0; i < config->ignored_count; i++)
+        if (!config->ignored[i].column && text_equal(config->ignored[i].table, name))
+            return true;
+    return false;
+}
+
+/* An FTS5 index, known by its storage, keeps the words of deleted rows until it is merged. */
+static void check_search_index(struct checkup *checkup, const struct store_config *config,
+                               const struct schema *schema, const struct table *table)
+{
+    struct arena *arena = checkup->arena;
+    const struct table *storage =
+        schema_table(schema, NULL, arena_printf(arena, "%s_idx", table->name));
+    struct buffer name = {0};
+
+    if (!storage || !storage->derived || storage->schema || is_mentioned(config, table->name))
+        return;
+    buffer_quote(&name, '"', table->name);
+    checkup_add(checkup,
+                (struct finding){
+                    SEVERITY_WARNING, "search_index",
+                    arena_printf(arena, "%s.%s", config->name, table->name),
+                    "a full-text index keeps the words of erased rows",
+                    arena_printf(arena, "Add to \"after\": INSERT INTO %s (%s) VALUES ('rebuild')",
+                                 name.bytes, name.bytes)});
+    buffer_free(&name);
+}
+
 static void check_ledger_apart(struct checkup *checkup, const struct store_config *config,
                                const struct schema *schema)
 {
@@ -285,8 +320,10 @@ static void check_ledger_apart(struct checkup *checkup, const struct store_confi
 void checkup_store_schema(struct checkup *checkup, const struct store_config *config,
                           const struct schema *schema)
 {
-    for (size_t i = 0; i < schema->table_count; i++)
+    for (size_t i = 0; i < schema->table_count; i++) {
         check_foreign_keys(checkup, config, schema, &schema->tables[i]);
+        check_search_index(checkup, config, schema, &schema->tables[i]);
+    }
     check_ignored(checkup, config, schema);
     check_ledger_apart(checkup, config, schema);
 }

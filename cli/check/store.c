@@ -111,6 +111,10 @@ static void check_coverage(struct checkup *checkup, struct store *store,
                      "Run the check again.");
         return;
     }
+    for (size_t i = 0; i < proposals.unread_count; i++)
+        checkup_add(checkup, (struct finding){SEVERITY_WARNING, "unread",
+                                              store->config->settings.place, proposals.unread[i],
+                                              "Grant SELECT on it, or list it under \"ignore\"."});
     for (size_t i = 0; i < proposals.count; i++) {
         const struct proposal *proposal = &proposals.items[i];
 

@@ -217,10 +217,10 @@ static void note_accounts(const struct survey *survey, const struct subject_kind
 
         if (table->skipped || !table->id || !facts_name_kind(survey, table->singular, kind))
             continue;
-        /* Behind a gateway such as PostgREST, this very table may be the truth. */
+        /* Reached through a gateway or by another URL, this very table may be the truth. */
         table->id->accounts_of = kind;
         table->id->listed |= here;
-        table->precious |= here || !kind->driver->open_store;
+        table->precious = true;
         if (here)
             table->id->holds = kind;
     }

@@ -118,7 +118,7 @@ static const char *tell_counts(const struct survey *survey, const struct candida
     const struct sample_counts *counts = &found->counts;
 
     if (counts->keys + counts->malformed == 0)
-        return survey->store ? "no key in it yet to test" : "values not tested";
+        return "no key in it was seen";
     return arena_printf(survey->arena, "%zu of %zu sampled values are living keys%s",
                         counts->living, counts->keys + counts->malformed,
                         found->kind->key_type == KEY_INTEGER && counts->living
@@ -168,7 +168,7 @@ static void propose_accounts(struct survey *survey, struct column_facts *facts,
 {
     if (!mostly_living(&found->counts))
         return;
-    if (facts->table->precious || found->kind->key_type == KEY_INTEGER) {
+    if (!found->kind->driver->open_store || found->kind->key_type == KEY_INTEGER) {
         survey_propose(survey, facts, ADVICE_DOUBT,
                        "may be the truth's own table, or a copy of it that should be a target: %s",
                        tell_counts(survey, found));
@@ -208,8 +208,8 @@ static bool propose_polymorphic(struct survey *survey, struct column_facts *fact
 {
     const struct catalog *catalog = survey->config->catalog;
 
-    if (!survey_sample(survey, facts->table->table, facts->discriminator, survey->arena,
-                       &facts->types, err))
+    if (!survey_sample(survey, facts->table, facts->discriminator, survey->arena, &facts->types,
+                       err))
         return false;
 
     const struct values types = facts->types;
@@ -231,7 +231,7 @@ static bool propose_polymorphic(struct survey *survey, struct column_facts *fact
     return true;
 }
 
-static bool find_candidate(const struct survey *survey, const struct column_facts *facts,
+static bool find_candidate(struct survey *survey, const struct column_facts *facts,
                            struct arena *scratch, struct candidate *best, struct error *err)
 {
     const struct catalog *catalog = survey->config->catalog;
@@ -244,8 +244,7 @@ static bool find_candidate(const struct survey *survey, const struct column_fact
         next.clue = clue_for(survey, facts, next.kind);
         if (next.clue == CLUE_NONE && !worth_asking(facts, next.kind))
             continue;
-        if (!sampled
-            && !survey_sample(survey, facts->table->table, facts->column, scratch, &sample, err))
+        if (!sampled && !survey_sample(survey, facts->table, facts->column, scratch, &sample, err))
             return false;
         sampled = true;
         if (!survey_count(survey, next.kind, sample, &next.counts, err))

@@ -49,21 +49,33 @@ const char *survey_where(const struct survey *survey, const struct column_facts 
     return buffer_finish(&where, survey->arena);
 }
 
-bool survey_sample(const struct survey *survey, const struct table *table,
-                   const struct column *column, struct arena *arena, struct values *values,
-                   struct error *err)
+bool survey_sample(struct survey *survey, struct table_facts *table, const struct column *column,
+                   struct arena *arena, struct values *values, struct error *err)
 {
     struct store *store = survey->store;
     struct retry retry = {.left = settings_integer(&survey->config->settings, "retries")};
+    bool read = false;
 
     *values = (struct values){0};
-    if (store)
-        log_progress("sampling %s", coverage_label(survey->config, table, column->name, arena));
-    while (store
-           && !store->operations->sample(store, table, column, SAMPLE_SIZE, arena, values, err))
-        if (!retry_wait(&retry, err))
-            return error_context(err, "could not sample \"%s\"",
-                                 coverage_label(survey->config, table, column->name, arena));
+    if (!store || table->unreadable)
+        return true;
+
+    const char *label = coverage_label(survey->config, table->table, column->name, arena);
+    log_progress("sampling %s", label);
+    do
+        read =
+            store->operations->sample(store, table->table, column, SAMPLE_SIZE, arena, values, err);
+    while (!read && retry_wait(&retry, err));
+    if (read)
+        return true;
+    error_format_context(err, "could not sample \"%s\"", label);
+    if (err->kind != ERROR_PERMANENT)
+        return false;
+    /* A role with the fewest privileges can read only its targets. */
+    *values = (struct values){0};
+    table->unreadable = true;
+    *ARENA_PUSH(survey->arena, survey->proposals.unread, survey->proposals.unread_count) =
+        arena_printf(survey->arena, "%s, so the table is judged by names alone", err->message);
     return true;
 }
 

@@ -40,6 +40,7 @@ struct table_facts {
     struct column_facts *columns;
     struct column_facts *id; /* its primary key, if that is one column */
     bool skipped;
+    bool unreadable;
     bool precious;                 /* a truth, or retained: no proposal may delete from it */
     bool loses_rows;               /* some target deletes from it */
     bool owned;                    /* some target deletes its rows by their own key */
@@ -86,9 +87,8 @@ struct proposal *survey_propose(struct survey *survey, struct column_facts *fact
                                 enum advice advice, const char *format, ...) PRINTF_LIKE(4);
 
 /* Both give nothing if no value may be read. */
-bool survey_sample(const struct survey *survey, const struct table *table,
-                   const struct column *column, struct arena *arena, struct values *values,
-                   struct error *err);
+bool survey_sample(struct survey *survey, struct table_facts *table, const struct column *column,
+                   struct arena *arena, struct values *values, struct error *err);
 bool survey_count(const struct survey *survey, const struct subject_kind *kind,
                   struct values sample, struct sample_counts *counts, struct error *err);
 

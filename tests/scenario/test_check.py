@@ -97,6 +97,21 @@ def test_a_missing_privilege_is_a_problem(sweep, accounts, new_database):
     database.execute(f"CREATE ROLE {role} LOGIN PASSWORD 'sesame'; GRANT SELECT ON posts TO {role}")
     sweep.store("app", database.store("posts", url=database.url_for(role, "sesame")))
     assert list(findings(sweep, 1)) == [("problem", "privileges", "app.posts.profile_id")]
+    database.execute(f"GRANT DELETE ON posts TO {role}; CREATE TABLE private (a text, b text)")
+    assert list(findings(sweep, 0)) == [("warning", "unread", "stores.app")]
+
+
+def test_the_printed_statement_rids_a_search_index_of_erased_words(sweep, accounts):
+    app = posts(sweep.sqlite("app"))
+    app.execute(f"""UPDATE posts SET body = 'zeppelin' WHERE profile_id = '{GONE[0]}';
+        CREATE VIRTUAL TABLE search USING fts5 (body, content = posts, content_rowid = id);
+        INSERT INTO search (search) VALUES ('rebuild')""")
+    sweep.store("app", app.store("posts"))
+    remedy = findings(sweep, 0)["warning", "search_index", "app.search"]["remedy"]
+    sweep.store("app", app.store("posts", after=[remedy.split(": ")[1]]))
+    assert findings(sweep, 0) == {}
+    sweep.run().expect(0, state="verified")
+    assert b"zeppelin" not in app.path.read_bytes()
 
 
 def test_a_failed_truth_or_store_does_not_hide_the_other_findings(sweep, accounts):

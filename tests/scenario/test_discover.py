@@ -103,6 +103,12 @@ def test_a_mention_or_a_living_account_is_never_proposed_for_deletion(sweep, acc
     assert 'left out "app.tickets.closed_by"' in result.stderr
 
 
+def test_a_copy_of_the_accounts_loses_rows_only_by_its_own_key(sweep, app):
+    app.create("profiles", "id text PRIMARY KEY, created_by text", list(zip(FEW, FEW[::-1])))
+    assert proposed(sweep.command("discover")) == {
+        "profiles.id": {}, "profiles.created_by": {"action": "unlink"}}
+
+
 def test_a_polymorphic_column_gets_a_condition_for_each_kind_or_parent(sweep, app):
     sweep.subject(sweep.sqlite("t").create("teams", "id text", ["red"]).truth("teams"), "team", "text")
     app.create("hooks", "id integer PRIMARY KEY, owner_id text, owner_type text",
@@ -180,6 +186,13 @@ def test_init_finds_the_truths_table_and_the_type_of_its_keys(sweep, column, ids
     assert catalog["subjects"] == {"customer": {"key": key, "truth": {
         "type": "sqlite", "path": str(path), "table": "Customers", "column": "ref"}}}
     assert list(catalog["stores"]) == ["my shop"]
+
+
+def test_init_points_out_accounts_that_are_only_marked_as_deleted(sweep):
+    sweep.sqlite("app").create("users", "id integer, deletedAt text", [(1, None)])
+    assert "--where" in sweep.command("init", "app.db").expect(0).stderr
+    result = sweep.command("init", "app.db", "--where", "deletedAt IS NULL", "--ledger", "/l.db")
+    assert result.stderr == "" and result.json["ledger"]["path"] == "/l.db"
 
 
 def test_init_takes_supabase_and_d1_and_prints_no_credential(sweep, supabase, new_database):
