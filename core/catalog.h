@@ -127,5 +127,6 @@ bool target_erases(const struct target *target);
 bool target_shares_table(const struct target *a, const struct target *b);
 
 /* Whether `child` is a `via` target that follows `parent`. A child follows the delete targets of
- * its parent table or, if there are none, the ones that update; a retained child follows all. */
+ * its parent table or, if there are none, the ones that update: not one that unlinks, though,
+ * if another column's anonymizes. A retained child follows all. */
 bool target_follows(const struct target *child, const struct target *parent);

@@ -11,27 +11,58 @@ const struct table *sql_parent_table(const struct sql_job *job, const struct sql
                         child->target->via_table);
 }
 
-/* Unlinking a row from a parent takes nothing from its owner. */
-static bool destroys_through_via(const struct sql_target *target)
+static bool destroys(const struct sql_target *target)
 {
-    return target->via_column
-           && (sql_deletes(target) || target->target->action == ACTION_ANONYMIZE);
+    return sql_deletes(target) || target->target->action == ACTION_ANONYMIZE;
+}
+
+/* Whether the target takes something from rows that may not be the subject's. Unlinking takes
+ * nothing from a row's owner, unless the row's children go. */
+static bool takes_on_trust(const struct sql_job *job, const struct sql_target *target)
+{
+    if (target->target->action != ACTION_UNLINK)
+        return target->via_column && destroys(target);
+    FOR_EACH_TARGET (child, job->store)
+        if (destroys(child) && target_follows(child->target, target->target))
+            return true;
+    return false;
+}
+
+/* A record that must outlive its subject must also last until then, so it is protected whoever it
+ * belongs to. A subject of another kind, such as its tenant, may take it along. */
+static const char *kept_by(struct sql_job *job, const struct sql_target *retaining,
+                           const struct sql_target *reaching)
+{
+    struct sql_draft *draft = &job->draft;
+    const struct subject_kind *kind = retaining->target->kind;
+
+    if (kind && reaching->target->kind && kind != reaching->target->kind)
+        return sql_in_play(job, retaining) ? sql_rows_of(job, retaining) : NULL;
+    return sql_and(
+        draft,
+        sql_format(draft, "%s IS NOT NULL", sql_column(draft, retaining->table, retaining->column)),
+        sql_condition(draft, retaining->target->where));
+}
+
+const char *sql_kept_from(struct sql_job *job, const struct table *table,
+                          const struct sql_target *reaching)
+{
+    const char *kept = NULL;
+
+    FOR_EACH_TARGET (other, job->store)
+        if (other->table == table && sql_retains(other)
+            && (sql_deletes(reaching) || (reaching->via_column && destroys(reaching))
+                || sql_assigns(reaching, other->column)))
+            kept = sql_or(&job->draft, kept, kept_by(job, other, reaching));
+    return kept;
 }
 
 const char *sql_retained_rows(struct sql_job *job, const struct sql_target *target)
 {
-    const char *retained = NULL;
+    const char *kept = sql_in_play(job, target) ? sql_kept_from(job, target->table, target) : NULL;
 
-    if (!sql_in_play(job, target))
-        return NULL;
-    FOR_EACH_TARGET (other, job->store)
-        if (other->table == target->table && sql_retains(other) && sql_in_play(job, other)
-            && (sql_deletes(target) || destroys_through_via(target)
-                || sql_assigns(target, other->column)))
-            retained = sql_or(&job->draft, retained, sql_rows_of(job, other));
-    if (!retained)
-        return NULL;
-    return from(job, target->table, sql_and(&job->draft, sql_rows_of(job, target), retained));
+    return kept ? from(job, target->table, sql_and(&job->draft, sql_rows_of(job, target), kept))
+                : NULL;
 }
 
 const char *sql_sharing_rows(struct sql_job *job, const struct sql_target *child)
@@ -77,8 +108,8 @@ bool sql_names_owners(const struct sql_target *keyed, const struct table *table,
 static bool has_owners(const struct sql_job *job, const struct sql_target *child)
 {
     FOR_EACH_TARGET (keyed, job->store)
-        if (sql_names_owners(keyed, child->table, child))
-            return destroys_through_via(child) && sql_in_play(job, child);
+        if (keyed != child && sql_names_owners(keyed, child->table, child))
+            return takes_on_trust(job, child) && sql_in_play(job, child);
     return false;
 }
 
@@ -146,24 +177,35 @@ static bool lets_go(const struct sql_job *job, const struct table *table,
            || (key->on_delete == REACTION_SET_NULL && nullable);
 }
 
-/* The rows that lose the reference or, with `retained`, those that are found by it and kept. */
-static const char *rows_on_key(struct sql_job *job, const struct table *table,
-                               const struct foreign_key *key, bool retained)
+/* The rows that a target deletes, or gives another reference. */
+static const char *out_of_the_way(struct sql_job *job, const struct table *table,
+                                  const struct foreign_key *key)
 {
     const char *rows = NULL;
 
     FOR_EACH_TARGET (target, job->store) {
-        bool counts = !retained && sql_deletes(target);
+        bool clears = sql_deletes(target);
 
         if (target->table != table || !sql_in_play(job, target))
             continue;
         for (size_t i = 0; i < key->column_count; i++)
-            counts |= retained
-                          ? sql_retains(target) && target->column == key_column(job, table, key, i)
-                          : sql_assigns(target, key_column(job, table, key, i));
-        if (counts)
+            clears |= sql_assigns(target, key_column(job, table, key, i));
+        if (clears)
             rows = sql_or(&job->draft, rows, sql_rows_of(job, target));
     }
+    return rows;
+}
+
+/* The rows that are retained by the very column that the engine would clear. */
+static const char *kept_by_reference(struct sql_job *job, const struct sql_target *parent,
+                                     const struct table *table, const struct foreign_key *key)
+{
+    const char *rows = NULL;
+
+    FOR_EACH_TARGET (target, job->store)
+        for (size_t i = 0; sql_retains(target) && i < key->column_count; i++)
+            if (target->column == key_column(job, table, key, i))
+                rows = sql_or(&job->draft, rows, kept_by(job, target, parent));
     return rows;
 }
 
@@ -191,12 +233,12 @@ const char *sql_referring_rows(struct sql_job *job, const struct sql_target *par
                     sql_format(draft, "sweep_parent.sweep_key_%zu = %s.%s", i,
                                sql_name(draft, table->name), sql_name(draft, key->columns[i])));
     }
-    const char *harmed = lenient ? rows_on_key(job, table, key, true) : NULL;
+    const char *harmed = lenient ? kept_by_reference(job, parent, table, key) : NULL;
     if (lenient && !harmed)
         return NULL;
     return sql_format(draft, "FROM (SELECT %s, %s AS sweep_owner %s) AS sweep_parent, %s WHERE %s",
                       outputs, sql_column(draft, parent->table, parent->column),
                       from(job, parent->table, sql_rows_of(job, parent)), sql_table(draft, table),
                       sql_and(draft, sql_and(draft, joined, harmed),
-                              sql_not(draft, rows_on_key(job, table, key, false))));
+                              sql_not(draft, out_of_the_way(job, table, key))));
 }

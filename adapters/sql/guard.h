@@ -11,8 +11,8 @@ const char *sql_retained_rows(struct sql_job *job, const struct sql_target *targ
 /* Parent rows that stay, yet hold an id that a `via` target is about to match. */
 const char *sql_sharing_rows(struct sql_job *job, const struct sql_target *child);
 
-/* Rows that a `via` target would destroy and that have keys of their own; and those among them
- * with a key that was not tolerated. */
+/* Rows with keys of their own that a `via` target would destroy, or whose children would go with
+ * an unlinking; and those among them with a key that was not tolerated. */
 const char *sql_reached_rows(struct sql_job *job, const struct sql_target *child);
 const char *sql_unjudged_rows(struct sql_job *job, const struct sql_target *child);
 
@@ -24,6 +24,10 @@ const char *sql_uncaptured_rows(struct sql_job *job, const struct sql_target *pa
  * of the way. `sweep_parent.sweep_owner` is the parent's own column. */
 const char *sql_referring_rows(struct sql_job *job, const struct sql_target *parent,
                                const struct table *table, const struct foreign_key *key);
+
+/* The condition on `table` for retained rows that `reaching` may not touch; NULL if none. */
+const char *sql_kept_from(struct sql_job *job, const struct table *table,
+                          const struct sql_target *reaching);
 
 const struct table *sql_parent_table(const struct sql_job *job, const struct sql_target *child);
 

@@ -143,6 +143,30 @@ static bool names_stranger(struct inquiry *inquiry, const struct table *table,
     return false;
 }
 
+static struct obstacle reaching_strangers(const struct sql_target *resolved, struct arena *arena)
+{
+    const struct target *target = resolved->target;
+    const char *name = arena_printf(arena, "\"%s.%s\"", target->name, target->column);
+
+    if (target->action == ACTION_UNLINK)
+        return reaching(resolved,
+                        arena_printf(arena,
+                                     "%s unlinks rows of other subjects, and a \"via\" target "
+                                     "would erase their children",
+                                     name),
+                        arena_printf(arena,
+                                     "Say who owns the rows of \"%s\": give that column's target "
+                                     "the action \"delete\" or \"anonymize\".",
+                                     target->name));
+    return reaching(resolved,
+                    arena_printf(arena, "%s leads from \"%s\" to rows of other subjects", name,
+                                 target->via_table),
+                    arena_printf(arena,
+                                 "To keep those rows, give target %s the action \"unlink\"; or "
+                                 "anonymize \"%s\" and drop this \"via\".",
+                                 name, target->via_table));
+}
+
 static bool check_owners(struct inquiry *inquiry, const struct sql_target *child, struct error *err)
 {
     struct sql_job *job = inquiry->job;
@@ -156,14 +180,7 @@ static bool check_owners(struct inquiry *inquiry, const struct sql_target *child
     output_own_keys(job, &outputs, child->table, child);
     if (!select_distinct(job, child, &outputs, from, &rows, err))
         return false;
-    const struct obstacle obstacle = reaching(
-        child,
-        arena_printf(inquiry->arena, "\"%s.%s\" leads from \"%s\" to rows of other subjects",
-                     child->target->name, child->target->column, child->target->via_table),
-        arena_printf(inquiry->arena,
-                     "To keep those rows, give target \"%s.%s\" the action \"unlink\"; or "
-                     "anonymize \"%s\" and drop this \"via\".",
-                     child->target->name, child->target->column, child->target->via_table));
+    const struct obstacle obstacle = reaching_strangers(child, inquiry->arena);
     for (size_t i = 0, subject = 0; i < rows.count; i++) {
         if (!sql_owner(job, child, sql_row(&rows, i)[0], &subject, err))
             return false;
@@ -212,7 +229,7 @@ static bool check_reference(struct inquiry *inquiry, const struct sql_target *pa
     if (!from)
         return true;
     table = sql_listed_as(job, table);
-    const char *retained = sql_rows_in(job, table, sql_retains);
+    const char *retained = sql_kept_from(job, table, parent);
     sql_output_stored(&job->draft, &outputs, "sweep_parent.sweep_owner");
     sql_output(&job->draft, &outputs,
                retained ? sql_format(&job->draft, "CASE WHEN %s THEN 1 ELSE 0 END", retained)

@@ -18,6 +18,14 @@ static bool kinds_meet(const struct target *a, const struct target *b)
     return !a->kind || !b->kind || a->kind == b->kind;
 }
 
+/* Whether `other` has the better claim to say whose rows a table's are. */
+static bool outranks(const struct target *other, const struct target *parent)
+{
+    return other->action == ACTION_DELETE
+           || (other->action == ACTION_ANONYMIZE && parent->action == ACTION_UNLINK
+               && !text_equal(other->column, parent->column));
+}
+
 bool target_follows(const struct target *child, const struct target *parent)
 {
     if (!names_table_of(child, parent) || !kinds_meet(child, parent))
@@ -29,7 +37,7 @@ bool target_follows(const struct target *child, const struct target *parent)
     for (size_t i = 0; i < child->store->target_count; i++) {
         const struct target *other = &child->store->targets[i];
 
-        if (other != child && other->action == ACTION_DELETE && names_table_of(child, other)
+        if (other != child && outranks(other, parent) && names_table_of(child, other)
             && kinds_meet(child, other) && kinds_meet(parent, other))
             return false;
     }

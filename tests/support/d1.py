@@ -35,7 +35,7 @@ class D1Database(Database):
         self.server = server
         self.path = f"/client/v4/accounts/{ACCOUNT}/d1/database/{identifier}"
         self.connection = {"type": "d1", "url": server.url, "account": ACCOUNT,
-                           "database": identifier, "token": TOKEN}
+                           "database": identifier, "token": TOKEN, "calls_per_minute": 60000}
 
     def execute(self, script):
         self._query(script)
