@@ -19,7 +19,7 @@ def erase(sweep, *arguments, **options):
 
 
 def request_row(sweep, column):
-    [value] = sweep.ledger.column(f'SELECT "{column}" FROM requests')
+    [value] = sweep.ledger.column(f"SELECT {column} FROM requests")
     return value
 
 
@@ -163,7 +163,7 @@ def test_a_request_fails_when_its_retries_are_spent_and_a_repeat_revives_it(swee
         states = [sweep.run().expect(1).json["requests"] for _ in range(5)]
     assert [[item["state"] for item in served] for served in states] == [
         ["waiting_retry"], ["waiting_retry"], ["waiting_retry"], ["failed"], []]
-    assert request_row(sweep, "key") is None
+    assert request_row(sweep, "subject_key") is None
     status = sweep.command("status").stdout
     assert request in status and "shop team" in status
 
@@ -198,7 +198,7 @@ def test_cooling_off_spares_the_subject_until_a_run_finds_it_due(sweep, world):
 
     sweep.run(at=timedelta(days=8)).expect(0, state="verified", orphan_subjects=0)
     assert world.swept()
-    assert (request_row(sweep, "state"), request_row(sweep, "key")) == ("verified", None)
+    assert (request_row(sweep, "state"), request_row(sweep, "subject_key")) == ("verified", None)
 
 
 def test_a_request_keeps_the_catalog_that_it_was_accepted_under(sweep, world):

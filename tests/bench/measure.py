@@ -1,0 +1,104 @@
+"""Timing the program, and printing figures beside their targets."""
+import sqlite3
+import statistics
+import tempfile
+import threading
+import time
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from support.sweep import Sweep
+
+from .workload import BIG_TABLE, CACHE, DATABASES
+
+missed = []
+
+
+def figure(name, value, unit="", least=None, most=None):
+    """Prints one figure, and remembers a target that it misses."""
+    line = f"{name:<64}{value:>10.3g} {unit:<4}" if isinstance(value, float) and value < 1000 \
+        else f"{name:<64}{value:>10,.0f} {unit:<4}"
+    if least is not None or most is not None:
+        holds = value >= least if most is None else value <= most
+        bound = f"at least {least:,}" if most is None else f"at most {most:,}"
+        line += f" {bound}: {'holds' if holds else 'MISSED'}"
+        if not holds:
+            missed.append(name)
+    print(line.rstrip(), flush=True)
+    return value
+
+
+def timed(action, *arguments):
+    """The seconds that it took, and what it gave."""
+    started = time.perf_counter()
+    result = action(*arguments)
+    return time.perf_counter() - started, result
+
+
+def median_of(times, measure):
+    return statistics.median(measure() for _ in range(times))
+
+
+@contextmanager
+def scratch():
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=CACHE) as folder:
+        yield Path(folder)
+
+
+@dataclass
+class Measured:
+    seconds: float
+    megabytes: float
+    result: object
+
+
+def measure_command(sweep, *arguments, stdin=""):
+    running = sweep.start(*arguments, stdin=stdin, wrapper=["time", "-f", "%M", "-o", "peak"])
+    # Without a timeout the wait does not poll.
+    seconds, _ = timed(running.process.wait)
+    kilobytes = int((sweep.folder / "peak").read_text().split()[-1])
+    return Measured(seconds, kilobytes * 1024 / 1e6, running.wait().expect(0))
+
+
+@contextmanager
+def sweep_of(databases, truth, **store_settings):
+    """A catalog for the workload, with a new ledger and every safety rule on."""
+    with scratch() as folder, closing(Sweep(folder)) as sweep:
+        sweep.subject(truth, guard={"max_subjects": 10_000})
+        for number, (database, tables) in enumerate(zip(databases, DATABASES)):
+            sweep.store(f"store-{number}", database.store(*tables, **store_settings))
+        yield sweep
+
+
+def measure_night(sweep, workload):
+    measured = measure_command(sweep, "run", "--json")
+    measured.result.expect(0, state="verified", rows=workload.orphan_rows)
+    return measured
+
+
+@contextmanager
+def application_writer(database, key):
+    """Adds a row to the big table every 10 ms. Gives its waits and its failures."""
+    waits, failures = [], []
+    done = threading.Event()
+
+    def write():
+        # Five seconds is what Python and many drivers wait for a SQLite lock by default.
+        with closing(sqlite3.connect(database.path, timeout=5, isolation_level=None)
+                     if database.engine == "sqlite" else database.connect()) as connection:
+            while not done.wait(0.01):
+                try:
+                    waits.append(timed(connection.cursor().execute, f"INSERT INTO {BIG_TABLE} "
+                                       f"(profile_id) VALUES ('{key}')")[0])
+                except connection.Error as error:
+                    failures.append(error)
+
+    thread = threading.Thread(target=write)
+    thread.start()
+    try:
+        yield waits, failures
+    finally:
+        done.set()
+        thread.join()

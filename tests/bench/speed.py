@@ -1,0 +1,198 @@
+"""The sweep's figures. Names of parts choose among them:
+
+    cd tests && python3 -m bench.speed quarter base
+"""
+import argparse
+import sys
+
+from support.d1 import D1
+from support.keys import uuids
+from support.postgres import Postgres
+
+from . import rivals
+from .measure import (application_writer, figure, measure_command, measure_night, median_of, missed,
+                      scratch, sweep_of, timed)
+from .slow_truth import SlowTruth
+from .workload import Workload
+
+SUBJECTS = 100_000
+REPEATS = 3
+
+
+def time_rival(rival, databases, workload, *arguments):
+    seconds, rows = timed(rival, databases, *arguments)
+    assert rows == workload.orphan_rows, (rival, rows)
+    return seconds
+
+
+def sqlite_night(workload, truth, indexed=True):
+    with scratch() as folder, sweep_of(workload.sqlite_stores(folder, indexed), truth) as sweep:
+        return measure_night(sweep, workload)
+
+
+def sqlite_rival(rival, workload, *arguments):
+    with scratch() as folder:
+        return time_rival(rival, workload.sqlite_stores(folder), workload, *arguments)
+
+
+def compare_on_sqlite(workload, with_targets):
+    def bound(**bounds):
+        return bounds if with_targets else {}
+
+    with SlowTruth(workload.living) as truth:
+        nights = [sqlite_night(workload, truth.settings) for _ in range(REPEATS)]
+        keys = truth.take_counts()["keys"] / REPEATS
+        sweep = figure("sweep", sorted(night.seconds for night in nights)[REPEATS // 2], "s")
+        floor = figure("floor", median_of(
+            REPEATS, lambda: sqlite_rival(rivals.floor, workload, truth, workload)), "s")
+        loop = figure("page loop", sqlite_rival(rivals.page_loop, workload, truth), "s")
+    figure("page loop / sweep", loop / sweep, **bound(least=20))
+    figure("sweep / floor", sweep / floor, **bound(most=1.5))
+    figure("keys sent to the truth per subject", keys / workload.subjects, most=1.1)
+    figure("peak memory", max(night.megabytes for night in nights), "MB", most=32)
+    local = workload.sqlite_truth()
+    sweep = figure("sweep with a SQLite truth", median_of(
+        REPEATS, lambda: sqlite_night(workload, local.truth()).seconds), "s")
+    join = figure("anti-join", median_of(
+        REPEATS, lambda: sqlite_rival(rivals.anti_join, workload, local)), "s")
+    figure("sweep / anti-join", sweep / join, **bound(most=1))
+
+
+def quarter():
+    """SQLite, 25,000 subjects"""
+    compare_on_sqlite(Workload(SUBJECTS // 4), with_targets=False)
+
+
+def base():
+    """SQLite, 100,000 subjects"""
+    compare_on_sqlite(Workload(SUBJECTS), with_targets=True)
+
+
+def tenfold():
+    """SQLite, 1,000,000 subjects"""
+    small, large = Workload(SUBJECTS), Workload(10 * SUBJECTS)
+    with SlowTruth(small.living) as small_truth, SlowTruth(large.living) as large_truth:
+        for indexed, name in (True, "with indexes"), (False, "without indexes"):
+            before = figure(f"100,000 subjects {name}", median_of(
+                REPEATS, lambda: sqlite_night(small, small_truth.settings, indexed).seconds), "s")
+            night = sqlite_night(large, large_truth.settings, indexed)
+            figure(f"ten times as many {name}", night.seconds, "s")
+            figure("  times the time", night.seconds / before, most=12)
+            figure("  peak memory", night.megabytes, "MB", most=64)
+
+
+def memory():
+    """One table of 5,000,000 subjects, a million of them orphans"""
+    keys = uuids(5_000_000, "memory")
+    with scratch() as folder, SlowTruth(keys[1_000_000:]) as truth, \
+            sweep_of([], {**truth.settings, "concurrency": 32}) as sweep:
+        app = sweep.sqlite(folder / "app").create("activity", "profile_id text PRIMARY KEY",
+                                                  sorted(keys))
+        sweep.store("app", app.store("activity"))
+        sweep.catalog["subjects"]["profile"]["guard"] = {"max_subjects": 10 ** 6, "max_share": 1}
+        night = measure_command(sweep, "run", "--json")
+        night.result.expect(0, state="verified", rows=1_000_000)
+    figure("sweep", night.seconds, "s")
+    figure("peak memory", night.megabytes, "MB", most=128)
+
+
+def beside_a_writer(sweep, database, workload):
+    with application_writer(database, workload.living[0]) as (waits, failures):
+        measure_night(sweep, workload)
+    figure(f"failed writes of the application, of {len(waits) + len(failures)}", len(failures), most=0)
+    figure("its longest wait", max(waits), "s")
+
+
+def neighbours():
+    """SQLite, 100,000 subjects: a writer beside the sweep, and a retry after it"""
+    workload = Workload(SUBJECTS)
+    with scratch() as folder, SlowTruth(workload.living) as truth:
+        databases = workload.sqlite_stores(folder)
+        with sweep_of(databases, truth.settings) as sweep:
+            beside_a_writer(sweep, databases[0], workload)
+            sweep.run(wrapper=["strace", "-f", "-o", "calls", "-e", "connect,openat"]).expect(
+                0, state="skipped")
+            calls = (sweep.folder / "calls").read_text()
+    assert "ledger.db" in calls
+    figure("connections of a skipped retry", calls.count("AF_INET") + calls.count("/store-"), most=0)
+
+
+def requests():
+    """SQLite, 100,000 subjects, SQLite truth: find, erase and filter"""
+    workload = Workload(SUBJECTS)
+    orphans = iter(workload.orphans)
+    with scratch() as folder, \
+            sweep_of(workload.sqlite_stores(folder), workload.sqlite_truth().truth()) as sweep:
+        for command in "find", "erase":
+            figure(f"{command}, one subject", 1000 * median_of(
+                9, lambda: measure_command(sweep, command, next(orphans)).seconds), "ms", most=100)
+        sweep.run().expect(0)
+        events = "".join(f'{{"event":"page_view","profile_id":"{key}","at":1798171200,'
+                         f'"path":"/menu/specials","tags":["web","dinner"]}}\n'
+                         for key in workload.keys) * 10
+        sifted = measure_command(sweep, "filter", "--field", "profile_id", stdin=events)
+    assert sifted.result.stdout.count("\n") == 10 * len(workload.living)
+    figure("filter, lines a second", 10 * SUBJECTS / sifted.seconds, least=200_000)
+    figure("  peak memory", sifted.megabytes, "MB")
+
+
+def postgres():
+    """PostgreSQL, 100,000 subjects"""
+    workload = Workload(SUBJECTS)
+    with Postgres() as server, SlowTruth(workload.living) as truth:
+        originals = workload.load([server.new_database() for _ in range(3)])
+        for database in originals:
+            database.execute("VACUUM ANALYZE")
+
+        def copies():
+            return [server.new_database(f"TEMPLATE {database.name} STRATEGY FILE_COPY")
+                    for database in originals]
+
+        def night():
+            with sweep_of(copies(), truth.settings) as sweep:
+                return measure_night(sweep, workload)
+
+        nights = [night() for _ in range(REPEATS)]
+        sweep = figure("sweep", sorted(night.seconds for night in nights)[REPEATS // 2], "s")
+        floor = figure("floor", median_of(
+            REPEATS, lambda: time_rival(rivals.floor, copies(), workload, truth, workload)), "s")
+        loop = figure("page loop", time_rival(rivals.page_loop, copies(), workload, truth), "s")
+        figure("page loop / sweep", loop / sweep, least=20)
+        figure("sweep / floor", sweep / floor, most=1.5)
+        figure("peak memory", max(night.megabytes for night in nights), "MB", most=32)
+        with sweep_of(originals, truth.settings) as sweep:
+            beside_a_writer(sweep, originals[0], workload)
+
+
+def d1():
+    """D1's engine, 100,000 subjects, with the rate limit lifted"""
+    workload = Workload(SUBJECTS)
+    with D1() as server, SlowTruth(workload.living) as truth:
+        databases = workload.load([server.new_database() for _ in range(3)])
+        with sweep_of(databases, truth.settings, calls_per_minute=1_000_000) as sweep:
+            night = measure_night(sweep, workload)
+            walk = sweep.run("--force").expect(0, rows=0).json
+    figure("sweep", night.seconds, "s")
+    figure("peak memory", night.megabytes, "MB", most=32)
+    figure("rows read in the whole night",
+           sum(store["rows_read"] for store in night.result.json["stores"]))
+    for store in walk["stores"]:
+        keys = sum(target["keys"] for target in walk["targets"] if target["store"] == store["store"])
+        figure(f"rows read per key in walking {store['store']}", store["rows_read"] / keys, most=3)
+
+
+def main():
+    parts = {part.__name__: part
+             for part in (quarter, base, neighbours, requests, postgres, d1, tenfold, memory)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="|".join(parts))
+    for name in parser.parse_args().parts or parts:
+        if name not in parts:
+            parser.error(f"no part is called {name}")
+        print(f"\n{parts[name].__doc__}", flush=True)
+        parts[name]()
+    sys.exit(f"\nMissed: {'; '.join(missed)}" if missed else 0)
+
+
+if __name__ == "__main__":
+    main()
