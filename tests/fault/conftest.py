@@ -1,0 +1,41 @@
+import os
+
+import pytest
+
+from support.faults import Injector, build_shim
+from support.stage import LIVING, Stage
+
+
+@pytest.fixture(scope="session")
+def shim(tmp_path_factory):
+    return build_shim(tmp_path_factory.mktemp("shim"))
+
+
+@pytest.fixture
+def injector(sweep, shim):
+    return Injector(sweep, shim)
+
+
+@pytest.fixture
+def new_stage(request, sweep, new_database):
+    """PostgreSQL holds its own truth and ledger; D1 has PostgREST and a SQLite ledger."""
+    def create(engine):
+        if engine == "d1":
+            truth = request.getfixturevalue("supabase").with_profiles(LIVING).truth()
+        else:
+            truth = new_database(engine).create("profiles", "id {uuid} PRIMARY KEY", LIVING).truth()
+        return Stage(sweep, truth, new_database(engine),
+                     new_database(engine) if engine == "postgres" else None)
+    return create
+
+
+def pytest_terminal_summary(terminalreporter):
+    """How many faults each loop of a whole campaign tried, by the exit status that they led to."""
+    reports = terminalreporter.getreports("passed") + terminalreporter.getreports("failed")
+    loops = {report.nodeid.partition("[")[2].rstrip("]"): statuses for report in reports
+             for name, statuses in report.user_properties if name == "statuses"}
+    if os.environ.get("FAULT_POINTS") == "all":
+        for name, statuses in sorted(loops.items()):
+            terminalreporter.write_line(f"{name:24}{sum(statuses.values()):5}  {statuses}")
+        total = sum(sum(statuses.values()) for statuses in loops.values())
+        terminalreporter.write_line(f"{total} faults in all")

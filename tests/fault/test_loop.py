@@ -1,0 +1,117 @@
+"""Spoils the first outside call, then the second, and so on until a command passes untouched.
+
+That takes FAULT_POINTS=all, as `make faults` sets it. Otherwise a few seeded points are tried.
+"""
+import itertools
+import os
+import random
+import signal
+from collections import Counter
+from datetime import timedelta
+
+import pytest
+
+from support.faults import COMMITS, FILES, KINDS
+from support.keys import uuids
+from support.stage import APP, GONE, LIVING, SIDE
+
+SAMPLE = 3
+ROWLESS = uuids(1, "rowless")
+ARGUMENTS = {"run": ["run", "--json"], "erase": ["erase", "--json", *GONE, *ROWLESS]}
+# A dead run's lease in PostgreSQL has to expire first.
+SOON = timedelta(minutes=6)
+NEXT_NIGHT = timedelta(days=1)
+
+
+def calls_of(engine, kind):
+    """The SQLite stage strikes every call to a file; the others only those that commit."""
+    return sorted(KINDS[kind] if engine == "sqlite" or kind == "full"
+                  else KINDS[kind] - (FILES - COMMITS))
+
+
+def true_rows(erased):
+    return Counter({table: len(erased[store])
+                    for store, tables in (("app", APP), ("side", SIDE)) for table in tables})
+
+
+def check_claims(stage, result):
+    """Whatever the program said or wrote down is true."""
+    erased = stage.erased()
+    ledger = stage.read_ledger()
+    everywhere = erased["app"] & erased["side"]
+    claims = ledger.column("SELECT state FROM cron_idempotency_claims") + ledger.run_states
+    if result.status == 0 or "verified" in claims:
+        assert everywhere == set(GONE), "verified, but rows remain"
+    for report in result.json_lines:
+        keys = [(GONE + ROWLESS)[report["position"] - 1]] if "request" in report else GONE
+        for target in report["targets"]:
+            if "verified" in (report["state"], target["state"]):
+                assert set(keys) <= erased[target["store"]] | set(ROWLESS), f"rows in {target}"
+    assert ledger.rows_by_target <= true_rows(erased), "the evidence counts rows that remain"
+    buried = ledger.column("SELECT DISTINCT subject FROM tombstones")
+    assert len(buried) >= len(erased["app"] | erased["side"]), "erased without a tombstone"
+    assert not [key for key in LIVING + GONE + ROWLESS if key in result.output], "printed a key"
+
+
+def check_finished(stage):
+    erased = stage.erased()
+    ledger = stage.read_ledger()
+    assert erased == {"app": set(GONE), "side": set(GONE)}, "the rerun left rows"
+    assert not ledger.open_intents, "an intent is still open"
+    assert ledger.rows_by_target == true_rows(erased), "rows are not counted once"
+    buried = ledger.column("SELECT DISTINCT subject FROM tombstones")
+    assert ledger.subjects == len(buried) >= len(GONE), "subjects are not counted once"
+    requests = ledger.column("SELECT state FROM requests")
+    assert set(requests) <= {"verified", "failed"}, "a request is still open"
+    assert len(buried) >= requests.count("verified"), "a verified request has no tombstone"
+    kept = ledger.text.encode() + b"".join(stage.files("ledger.db*").values())
+    assert not [key for key in LIVING + GONE + ROWLESS if key.encode() in kept], "the ledger's keys"
+    side = b"".join(stage.files("side.db*").values())
+    assert not [key for key in GONE if key.encode() in side], "erased bytes are still in a file"
+
+
+def try_point(stage, injector, command, result, point):
+    assert result.status in (0, 1, -signal.SIGKILL), "neither done nor worth a retry"
+    assert result.status != 1 or result.output, "failed in silence"
+    check_claims(stage, result)
+    # By turns, the same command is repeated soon, or the next night's run has to finish its work.
+    again, at = (command, SOON) if point % 2 else ("run", NEXT_NIGHT)
+    rerun, _ = injector.command(*ARGUMENTS[again], at=at)
+    assert rerun.status == 0, f"the next {again} gave {rerun.status}: {rerun.output}"
+    check_finished(stage)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("command", ARGUMENTS)
+@pytest.mark.parametrize("engine", ["sqlite", "postgres", "d1"])
+def test_a_fault_at_any_call_loses_nothing_and_a_rerun_finishes(new_stage, injector, record_property,
+                                                                engine, command, kind):
+    stage = new_stage(engine)
+
+    def spoil(point):
+        stage.reset()
+        return injector.command(*ARGUMENTS[command], kind=kind, calls=calls_of(engine, kind),
+                                point=point)
+
+    untouched, calls = spoil(0)
+    untouched.expect(0)
+    check_finished(stage)
+    assert calls, "the shim saw no call"
+    points = itertools.count(1)
+    if os.environ.get("FAULT_POINTS") != "all":
+        points = random.Random(f"{engine} {command} {kind}").sample(range(1, len(calls) + 1), SAMPLE)
+    problems = []
+    statuses = Counter()
+    for point in points:
+        result, calls = spoil(point)
+        if len(calls) < point:
+            result.expect(0)
+            break
+        statuses[result.status] += 1
+        try:
+            try_point(stage, injector, command, result, point)
+        except AssertionError as problem:
+            problems.append(f"call {point}, {calls[point - 1]}: exit {result.status}, "
+                            f"{result.stderr[:200]!r}: {str(problem)[:400]}")
+    record_property("statuses", {str(status): count for status, count in statuses.items()})
+    assert not problems, "\n".join(problems)
