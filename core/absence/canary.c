@@ -22,20 +22,28 @@ static void adopt(struct oracle *oracle, struct values living)
 static bool seek_in_page(struct oracle *oracle, struct truth *truth, struct values page,
                          struct arena *arena, struct error *err)
 {
+    size_t most = SEEK_KEYS_PER_REQUEST;
+
     for (size_t next = 0; next < page.count && !oracle->canary_count;) {
+        const size_t first = next;
         struct value asked[SEEK_KEYS_PER_REQUEST];
         struct truth_answer answer;
         size_t count = 0;
         struct key key;
 
-        while (next < page.count && count < LENGTH(asked))
+        while (next < page.count && count < most)
             if (key_parse(oracle->kind->key_type, page.items[next++], &key, NULL) == KEY_VALID)
                 asked[count++] = key_spell(&key, FORM_TEXT, arena);
         if (!count)
             break;
-        if (!oracle_send(oracle, truth, (struct values){asked, count}, arena, &answer, err))
+        if (oracle_send(oracle, truth, (struct values){asked, count}, arena, &answer, err)) {
+            adopt(oracle, answer.held);
+        } else if (err->kind == ERROR_TOO_LARGE && count > 1) {
+            most = count / 2;
+            next = first;
+        } else {
             return false;
-        adopt(oracle, answer.held);
+        }
     }
     return true;
 }

@@ -158,7 +158,9 @@ static size_t edit_distance(const char *a, const char *b)
 
 void text_consider(struct nearest *nearest, const char *candidate)
 {
-    const size_t distance = edit_distance(nearest->wanted, candidate);
+    const size_t slips = edit_distance(nearest->wanted, candidate);
+    /* A name cut short is one slip, however much of it is missing. */
+    const size_t distance = text_starts(candidate, nearest->wanted) ? MIN(slips, 1) : slips;
 
     if (!nearest->name || distance < nearest->distance) {
         nearest->name = candidate;

@@ -60,7 +60,8 @@ def test_a_reply_short_of_whole_erases_nothing(sweep, world, api, when):
         api.heal()
         api.inject(fault, when)
         result = sweep.run()
-        assert result.status in (1, 3) and result.stderr, (name, result)
+        assert result.status in (1, 3), (name, result)
+        assert result.json["errors"] or result.json["blocks"], name
         assert world.untouched(), name
         assert not any(key in result.output for key in LIVING + GONE), name
     api.heal()

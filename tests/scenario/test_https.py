@@ -37,7 +37,7 @@ def test_a_token_is_not_sent_in_clear_beyond_loopback(sweep, connection, new_pro
     catcher = new_proxy()
     # To the program this is a name like any other, yet libcurl keeps it on this machine.
     connection["url"] = f"http://db.localhost:{catcher.server_port}/v1"
-    assert "insecure" in sweep.run().expect(2).stderr and catcher.requests == []
+    assert "insecure" in sweep.run().expect(1).stderr and catcher.requests == []
     connection["insecure"] = True
     sweep.run().expect(1)
     assert catcher.requests

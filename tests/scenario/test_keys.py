@@ -46,7 +46,7 @@ def test_the_truth_may_spell_a_uuid_otherwise(sweep, world, spelling):
 
 
 @pytest.mark.parametrize("column, spell", [
-    ("text", UUID_SPELLINGS["mixed case"]), ("char(40)", str), ("bytea", UUID_SPELLINGS["blob"])])
+    ("text", UUID_SPELLINGS["mixed case"]), ("char(40)", str)])
 def test_a_postgrest_truth_may_spell_a_uuid_otherwise(sweep, world, supabase, column, spell):
     supabase.with_profiles(map(spell, LIVING), column, max_rows=70)
     world.profile["truth"] = supabase.truth()

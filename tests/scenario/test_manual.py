@@ -35,8 +35,7 @@ def blocks(page, language):
 
 def test_the_manual_has_exactly_the_commands_and_options_of_the_help(sweep):
     general, listing = MANUAL.split(".Sh COMMANDS\n")
-    sections = dict(re.findall(r"^\.Ss (\w+)(.*?)(?=^\.S[sh] )", listing, re.M | re.S)[
-        :listing.split("\n.Sh ")[0].count(".Ss ")])
+    sections = {text.split()[0]: text for text in listing.split("\n.Sh ")[0].split(".Ss ")[1:]}
     assert sorted(sections) == sorted(commands(sweep))
     for command, section in sections.items():
         own, common = sweep.command(command, "--help").stdout.split("Options of every command")

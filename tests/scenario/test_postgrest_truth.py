@@ -81,7 +81,8 @@ def test_a_token_may_come_from_the_environment_or_a_file(sweep, world, api):
 def test_a_wrong_setting_is_named_and_not_retried(sweep, world, api):
     right = {**world.profile["truth"], "retries": 4}
     for setting, value, cause in [
-            ("table", "profils", "profils"), ("column", "idd", "idd"), ("schema", "auth", "schema"),
+            ("table", "profils", "no such table"), ("column", "idd", "no such column"),
+            ("schema", "auth", "not exposed"),
             ("token", "sb_secret_wrong", "401"), ("filter", "deleted=is.null", "42703"),
             ("token", rest.jwt("service_role", exp=1), "401")]:
         api.requests.clear()
@@ -93,6 +94,7 @@ def test_a_wrong_setting_is_named_and_not_retried(sweep, world, api):
 
 
 def test_a_missing_grant_erases_nothing(sweep, world, api):
+    sweep.run("--dry-run").expect(0)  # @supabase/lite grants everything at the first read
     world.accounts.execute("REVOKE ALL ON profiles FROM service_role")
     assert "42501" in sweep.run().expect(1, state="failed").stderr
     assert world.untouched()

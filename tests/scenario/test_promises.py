@@ -67,7 +67,7 @@ def test_the_evidence_says_until_when_a_backup_can_restore_the_rows(sweep, world
     sweep.catalog["backups"] = [{"name": "nightly", "stores": ["app"], "retention": "30d"}]
     sweep.run(at="2027-03-01 04:00").expect(0)
     [outcome] = evidence(sweep, "outcome")
-    assert 0 <= outcome["restorable_until"] - 1806465600 < 60  # 2027-03-31 04:00
+    assert outcome["restorable_until"].startswith("2027-03-31T04:00")
 
 
 def test_a_failure_is_recorded_by_its_class(sweep, world):

@@ -38,13 +38,12 @@ class World:
 
 
 def asked(request):
-    """The keys in a request to PostgREST; none if it only looks for a canary."""
-    if request.method == "POST":
-        return request.json()["ids"]
+    """The uuids in a request for a PostgREST table; none if it only finds or tries a canary."""
     [condition] = parse_qs(urlsplit(request.path).query).get("id", [""])[:1]
     if not condition.startswith("in."):
         return []
-    return [re.sub(r"\\(.)", r"\1", item) for item in re.findall(r'"((?:[^"\\]|\\.)*)"', condition)]
+    keys = re.findall(r'"([^"]*)"', condition)
+    return keys if len(keys) > 1 else []
 
 
 def confirms(request):
