@@ -75,7 +75,7 @@ static void print_json(const struct request *request, size_t position, const cJS
     if (position)
         json_add_integer(result, "position", (int64_t)position);
     json_add_string(result, "subject", request->kind);
-    json_add_string(result, "due", clock_timestamp(request->due_at).text);
+    json_add_string(result, "due_at", clock_timestamp(request->due_at).text);
     json_add_string(result, "reason", json_string(receipt, "reason"));
     json_add_integer(result, "rows", json_integer(receipt, "rows"));
     cJSON *targets = cJSON_AddArrayToObject(result, "targets");

@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from support.d1 import D1
+from support.ledger import use_ledger
 from support.postgres import PgBouncer, Postgres, PostgresDatabase
 from support.proxy import Proxy
 from support.rest import Gateway, Supabase
@@ -56,6 +57,12 @@ def new_database(sweep, shared):
 def database(request, new_database):
     """Runs the test once on each engine."""
     return new_database(request.param)
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def ledger(request, sweep, new_database):
+    """Runs the test once on each kind of ledger, and is its database."""
+    return use_ledger(sweep, new_database(request.param))
 
 
 @pytest.fixture

@@ -155,7 +155,7 @@ static void add_quarter(struct metrics *metrics, const struct quarter *quarter)
     add_gauge(metrics, "quarter_orphan_subjects", "Orphans erased in this quarter.",
               quarter->subjects);
     add_gauge(metrics, "quarter_rows", "Their rows.", quarter->rows[ORIGIN_SWEEP]);
-    add_gauge(metrics, "quarter_missed_days", "Days of this quarter without a run.",
+    add_gauge(metrics, "quarter_missed_nights", "Nights of this quarter without a run.",
               quarter->days[NIGHT_MISSED]);
     add_gauge(metrics, "quarter_requests", "Erasure requests accepted in this quarter.",
               quarter->requests.accepted);

@@ -42,7 +42,7 @@ static void add_store(cJSON *stores, const struct store_total *store)
     json_add_integer(item, "orphan_subjects", store->subjects);
     for (size_t i = 0; i < LENGTH(names); i++)
         json_add_integer(item, names[i], store->rows[i]);
-    json_add_instant(item, "restorable_until", store->restorable_until);
+    json_add_string(item, "restorable_until", store->restorable_until);
 }
 
 static void add_requests(cJSON *object, const struct quarter *quarter)

@@ -88,9 +88,8 @@ struct text_table report_stores_table(const struct quarter *quarter)
         table_cells(&table, (const char *const[]){store->name, store->owner}, 2);
         table_number(&table, store->subjects);
         add_numbers(&table, store->rows, LENGTH(store->rows));
-        table_cell(&table, "%s",
-                   store->restorable_until ? clock_date(store->restorable_until).text
-                                           : "not known");
+        table_cell(&table, "%.10s",
+                   store->restorable_until ? store->restorable_until : "not known");
     }
     return table;
 }

@@ -18,14 +18,13 @@ struct trace {
 
 static void add_batch(struct trace *trace, const struct entry *entry, const cJSON *body)
 {
-    static const char *const copied[] = {"origin", "subjects", "rows", NULL};
+    static const char *const copied[] = {"origin", "subjects", "rows", "restorable_until", NULL};
     cJSON *batch = json_push_object(trace->batches);
 
     json_add_string(batch, "store", entry->store);
     json_add_string(batch, "state", entry->state);
     json_add_instant(batch, "at", entry->at);
     status_copy(batch, body, copied);
-    json_add_instant(batch, "restorable_until", json_integer(body, "restorable_until"));
 }
 
 static bool add_entry(void *context, const struct entry *entry, const cJSON *body,

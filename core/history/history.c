@@ -158,7 +158,9 @@ static bool add_outcome(void *context, const struct entry *entry, const cJSON *b
         return true;
 
     struct store_total *store = store_in(reading, quarter, entry->store);
-    store->restorable_until = MAX(store->restorable_until, json_integer(body, "restorable_until"));
+    const char *until = json_string(body, "restorable_until");
+    if (until && (!store->restorable_until || strcmp(until, store->restorable_until) > 0))
+        store->restorable_until = arena_string(&reading->history->arena, until);
     store->subjects += origin == ORIGIN_SWEEP ? json_integer(body, "subjects") : 0;
     for (; item; item = item->next) {
         struct target_total *target = target_in(reading, quarter, store, item);

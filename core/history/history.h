@@ -44,9 +44,9 @@ struct target_total {
 struct store_total {
     const char *name;
     const char *owner;
-    int64_t subjects;           /* orphans */
-    int64_t rows[ACTION_COUNT]; /* of orphans */
-    int64_t restorable_until;   /* 0 if no backup is known */
+    int64_t subjects;             /* orphans */
+    int64_t rows[ACTION_COUNT];   /* of orphans */
+    const char *restorable_until; /* a timestamp; NULL if no backup is known */
 };
 
 struct request_total {
