@@ -32,6 +32,8 @@ static const char *skip_quoted(const char **at, bool in_brackets)
 static const char *symbol_flaw(const char *text, const char *at)
 {
     const bool cast = *at == ':' && at > text && at[-1] == ':';
+    /* To SQLite, a parameter's name may also start with two colons. */
+    const bool name_follows = (is_word_byte(at[1]) && !cast) || strncmp(at + 1, "::", 2) == 0;
 
     if (*at == ';')
         return "a condition cannot hold a semicolon";
@@ -39,7 +41,7 @@ static const char *symbol_flaw(const char *text, const char *at)
         return "a condition cannot hold a comment; use \"note\"";
     if (*at == '`')
         return "quote names with double quotes, not backticks";
-    if (*at == '$' || *at == '?' || (strchr(":@#", *at) && is_word_byte(at[1]) && !cast))
+    if (*at == '$' || *at == '?' || (strchr(":@#", *at) && name_follows))
         return "a condition cannot hold a parameter or a dollar quote";
     return NULL;
 }

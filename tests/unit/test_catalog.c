@@ -262,7 +262,7 @@ TEST(a_where_can_only_narrow)
         "1=1) OR (1=1",   "(a = 1",         "a = 1; DELETE FROM b",
         "a = 1 --",       "a /* ( */",      "a = 'x",
         "a = $1",         "a = ?",          "a = :b",
-        "a = @b",         "a = $$($$",      "a = E'\\'' ) OR ( E'\\''",
+        "a = @b", "a = @::b",         "a = $$($$",      "a = E'\\'' ) OR ( E'\\''",
         "[(] ) OR ( [)]", "['] ) OR ( [']", "`(` ) OR ( `)`"};
 
     for (size_t i = 0; i < LENGTH(fit); i++)
