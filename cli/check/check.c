@@ -55,6 +55,11 @@ static void check_ledger(struct checkup *checkup)
     if (!session_open(&session, checkup->catalog, ACCESS_READ, &err)
         || !claim_pause_reason(&session, &pause, &err))
         checkup_fail(checkup, "ledger", "ledger", &err, "Check the \"ledger\" settings.");
+    else if (!session.ledger->operations->own_secret
+             && !json_member(checkup->catalog->ledger.json, "secret"))
+        checkup_add(checkup,
+                    (struct finding){SEVERITY_PROBLEM, "ledger", "ledger", "it has no \"secret\"",
+                                     "Give it a long random one, as {\"file\": PATH}."});
     else if (pause)
         checkup_add(checkup,
                     (struct finding){SEVERITY_WARNING, "paused", "ledger", "the sweep is paused",

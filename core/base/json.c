@@ -27,7 +27,7 @@ static bool bad_escape(const char *at)
     unsigned char code[2];
 
     if (at[1] == 'u')
-        return !text_from_hex(code, at + 2, sizeof code) || !(code[0] | code[1]);
+        return !text_from_hex(code, at + 2, sizeof code);
     return !at[1] || !strchr("\"\\/bfnrt", at[1]);
 }
 
@@ -41,6 +41,8 @@ static bool check_string(const char *text, const char **at, struct error *err)
             return refuse(text, start, "the string is not closed on its line", err);
         if ((unsigned char)**at < ' ')
             return refuse(text, *at, "a control character in a string must be escaped", err);
+        if (text_starts(*at, "\\u0000"))
+            return refuse(text, *at, "a string cannot hold a NUL character", err);
         if (**at == '\\' && bad_escape((*at)++)) {
             refuse(text, *at - 1, "invalid escape in a string", err);
             return error_hint(err, "Write a backslash as \\\\.");

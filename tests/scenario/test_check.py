@@ -128,3 +128,13 @@ def test_a_ledger_inside_a_store_is_a_problem(sweep, accounts):
     sweep.store("app", posts(sweep.sqlite("app")).store("posts"))
     sweep.catalog["ledger"]["path"] = "./app.db"
     assert ("problem", "ledger", "stores.app") in findings(sweep, 1)
+
+
+def test_a_postgres_ledger_needs_a_secret_and_is_not_created(sweep, accounts, new_database):
+    ledger = new_database("postgres")
+    sweep.store("app", posts(sweep.sqlite("app")).store("posts"))
+    sweep.catalog["ledger"] = dict(ledger.connection)
+    assert list(findings(sweep, 1)) == [("problem", "ledger", "ledger")]
+    sweep.catalog["ledger"]["secret"] = "a long and private sentence"
+    assert findings(sweep, 0) == {}
+    assert ledger.count("pg_stat_user_tables") == 0
