@@ -91,8 +91,9 @@ static bool read_event(struct filter *filter, char *line, size_t size, size_t *n
     const bool parsed = blank || json_parse(line + mark, size - mark, &event, err);
     line[size] = after;
     *number = no_subject;
-    const bool ok = parsed ? blank || read_key(filter, event, number, err)
-                           : error_set(err, ERROR_PERMANENT, "it is not valid JSON in UTF-8");
+    const bool ok =
+        parsed ? blank || read_key(filter, event, number, err)
+               : error_set(err, ERROR_PERMANENT, "it is not valid JSON in UTF-8, or holds a NUL");
     cJSON_Delete(event);
     return ok;
 }

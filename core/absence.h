@@ -1,6 +1,6 @@
 /* The Absence rule. An oracle asks one kind's truth, with retries, and calls a key absent only on a
- * whole reply that holds the canary and nothing that was not asked for. Threads may share it.
- * Errors name the truth; ERROR_BLOCKED means that it cannot be trusted at all. */
+ * whole reply that holds the canary and nothing that was not asked for. Threads may share
+ * oracle_ask(). Errors name the truth; ERROR_BLOCKED means that it cannot be trusted at all. */
 #pragma once
 
 #include "core/truth.h"

@@ -10,6 +10,9 @@
 /* Fewer keys than this are not worth a connection of their own. */
 enum { LEAST_SHARE = 150 };
 
+/* Asking about one key in every spelling costs about as much as listing this many. */
+enum { LISTED_KEYS_PER_ASKED = 50 };
+
 struct share {
     struct oracle *oracle;
     struct question question;
@@ -57,48 +60,63 @@ static bool pose_widely(struct oracle *oracle, struct question question, const s
     return answered;
 }
 
-static bool review_by_listing(const struct oracle *oracle, struct truth *truth,
-                              const struct set *keys, struct bits *living, struct error *err)
+static void review_page(struct oracle *oracle, struct values page, const struct set *keys,
+                        struct bits *living)
+{
+    enum key_form form = FORM_TEXT;
+    struct key key;
+    size_t number = 0;
+
+    for (size_t i = 0; i < page.count; i++) {
+        if (key_parse(oracle->kind->key_type, page.items[i], &key, &form) != KEY_VALID)
+            continue;
+        oracle->listed_forms |= FORM_BIT(form);
+        if (key_set_find(keys, &key, &number))
+            bits_add(living, number);
+    }
+}
+
+static bool review_by_listing(struct oracle *oracle, struct truth *truth, const struct set *keys,
+                              struct bits *living, struct error *err)
 {
     struct retry retry = {.left = oracle_retries(oracle)};
     struct cursor cursor = {0};
+    size_t listed = 0;
     bool ok = true;
 
     while (ok && !cursor.finished) {
         struct arena arena = {0};
         struct values page = {0};
-        struct key key;
-        size_t number = 0;
 
         if (stop_check(err) && truth->operations->list(truth, &cursor, &arena, &page, err)) {
             retry = (struct retry){.left = oracle_retries(oracle)};
-            for (size_t i = 0; i < page.count; i++)
-                if (key_parse(oracle->kind->key_type, page.items[i], &key, NULL) == KEY_VALID
-                    && key_set_find(keys, &key, &number))
-                    bits_add(living, number);
+            review_page(oracle, page, keys, living);
+            listed += page.count;
         } else {
             ok = retry_wait(&retry, err);
         }
         arena_free(&arena);
     }
     buffer_free(&cursor.position);
+    oracle->listed = ok ? listed : 0;
     return ok || oracle_error(oracle, err);
 }
 
-/* A truth that cannot be listed is asked in every other usual spelling that it could hold. */
+/* Asks in every other usual spelling that the truth could hold. */
 static bool review_by_asking(struct oracle *oracle, const struct set *set, struct bits *living,
                              struct error *err)
 {
     const enum key_type type = oracle->kind->key_type;
+    const unsigned texts = key_forms(type) & ~FORM_BIT(FORM_BLOB) & ~FORM_BIT(FORM_NUMBER);
     const unsigned forms =
-        key_forms(type) & ~FORM_BIT(oracle->form) & ~FORM_BIT(FORM_BLOB) & ~FORM_BIT(FORM_NUMBER);
+        (oracle->listed_forms | (oracle->form == FORM_BLOB ? 0 : texts)) & ~FORM_BIT(oracle->form);
     struct key *keys = memory_zeroed(set->count, sizeof *keys);
     enum presence *presences = memory_zeroed(set->count, sizeof *presences);
     bool ok = true;
 
     for (size_t i = 0; i < set->count; i++)
         keys[i] = key_set_member(set, type, i);
-    for (enum key_form form = 0; ok && oracle->form != FORM_BLOB && form < FORM_UNUSUAL; form++) {
+    for (enum key_form form = 0; ok && form < FORM_UNUSUAL; form++) {
         if (!(forms & FORM_BIT(form)))
             continue;
         ok = pose_widely(oracle, (struct question){form, true}, keys, set->count, presences, err);
@@ -111,6 +129,13 @@ static bool review_by_asking(struct oracle *oracle, const struct set *set, struc
     return ok;
 }
 
+/* Once a listing has shown only usual spellings, asking finds as much, and for few keys sooner. */
+static bool asking_will_do(const struct oracle *oracle, size_t keys)
+{
+    return !(oracle->listed_forms & FORM_BIT(FORM_UNUSUAL))
+           && keys * LISTED_KEYS_PER_ASKED < oracle->listed;
+}
+
 bool oracle_review(struct oracle *oracle, const struct set *keys, struct bits *living,
                    struct error *err)
 {
@@ -118,7 +143,7 @@ bool oracle_review(struct oracle *oracle, const struct set *keys, struct bits *l
 
     if (!oracle->loose || !keys->count)
         return true;
-    if (!oracle->first->operations->list)
+    if (!oracle->first->operations->list || asking_will_do(oracle, keys->count))
         return review_by_asking(oracle, keys, living, err);
     if (!oracle_borrow(oracle, &truth, err))
         return oracle_error(oracle, err);

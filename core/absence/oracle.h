@@ -24,6 +24,10 @@ struct oracle {
     enum key_form form; /* in which keys are sent */
     bool loose;         /* the truth may spell keys in other forms too */
 
+    /* What its last whole listing held. */
+    size_t listed;
+    unsigned listed_forms;
+
     pthread_mutex_t mutex; /* guards the rest */
     struct truth **idle;
     size_t idle_count;

@@ -41,7 +41,7 @@ static bool check_string(const char *text, const char **at, struct error *err)
             return refuse(text, start, "the string is not closed on its line", err);
         if ((unsigned char)**at < ' ')
             return refuse(text, *at, "a control character in a string must be escaped", err);
-        if (text_starts(*at, "\\u0000"))
+        if (**at == '\\' && text_starts(*at, "\\u0000"))
             return refuse(text, *at, "a string cannot hold a NUL character", err);
         if (**at == '\\' && bad_escape((*at)++)) {
             refuse(text, *at - 1, "invalid escape in a string", err);
