@@ -61,6 +61,7 @@ static int64_t write_line(const struct errand *errand, const struct target *targ
 
     json_add_string(line, "id", target_id(target).text);
     target_to_json(target, line);
+    json_add_string(line, "reason", target->reason);
     json_add_string(line, "owner", target->store->owner);
     json_add_string(line, "state", states[store->progress]);
     json_add_string(line, "result", result_name(target, store->progress, rows));

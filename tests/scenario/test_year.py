@@ -55,8 +55,12 @@ class Year:
 
     def kill(self, ledger):
         """As a SQLite transaction commits, or as a statement leaves for PostgreSQL."""
-        call, when = (("unlink", 3 + self.kills % 7) if ledger.engine == "sqlite"
-                      else ("sendto", 25 + self.kills * 3 % 31))
+        if ledger.engine == "sqlite":
+            call, when = "unlink", 3 + self.kills % 7
+        elif self.kills % 3:
+            call, when = "sendto", 25 + self.kills * 3 % 31
+        else:
+            call, when = "unlink", 1 + self.kills % 2
         killer = [program("strace"), "-f", "-o", "/dev/null", "-e", f"trace={call}", "-e",
                   f"inject={call}:signal=KILL:when={when}"]
         self.run(wrapper=killer, env={"LSAN_OPTIONS": "detect_leaks=0"})
