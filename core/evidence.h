@@ -1,11 +1,11 @@
 /* The evidence: a chain of entries, each sealed with a keyed hash of itself and the one before.
  *
  * `origin` is "sweep", "request" or "replay"; only a sweep's subjects are orphans. A TARGET is
- * {id, target, column, action, reason, rows, subjects, first}, where `first` marks its first sweep.
+ * {id, target, column, action, rows, subjects}, with any `reason`, and `first` on its first sweep.
  * `attached` is the evidence_digest() of the hashes filed under the entry.
  *
- * start    {actor, catalog, day, origin}. A sweep or replay has its lease. Without a `run` entry
- *          of the same run, it was killed or is still at work.
+ * start    {actor, catalog, day, full, origin}. A sweep or replay has its lease. Without a `run`
+ *          entry of the same run, it was killed or is still at work.
  * intent   store; {origin, subjects, targets: [TARGET], attached}. Written before a batch, with
  *          its tombstones. Its counts are a plan: never add them up.
  * outcome  store, closes, state "verified", "partial" or "undone"; {origin, subjects,

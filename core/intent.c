@@ -74,8 +74,10 @@ static void describe_targets(cJSON *body, const struct intent_draft *draft,
         cJSON *item = json_push_object(targets);
         json_add_string(item, "id", target_id(target).text);
         target_to_json(target, item);
-        json_add_string(item, "reason", target->reason);
-        cJSON_AddBoolToObject(item, "first", draft->first && draft->first[i]);
+        if (target->reason)
+            json_add_string(item, "reason", target->reason);
+        if (draft->first && draft->first[i])
+            cJSON_AddTrueToObject(item, "first");
         json_add_integer(item, "rows", sums[i].rows);
         json_add_integer(item, "subjects", sums[i].subjects);
     }

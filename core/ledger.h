@@ -48,6 +48,7 @@ struct entry_filter {
     int64_t until;     /* instant, not included */
     bool open_intents; /* only intents that no outcome closes */
     bool newest_first;
+    bool without_bodies; /* each reads as {} */
     int64_t limit;
 };
 

@@ -89,7 +89,8 @@ static bool read_entries(struct ledger *ledger, const struct entry_filter *filte
     struct search search = {0};
     struct sql_rows rows;
 
-    buffer_puts(&search.text, sql_ledger_entries);
+    buffer_puts(&search.text,
+                filter->without_bodies ? sql_ledger_entries_without_bodies : sql_ledger_entries);
     if (filter->open_intents)
         buffer_printf(&search.text, " %s", sql_ledger_open_intents);
     narrow(&search, "job =", value_text(filter->job));

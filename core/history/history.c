@@ -7,10 +7,17 @@
 
 #include <string.h>
 
+struct start {
+    int64_t day; /* 0 for a replay */
+    bool full;
+};
+
 struct reading {
     struct session *session;
     struct history *history;
     struct set *targets; /* by quarter: numbers its targets */
+    struct set runs;     /* numbers the starts */
+    struct start *starts;
     struct set request_events;
     struct buffer name;
 };
@@ -50,29 +57,50 @@ static int index_in(const char *const *names, const cJSON *object, const char *m
     return text_index(names, json_string(object, member));
 }
 
-/* For `start` and `run` entries. */
-static bool add_sweep(void *context, const struct entry *entry, const cJSON *body,
-                      struct error *err)
+static void mark_night(const struct reading *reading, int64_t day, enum night_state state,
+                       bool ended)
 {
-    const struct reading *reading = context;
-    enum night_state state = NIGHT_FAILED;
-    int64_t day = 0;
-
-    (void)err;
-    if (index_in(origin_names, body, "origin") != ORIGIN_SWEEP
-        || !calendar_parse_day(json_string(body, "day"), &day))
-        return true;
     struct quarter *quarter = quarter_of(reading, day);
-    if (!quarter)
-        return true;
-    if (text_equal(entry->state, "blocked"))
-        state = NIGHT_BLOCKED;
-    else if (text_equal(entry->state, "verified") && json_flag(body, "full"))
-        state = NIGHT_VERIFIED;
 
+    if (!quarter)
+        return;
     struct night *night = &quarter->nights[day - quarter->first_day];
     night->state = MAX(night->state, state);
-    quarter->runs += text_equal(entry->kind, "run");
+    quarter->runs += ended;
+}
+
+static bool add_start(void *context, const struct entry *entry, const cJSON *body,
+                      struct error *err)
+{
+    struct reading *reading = context;
+    struct start start = {.full = json_flag(body, "full")};
+    size_t known = reading->runs.count;
+
+    (void)err;
+    if (index_in(origin_names, body, "origin") == ORIGIN_SWEEP
+        && calendar_parse_day(json_string(body, "day"), &start.day))
+        mark_night(reading, start.day, NIGHT_FAILED, false);
+    if (set_add(&reading->runs, entry->run, strlen(entry->run)) == known)
+        *ARENA_PUSH(&reading->history->arena, reading->starts, known) = start;
+    return true;
+}
+
+/* A run's body lists every target, and its start says all that is needed here. */
+static bool add_end(void *context, const struct entry *entry, const cJSON *body, struct error *err)
+{
+    const struct reading *reading = context;
+    struct start start = {.day = day_of(reading, entry->at)}; /* a paused night has no start */
+    enum night_state state = NIGHT_FAILED;
+    size_t number = 0;
+
+    (void)body, (void)err;
+    if (set_find(&reading->runs, entry->run, strlen(entry->run), &number))
+        start = reading->starts[number];
+    if (text_equal(entry->state, "blocked"))
+        state = NIGHT_BLOCKED;
+    else if (text_equal(entry->state, "verified") && start.full)
+        state = NIGHT_VERIFIED;
+    mark_night(reading, start.day, state, true);
     return true;
 }
 
@@ -258,8 +286,8 @@ static bool add_entries(struct reading *reading, struct error *err)
     static const struct {
         const char *kind;
         evidence_visitor *add;
-    } kinds[] = {{"start", add_sweep},
-                 {"run", add_sweep},
+    } kinds[] = {{"start", add_start},
+                 {"run", add_end},
                  {"outcome", add_outcome},
                  {"request", add_requests}};
     struct history *history = reading->history;
@@ -273,10 +301,12 @@ static bool add_entries(struct reading *reading, struct error *err)
     reading->targets = ARENA_NEW(&history->arena, struct set, history->count);
     for (size_t i = 0; ok && i < LENGTH(kinds); i++) {
         filter.kind = kinds[i].kind;
+        filter.without_bodies = kinds[i].add == add_end;
         ok = evidence_each(reading->session, filter, kinds[i].add, reading, err);
     }
     for (size_t i = 0; i < history->count; i++)
         set_free(&reading->targets[i]);
+    set_free(&reading->runs);
     set_free(&reading->request_events);
     buffer_free(&reading->name);
     return ok;

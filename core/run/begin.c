@@ -64,6 +64,7 @@ static bool write_start(struct run *run, struct error *err)
     json_add_string(body, "actor", session->actor);
     json_add_string(body, "catalog", session->catalog->digest.text);
     json_add_string(body, "day", run->day.text);
+    cJSON_AddBoolToObject(body, "full", run->full);
     json_add_string(body, "origin", origin_names[run->options.origin]);
     run->begun =
         evidence_append(session, &(struct entry){.kind = "start"}, body, change, NULL, err);

@@ -69,6 +69,9 @@ DELETE FROM facts WHERE name = $1;
 -- name: ledger_entries
 SELECT seq, at, job, run, kind, store, state, closes, body, hash FROM evidence WHERE true;
 
+-- name: ledger_entries_without_bodies
+SELECT seq, at, job, run, kind, store, state, closes, '{}', hash FROM evidence WHERE true;
+
 -- name: ledger_open_intents
 AND kind = 'intent'
 AND NOT EXISTS (SELECT 1 FROM evidence AS outcome WHERE outcome.closes = evidence.seq);

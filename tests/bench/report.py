@@ -7,13 +7,9 @@ night is swept for real; its entries are then copied to each day and sealed anew
 """
 import csv
 import io
-import statistics
 import sys
-import tempfile
-import time
 from contextlib import ExitStack, closing
 from datetime import date, timedelta
-from pathlib import Path
 
 from psycopg2.extras import execute_values
 
@@ -22,11 +18,14 @@ from support.ledger import ENTRY_COLUMNS, seal, use_ledger
 from support.postgres import Postgres
 from support.sweep import Sweep
 
+from .measure import figure, median_of, missed, scratch, timed
+
 STORES, TARGETS_EACH, ORPHANS, NIGHTS = 10, 10, 3, 3653
 FIRST_DAY = date(2027, 1, 1)
-GOAL_SECONDS = 1
-COMMANDS = [["report"], ["report", "--format", "html"], ["report", "--quarter", "2031Q2"],
-            ["report", "--quarters", "40"], ["status"], ["audit"]]
+# Each with the seconds that it may take.
+COMMANDS = [(["report"], 1), (["report", "--format", "html"], 1),
+            (["report", "--quarter", "2031Q2"], 1), (["report", "--quarters", "40"], 1),
+            (["status"], 1), (["audit"], None)]
 
 
 def sweep_two_nights(sweep):
@@ -76,36 +75,31 @@ def copy_night(ledger, run):
 
 def measure(sweep, engine):
     at = f"{FIRST_DAY + timedelta(NIGHTS - 1)} 12:00"
+
+    def seconds(words):
+        running = sweep.start(*words, at=at)
+        taken, _ = timed(running.process.wait)
+        running.wait().expect(0)
+        return taken
+
     lines = sweep.command("report", "--quarters", "40", "--format", "csv", at=at).expect(0).stdout
     assert sum(int(line["rows"]) for line in csv.DictReader(io.StringIO(lines))) \
         == NIGHTS * STORES * TARGETS_EACH * ORPHANS
-    met = True
-    for words in COMMANDS:
-        times = []
-        for _ in range(1 if words == ["audit"] else 3):
-            start = time.perf_counter()
-            sweep.command(*words, at=at).expect(0)
-            times.append(time.perf_counter() - start)
-        seconds = statistics.median(times)
-        slow = words[0] == "report" and seconds >= GOAL_SECONDS
-        met &= not slow
-        print(f"{engine:9} {' '.join(words):26} {seconds:6.2f} s{'  over the goal' * slow}",
-              flush=True)
-    return met
+    for words, most in COMMANDS:
+        figure(f"{engine} ledger: {' '.join(words)}",
+               median_of(3 if most else 1, lambda: seconds(words)), "s", most=most)
 
 
 def main():
-    met = True
     for engine in sys.argv[1:] or ["sqlite", "postgres"]:
         with ExitStack() as stack:
-            sweep = stack.enter_context(
-                closing(Sweep(Path(stack.enter_context(tempfile.TemporaryDirectory())))))
+            sweep = stack.enter_context(closing(Sweep(stack.enter_context(scratch()))))
             ledger = use_ledger(sweep, sweep.sqlite("ledger") if engine == "sqlite"
                                 else stack.enter_context(Postgres()).new_database())
             copy_night(ledger, sweep_two_nights(sweep))
-            met &= measure(sweep, engine)
-    return 0 if met else 1
+            measure(sweep, engine)
+    sys.exit(f"\nMissed: {'; '.join(missed)}" if missed else 0)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

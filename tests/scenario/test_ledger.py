@@ -173,6 +173,25 @@ def test_supabases_public_roles_cannot_reach_the_ledger(sweep, world, shared_led
         == {"postgres", "service_role"}
 
 
+def test_a_role_with_its_own_schema_holds_the_ledger_and_select_is_enough_to_read(sweep, world,
+                                                                                  shared_ledger):
+    owner, reader = (f"{shared_ledger.name}_{role}" for role in ("owner", "reader"))
+    shared_ledger.execute("".join(f"CREATE ROLE {role} LOGIN PASSWORD 'a-password';"
+                                  f"ALTER ROLE {role} SET search_path = sweep_ledger;"
+                                  for role in (owner, reader))
+                          + f"CREATE SCHEMA sweep_ledger AUTHORIZATION {owner};"
+                          "CREATE TABLE requests (id integer)")
+    sweep.catalog["ledger"]["url"] = shared_ledger.url_for(owner, "a-password")
+    sweep.run().expect(0, state="verified")
+
+    shared_ledger.execute(f"GRANT USAGE ON SCHEMA sweep_ledger TO {reader};"
+                          f"GRANT SELECT ON ALL TABLES IN SCHEMA sweep_ledger TO {reader}")
+    sweep.catalog["ledger"]["url"] = shared_ledger.url_for(reader, "a-password")
+    sweep.run("--dry-run").expect(0, state="planned")
+    sweep.command("status", "--max-age", "1h").expect(0)
+    assert totals(sweep) == (5, 5)
+
+
 def test_an_applications_table_is_never_taken_for_the_ledgers(sweep, world, ledger):
     ledger.create("requests", "id integer", [1])
     before = ledger.rows("SELECT * FROM requests")

@@ -48,6 +48,15 @@ def test_cron_fires_only_at_four_utc(host, zone):
     assert [instant for instant in day if fires(host, instant, zone)] == [FOUR]
 
 
+def test_cron_mails_the_report_of_each_finished_quarter(host):
+    [line] = re.findall(r"^0 9 2 1,4,7,10 \* orphan-sweep (.*)",
+                        (ROOT / "cron/orphan-sweep.cron").read_text(), re.M)
+
+    assert subprocess.check_output(["sh", "-c", line], cwd=host, text=True, env={
+        "PATH": f"{host}:{os.defpath}", "ORPHAN_SWEEP_CATALOG": "catalog.json"}) \
+        == "report --quarter last --quarters 4\n"
+
+
 def test_cron_does_nothing_without_a_catalog(host):
     (host / "catalog.json").unlink()
     assert not fires(host, FOUR)
