@@ -212,6 +212,26 @@ static bool query(struct sql_connection *base, const struct sql_statement *state
     return ok;
 }
 
+/* D1 takes a comment after the semicolon for a second statement, and refuses it. */
+static const char *before_semicolon(const char *text, struct arena *arena)
+{
+    static const char *const spans[][2] = {{"'", "'"}, {"\"", "\""}, {"`", "`"},
+                                           {"[", "]"}, {"--", "\n"}, {"/*", "*/"}};
+    const char *at = text;
+
+    while (*at && *at != ';') {
+        size_t i = 0;
+
+        while (i < LENGTH(spans) && !text_starts(at, spans[i][0]))
+            i++;
+        const char *end = i < LENGTH(spans) ? strstr(at + strlen(spans[i][0]), spans[i][1]) : at;
+        if (!end)
+            return text;
+        at = end + (i < LENGTH(spans) ? strlen(spans[i][1]) : 1);
+    }
+    return arena_copy(arena, text, (size_t)(at - text));
+}
+
 /* Each statement is followed by changes(), because D1's own figure includes cascades. */
 static bool write_batch(struct call *call, const struct sql_batch *batch, struct arena *arena,
                         struct error *err)
@@ -220,7 +240,7 @@ static bool write_batch(struct call *call, const struct sql_batch *batch, struct
 
     for (size_t i = 0; i < batch->count; i++) {
         const struct sql_statement *statement = &batch->statements[i];
-        const char *text = statement->text;
+        const char *text = before_semicolon(statement->text, arena);
 
         if (statement->expect != SQL_EXPECT_ANYTHING)
             text = arena_printf(arena,
