@@ -128,6 +128,16 @@ static enum truth_spelling spelling_of(const struct sql_truth *truth)
     return holds == COLUMN_UUID || holds == COLUMN_INTEGER ? SPELLING_FIXED : SPELLING_FREE;
 }
 
+/* A view with rows of its own is a copy, and lacks whoever signed up since it was made. */
+static bool check_current(const struct table *table, struct error *err)
+{
+    if (!table->view || table->locator == LOCATOR_NONE)
+        return true;
+    error_format(err, ERROR_BLOCKED, "\"%s\" is a materialized view, which may lack new accounts",
+                 table->name);
+    return error_hint(err, "Name the table itself, or a plain view of it.");
+}
+
 bool sql_truth_open(const struct subject_kind *kind, const struct sql_dialect *dialect,
                     struct sql_connection *connection, const char *address, struct truth **result,
                     struct error *err)
@@ -143,6 +153,7 @@ bool sql_truth_open(const struct subject_kind *kind, const struct sql_dialect *d
     if (!sql_describe(database, table, err)
         || !sql_find_table(database, settings_text(&kind->truth, "schema"), table, &source->table,
                            err)
+        || !check_current(source->table, err)
         || !sql_find_column(database, source->table, settings_text(&kind->truth, "column"),
                             &source->column, err)) {
         close_truth(&truth->base);

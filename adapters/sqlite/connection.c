@@ -26,6 +26,14 @@ struct sqlite_connection {
     int64_t busy_since;
 };
 
+static bool is_fixed_text(const char *message)
+{
+    static const char *const fixed[] = {"too many levels of trigger recursion", "malformed JSON",
+                                        "integer overflow", NULL};
+
+    return text_index(fixed, message) >= 0;
+}
+
 /* For a statement that was running, whose own message could quote a row. */
 static bool run_error(sqlite3 *db, struct error *err)
 {
@@ -51,7 +59,8 @@ static bool run_error(sqlite3 *db, struct error *err)
                          code == SQLITE_CONSTRAINT_TRIGGER ? "a trigger or foreign key refused it"
                                                            : sqlite3_errmsg(db));
     default:
-        return error_set(err, ERROR_PERMANENT, "%s", cause);
+        return error_set(err, ERROR_PERMANENT, "%s",
+                         is_fixed_text(sqlite3_errmsg(db)) ? sqlite3_errmsg(db) : cause);
     }
 }
 

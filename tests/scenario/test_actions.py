@@ -90,8 +90,8 @@ def test_a_view_is_no_target(sweep, database):
 
 
 def test_a_where_can_only_narrow(sweep, database):
-    database.create("notes", 'id integer, profile_id {uuid}, "a""b" text',
-                    [(1, ALIVE, "x"), (2, ORPHAN, "x"), (3, ORPHAN, '); -- "$1" ?'), (4, None, "x")])
+    database.create("notes", 'id integer, profile_id {uuid}, "a""b" text', [
+        (1, ALIVE, "x"), (2, ORPHAN, "x"), (3, ORPHAN, '); -- "$1" ?'), (4, None, "x")])
     for escape in ("1 = 1) OR (1 = 1", "1 = 1 --", "1 = 1 /*", "1 = 1; DELETE FROM notes"):
         run_on(sweep, database, target("notes.profile_id", where=escape)).expect(2)
 
@@ -148,7 +148,7 @@ def test_what_an_audit_trigger_writes_is_erased_too(sweep, database):
 def test_after_rebuilds_derived_data_in_the_same_transaction(sweep, database):
     database.create("visits", "profile_id {uuid}", [ALIVE, ORPHAN, ORPHAN])
     database.create("totals", "visits integer NOT NULL", [3])
-    rebuild = "UPDATE totals SET visits = (SELECT count(*) FROM visits /* ; */ WHERE ';' > ''); -- daily"
+    rebuild = "UPDATE totals SET visits = (SELECT count(';') FROM visits /* ; */); -- daily"
 
     run_on(sweep, database, "visits", after=[rebuild, "UPDATE totals SET visits = NULL"]).expect(1)
     assert (database.count("visits"), database.values("totals", "visits")) == (3, {3})

@@ -101,8 +101,10 @@ def test_a_batch_without_a_clear_reply_is_looked_up(sweep, d1, front, fault, bat
 
 
 def test_a_call_that_is_too_slow_for_d1_is_halved(sweep, d1, front):
-    front.inject(fault_of_d1("D1 DB exceeded its CPU time limit and was reset."),
-                 when=lambda request: erases(request) and sum(key in request.text for key in GONE) > 3)
+    def erases_many(request):
+        return erases(request) and sum(key in request.text for key in GONE) > 3
+
+    front.inject(fault_of_d1("D1 DB exceeded its CPU time limit and was reset."), when=erases_many)
 
     run_on(sweep, d1, "visits").expect(0, rows=5)
     assert sum(map(erases, front.requests)) == 3

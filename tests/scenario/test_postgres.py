@@ -126,8 +126,8 @@ def test_rows_at_the_same_place_in_other_partitions_stay(sweep, pg, layout):
 @pytest.mark.parametrize("listed, referred", [("posts", "posts"), ("posts", "some_posts"),
                                               ("some_posts", "posts")])
 def test_a_foreign_key_is_guarded_at_any_level_of_partitioning(sweep, pg, listed, referred):
-    pg.execute("CREATE TABLE posts (id integer PRIMARY KEY, profile_id uuid) PARTITION BY RANGE (id);"
-               "CREATE TABLE some_posts PARTITION OF posts DEFAULT")
+    pg.execute("CREATE TABLE posts (id integer PRIMARY KEY, profile_id uuid) "
+               "PARTITION BY RANGE (id); CREATE TABLE some_posts PARTITION OF posts DEFAULT")
     pg.insert("posts", [(1, ALIVE), (2, ORPHAN), (3, SECOND_ORPHAN)])
     pg.create("pins", f"post_id integer REFERENCES {referred} ON DELETE CASCADE", [2])
 
@@ -145,7 +145,7 @@ def test_values_of_any_type_can_be_set(sweep, pg):
     run_on(sweep, pg, target("cards.profile_id", "anonymize", set=values),
            target("cards.helper", "unlink")).expect(0, rows=1)
 
-    assert pg.column("SELECT cards::text FROM cards WHERE id = 2") == ['(2,,,f,{},gone,"x   ",1.50)']
+    assert '(2,,,f,{},gone,"x   ",1.50)' in pg.values("cards", "cards::text")
 
 
 @pytest.mark.parametrize("table", ["visits", "profiles"])
@@ -183,6 +183,14 @@ def test_a_standby_can_be_read_but_neither_erased_nor_believed(sweep, visits):
         assert "standby" in sweep.run().expect(1, rows=0).stderr
         sweep.subject(standby.truth())
         assert "standby" in run_on(sweep, visits, "visits").expect(3).json["blocks"][0]["reason"]
+    assert visits.count("visits") == 2
+
+
+def test_a_materialized_view_is_not_believed(sweep, visits):
+    visits.execute(f"CREATE MATERIALIZED VIEW profiles AS SELECT '{ALIVE}'::uuid AS id")
+    sweep.subject(visits.truth())
+
+    assert "materialized" in run_on(sweep, visits, "visits").expect(3).json["blocks"][0]["reason"]
     assert visits.count("visits") == 2
 
 
@@ -235,7 +243,8 @@ def test_a_child_committed_during_the_delete_is_not_cascaded_away(sweep, pg):
 
 def on_delete(database, body, when="TRIGGER meddle BEFORE DELETE ON visits"):
     database.execute(f"""CREATE SEQUENCE tries;
-        CREATE FUNCTION meddle() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {body}; RETURN old; END $$;
+        CREATE FUNCTION meddle() RETURNS trigger LANGUAGE plpgsql AS
+            $$ BEGIN {body}; RETURN old; END $$;
         CREATE {when} FOR EACH ROW EXECUTE FUNCTION meddle()""")
 
 
@@ -276,8 +285,8 @@ def test_vacuum_takes_the_tables_changed_and_says_when_it_may_not(sweep, visits)
     url = visits.url_for(new_role(visits), PASSWORD)
 
     run_on(sweep, visits, "visits", "quiet", vacuum=True).expect(0, warnings=[])
-    assert wait_until(lambda: visits.column(
-        "SELECT relname FROM pg_stat_user_tables WHERE vacuum_count > 0"), "statistics") == ["visits"]
+    vacuumed = "SELECT relname FROM pg_stat_user_tables WHERE vacuum_count > 0"
+    assert wait_until(lambda: visits.column(vacuumed), "statistics") == ["visits"]
 
     visits.insert("visits", [SECOND_ORPHAN])
     result = run_on(sweep, visits, "visits", "quiet", vacuum=True, url=url, arguments=["--force"])

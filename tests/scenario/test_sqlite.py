@@ -35,8 +35,9 @@ def on_disk(database, text):
 def test_every_shape_of_table_is_walked_in_full(sweep, file, definition):
     file.execute(f"CREATE TABLE visits {definition}")
     first, second = file.column("SELECT name FROM pragma_table_info('visits') LIMIT 2")
+    keys = GONE[:2] + LIVING + GONE[2:]
     file.insert(f"visits ({first}, {second}, profile_id)",
-                [(n % 50, f"row {n // 50}", key) for n, key in enumerate(GONE[:2] + LIVING + GONE[2:])])
+                [(n % 50, f"row {n // 50}", key) for n, key in enumerate(keys)])
     sweep.catalog["page_size"] = 1
 
     assert run_on(sweep, file, "visits").expect(0, rows=5).target("visits")["keys"] == 205
@@ -59,12 +60,13 @@ def test_an_index_of_mixed_types_is_walked_across_them(sweep, either):
 
 
 def test_parent_ids_of_any_type_are_followed_exactly(sweep, either):
-    doomed = ["x'00ff'", "CAST(x'ff0061' AS TEXT)", "0.1", "9007199254740993", "'abc'", "'007'", "0"]
-    spared = ["x'00fe'", "CAST(x'ff0062' AS TEXT)", "0.2", "9007199254740992", "'ABC'", "7", "''"]
+    doomed = ["x'00ff'", "CAST(x'ff0061' AS TEXT)", "0.1", str(2**53 + 1), "'abc'", "'007'", "0"]
+    spared = ["x'00fe'", "CAST(x'ff0062' AS TEXT)", "0.2", str(2**53), "'ABC'", "7", "''"]
     either.create("posts", "id, profile_id text").create("files", "post_id COLLATE NOCASE, id")
     for owner, values in ((ORPHAN, doomed), (ALIVE, spared)):
         either.execute("; ".join(f"INSERT INTO posts VALUES ({value}, '{owner}'); "
-                                 f"INSERT INTO files VALUES ({value}, '{owner}')" for value in values))
+                                 f"INSERT INTO files VALUES ({value}, '{owner}')"
+                                 for value in values))
 
     run_on(sweep, either, "posts", target("files.post_id", via="posts.id")).expect(0, rows=14)
 
@@ -154,6 +156,16 @@ def test_a_reader_that_pins_the_log_is_reported_and_the_next_run_empties_it(swee
         reader.execute("COMMIT")
         sweep.run("--force").expect(0, warnings=[])
         assert file.path.with_name(file.path.name + "-wal").stat().st_size == 0
+
+
+def test_a_cascade_deeper_than_sqlite_allows_is_named_and_erases_nothing(sweep, file):
+    file.create("posts", "id integer PRIMARY KEY, profile_id text, parent integer "
+                "REFERENCES posts ON DELETE CASCADE",
+                [(0, ALIVE, None), (1, ORPHAN, None),
+                 *((n + 1, ORPHAN, n) for n in range(1, 1100))])
+
+    assert "too many levels" in run_on(sweep, file, "posts").expect(1).stderr
+    assert file.count("posts") == 1101
 
 
 def test_a_triggers_own_words_are_not_repeated(sweep, either):

@@ -18,7 +18,8 @@ def with_posts(database):
 
 def with_replies(database, rows, reference=""):
     return with_posts(database).create(
-        "replies", f"id integer PRIMARY KEY, post_id integer {reference}, profile_id {{uuid}}", rows)
+        "replies", f"id integer PRIMARY KEY, post_id integer {reference}, profile_id {{uuid}}",
+        rows)
 
 
 def test_via_reaches_any_depth_and_follows_a_table_into_itself(sweep, database):
@@ -79,7 +80,7 @@ def test_a_foreign_key_that_sets_null_holds_nobody(sweep, database):
 
 @pytest.mark.parametrize("reference, via", [("", [REPLIES]),
                                             ("REFERENCES posts ON DELETE CASCADE", [])])
-def test_a_living_persons_reply_holds_the_post_until_it_is_unlinked(sweep, database, reference, via):
+def test_a_living_persons_reply_holds_the_post_until_unlinked(sweep, database, reference, via):
     with_replies(database, [(1, 2, ALIVE), (2, 3, ORPHAN), (3, 3, SECOND_ORPHAN)], reference)
 
     result = run_on(sweep, database, "posts", "replies", *via).expect(3, erased_rows=0)
