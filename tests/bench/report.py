@@ -47,7 +47,8 @@ def sweep_two_nights(sweep):
 
 
 def copy_night(ledger, run):
-    night = ledger.rows(f"SELECT {ENTRY_COLUMNS}, hash FROM evidence WHERE run = ? ORDER BY seq", run)
+    night = ledger.rows(f"SELECT {ENTRY_COLUMNS}, hash FROM evidence WHERE run = ? ORDER BY seq",
+                        run)
     buried = ledger.rows("SELECT subject, seq FROM tombstones WHERE seq >= ?", night[0][0])
     previous, entries, tombstones = night[-1][-1], [], []
     for later in range(1, NIGHTS - 1):
@@ -59,10 +60,11 @@ def copy_night(ledger, run):
             previous = seal(previous, entry)
             entries.append((*entry, previous))
         tombstones += [(subject, seq + shift) for subject, seq in buried]
+    tables = {f"evidence({ENTRY_COLUMNS}, hash)": entries, "tombstones": tombstones}
     with closing(ledger.connect()) as connection:
         cursor = connection.cursor()
         cursor.execute("BEGIN")
-        for table, rows in (f"evidence({ENTRY_COLUMNS}, hash)", entries), ("tombstones", tombstones):
+        for table, rows in tables.items():
             if ledger.engine == "postgres":
                 execute_values(cursor, f"INSERT INTO {table} VALUES %s", rows)
             else:

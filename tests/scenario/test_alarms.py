@@ -195,7 +195,8 @@ def test_no_key_or_credential_gets_out_though_servers_quote_them(sweep, world, a
     sweep.store("d1", d1.store("activity", url=cloudflare.url, retries=0))
     hook.inject(quoting(400, str))
 
-    api.inject(quoting(400, lambda words: dict.fromkeys(("code", "message", "hint"), words)), skip=2)
+    api.inject(quoting(400, lambda words: dict.fromkeys(("code", "message", "hint"), words)),
+               skip=2)
     record("run")
     record("erase", GONE[1])
     api.heal()

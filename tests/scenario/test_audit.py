@@ -33,7 +33,8 @@ def test_untouched_evidence_passes_and_is_only_read(sweep, ledger, head):
 
     result.expect(0, intact=True, entries=6, tombstones=len(GONE), reaches_noted_head=True)
     assert result.json["head"] in sweep.command("audit").stdout
-    assert sweep.command("audit", "-q", "--head", f" {head[:12].upper()}\r\n").expect(0).output == ""
+    as_pasted = f" {head[:12].upper()}\r\n"
+    assert sweep.command("audit", "-q", "--head", as_pasted).expect(0).output == ""
     assert contents(ledger) == before
 
 
