@@ -54,6 +54,7 @@ static size_t take_body(char *bytes, size_t unit, size_t size, void *context)
     return size;
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): libcurl's signature */
 static size_t take_header(char *bytes, size_t unit, size_t size, void *context)
 {
     struct http *http = context;
@@ -131,7 +132,7 @@ static bool take_url(struct http *http, CURLU *url, const char *text, struct err
     const bool parsed = text && curl_url_set(url, CURLUPART_URL, text, 0) == CURLUE_OK;
     const char *scheme = parsed ? url_part(http, url, CURLUPART_SCHEME, 0) : NULL;
 
-    if (!text_equal(scheme, "http") && !text_equal(scheme, "https"))
+    if (!parsed || (!text_equal(scheme, "http") && !text_equal(scheme, "https")))
         return settings_error(http->settings, "url", err, "not an http:// or https:// address");
     if (strchr(text, '#'))
         return settings_error(http->settings, "url", err, "write a \"#\" in an address as %%23");

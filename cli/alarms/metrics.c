@@ -30,7 +30,7 @@ static void add_label(struct buffer *out, const char *name, const char *value)
     for (; value && *value; value++) {
         if (*value == '\\' || *value == '"' || *value == '\n')
             buffer_putc(out, '\\');
-        buffer_putc(out, *value == '\n' ? 'n' : *value);
+        buffer_putc(out, (char)(*value == '\n' ? 'n' : *value));
     }
     buffer_putc(out, '"');
 }

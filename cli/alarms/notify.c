@@ -70,7 +70,7 @@ static const char *escape_markup(const char *text, struct arena *arena)
         else if (*text == '<' || *text == '>')
             buffer_puts(&escaped, *text == '<' ? "&lt;" : "&gt;");
         else
-            buffer_putc(&escaped, (unsigned char)*text < ' ' ? ' ' : *text);
+            buffer_putc(&escaped, (char)((unsigned char)*text < ' ' ? ' ' : *text));
     }
     return buffer_finish(&escaped, arena);
 }

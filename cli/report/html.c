@@ -57,7 +57,7 @@ static void print_table(struct text_table table)
 {
     const size_t columns = strlen(table.alignment);
 
-    for (size_t i = 0; i < table.count; i++) {
+    for (size_t i = 0; columns && i < table.count; i++) {
         const char *tag = i < columns ? "th" : "td";
 
         fputs(i == 0 ? "<div class=\"wide\"><table>\n<thead>" : "", stdout);
