@@ -73,6 +73,16 @@ def test_parent_ids_of_any_type_are_followed_exactly(sweep, either):
     assert ids(either, "files") == [ALIVE] * 7
 
 
+@pytest.mark.parametrize("column, spared, doomed", [("text COLLATE NOCASE", "ABC", "abc"),
+                                                    ("numeric", 12000, "12e3")])
+def test_what_an_index_takes_for_equal_is_not_erased(sweep, either, column, spared, doomed):
+    either.create("posts", "id, profile_id text", [(spared, ALIVE), (doomed, ORPHAN)])
+    either.create("files", f"id {column} UNIQUE", [spared])
+
+    run_on(sweep, either, "posts", target("files.id", via="posts.id")).expect(0, rows=1)
+    assert ids(either, "files") == [spared]
+
+
 def test_a_cascade_by_the_parents_collation_is_seen(sweep, either):
     either.create("posts", "id text COLLATE NOCASE PRIMARY KEY, profile_id text",
                   [("a", ALIVE), ("b", ORPHAN)])
