@@ -79,9 +79,8 @@ static void choose_action(const struct survey *survey, struct proposal *proposal
                                && (!facts->column->not_null || count_owners(table) > 0
                                    || name_ends_with(facts->referent, "by"));
 
-    if (facts->accounts_of)
-        table->loses_rows = table->owned = true;
-    else if (table->precious || only_mentions || facts->on_delete == REACTION_SET_NULL)
+    if (!facts->accounts_of
+        && (table->precious || only_mentions || facts->on_delete == REACTION_SET_NULL))
         choose_update(survey, facts, proposal);
     else if (!(proposal->stand_in || table->shared) || !hand_to_ghost(survey, facts, proposal))
         table->loses_rows = table->owned = true;

@@ -187,13 +187,12 @@ static void note_target(struct survey *survey, const struct target *target)
 static void note_ignored(const struct survey *survey, const struct ignored *ignored)
 {
     const struct table *table = schema_table(survey->schema, ignored->schema, ignored->table);
-    const struct column_facts *only = find_column(survey, table, ignored->column);
+    struct column_facts *only = find_column(survey, table, ignored->column);
 
-    for (size_t i = 0; table && i < table->column_count; i++) {
-        struct column_facts *facts = &facts_of(survey, table)->columns[i];
-
-        facts->listed |= !ignored->column || facts == only;
-    }
+    if (only)
+        only->listed = true;
+    for (size_t i = 0; table && !ignored->column && i < table->column_count; i++)
+        facts_of(survey, table)->columns[i].listed = true;
 }
 
 /* The table of a kind's accounts is no target, and what refers to it holds keys. */

@@ -184,7 +184,7 @@ static void propose_candidate(struct survey *survey, struct column_facts *facts,
     const struct sample_counts *counts = &found->counts;
     const bool tested = counts->keys + counts->malformed > 0;
 
-    if (found->clue == CLUE_FOREIGN_KEY)
+    if (found->clue == CLUE_FOREIGN_KEY && facts->parent)
         propose_target(survey, facts, found,
                        arena_printf(survey->arena, "foreign key to %s.%s",
                                     facts->parent->table->table->name,

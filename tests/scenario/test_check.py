@@ -12,7 +12,7 @@ def accounts(sweep):
 
 
 def posts(database):
-    database.create("posts", "id integer PRIMARY KEY, profile_id {uuid} NOT NULL, body text NOT NULL",
+    database.create("posts", "id integer PRIMARY KEY, profile_id {uuid} NOT NULL, body text",
                     [(number, key, "") for number, key in enumerate(LIVING[:20] + GONE)])
     database.execute("CREATE INDEX posts_by_profile ON posts (profile_id)")
     return database
@@ -41,12 +41,14 @@ def test_every_faulty_target_is_named_in_one_pass(sweep, accounts, database):
     faults = [("table", target(table="post")), ("column", target(column="profileid")),
               ("target", target(where="no_such_column = 1")),
               ("not_null", target(where="id = 1", action="unlink")),
-              ("column", target(where="id = 2", action="anonymize", set={"profile_id": "", "bdy": ""})),
+              ("column", target(where="id = 2", action="anonymize",
+                                set={"profile_id": "", "bdy": ""})),
               ("column", target(where="id = 3", omit=["bdy"]))]
     sweep.store("app", posts(database).store(*(fault for _, fault in faults)))
     found = sweep.command("check", "--json").expect(1).json["findings"]
     assert [finding["check"] for finding in found] == [check for check, _ in faults]
-    assert [found[0]["remedy"], found[4]["remedy"]] == ['Did you mean "posts"?', 'Did you mean "body"?']
+    assert found[0]["remedy"] == 'Did you mean "posts"?'
+    assert found[4]["remedy"] == 'Did you mean "body"?'
     assert len(sweep.command("check", "-q").stdout.splitlines()) == len(faults)
 
 
@@ -63,7 +65,8 @@ def test_a_gap_fails_until_it_is_a_target_or_ignored(sweep, accounts):
     remedy = findings(sweep, 1)["gap", "coverage", "app.visits.who"]["remedy"]
     assert remedy.endswith('{"table": "visits", "column": "who"}')
     sweep.store("app", app.store("posts", ignore=[
-        {"table": "visits", "column": "who", "reason": "expires"}, {"table": "old", "reason": "?"}]))
+        {"table": "visits", "column": "who", "reason": "expires"},
+        {"table": "old", "reason": "?"}]))
     assert list(findings(sweep, 0)) == [("warning", "ignore", "stores.app.ignore[1]")]
 
 
@@ -75,7 +78,8 @@ def test_ignoring_a_child_does_not_hide_its_foreign_key(sweep, accounts, databas
 
 
 def test_triggers_and_replies_by_others_are_pointed_out(sweep, accounts):
-    app = posts(sweep.sqlite("app")).create("replies", "post integer PRIMARY KEY, profile_id text UNIQUE")
+    app = posts(sweep.sqlite("app"))
+    app.create("replies", "post integer PRIMARY KEY, profile_id text UNIQUE")
     app.execute("CREATE TRIGGER archive AFTER DELETE ON posts BEGIN SELECT 1; END")
     sweep.store("app", app.store("posts", "replies", {
         "table": "replies", "column": "post", "via": {"table": "posts", "column": "id"}}))
@@ -86,7 +90,7 @@ def test_triggers_and_replies_by_others_are_pointed_out(sweep, accounts):
 @pytest.mark.parametrize("values, status, severity, check", [
     (["ann", "bob"], 1, "problem", "key_type"), (["ann", LIVING[0]], 0, "warning", "key_type"),
     (GONE, 0, "warning", "no_living_key")])
-def test_a_column_with_other_values_is_pointed_out(sweep, accounts, values, status, severity, check):
+def test_a_column_of_other_values_is_named(sweep, accounts, values, status, severity, check):
     sweep.store("app", sweep.sqlite("app").create("t", "profile_id text UNIQUE", values).store("t"))
     assert list(findings(sweep, status)) == [(severity, check, "app.t.profile_id")]
 

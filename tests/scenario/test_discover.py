@@ -1,5 +1,6 @@
 """What `init` and `discover` propose, and the nightly warning about what the catalog misses."""
 import json
+import random
 
 import pytest
 
@@ -60,8 +61,8 @@ def test_what_the_user_wrote_is_kept_and_a_second_pass_adds_nothing(sweep, app):
     mine = {"table": "ORDERS", "column": "profile_id", "note": "naïve", "where": "id > 0"}
     sweep.store("app", {"type": "sqlite", "path": "app.db", "targets": [mine],
                         "ignore": [{"table": "logs", "reason": "rotated daily"}]})
-    sweep.catalog["subjects"]["number"] = {"key": "integer", "keep": [2**63 - 1], "truth": sweep.sqlite(
-        "numbers").create("numbers", "id integer", [2**40]).truth("numbers")}
+    numbers = sweep.sqlite("numbers").create("numbers", "id integer", [2**40])
+    sweep.subject(numbers.truth("numbers"), "number", "integer", keep=[2**63 - 1])
     mine["subject"] = "profile"
     before = json.loads(json.dumps(sweep.catalog))
     result = sweep.command("discover")
@@ -110,7 +111,8 @@ def test_a_copy_of_the_accounts_loses_rows_only_by_its_own_key(sweep, app):
 
 
 def test_a_polymorphic_column_gets_a_condition_for_each_kind_or_parent(sweep, app):
-    sweep.subject(sweep.sqlite("t").create("teams", "id text", ["red"]).truth("teams"), "team", "text")
+    teams = sweep.sqlite("teams").create("teams", "id text", ["red"])
+    sweep.subject(teams.truth("teams"), "team", "text")
     app.create("hooks", "id integer PRIMARY KEY, owner_id text, owner_type text",
                [(1, FEW[0], "App\\Models\\Profile"), (2, "red", "Team"), (3, "x", "Robot")])
     app.create("tags", "item_id integer, item_type text", [(1, "Hook"), (1, "Robot")])
@@ -125,7 +127,7 @@ def test_a_polymorphic_column_gets_a_condition_for_each_kind_or_parent(sweep, ap
 
 def test_a_cycle_of_foreign_keys_is_broken_at_the_link_that_points_back(sweep, app):
     app.execute("""
-        CREATE TABLE albums (id integer PRIMARY KEY, profile_id text, cover integer REFERENCES photos);
+        CREATE TABLE albums (id integer PRIMARY KEY, profile_id text, cover REFERENCES photos);
         CREATE TABLE photos (id integer PRIMARY KEY, album integer NOT NULL REFERENCES albums);""")
     app.insert("albums", [(1, GONE[0], None), (2, LIVING[0], None)])
     app.execute("INSERT INTO photos VALUES (1, 1), (2, 2); UPDATE albums SET cover = id")
@@ -134,6 +136,29 @@ def test_a_cycle_of_foreign_keys_is_broken_at_the_link_that_points_back(sweep, a
     sweep.catalog = result.stdout
     sweep.command("check").expect(0)
     sweep.run().expect(0, state="verified", rows=2)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_tangle_of_tables_gives_a_catalog_that_spares_the_living(sweep, app, seed):
+    chance = random.Random(seed)
+    owned = [0, *chance.sample(range(1, 8), 2)]
+    for table in range(8):
+        links = [f"link{n} integer {chance.choice(['', 'NOT NULL'])} REFERENCES t{parent} (id) "
+                 + chance.choice(["", "ON DELETE CASCADE", "ON DELETE NO ACTION"])
+                 for n, parent in enumerate(chance.sample(range(8), 2))]
+        owner = "profile_id" if table in owned else "remark"
+        app.create(f"t{table}", ", ".join(["id integer PRIMARY KEY", f"{owner} text", *links]))
+    keys = [GONE[0], *FEW[:4]]
+    app.execute("PRAGMA foreign_keys = OFF;" + "".join(
+        f"INSERT INTO t{table} VALUES ({n}, '{key if table in owned else ''}', {n}, {n});"
+        for table in range(8) for n, key in enumerate(keys)))
+    sweep.catalog = sweep.command("discover").expect(0).stdout
+    assert sweep.command("discover").stdout == sweep.catalog
+    sweep.command("check").expect(0)
+    sweep.run().expect(0, state="verified", warnings=[])
+    assert all(app.count(f"t{table}", "id > 0") == 4 for table in range(8))
+    assert all(app.count(f"t{table}", "id = 0") == 0 for table in owned)
+    assert app.rows("PRAGMA foreign_key_check") == []
 
 
 def test_tables_of_other_schemas_are_named_with_them(sweep, accounts, new_database):

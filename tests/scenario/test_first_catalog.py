@@ -42,7 +42,7 @@ def create(database, name, make_row):
     tables = {}
     for table, body in re.findall(r'CREATE TABLE "?(\w+)"? \((.*?)\);', script, re.S):
         columns = dict(part.replace('"', "").split()[:2] for part in body.split(","))
-        tables[table] = [row for number in range(1, 61) if (row := make_row(table, columns, number))]
+        tables[table] = list(filter(None, (make_row(table, columns, n) for n in range(1, 61))))
         database.insert(f'"{table}"', [tuple(row.values()) for row in tables[table]])
     return tables
 
