@@ -111,18 +111,22 @@ bool evidence_parse(const struct entry *entry, cJSON **body, struct error *err)
     return error_hint(err, "Run \"orphan-sweep audit\".");
 }
 
-static bool visit_entry(const struct entry *entry, evidence_visitor *visit, void *context,
-                        struct error *err)
+static bool visit_entry(const struct entry *entry, bool skim, evidence_visitor *visit,
+                        void *context, struct error *err)
 {
+    struct arena arena = {0};
+    const cJSON *skimmed = skim ? json_skim(entry->body, &arena) : NULL;
     cJSON *body = NULL;
-    const bool visited = evidence_parse(entry, &body, err) && visit(context, entry, body, err);
+    const bool visited = (skimmed || evidence_parse(entry, &body, err))
+                         && visit(context, entry, skimmed ? skimmed : body, err);
 
     cJSON_Delete(body);
+    arena_free(&arena);
     return visited;
 }
 
-bool evidence_each(struct session *session, struct entry_filter filter, evidence_visitor *visit,
-                   void *context, struct error *err)
+static bool visit_pages(struct session *session, struct entry_filter filter, bool skim,
+                        evidence_visitor *visit, void *context, struct error *err)
 {
     struct entries page = {.count = PAGE_ENTRIES};
     bool ok = true;
@@ -133,10 +137,22 @@ bool evidence_each(struct session *session, struct entry_filter filter, evidence
 
         ok = session->ledger->operations->entries(session->ledger, &filter, &arena, &page, err);
         for (size_t i = 0; ok && i < page.count; i++) {
-            ok = visit_entry(&page.items[i], visit, context, err);
+            ok = visit_entry(&page.items[i], skim, visit, context, err);
             filter.after_seq = page.items[i].seq;
         }
         arena_free(&arena);
     }
     return ok;
+}
+
+bool evidence_each(struct session *session, struct entry_filter filter, evidence_visitor *visit,
+                   void *context, struct error *err)
+{
+    return visit_pages(session, filter, false, visit, context, err);
+}
+
+bool evidence_skim(struct session *session, struct entry_filter filter, evidence_visitor *visit,
+                   void *context, struct error *err)
+{
+    return visit_pages(session, filter, true, visit, context, err);
 }

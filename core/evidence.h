@@ -50,5 +50,9 @@ typedef bool evidence_visitor(void *context, const struct entry *entry, const cJ
 bool evidence_each(struct session *session, struct entry_filter filter, evidence_visitor *visit,
                    void *context, struct error *err);
 
+/* The same through json_skim(), for a visitor that only adds up. */
+bool evidence_skim(struct session *session, struct entry_filter filter, evidence_visitor *visit,
+                   void *context, struct error *err);
+
 /* Reads the chain's newest entry into the session's `head`. */
 bool evidence_read_head(struct session *session, struct error *err);

@@ -10,6 +10,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* cJSON notes the place of each parse's error in a global. */
+static pthread_mutex_t parser_lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* Set during json_skim(), which takes its memory there. */
+static _Thread_local struct arena *skim_arena;
+
 static bool refuse(const char *text, const char *place, const char *cause, struct error *err)
 {
     size_t line = 1;
@@ -113,20 +119,28 @@ static const char *keep_digits(cJSON *item, const char *at)
 
 bool json_parse(const char *text, size_t size, cJSON **root, struct error *err)
 {
-    /* cJSON notes the place of each parse's error in a global. */
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     const char *end = text;
 
     *root = NULL;
     if (!check_text(text, size, err))
         return false;
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&parser_lock);
     *root = cJSON_ParseWithLengthOpts(text, size + 1, &end, true);
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&parser_lock);
     if (!*root)
         return refuse(text, end, *end ? "not valid JSON" : "the JSON ends too early", err);
     keep_digits(*root, text);
     return true;
+}
+
+const cJSON *json_skim(const char *text, struct arena *arena)
+{
+    pthread_mutex_lock(&parser_lock);
+    skim_arena = arena;
+    const cJSON *root = cJSON_ParseWithOpts(text, NULL, true);
+    skim_arena = NULL;
+    pthread_mutex_unlock(&parser_lock);
+    return root;
 }
 
 static int compare_names(const void *a, const void *b)
@@ -164,9 +178,11 @@ int64_t json_integer(const cJSON *object, const char *name)
 {
     const cJSON *member = json_member(object, name);
 
-    return (cJSON_IsNumber(member) || cJSON_IsRaw(member)) && member->valuestring
-               ? strtoll(member->valuestring, NULL, 10)
-               : 0;
+    if (!member || !(cJSON_IsNumber(member) || cJSON_IsRaw(member)))
+        return 0;
+    if (member->valuestring)
+        return strtoll(member->valuestring, NULL, 10);
+    return (int64_t)MAX(-0x1p53, MIN(member->valuedouble, 0x1p53));
 }
 
 bool json_flag(const cJSON *object, const char *name)
@@ -258,10 +274,16 @@ void json_print(cJSON *value)
 
 static void *allocate(size_t size)
 {
-    return memory_check(malloc(size));
+    return skim_arena ? arena_alloc(skim_arena, size, 1) : memory_check(malloc(size));
+}
+
+static void release(void *pointer)
+{
+    if (!skim_arena)
+        free(pointer);
 }
 
 void json_init(void)
 {
-    cJSON_InitHooks(&(cJSON_Hooks){allocate, free});
+    cJSON_InitHooks(&(cJSON_Hooks){allocate, release});
 }

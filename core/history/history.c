@@ -302,7 +302,7 @@ static bool add_entries(struct reading *reading, struct error *err)
     for (size_t i = 0; ok && i < LENGTH(kinds); i++) {
         filter.kind = kinds[i].kind;
         filter.without_bodies = kinds[i].add == add_end;
-        ok = evidence_each(reading->session, filter, kinds[i].add, reading, err);
+        ok = evidence_skim(reading->session, filter, kinds[i].add, reading, err);
     }
     for (size_t i = 0; i < history->count; i++)
         set_free(&reading->targets[i]);
