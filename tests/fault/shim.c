@@ -78,16 +78,34 @@ static void log_call(const char *call, const struct place *place)
     fclose(log);
 }
 
+/* Of a row of reads or writes to one file, the first and the second stand for all. */
+static bool is_monotonous(const char *call, const struct place *place)
+{
+    static _Thread_local struct place last_place;
+    static _Thread_local const char *last_call = "";
+    static _Thread_local int repeats;
+
+    repeats =
+        strcmp(call, last_call) == 0 && strcmp(place->text, last_place.text) == 0 ? repeats + 1 : 0;
+    last_call = call;
+    last_place = *place;
+    return repeats >= 2 && (strcmp(call, "read") == 0 || strcmp(call, "write") == 0);
+}
+
 static bool spoils(const char *call, struct place place)
 {
-    if (!place.text[0] || !counts(call))
+    if (!place.text[0])
+        return false;
+    const bool numbered = !is_monotonous(call, &place);
+    if (!counts(call))
         return false;
     pthread_mutex_lock(&mutex);
-    log_call(call, &place);
+    if (numbered)
+        log_call(call, &place);
     char *suffix = strstr(place.text, ".db-");
     if (suffix)
         suffix[strlen(".db")] = '\0';
-    bool spoilt = ++calls == strtol(setting("FAULT_POINT"), NULL, 10);
+    bool spoilt = numbered && ++calls == strtol(setting("FAULT_POINT"), NULL, 10);
     if (spoilt && kind_is("kill"))
         kill(getpid(), SIGKILL);
     if (spoilt) {

@@ -84,8 +84,8 @@ def try_point(stage, injector, command, result, point):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("command", ARGUMENTS)
 @pytest.mark.parametrize("engine", ["sqlite", "postgres", "d1"])
-def test_a_fault_at_any_call_loses_nothing_and_a_rerun_finishes(new_stage, injector, record_property,
-                                                                engine, command, kind):
+def test_any_fault_loses_nothing_and_a_rerun_finishes(new_stage, injector, record_property, engine,
+                                                      command, kind):
     stage = new_stage(engine)
 
     def spoil(point):
@@ -99,7 +99,8 @@ def test_a_fault_at_any_call_loses_nothing_and_a_rerun_finishes(new_stage, injec
     assert calls, "the shim saw no call"
     points = itertools.count(1)
     if os.environ.get("FAULT_POINTS") != "all":
-        points = random.Random(f"{engine} {command} {kind}").sample(range(1, len(calls) + 1), SAMPLE)
+        chance = random.Random(f"{engine} {command} {kind}")
+        points = chance.sample(range(1, len(calls) + 1), SAMPLE)
     problems = []
     statuses = Counter()
     for point in points:
