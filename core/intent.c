@@ -34,6 +34,12 @@ static void sort_hashes(struct hashes hashes)
     qsort(hashes.items, hashes.count, sizeof *hashes.items, hash_compare);
 }
 
+const struct hash *hashes_find(struct hashes sorted, const struct hash *hash)
+{
+    return sorted.count ? bsearch(hash, sorted.items, sorted.count, sizeof *hash, hash_compare)
+                        : NULL;
+}
+
 struct target_sum {
     int64_t rows;
     int64_t subjects;
@@ -192,9 +198,7 @@ static void part_survivors(struct closing *closing, const struct session *sessio
     closing->survivors.items = ARENA_NEW(arena, struct hash, buried.count);
     closing->gone.items = ARENA_NEW(arena, struct hash, buried.count);
     for (size_t i = 0; i < buried.count; i++) {
-        struct hashes *side = remaining.count
-                                      && bsearch(&buried.items[i], remaining.items, remaining.count,
-                                                 sizeof(struct hash), hash_compare)
+        struct hashes *side = aftermath->undone || hashes_find(remaining, &buried.items[i])
                                   ? &closing->survivors
                                   : &closing->gone;
 
@@ -208,7 +212,7 @@ static struct target_sum went(const struct closing *closing, const cJSON *planne
     const struct target_sum all = {json_integer(planned, "rows"),
                                    json_integer(planned, "subjects")};
 
-    if (index == closing->intent->config->target_count)
+    if (index == closing->intent->config->target_count || closing->aftermath->undone)
         return closing->survivors.count ? (struct target_sum){0} : all;
     const int64_t *told = closing->aftermath->told;
     const bool exact = told && told[index] != ROWS_UNTOLD

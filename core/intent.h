@@ -11,6 +11,9 @@ struct intent {
     struct arena arena;
 };
 
+/* NULL if the list does not have it. */
+const struct hash *hashes_find(struct hashes sorted, const struct hash *hash);
+
 /* For each subject of the batch, whether the tally has rows of it that are to be erased. */
 bool *subjects_with_rows(const struct batch *batch, const struct tally *tally, struct arena *arena);
 
@@ -35,6 +38,7 @@ struct aftermath {
     const struct tally *left;
     const int64_t *told; /* by target: the store's own count, or ROWS_UNTOLD; may be NULL */
     int64_t restorable_until;
+    bool undone; /* the batch erased nothing, whatever is left now */
 };
 
 /* Records what went, and adds it to `erased`, which goes by target and may be NULL. */

@@ -4,8 +4,6 @@
 #include "core/base/clock.h"
 #include "core/base/text.h"
 
-#include <stdlib.h>
-
 /* The keys behind an intent's tombstones. */
 struct search {
     const struct session *session;
@@ -20,8 +18,7 @@ struct search {
 static bool consider(struct search *search, const struct subject *subject)
 {
     const struct hash hash = session_hash(search->session, subject);
-    const struct hash *match =
-        bsearch(&hash, search->wanted.items, search->wanted.count, sizeof hash, hash_compare);
+    const struct hash *match = hashes_find(search->wanted, &hash);
 
     if (match && !search->found[match - search->wanted.items]) {
         search->found[match - search->wanted.items] = true;
@@ -57,6 +54,72 @@ static bool search_store(struct search *search, struct store *store, struct erro
     return true;
 }
 
+/* Which of an intent's subjects it cannot be credited with. */
+struct rivalry {
+    struct ledger *ledger;
+    const struct intent *intent;
+    bool *missed; /* by tombstone */
+    bool overtaken;
+};
+
+static void miss(struct rivalry *rivalry, const struct hash *match)
+{
+    if (match)
+        rivalry->missed[match - rivalry->intent->tombstones.items] = true;
+}
+
+static bool visit_later_outcome(void *context, const struct entry *entry, const cJSON *body,
+                                struct error *err)
+{
+    struct rivalry *rivalry = context;
+    struct ledger *ledger = rivalry->ledger;
+    struct arena arena = {0};
+    struct hashes buried = {0};
+    struct hashes survivors = {0};
+
+    (void)body;
+    if (!text_equal(entry->store, rivalry->intent->config->name))
+        return true;
+    const bool read = ledger->operations->attached(ledger, entry->closes, &arena, &buried, err)
+                      && ledger->operations->attached(ledger, entry->seq, &arena, &survivors, err);
+    for (size_t i = 0; read && i < buried.count; i++) {
+        const struct hash *match = hashes_find(rivalry->intent->tombstones, &buried.items[i]);
+
+        if (match && !hashes_find(survivors, match)) {
+            rivalry->overtaken = true;
+            miss(rivalry, match);
+        }
+    }
+    arena_free(&arena);
+    return read;
+}
+
+/* Since the kill, a request may have erased and counted a sweep's subjects, or the other way round.
+ * If all the rest still have rows, the interrupted batch did nothing. */
+static bool find_whether_undone(struct session *session, const struct intent *intent,
+                                struct aftermath *aftermath, struct arena *arena, struct error *err)
+{
+    const struct batch *batch = aftermath->batch;
+    const bool *with_rows = subjects_with_rows(batch, aftermath->left, arena);
+    const struct entry_filter later = {
+        .job = session->catalog->job, .kind = "outcome", .after_seq = intent->seq};
+    struct rivalry rivalry = {.ledger = session->ledger,
+                              .intent = intent,
+                              .missed = ARENA_NEW(arena, bool, intent->tombstones.count)};
+
+    if (!evidence_each(session, later, visit_later_outcome, &rivalry, err))
+        return false;
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct hash hash = session_hash(session, &batch->subjects[i]);
+
+        miss(&rivalry, with_rows[i] ? hashes_find(intent->tombstones, &hash) : NULL);
+    }
+    aftermath->undone = rivalry.overtaken;
+    for (size_t i = 0; i < intent->tombstones.count; i++)
+        aftermath->undone &= rivalry.missed[i];
+    return true;
+}
+
 static bool close_from_count(const struct recovery *recovery, struct store *store,
                              const struct intent *intent, struct search *search, struct error *err)
 {
@@ -64,14 +127,17 @@ static bool close_from_count(const struct recovery *recovery, struct store *stor
     struct batch batch;
     struct plan plan;
     struct tally left = {0};
-    const struct aftermath aftermath = {
-        &batch, &left, NULL, restorable_ms ? clock_now() + restorable_ms / SECOND_MS : 0};
+    struct aftermath aftermath = {&batch, &left,
+                                  .restorable_until =
+                                      restorable_ms ? clock_now() + restorable_ms / SECOND_MS : 0};
 
     batch_init(&batch, store->config, search->subjects, search->count, search->habits);
-    const bool closed = (!batch.count
-                         || (store_plan(store, &batch, &search->arena, &plan, err)
-                             && store_count(store, &batch, &plan, &left, err)))
-                        && intent_close(intent, recovery->session, &aftermath, NULL, err);
+    const bool closed =
+        (!batch.count
+         || (store_plan(store, &batch, &search->arena, &plan, err)
+             && store_count(store, &batch, &plan, &left, err)))
+        && find_whether_undone(recovery->session, intent, &aftermath, &search->arena, err)
+        && intent_close(intent, recovery->session, &aftermath, NULL, err);
     tally_free(&left);
     batch_free(&batch);
     return closed;

@@ -29,6 +29,9 @@ enum request_state request_state(const struct request *request);
 bool request_subject(const struct catalog *catalog, const struct request *request,
                      struct subject *subject);
 
+/* The lease under which a job's requests are carried out, and their intents closed. */
+bool request_take_lease(struct session *session, int64_t wait_ms, bool *won, struct error *err);
+
 struct request_terms {
     int64_t after_ms;
     bool living;

@@ -197,6 +197,7 @@ static void visit_store(const struct attempt *attempt, const struct store_config
     struct party absent = empty_party(attempt);
     struct party living = empty_party(attempt);
     struct store *store = NULL;
+    bool repeated = false; /* an earlier attempt may have been killed before it settled */
     struct error err = {0};
 
     for (size_t i = 0; i < attempt->count; i++) {
@@ -208,6 +209,7 @@ static void visit_store(const struct attempt *attempt, const struct store_config
         if (errand->stopped || (erasure_rank(config) == RANK_TRUTH && errand->progress)) {
             errand->stores[config->number].progress = errand->progress;
         } else {
+            repeated |= errand->request->version > 1;
             join(&all, errand);
             join(errand->request->living ? &living : &absent, errand);
         }
@@ -219,7 +221,7 @@ static void visit_store(const struct attempt *attempt, const struct store_config
         const bool erased_absent = erase_party(attempt, absent, store, CONFIRM_ALL);
         const bool erased_living = erase_party(attempt, living, store, CONFIRM_NONE);
 
-        if (erased_absent || erased_living || all.errands[0]->request->attempts > 1)
+        if (erased_absent || erased_living || repeated)
             erasure_settle(attempt->session, store);
     } else {
         fail_party(attempt, all, config, &err);

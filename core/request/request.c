@@ -11,10 +11,10 @@
 
 enum { LEASE_WAIT_MS = 60 * SECOND_MS };
 
-static bool take_lease(struct session *session, bool *won, struct error *err)
+bool request_take_lease(struct session *session, int64_t wait_ms, bool *won, struct error *err)
 {
     return lease_take(session, arena_printf(&session->arena, "%s\nrequests", session->catalog->job),
-                      LEASE_WAIT_MS, won, err);
+                      wait_ms, won, err);
 }
 
 static bool is_open(const struct request *request)
@@ -98,7 +98,7 @@ bool request_erase(struct session *session, const struct subject *subjects, size
 {
     bool won = false;
 
-    if (!terms.after_ms && !take_lease(session, &won, err))
+    if (!terms.after_ms && !request_take_lease(session, LEASE_WAIT_MS, &won, err))
         return false;
     if (!terms.after_ms && !won)
         notes_warn(&session->notes, "other erasures kept this one waiting; the next run does it");
@@ -205,7 +205,7 @@ bool request_serve_due(struct session *session, bool blocked_too, cJSON *served,
     struct requests due = {0};
     bool won = false;
     bool ok = read_due(session, blocked_too, &arena, &due, err)
-              && (!due.count || take_lease(session, &won, err));
+              && (!due.count || request_take_lease(session, LEASE_WAIT_MS, &won, err));
 
     if (won) {
         ok = serve(session, blocked_too, &arena, served, err);

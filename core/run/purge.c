@@ -247,7 +247,7 @@ static bool take_turn(struct turn *turn, struct error *err)
     turn->obstructed = ARENA_NEW(&turn->arena, struct bits, run->session->catalog->kind_count);
     const bool ok = erase_released(turn, &any, err) && count_others(turn, LOT_WITHHELD, !any, err)
                     && count_others(turn, LOT_RETAINED, false, err);
-    if (!run->options.dry && (any || recall_get(&run->recall, RECALL_UNSETTLED, name)))
+    if (!run->options.dry && recall_get(&run->recall, RECALL_UNSETTLED, name))
         recall_set(&run->recall, RECALL_UNSETTLED, name,
                    erasure_settle(run->session, turn->store->store) ? NULL : "");
     return ok
@@ -307,11 +307,26 @@ static bool serve_store(struct run *run, struct store_run *store, bool *go_on, s
     return ok;
 }
 
+/* Noted beforehand, because a kill can come between a store's last batch and its settling. */
+static bool note_unsettled(struct run *run, struct error *err)
+{
+    for (size_t s = 0; s < run->session->catalog->store_count; s++) {
+        struct turn turn = {run, &run->stores[s], .listable = true};
+        struct subject subject;
+        size_t number = 0;
+        struct handful one = {&subject, &number, .room = 1};
+
+        if (next_handful(&turn, LOT_RELEASED, NULL, &one))
+            recall_set(&run->recall, RECALL_UNSETTLED, turn.store->config->name, "");
+    }
+    return recall_save(&run->recall, run->session, err);
+}
+
 bool erase_orphans(struct run *run, struct error *err)
 {
     const size_t store_count = run->session->catalog->store_count;
     bool go_on = true;
-    bool ok = run->options.dry || recall_save(&run->recall, run->session, err);
+    bool ok = run->options.dry || note_unsettled(run, err);
 
     for (enum rank rank = 0; rank < RANKS; rank++)
         for (size_t s = 0; ok && go_on && s < store_count; s++)

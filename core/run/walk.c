@@ -6,7 +6,9 @@
 #include "core/base/text.h"
 #include "core/base/thread.h"
 #include "core/coverage.h"
+#include "core/lease.h"
 #include "core/recovery.h"
+#include "core/request.h"
 #include "core/run/census.h"
 
 #include <stdatomic.h>
@@ -27,17 +29,38 @@ static bool open_store(const struct run *run, struct store_run *store, struct er
                          &store->store, err);
 }
 
+static bool close_intents(struct run *run, struct store_run *store, const struct recovery *recovery,
+                          struct error *err)
+{
+    recall_set(&run->recall, RECALL_UNSETTLED, store->config->name, "");
+    return open_store(run, store, err) && recovery_close(recovery, store->store, err);
+}
+
+/* A request can end with its intent open, and then no other request may come to close it. */
+static bool recover_requests(struct run *run, struct store_run *store, struct error *err)
+{
+    const struct recovery recovery = {.session = run->session, .custody = CUSTODY_REQUESTS};
+    bool needed = false;
+    bool won = false;
+
+    if (!recovery_needed(&recovery, store->config, &needed, err)
+        || (needed && !request_take_lease(run->session, 0, &won, err)))
+        return false;
+    if (!won)
+        return true;
+    const bool closed = close_intents(run, store, &recovery, err);
+    lease_drop(run->session);
+    return closed;
+}
+
 static bool recover(struct run *run, struct store_run *store, struct error *err)
 {
     const struct recovery recovery = {.session = run->session, .custody = CUSTODY_JOB};
     bool needed = false;
 
-    if (!recovery_needed(&recovery, store->config, &needed, err))
-        return false;
-    if (!needed)
-        return true;
-    recall_set(&run->recall, RECALL_UNSETTLED, store->config->name, "");
-    return open_store(run, store, err) && recovery_close(&recovery, store->store, err);
+    return recovery_needed(&recovery, store->config, &needed, err)
+           && (!needed || close_intents(run, store, &recovery, err))
+           && recover_requests(run, store, err);
 }
 
 static void warn_uncatalogued(void *context, const char *text)

@@ -21,6 +21,8 @@ ARGUMENTS = {"run": ["run", "--json"], "erase": ["erase", "--json", *GONE, *ROWL
 # A dead run's lease in PostgreSQL has to expire first.
 SOON = timedelta(minutes=6)
 NEXT_NIGHT = timedelta(days=1)
+# What comes after a fault, by turns. None stands for the same command again.
+SEQUELS = [[(None, SOON)], [("run", NEXT_NIGHT)], [("erase", SOON), ("run", NEXT_NIGHT)]]
 
 
 def calls_of(engine, kind):
@@ -74,10 +76,9 @@ def try_point(stage, injector, command, result, point):
     assert result.status in (0, 1, -signal.SIGKILL), "neither done nor worth a retry"
     assert result.status != 1 or result.output, "failed in silence"
     check_claims(stage, result)
-    # By turns, the same command is repeated soon, or the next night's run has to finish its work.
-    again, at = (command, SOON) if point % 2 else ("run", NEXT_NIGHT)
-    rerun, _ = injector.command(*ARGUMENTS[again], at=at)
-    assert rerun.status == 0, f"the next {again} gave {rerun.status}: {rerun.output}"
+    for sequel, at in SEQUELS[point % len(SEQUELS)]:
+        rerun, _ = injector.command(*ARGUMENTS[sequel or command], at=at)
+        assert rerun.status == 0, f"the next {sequel} gave {rerun.status}: {rerun.output}"
     check_finished(stage)
 
 
