@@ -11,6 +11,7 @@ const struct driver *const drivers[] = {
     &redis_driver,
     &s3_driver,
     &sqlite_driver,
+    &trino_driver,
     NULL,
 };
 /* clang-format on */

@@ -15,3 +15,4 @@ extern const struct driver postgrest_driver;
 extern const struct driver redis_driver;
 extern const struct driver s3_driver;
 extern const struct driver sqlite_driver;
+extern const struct driver trino_driver;

@@ -1,5 +1,6 @@
 #include "core/access.h"
 
+#include "core/base/clock.h"
 #include "core/base/retry.h"
 #include "core/base/stop.h"
 
@@ -144,4 +145,11 @@ bool store_has_kind(const struct store_config *config, const struct subject_kind
         if (target_has_keys(&config->targets[i]) && config->targets[i].kind == kind)
             return true;
     return false;
+}
+
+int64_t store_restorable_until(const struct store *store)
+{
+    const int64_t ms = MAX(store->config->restorable_ms, store->lingering_ms);
+
+    return ms ? clock_now() + ms / SECOND_MS : 0;
 }

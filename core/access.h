@@ -43,3 +43,6 @@ bool store_has_kind(const struct store_config *config, const struct subject_kind
 
 /* Puts the store's name before the error, and gives false. */
 bool store_error(const struct store_config *config, struct error *err);
+
+/* Until when rows erased now could be brought back; 0 if no way is known. */
+int64_t store_restorable_until(const struct store *store);

@@ -240,7 +240,7 @@ static bool look_up(struct attempt *attempt, enum erase_outcome outcome, bool *a
     attempt->doubted = true;
     return store_count(attempt->erasure->store, &attempt->batch, &attempt->plan, &attempt->after,
                        &unreported)
-           && (*again || !has_work(attempt, &attempt->after));
+           && (*again || outcome == ERASE_PARTLY || !has_work(attempt, &attempt->after));
 }
 
 enum verdict { VERDICT_FAILED, VERDICT_ENDED, VERDICT_AGAIN };
@@ -268,9 +268,7 @@ static enum verdict carry_out(struct attempt *attempt, const struct intent *inte
         return VERDICT_FAILED;
 
     aftermath.told = done && !attempt->doubted ? result.rows : NULL;
-    aftermath.restorable_until =
-        MAX(result.restorable_until,
-            config->restorable_ms ? clock_now() + config->restorable_ms / SECOND_MS : 0);
+    aftermath.restorable_until = store_restorable_until(store);
     erasure->restorable_until = MAX(erasure->restorable_until, aftermath.restorable_until);
     if (!intent_close(intent, erasure->session, &aftermath, erasure->rows, err))
         return VERDICT_FAILED;

@@ -123,13 +123,10 @@ static bool find_whether_undone(struct session *session, const struct intent *in
 static bool close_from_count(const struct recovery *recovery, struct store *store,
                              const struct intent *intent, struct search *search, struct error *err)
 {
-    const int64_t restorable_ms = store->config->restorable_ms;
     struct batch batch;
     struct plan plan;
     struct tally left = {0};
-    struct aftermath aftermath = {&batch, &left,
-                                  .restorable_until =
-                                      restorable_ms ? clock_now() + restorable_ms / SECOND_MS : 0};
+    struct aftermath aftermath = {&batch, &left, .restorable_until = store_restorable_until(store)};
 
     batch_init(&batch, store->config, search->subjects, search->count, search->habits);
     const bool closed =

@@ -39,6 +39,7 @@ struct plan {
 enum erase_outcome {
     ERASE_UNKNOWN,  /* some or all of it may have happened */
     ERASE_NOT_DONE, /* certainly nothing changed */
+    ERASE_PARTLY,   /* the rest was refused, and nothing is still under way */
     ERASE_DONE,
 };
 
@@ -49,8 +50,6 @@ struct erase_result {
     /* By target index, preset to ROWS_UNTOLD. Set the rows changed where they are known exactly;
      * for the others the core takes the difference between its counts. */
     int64_t *rows;
-    /* Set if old files hold the rows until some instant that the store alone knows. */
-    int64_t restorable_until;
 };
 
 typedef void export_visitor(void *context, const struct target *target, size_t subject,
@@ -108,4 +107,7 @@ struct store {
     size_t most_subjects; /* in a batch, if the system has a limit of its own; else 0 */
     bool billed;          /* the system charges for `rows_read` */
     int64_t rows_read;
+    /* Set by inspect() if erased rows stay this long in old files that only a later settle() can
+     * remove. Every run then settles. */
+    int64_t lingering_ms;
 };

@@ -304,7 +304,8 @@ static void close_connection(struct sql_connection *base)
     free(connection);
 }
 
-static const struct sql_operations operations = {query, atomic_batch, close_connection};
+static const struct sql_operations operations = {
+    .query = query, .atomic_batch = atomic_batch, .close = close_connection};
 
 bool d1_connect(const struct settings *settings, enum access access, struct sql_connection **result,
                 struct error *err)

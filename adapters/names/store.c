@@ -435,10 +435,12 @@ static bool erase(struct store *base, const struct batch *batch, const struct pl
     bool ok = store->access == ACCESS_READ
                   ? error_set(err, ERROR_PERMANENT, "the store is open for reading only")
                   : search_targets(&search, err);
-    if (ok && store->refused)
+    result->outcome = ok ? ERASE_DONE : search.changed ? ERASE_UNKNOWN : ERASE_NOT_DONE;
+    if (ok && store->refused) {
+        result->outcome = ERASE_PARTLY;
         ok = error_set(err, ERROR_PERMANENT, "%" PRId64 " removal%s refused: %s", store->refused,
                        text_plural(store->refused), store->refusal);
-    result->outcome = ok ? ERASE_DONE : search.changed ? ERASE_UNKNOWN : ERASE_NOT_DONE;
+    }
     return ok;
 }
 

@@ -336,7 +336,8 @@ static void close_connection(struct sql_connection *base)
     free(connection);
 }
 
-static const struct sql_operations operations = {query, atomic_batch, close_connection};
+static const struct sql_operations operations = {
+    .query = query, .atomic_batch = atomic_batch, .close = close_connection};
 
 static bool read_url(struct postgres_connection *connection, const struct settings *settings,
                      struct error *err)

@@ -81,8 +81,13 @@ static bool call(struct s3 *s3, const char *method, const char *path, const char
     };
     struct http_reply reply;
 
-    if (body)
-        headers[0] = arena_printf(arena, "Content-MD5: %s", hash_md5_base64(body, size).text);
+    if (body) {
+        struct buffer checksum = {0};
+
+        buffer_puts(&checksum, "Content-MD5: ");
+        hash_md5_base64(&checksum, body, size);
+        headers[0] = buffer_finish(&checksum, arena);
+    }
     *root = NULL;
     s3->status = 0;
     if (!http_send(s3->http, &request, &reply, err))

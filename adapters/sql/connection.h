@@ -41,6 +41,12 @@ struct sql_operations {
     bool (*query)(struct sql_connection *connection, const struct sql_statement *statement,
                   struct arena *arena, struct sql_rows *rows, struct error *err);
 
+    /* The next rows of a query that stays open between calls; they may repeat after a failure.
+     * NULL unless every query reads the whole table, so that a walk must make do with one. */
+    bool (*stream)(struct sql_connection *connection, const struct sql_statement *statement,
+                   struct cursor *cursor, struct arena *arena, struct sql_rows *rows,
+                   struct error *err);
+
     /* Runs all the statements or none. Gives true only with ERASE_DONE. */
     bool (*atomic_batch)(struct sql_connection *connection, struct sql_batch *batch,
                          struct error *err);

@@ -85,6 +85,10 @@ struct sql_dialect {
 
     /* The rest may be NULL. */
 
+    /* A value to assign, for an engine that converts nothing by itself. */
+    const char *(*assigned)(struct sql_draft *draft, const struct column *column,
+                            struct value value);
+
     /* Rewrites a user's condition. */
     const char *(*condition)(struct sql_draft *draft, const char *where);
 

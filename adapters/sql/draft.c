@@ -38,6 +38,12 @@ const char *sql_parameter(struct sql_draft *draft, struct value value)
     return sql_format(draft, "%c%zu", draft->dialect->parameter_mark, draft->parameter_count);
 }
 
+const char *sql_assigned(struct sql_draft *draft, const struct column *column, struct value value)
+{
+    return draft->dialect->assigned ? draft->dialect->assigned(draft, column, value)
+                                    : draft->dialect->value(draft, value);
+}
+
 const char *sql_list_parameter(struct sql_draft *draft, struct value part)
 {
     for (size_t i = 0; i < draft->parameter_count; i++)

@@ -42,6 +42,9 @@ const char *sql_column(struct sql_draft *draft, const struct table *table,
                        const struct column *column);
 const char *sql_parameter(struct sql_draft *draft, struct value value);
 
+/* The right side of an assignment to the column. */
+const char *sql_assigned(struct sql_draft *draft, const struct column *column, struct value value);
+
 /* Binds a part of a list once, however often the statement uses it. */
 const char *sql_list_parameter(struct sql_draft *draft, struct value part);
 

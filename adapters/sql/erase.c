@@ -104,7 +104,7 @@ static const char *new_value(struct sql_job *job, const struct table *table,
         for (size_t i = 0; sql_in_play(job, target) && i < target->change_count; i++) {
             if (target->changes[i].column != column)
                 continue;
-            const char *value = draft->dialect->value(draft, target->changes[i].value);
+            const char *value = sql_assigned(draft, column, target->changes[i].value);
             if (alone)
                 return value;
             cases = sql_join(draft, cases, " ",
@@ -255,7 +255,10 @@ static bool explain_failure(const struct script *script, struct error *err)
     if (remark->purpose == PURPOSE_RECHECK)
         return error_set(err, ERROR_TRANSIENT, "rows of %s changed after the erasure was planned",
                          remark->subject);
-    error_format(err, ERROR_PERMANENT, "rows would have remained in %s, so nothing was erased",
+    error_format(err, ERROR_PERMANENT,
+                 script->batch.outcome == ERASE_NOT_DONE
+                     ? "rows would have remained in %s, so nothing was erased"
+                     : "rows remained in %s",
                  remark->subject);
     return error_hint(err,
                       "Look for a trigger, rule or \"after\" statement that keeps or adds them.");

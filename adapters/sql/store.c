@@ -92,10 +92,10 @@ static const char *erasing_head(struct sql_draft *draft, const struct sql_target
     const char *changes = NULL;
 
     for (size_t i = 0; i < target->change_count; i++)
-        changes =
-            sql_join(draft, changes, ", ",
-                     sql_format(draft, "%s = %s", sql_name(draft, target->changes[i].column->name),
-                                draft->dialect->value(draft, target->changes[i].value)));
+        changes = sql_join(
+            draft, changes, ", ",
+            sql_format(draft, "%s = %s", sql_name(draft, target->changes[i].column->name),
+                       sql_assigned(draft, target->changes[i].column, target->changes[i].value)));
     return changes ? sql_format(draft, "UPDATE %s SET %s", table, changes)
                    : sql_format(draft, "DELETE FROM %s", table);
 }

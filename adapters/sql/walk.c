@@ -281,15 +281,34 @@ static struct values values_of(struct walk *walk)
     return values;
 }
 
+static bool walk_stream(struct walk *walk, struct cursor *cursor, struct error *err)
+{
+    struct sql_connection *connection = walk->database->connection;
+    const struct sql_statement statement =
+        sql_finish(&walk->draft, sql_format(&walk->draft, "SELECT DISTINCT %s FROM %s WHERE %s",
+                                            stored(walk, walk->column), walk->table,
+                                            narrowed(walk, present(walk))));
+
+    return connection->operations->stream(connection, &statement, cursor, walk->draft.arena,
+                                          &walk->rows, err);
+}
+
+static bool walk_page(struct walk *walk, struct cursor *cursor, struct error *err)
+{
+    load(walk, cursor);
+    if (!read_page(walk, err))
+        return false;
+    save(walk, cursor);
+    return true;
+}
+
 bool sql_walk(struct sql_database *database, const struct sql_source *source, size_t page_size,
               struct cursor *cursor, struct arena *arena, struct values *page, struct error *err)
 {
     struct walk walk = start(database, source, page_size, arena);
 
-    load(&walk, cursor);
-    if (!read_page(&walk, err))
+    if (!(database->connection->operations->stream ? walk_stream : walk_page)(&walk, cursor, err))
         return false;
-    save(&walk, cursor);
     *page = values_of(&walk);
     return true;
 }

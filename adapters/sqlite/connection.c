@@ -227,7 +227,8 @@ static void close_connection(struct sql_connection *base)
     free(base);
 }
 
-static const struct sql_operations operations = {query, atomic_batch, close_connection};
+static const struct sql_operations operations = {
+    .query = query, .atomic_batch = atomic_batch, .close = close_connection};
 
 /* SQLite's own handler backs off to 100 ms, and so rarely finds a gap between busy writers. */
 static int wait_while_busy(void *context, int attempts)

@@ -33,15 +33,35 @@ struct hash hash_sha256(const void *bytes, size_t size)
     return hash;
 }
 
-struct hash_text hash_md5_base64(const void *bytes, size_t size)
+void hash_md5_base64(struct buffer *out, const void *bytes, size_t size)
 {
     unsigned char digest[EVP_MAX_MD_SIZE];
     unsigned digest_size = 0;
-    struct hash_text text;
 
     require(EVP_Digest(bytes, size, digest, &digest_size, EVP_md5(), NULL));
-    EVP_EncodeBlock((unsigned char *)text.text, digest, (int)digest_size);
-    return text;
+    base64_write(out, digest, digest_size);
+}
+
+void base64_write(struct buffer *out, const void *bytes, size_t size)
+{
+    unsigned char *text = memory_zeroed(size / 3 + 2, 4);
+
+    buffer_add(out, text, (size_t)EVP_EncodeBlock(text, bytes, (int)size));
+    free(text);
+}
+
+bool base64_read(struct buffer *out, const char *text)
+{
+    const size_t length = strlen(text);
+    const size_t padding = length - strcspn(text, "=");
+    unsigned char *bytes = memory_zeroed(length + 1, 1);
+    const int size = EVP_DecodeBlock(bytes, (const unsigned char *)text, (int)length);
+    const bool ok = size >= 0 && padding <= MIN((size_t)size, 2);
+
+    if (ok)
+        buffer_add(out, bytes, (size_t)size - padding);
+    free(bytes);
+    return ok;
 }
 
 struct hash_text hash_to_text(const struct hash *hash)

@@ -1,5 +1,7 @@
-/* Digests, keyed hashes and random bytes, from libcrypto. */
+/* Digests, keyed hashes, base64 and random bytes, from libcrypto. */
 #pragma once
+
+#include "core/base/buffer.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -18,8 +20,12 @@ struct hash hash_sha256(const void *bytes, size_t size);
 struct hash_text hash_to_text(const struct hash *hash);
 bool hash_from_text(struct hash *hash, const char *text);
 
-/* The checksum that S3 wants in Content-MD5. */
-struct hash_text hash_md5_base64(const void *bytes, size_t size);
+/* Adds the checksum that S3 wants in Content-MD5. */
+void hash_md5_base64(struct buffer *out, const void *bytes, size_t size);
+
+/* These add to `out`; the second adds nothing if the text is not base64. */
+void base64_write(struct buffer *out, const void *bytes, size_t size);
+bool base64_read(struct buffer *out, const char *text);
 
 /* For qsort and bsearch over arrays of hashes. */
 int hash_compare(const void *a, const void *b);

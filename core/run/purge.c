@@ -247,7 +247,8 @@ static bool take_turn(struct turn *turn, struct error *err)
     turn->obstructed = ARENA_NEW(&turn->arena, struct bits, run->session->catalog->kind_count);
     const bool ok = erase_released(turn, &any, err) && count_others(turn, LOT_WITHHELD, !any, err)
                     && count_others(turn, LOT_RETAINED, false, err);
-    if (!run->options.dry && recall_get(&run->recall, RECALL_UNSETTLED, name))
+    if (!run->options.dry
+        && (turn->store->store->lingering_ms || recall_get(&run->recall, RECALL_UNSETTLED, name)))
         recall_set(&run->recall, RECALL_UNSETTLED, name,
                    erasure_settle(run->session, turn->store->store) ? NULL : "");
     return ok

@@ -101,7 +101,7 @@ def test_keys_go_in_calls_of_a_bounded_size(sweep, service):
 
 
 def test_the_worked_example_erases_through_its_api(sweep, alive, new_proxy):
-    contacts = [{"id": 1, "external_id": "bob"}, {"id": 2, "external_id": "Bob"}]
+    contacts = [{"id": 1, "external_id": "bobby"}, {"id": 2, "external_id": "bob"}]
     queued = []
 
     def mailing_api(request):
@@ -109,18 +109,18 @@ def test_the_worked_example_erases_through_its_api(sweep, alive, new_proxy):
         if request.method == "POST":
             queued.extend(request.json()["ids"])
             return proxy.Reply(202)
-        wanted = parse_qs(urlsplit(request.path).query).get("external_id", [""])[0].lower()
+        wanted = parse_qs(urlsplit(request.path).query).get("external_id", [""])[0]
         return proxy.status(200, {"contacts": [
-            contact for contact in contacts if contact["external_id"].lower() == wanted]})(request)
+            contact for contact in contacts if contact["external_id"].startswith(wanted)]})(request)
 
     api = new_proxy()
     api.inject(mailing_api)
-    alive(["bob"], "text")
+    alive(["bobby"], "text")
     sweep.environment["MAIL_TOKEN"] = "mail-token"
     sweep.store("mail", {
         "type": "command", "targets": [{"name": "newsletter"}],
         "argv": [sys.executable, str(ROOT / "docs/examples/mailing-list.py"), api.url]})
-    sweep.command("erase", "--json", "Bob").expect(1, state="waiting_retry")
+    sweep.command("erase", "--json", "bob").expect(1, state="waiting_retry")
     assert set(queued) == {2}
     contacts.pop()
-    sweep.command("erase", "--json", "Bob").expect(0, state="verified")
+    sweep.command("erase", "--json", "bob").expect(0, state="verified")

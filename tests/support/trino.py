@@ -98,7 +98,7 @@ class TrinoSchema(Database):
         self.folder = server.folder / catalog / schema
         self.headers = {"X-Trino-Catalog": catalog, "X-Trino-Schema": schema}
         self.connection = {"type": "trino", "url": server.url, "user": "sweep", "catalog": catalog,
-                           "schema": schema, "timeout": "2m"}
+                           "schema": schema, "retention": CATALOGS[catalog]}
 
     def execute(self, script):
         self._query(script)

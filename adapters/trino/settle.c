@@ -1,0 +1,131 @@
+/* Physical erasure. DELETE only marks rows: their files are rewritten here, then the snapshots
+ * that still name the old files expire, and then those files go. Each step works from what the
+ * table shows, so any run finishes what an earlier one began. */
+#include "adapters/trino/trino.h"
+
+#include "adapters/sql/rows.h"
+#include "embedded_sql.h"
+
+#include <inttypes.h>
+
+/* Trino writes to at most a hundred partitions at once. */
+enum { FILES_PER_REWRITE = 50 };
+
+struct upkeep {
+    struct sql_draft draft;
+    struct sql_store *store;
+    const struct table *table;
+};
+
+static struct upkeep begin(struct sql_store *store, const struct table *table, struct arena *arena)
+{
+    return (struct upkeep){{.dialect = store->database.dialect, .arena = arena}, store, table};
+}
+
+/* Runs a statement about one of the table's metadata tables. */
+static bool ask(struct upkeep *upkeep, const char *statement, const char *suffix,
+                struct sql_rows *rows, struct error *err)
+{
+    struct sql_draft *draft = &upkeep->draft;
+    const struct table metadata = {.schema = upkeep->table->schema,
+                                   .name = sql_format(draft, "%s$%s", upkeep->table->name, suffix)};
+
+    return sql_query(draft, upkeep->store->database.connection,
+                     trino_fill(draft->arena, statement, sql_table(draft, &metadata),
+                                sql_table(draft, upkeep->table)),
+                     rows, err);
+}
+
+static bool alter(struct upkeep *upkeep, const char *text, const char *argument, struct error *err)
+{
+    struct sql_draft *draft = &upkeep->draft;
+    struct sql_connection *connection = upkeep->store->database.connection;
+    struct sql_statement statement = {
+        .text = trino_fill(draft->arena, text, sql_table(draft, upkeep->table), argument)};
+
+    return connection->operations->atomic_batch(
+        connection, &(struct sql_batch){.statements = &statement, .count = 1}, err);
+}
+
+bool trino_retention(struct sql_store *store, const struct table *table, int64_t *ms,
+                     struct error *err)
+{
+    struct arena arena = {0};
+    struct upkeep upkeep = begin(store, table, &arena);
+    struct sql_rows rows;
+    const bool ok = ask(&upkeep, sql_trino_table_retention, "properties", &rows, err);
+
+    *ms = settings_ms(&store->base.config->settings, "retention");
+    if (ok && rows.count)
+        *ms = MAX(*ms, MIN(value_as_integer(rows.cells[0]), INT64_MAX / 2));
+    arena_free(&arena);
+    return ok;
+}
+
+static bool rewrite_files(struct upkeep *upkeep, struct error *err)
+{
+    struct sql_draft *draft = &upkeep->draft;
+    struct sql_rows files;
+    struct sql_rows left;
+
+    if (!ask(upkeep, sql_trino_files_with_deleted_rows, "files", &files, err))
+        return false;
+    for (size_t done = 0; done < files.count;) {
+        const char *paths = NULL;
+
+        for (const size_t end = MIN(done + FILES_PER_REWRITE, files.count); done < end; done++)
+            paths = sql_join(draft, paths, ", ", draft->dialect->value(draft, files.cells[done]));
+        if (!alter(upkeep, sql_trino_rewrite_files, paths, err))
+            return false;
+    }
+    return !files.count
+           || (ask(upkeep, sql_trino_files_with_deleted_rows, "files", &left, err)
+               && (!left.count
+                   || error_set(err, ERROR_BUSY, "current data files still hold deleted rows")));
+}
+
+static bool remove_old_files(struct upkeep *upkeep, struct error *err)
+{
+    int64_t ms = 0;
+
+    if (!trino_retention(upkeep->store, upkeep->table, &ms, err))
+        return false;
+    const char *retention = sql_format(&upkeep->draft, "'%" PRId64 "ms'", ms);
+    return alter(upkeep, sql_trino_expire_snapshots, retention, err)
+           && alter(upkeep, sql_trino_remove_orphan_files, retention, err);
+}
+
+static bool check_references(struct upkeep *upkeep, struct error *err)
+{
+    struct sql_rows rows;
+
+    return ask(upkeep, sql_trino_other_references, "refs", &rows, err)
+           && (!rows.count
+               || error_set(err, ERROR_PERMANENT, "a tag or a branch keeps its old snapshots"));
+}
+
+bool trino_settle(struct sql_store *store, struct error *err)
+{
+    const struct schema *schema = &store->database.schema;
+    bool ok = true;
+
+    for (const struct table *table = schema->tables; table < schema->tables + schema->table_count;
+         table++) {
+        struct arena arena = {0};
+        struct upkeep upkeep = begin(store, table, &arena);
+        bool erases = false;
+        bool changed = false;
+
+        FOR_EACH_TARGET (target, store) {
+            erases |= target->table == table && !sql_retains(target);
+            changed |= target->table == table && target->changed;
+        }
+        if (erases
+            && !(rewrite_files(&upkeep, err) && remove_old_files(&upkeep, err)
+                 && (!changed || check_references(&upkeep, err))))
+            ok = error_context(err, "erased rows may stay in the files of \"%s\"",
+                               sql_table_label(table, &arena));
+        arena_free(&arena);
+    }
+    return ok;
+}
