@@ -94,9 +94,8 @@ def test_a_wrong_setting_is_named_and_not_retried(sweep, world, api):
 
 
 def test_a_missing_grant_erases_nothing(sweep, world, api):
-    # @supabase/lite takes on the role only for a JWT.
-    world.profile["truth"]["token"] = rest.jwt("service_role")
-    world.accounts.execute("REVOKE ALL ON profiles FROM service_role")
+    # Injected, because @supabase/lite answers a secret key even after a REVOKE.
+    api.inject(proxy.status(403, {"code": "42501"}), confirms)
     assert "42501" in sweep.run().expect(1, state="failed").stderr
     assert world.untouched()
 

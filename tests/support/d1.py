@@ -8,7 +8,10 @@ from .server import HOST, program
 
 ACCOUNT = "0123456789abcdef0123456789abcdef"
 TOKEN = "d1-test-token-5f3a9c"
-DATABASES = 1000  # miniflare must be told of them all at the start
+# miniflare must be told of its databases at the start, and each one slows that down. So it serves
+# a window of them, which moves on with a restart and keeps the newest few.
+WINDOW = 60
+KEPT = 10
 
 
 class D1(NodeServer):
@@ -16,13 +19,17 @@ class D1(NodeServer):
         super().__init__()
         self.url = f"http://{HOST}:{self.port}/client/v4"
         self._numbers = itertools.count()
+        self._first = 0
 
     def command(self):
-        return [program("node"), "d1-server.mjs", self.port, TOKEN, DATABASES]
+        return [program("node"), "d1-server.mjs", self.port, TOKEN, self._first, WINDOW]
 
     def new_database(self):
         number = next(self._numbers)
-        assert number < DATABASES, "raise DATABASES"
+        if number == self._first + WINDOW:
+            self._first = number - KEPT
+            self.stop()
+            self.start()
         return D1Database(self, f"00000000-0000-4000-8000-{number:012}")
 
 

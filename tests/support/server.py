@@ -92,7 +92,11 @@ class Server:
             wait_until(lambda: not Server.ready(self), "the port to close")
 
     def __enter__(self):
-        return self.start()
+        try:
+            return self.start()
+        except BaseException:
+            self.__exit__()
+            raise
 
     def __exit__(self, *_):
         self.stop()

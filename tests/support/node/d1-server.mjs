@@ -1,12 +1,12 @@
-// Usage: d1-server.mjs PORT TOKEN DATABASES. The data stays in ./data across restarts.
+// Usage: d1-server.mjs PORT TOKEN FIRST COUNT. The data stays in ./data across restarts.
 import { File } from "node:buffer";
 
 globalThis.File ??= File; // Node 18, as in Debian 12
 const { Miniflare } = await import("miniflare");
 
-const [port, token, count] = process.argv.slice(2);
+const [port, token, first, count] = process.argv.slice(2);
 const ids = Array.from({ length: Number(count) },
-  (_, number) => `00000000-0000-4000-8000-${String(number).padStart(12, "0")}`);
+  (_, number) => `00000000-0000-4000-8000-${String(Number(first) + number).padStart(12, "0")}`);
 
 const miniflare = new Miniflare({
   host: "127.0.0.1",
