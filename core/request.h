@@ -32,6 +32,9 @@ bool request_subject(const struct catalog *catalog, const struct request *reques
 /* The lease under which a job's requests are carried out, and their intents closed. */
 bool request_take_lease(struct session *session, int64_t wait_ms, bool *won, struct error *err);
 
+/* The name of the fact that a request leaves when it could not settle a store. */
+const char *request_unsettled_fact(struct session *session, const struct store_config *config);
+
 struct request_terms {
     int64_t after_ms;
     bool living;

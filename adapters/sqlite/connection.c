@@ -391,5 +391,6 @@ bool sqlite_settle(struct sql_connection *base, bool vacuum, struct error *err)
         if (!stop_sleep(CHECKPOINT_PAUSE_MS, err))
             return false;
     }
-    return code == SQLITE_OK || run_error(connection->db, err);
+    return code == SQLITE_OK || run_error(connection->db, err)
+           || error_context(err, "could not empty the write-ahead log (WAL) of erased bytes");
 }

@@ -191,6 +191,17 @@ static bool erase_party(const struct attempt *attempt, struct party party, struc
     return any;
 }
 
+/* The request ends either way, so a failure is left for the next run. */
+static void settle(struct session *session, struct store *store)
+{
+    const struct fact fact = {request_unsettled_fact(session, store->config), ""};
+    struct error err = {0};
+
+    if (!erasure_settle(session, store)
+        && !session_write(session, (struct ledger_change){.facts = &fact, .fact_count = 1}, &err))
+        notes_warn(&session->notes, "%s", err.message);
+}
+
 static void visit_store(const struct attempt *attempt, const struct store_config *config)
 {
     struct party all = empty_party(attempt);
@@ -222,7 +233,7 @@ static void visit_store(const struct attempt *attempt, const struct store_config
         const bool erased_living = erase_party(attempt, living, store, CONFIRM_NONE);
 
         if (erased_absent || erased_living || repeated)
-            erasure_settle(attempt->session, store);
+            settle(attempt->session, store);
     } else {
         fail_party(attempt, all, config, &err);
     }

@@ -17,6 +17,11 @@ bool request_take_lease(struct session *session, int64_t wait_ms, bool *won, str
                       wait_ms, won, err);
 }
 
+const char *request_unsettled_fact(struct session *session, const struct store_config *config)
+{
+    return arena_printf(&session->arena, "unsettled:%s:%s", session->catalog->job, config->name);
+}
+
 static bool is_open(const struct request *request)
 {
     return request->version && !request->ended_at;

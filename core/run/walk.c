@@ -53,6 +53,22 @@ static bool recover_requests(struct run *run, struct store_run *store, struct er
     return closed;
 }
 
+static bool adopt_unsettled(struct run *run, const struct store_config *config, struct error *err)
+{
+    struct session *session = run->session;
+    const char *name = request_unsettled_fact(session, config);
+    const char *left = NULL;
+
+    if (!session->ledger->operations->fact(session->ledger, name, &session->arena, &left, err))
+        return false;
+    if (!left)
+        return true;
+    recall_set(&run->recall, RECALL_UNSETTLED, config->name, "");
+    const struct fact facts[] = {{name, NULL}, recall_fact(&run->recall, &session->arena)};
+    return session_write(session,
+                         (struct ledger_change){.facts = facts, .fact_count = LENGTH(facts)}, err);
+}
+
 static bool recover(struct run *run, struct store_run *store, struct error *err)
 {
     const struct recovery recovery = {.session = run->session, .custody = CUSTODY_JOB};
@@ -60,7 +76,7 @@ static bool recover(struct run *run, struct store_run *store, struct error *err)
 
     return recovery_needed(&recovery, store->config, &needed, err)
            && (!needed || close_intents(run, store, &recovery, err))
-           && recover_requests(run, store, err);
+           && recover_requests(run, store, err) && adopt_unsettled(run, store->config, err);
 }
 
 static void warn_uncatalogued(void *context, const char *text)

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from support.faults import Injector, build_shim
-from support.stage import LIVING, Stage
+from support.stage import LIVING, KeptConnection, Stage
 
 
 @pytest.fixture(scope="session")
@@ -24,8 +24,9 @@ def new_stage(request, sweep, new_database):
             truth = request.getfixturevalue("supabase").with_profiles(LIVING).truth()
         else:
             truth = new_database(engine).create("profiles", "id {uuid} PRIMARY KEY", LIVING).truth()
-        return Stage(sweep, truth, new_database(engine),
-                     new_database(engine) if engine == "postgres" else None)
+        if engine == "postgres":
+            return Stage(sweep, truth, *(KeptConnection(new_database(engine)) for _ in range(2)))
+        return Stage(sweep, truth, new_database(engine), None)
     return create
 
 

@@ -1,6 +1,7 @@
 /* Preloaded into the program, this numbers its outside calls and spoils one.
  *
- * FAULT_CALLS   the calls that count, such as " send pwrite "
+ * FAULT_CALLS   the calls that count, such as " send write "
+ * FAULT_START   if set, the count starts with a call to this place, such as "./app.db"
  * FAULT_POINT   the number of the one to spoil, from 1
  * FAULT_KIND    fail, outage, full, lose, refuse or kill; see tests/support/faults.py
  * FAULT_FOLDER  only files below it count
@@ -96,10 +97,12 @@ static bool spoils(const char *call, struct place place)
 {
     if (!place.text[0])
         return false;
-    const bool numbered = !is_monotonous(call, &place);
+    bool numbered = !is_monotonous(call, &place);
     if (!counts(call))
         return false;
     pthread_mutex_lock(&mutex);
+    numbered &=
+        calls || !*setting("FAULT_START") || strcmp(place.text, setting("FAULT_START")) == 0;
     if (numbered)
         log_call(call, &place);
     char *suffix = strstr(place.text, ".db-");
@@ -272,12 +275,18 @@ ssize_t send(int fd, const void *buf, size_t n, int flags)
 
 static const char refused_statement[] = "SELECT * FROM refused_by_the_test";
 
+static bool frames_transaction(const char *statement)
+{
+    return strncmp(statement, "BEGIN", strlen("BEGIN")) == 0 || strcmp(statement, "COMMIT") == 0
+           || strstr(statement, "set_config");
+}
+
 int PQsendQueryParams(PGconn *conn, const char *command, int nParams, const Oid *paramTypes,
                       const char *const *paramValues, const int *paramLengths,
                       const int *paramFormats, int resultFormat)
 {
     REAL(PQsendQueryParams);
-    if (spoils("statement", of_socket(PQsocket(conn))))
+    if (!frames_transaction(command) && spoils("postgres", of_socket(PQsocket(conn))))
         return real(conn, refused_statement, 0, NULL, NULL, NULL, NULL, resultFormat);
     return real(conn, command, nParams, paramTypes, paramValues, paramLengths, paramFormats,
                 resultFormat);
@@ -287,7 +296,7 @@ int sqlite3_prepare_v2(sqlite3 *db, const char *zSql, int nByte, sqlite3_stmt **
                        const char **pzTail)
 {
     REAL(sqlite3_prepare_v2);
-    if (*zSql && spoils("statement", of_path(sqlite3_db_filename(db, "main"))))
+    if (*zSql && spoils("sqlite", of_path(sqlite3_db_filename(db, "main"))))
         return real(db, refused_statement, -1, ppStmt, pzTail);
     return real(db, zSql, nByte, ppStmt, pzTail);
 }

@@ -13,21 +13,10 @@ from support.world import GONE, recorded, snapshot
 COMMANDS = [["run"], ["erase", *GONE]]
 
 
-def find_call(injector, arguments, call, file):
-    """The number of the first such call to a file, from a rehearsal that is then undone."""
-    folder = injector.sweep.folder
-    before = snapshot(folder)
-    _, calls = injector.command(*arguments, calls=[call])
-    for name in snapshot(folder):
-        (folder / name).unlink()
-    for name, content in before.items():
-        (folder / name).write_bytes(content)
-    return calls.index(f"{call} ./{file}") + 1
-
-
 def strike(injector, arguments, kind, call, file, later=0):
-    point = find_call(injector, arguments, call, file) + later
-    return injector.command(*arguments, kind=kind, calls=[call], point=point)[0]
+    """Spoils the first such call to a file, or one so many `later`."""
+    return injector.command(*arguments, kind=kind, calls=[call], point=1 + later,
+                            start=f"./{file}")[0]
 
 
 def kill_before_the_commit(injector, arguments):
@@ -77,12 +66,29 @@ def kept_open(database):
 def test_erased_bytes_leave_the_files_after_a_kill_before_the_checkpoint(sweep, world, injector,
                                                                          arguments):
     world.app.execute("PRAGMA journal_mode = WAL")
-    point = find_call(injector, arguments, "write", "app.db")
     with kept_open(world.app):
-        injector.command(*arguments, kind="kill", calls=["write"], point=point)
+        strike(injector, arguments, "kill", "write", "app.db")
         assert recorded(sweep) == (5, 5) and GONE[0].encode() in world.app.path.read_bytes()
         sweep.command(*arguments).expect(0)
         assert GONE[0].encode() not in b"".join(snapshot(sweep.folder).values())
+
+
+def test_a_run_removes_the_bytes_that_a_request_could_not(sweep, world, injector):
+    world.app.execute("PRAGMA journal_mode = WAL")
+    with kept_open(world.app):
+        result = strike(injector, ["erase", *GONE], "outage", "write", "app.db")
+        assert "write-ahead log" in result.expect(0).stderr
+        assert GONE[0].encode() in world.app.path.read_bytes()
+        sweep.run().expect(0, rows=0)
+        assert GONE[0].encode() not in b"".join(snapshot(sweep.folder).values())
+
+
+def test_a_run_that_cannot_record_its_end_is_not_verified(sweep, world):
+    sweep.command("resume").expect(0)
+    sweep.ledger.execute("CREATE TRIGGER refuse BEFORE INSERT ON evidence WHEN new.kind = 'run' "
+                         "BEGIN SELECT RAISE(ABORT, 'no'); END")
+    sweep.run().expect(1, state="partial", rows=5)
+    assert sweep.ledger.column("SELECT state FROM cron_idempotency_claims") == ["running"]
 
 
 @pytest.mark.parametrize("arguments", COMMANDS, ids=lambda words: words[0])

@@ -11,7 +11,7 @@ from datetime import timedelta
 
 import pytest
 
-from support.faults import COMMITS, FILES, KINDS
+from support.faults import FILES, KINDS
 from support.keys import uuids
 from support.stage import APP, GONE, LIVING, SIDE
 
@@ -26,9 +26,10 @@ SEQUELS = [[(None, SOON)], [("run", NEXT_NIGHT)], [("erase", SOON), ("run", NEXT
 
 
 def calls_of(engine, kind):
-    """The SQLite stage strikes every call to a file; the others only those that commit."""
-    return sorted(KINDS[kind] if engine == "sqlite" or kind == "full"
-                  else KINDS[kind] - (FILES - COMMITS))
+    """Calls to files are struck on the SQLite stage. The others add only kills at a commit."""
+    if engine == "sqlite":
+        return sorted(KINDS[kind])
+    return sorted(KINDS[kind] - FILES - {"sqlite"} | ({"unlink"} if kind == "kill" else set()))
 
 
 def true_rows(erased):
@@ -55,7 +56,7 @@ def check_claims(stage, result):
     assert not [key for key in LIVING + GONE + ROWLESS if key in result.output], "printed a key"
 
 
-def check_finished(stage):
+def check_finished(stage, settled=True):
     erased = stage.erased()
     ledger = stage.read_ledger()
     assert erased == {"app": set(GONE), "side": set(GONE)}, "the rerun left rows"
@@ -69,7 +70,7 @@ def check_finished(stage):
     kept = ledger.text.encode() + b"".join(stage.files("ledger.db*").values())
     assert not [key for key in LIVING + GONE + ROWLESS if key.encode() in kept], "the ledger's keys"
     side = b"".join(stage.files("side.db*").values())
-    assert not [key for key in GONE if key.encode() in side], "erased bytes are still in a file"
+    assert not (settled and any(key.encode() in side for key in GONE)), "erased bytes remain"
 
 
 def try_point(stage, injector, command, result, point):
@@ -79,12 +80,13 @@ def try_point(stage, injector, command, result, point):
     for sequel, at in SEQUELS[point % len(SEQUELS)]:
         rerun, _ = injector.command(*ARGUMENTS[sequel or command], at=at)
         assert rerun.status == 0, f"the next {sequel} gave {rerun.status}: {rerun.output}"
-    check_finished(stage)
+    # What a warning has left in the files is for the next night to remove.
+    check_finished(stage, settled=at == NEXT_NIGHT or "write-ahead log" not in result.stderr)
 
 
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("command", ARGUMENTS)
-@pytest.mark.parametrize("engine", ["sqlite", "postgres", "d1"])
+@pytest.mark.parametrize("engine, command, kind", [
+    (engine, command, kind) for engine in ("postgres", "d1", "sqlite") for command in ARGUMENTS
+    for kind in KINDS if calls_of(engine, kind)])
 def test_any_fault_loses_nothing_and_a_rerun_finishes(new_stage, injector, record_property, engine,
                                                       command, kind):
     stage = new_stage(engine)

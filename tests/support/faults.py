@@ -18,7 +18,7 @@ KINDS = {
     # So does every later one to the same server or database file.
     "outage": NETWORK | FILES,
     # The engine rejects the statement, or the server does not know the request's path.
-    "refuse": {"statement", "request"},
+    "refuse": {"sqlite", "postgres", "request"},
     # The call takes effect, and the program is told that it failed.
     "lose": {"commit", "request"} | COMMITS,
     # SIGKILL comes just before the call.
@@ -40,7 +40,7 @@ class Injector:
     sweep: object
     shim: object
 
-    def command(self, *arguments, kind="", calls=(), point=0, at=None):
+    def command(self, *arguments, kind="", calls=(), point=0, start="", at=None):
         """The result, and the calls that counted. The `point`th of them was spoilt."""
         log = self.sweep.folder / "calls.log"
         log.write_text("")
@@ -48,5 +48,6 @@ class Injector:
         result = self.sweep.command(*arguments, env={
             **clock, "LD_PRELOAD": f"{self.shim} {clock.get('LD_PRELOAD', '')}",
             "FAULT_KIND": kind, "FAULT_POINT": str(point), "FAULT_CALLS": f" {' '.join(calls)} ",
-            "FAULT_FOLDER": str(self.sweep.folder), "FAULT_LOG": str(log)})
+            "FAULT_START": start, "FAULT_FOLDER": str(self.sweep.folder),
+            "FAULT_LOG": str(log)})
         return result, log.read_text().splitlines()

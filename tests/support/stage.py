@@ -6,6 +6,7 @@ from datetime import datetime, timedelta, timezone
 
 from .database import SqliteDatabase
 from .keys import uuids
+from .postgres import PostgresDatabase
 
 LIVING = uuids(6, "living")
 GONE = uuids(3, "gone")
@@ -63,6 +64,18 @@ def new_store(database, tables, **settings):
     refill(database, tables)
     return database.store(*({"table": table, "column": "link", **target}
                             for table, target in tables.items()), **settings)
+
+
+class KeptConnection(PostgresDatabase):
+    """A new connection for each query would take most of the loop's time."""
+
+    def __init__(self, database):
+        super().__init__(database.server, database.name)
+        self._cursor = self.connect().cursor()
+
+    def _query(self, sql):
+        self._cursor.execute(sql)
+        return self._cursor.fetchall() if self._cursor.description else []
 
 
 class Ledger:
