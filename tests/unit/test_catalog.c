@@ -258,12 +258,22 @@ TEST(a_where_can_only_narrow)
                                       "tags @> '{\"a\": 1}' AND a #>> '{b}' ~ '\\d'",
                                       "a IN (SELECT b FROM c)",
                                       "[order] = 1"};
-    static const char *const unfit[] = {
-        "1=1) OR (1=1",   "(a = 1",         "a = 1; DELETE FROM b",
-        "a = 1 --",       "a /* ( */",      "a = 'x",
-        "a = $1",         "a = ?",          "a = :b",
-        "a = @b", "a = @::b",         "a = $$($$",      "a = E'\\'' ) OR ( E'\\''",
-        "[(] ) OR ( [)]", "['] ) OR ( [']", "`(` ) OR ( `)`"};
+    static const char *const unfit[] = {"1=1) OR (1=1",
+                                        "(a = 1",
+                                        "a = 1; DELETE FROM b",
+                                        "a = 1 --",
+                                        "a /* ( */",
+                                        "a = 'x",
+                                        "a = $1",
+                                        "a = ?",
+                                        "a = :b",
+                                        "a = @b",
+                                        "a = @::b",
+                                        "a = $$($$",
+                                        "a = E'\\'' ) OR ( E'\\''",
+                                        "[(] ) OR ( [)]",
+                                        "['] ) OR ( [']",
+                                        "`(` ) OR ( `)`"};
 
     for (size_t i = 0; i < LENGTH(fit); i++)
         if (sql_text_condition_flaw(fit[i]))
