@@ -180,3 +180,24 @@ def test_a_misspelt_sqlite_truth_erases_nothing(sweep, world, setting):
     result = sweep.run().expect(1, state="failed")
     assert world.profile["truth"][setting] in result.stderr
     assert world.untouched() and not (sweep.folder / "accounts.dbx").exists()
+
+
+def test_a_failed_truth_that_recovers_erases_nothing_that_night(sweep, world, api):
+    api.inject(proxy.status(500), lambda request: GONE[0] in asked(request), times=1)
+    sweep.run().expect(1, state="failed", orphan_subjects=0)
+    assert world.untouched()
+
+
+def test_who_comes_alive_for_a_moment_is_spared_in_every_later_store(sweep, world, api):
+    other = world.add_store("other")
+    api.inject(with_rows(lambda rows: rows + [{"id": GONE[0]}]), confirms, times=1)
+    sweep.run().expect(0, rows=8)
+    assert world.app.values("activity") == other.values("activity") == {*LIVING, GONE[0]}
+
+
+def test_grace_starts_again_for_a_key_that_was_alive_at_its_confirmation(sweep, world, api):
+    world.profile["grace"] = "36h"
+    sweep.run(at="2027-03-01 04:00").expect(0, rows=0)
+    api.inject(with_rows(lambda rows: rows + [{"id": GONE[0]}]), confirms, times=1)
+    sweep.run(at="2027-03-03 04:00").expect(0, rows=4)
+    sweep.run(at="2027-03-04 04:00").expect(0, rows=0)

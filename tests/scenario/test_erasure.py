@@ -137,3 +137,19 @@ def test_a_misspelt_column_is_not_taken_for_a_string(sweep, world, mistake):
     world.store["targets"][0].update(mistake)
     sweep.run().expect(1, state="failed")
     assert world.untouched()
+
+
+def test_retained_rows_that_a_trigger_takes_fail_the_store(sweep, world):
+    world.add_target("invoices", GONE, action="retain", reason="tax records")
+    world.app.execute("CREATE TRIGGER tidy AFTER DELETE ON activity "
+                      "BEGIN DELETE FROM invoices WHERE profile_id = old.profile_id; END")
+    assert "retained rows" in sweep.run().expect(1).stderr
+
+
+def test_a_table_that_cannot_be_read_to_its_end_is_not_verified(sweep, world):
+    world.app.execute("DELETE FROM activity")
+    world.app.insert("activity", LIVING * 10 + GONE)
+    with world.app.path.open("r+b") as file:
+        file.seek(-4096, 2)
+        file.write(b"\xff" * 4096)
+    assert "malformed" in sweep.run().expect(1, state="failed").stderr

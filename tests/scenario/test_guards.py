@@ -209,3 +209,38 @@ def test_blocked_wins_over_failed(sweep, world):
     world.add_store("other").path.unlink()
     sweep.catalog["stores"]["other"]["retries"] = 0
     assert sweep.run("--hold").expect(3, state="blocked").json["errors"]
+
+
+def test_what_a_changed_truth_calls_alive_earns_a_column_no_trust(sweep, world):
+    sweep.run().expect(0)
+    world.add_target("orders", MANY[:3])
+    world.accounts.create("others", "id text", LIVING + MANY[:1])
+    world.profile["truth"]["table"] = "others"
+    assert sweep.run("--force").expect(3).guards == {"truth_changed"}
+    world.profile["truth"]["table"] = "profiles"
+    assert sweep.run().expect(3).guards == {"target_unproven"}
+    assert world.app.count("orders") == 3
+
+
+def test_an_approved_target_is_still_judged_for_new_orphans(sweep, world):
+    world.add_target("likes", LIVING[:20] + MANY[:11])
+    world.profile["guard"] = {"max_share": 0.15}
+    blocked = sweep.run().expect(3)
+    world.app.insert("likes", MANY[11:22])
+    assert approve(sweep, blocked).expect(3).guards == {"target_share"}
+    assert world.app.values("likes") == {*LIVING[:20], *MANY[11:22]}
+
+
+def test_an_approval_does_not_reach_a_target_that_its_run_found_empty(sweep, world):
+    world.add_target("orders", [])
+    held = sweep.run("--hold").expect(3)
+    world.app.insert("orders", GONE)
+    assert approve(sweep, held).expect(3).guards == {"target_unproven"}
+    assert world.app.count("orders") == 5
+
+
+def test_an_approval_does_not_pass_to_a_truth_at_another_address(sweep, world, api, new_proxy):
+    world.profile["truth"]["url"] = {"env": "TRUTH"}
+    held = sweep.run("--hold", env={"TRUTH": api.url}).expect(3)
+    moved = approve(sweep, held, env={"TRUTH": new_proxy(api.url).url}).expect(3)
+    assert moved.guards == {"truth_changed"} and world.untouched()

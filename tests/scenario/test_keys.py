@@ -160,3 +160,11 @@ def test_each_kind_of_subject_has_its_own_truth(sweep, world):
     world.add_target("boards", teams + GONE + LIVING[:1], subject="team")
     sweep.run().expect(0, orphan_subjects=6, rows=6)
     assert world.swept() and world.app.values("boards") == {*teams, *GONE}
+
+
+def test_a_real_that_may_be_a_rounded_integer_is_malformed(sweep, world):
+    world.accounts.create("numbers", "id integer PRIMARY KEY", [1, 2**53 + 1])
+    app = sweep.sqlite("reals").create("activity", "profile_id real", [1, 2**53 + 1])
+    sweep.subject(world.accounts.truth("numbers"), key="integer")
+    sweep.store("app", app.store("activity"))
+    assert sweep.run().expect(0, rows=0).target("activity")["malformed_keys"] == 1

@@ -319,3 +319,29 @@ def test_a_bad_list_is_refused_before_anything_is_erased(sweep, world, text, cau
 
     assert cause in result.stderr and KEY[:-1] not in result.output
     assert world.untouched() and not sweep.ledger_path.exists()
+
+
+def test_a_living_key_that_the_truth_spells_otherwise_is_blocked(sweep, world):
+    world.accounts.insert("profiles", [f" {KEY.upper()} "])
+    erase(sweep, KEY).expect(3, state="blocked")
+    assert world.untouched()
+
+
+def test_cooling_off_that_begins_during_a_sweep_spares_the_stores_still_to_come(sweep, world, api):
+    other = world.add_store("other")
+    api.inject(proxy.before(lambda: erase(sweep, "--after", "7d", KEY)), confirms, times=1)
+    sweep.run().expect(0)
+    assert other.values("activity") == {*LIVING, KEY}
+
+
+def test_a_request_whose_rows_remain_is_not_verified(sweep, world, new_database, new_proxy):
+    def write_again(request):
+        reply = request.forward()
+        database.insert("activity", [KEY])
+        return reply
+
+    database = new_database("d1").create("activity", "profile_id text", [KEY])
+    front = new_proxy(database.server.url)
+    front.inject(write_again, lambda request: "DELETE FROM" in request.text)
+    sweep.store("app", database.store("activity", url=front.url))
+    erase(sweep, KEY).expect(1, state="waiting_retry")

@@ -156,3 +156,21 @@ def test_the_filter_stops_when_the_truth_cannot_say(sweep, world, api):
     api.inject(proxy.status(503))
 
     assert sift(sweep, f'{{"user":"{GONE[0]}"}}\n').expect(1).stdout == ""
+
+
+def filtered(sweep, key):
+    event = f'{{"id": "{key}"}}\n'
+    return not sweep.command("filter", "--field", "id", stdin=event).expect(0).stdout
+
+
+def test_the_filter_passes_an_erased_subject_who_is_now_kept(sweep, world):
+    sweep.run().expect(0)
+    world.profile["keep"] = GONE[:1]
+    assert [filtered(sweep, key) for key in GONE[:2]] == [False, True]
+
+
+def test_a_batch_that_was_undone_buries_nobody(sweep, world):
+    world.app.execute("CREATE TRIGGER refuse BEFORE DELETE ON activity "
+                      "BEGIN SELECT RAISE(ABORT, 'no'); END")
+    sweep.run().expect(1)
+    assert sweep.ledger.count("tombstones") == 5 and not filtered(sweep, GONE[0])
