@@ -5,14 +5,23 @@
 
 static bool sweep_orphans(struct run *run, struct error *err)
 {
-    return serve_requests(run, err) && walk_targets(run, err) && spare_subjects(run, err)
-           && guard_plan(run, err) && erase_orphans(run, err);
+    /* clang-format off */
+    return serve_requests(run, err)
+           && walk_targets(run, err)
+           && spare_subjects(run, err)
+           && guard_plan(run, err)
+           && erase_orphans(run, err);
+    /* clang-format on */
 }
 
 static bool replay_tombstones(struct run *run, struct error *err)
 {
-    return walk_targets(run, err) && spare_subjects(run, err) && spare_revived(run, err)
+    /* clang-format off */
+    return walk_targets(run, err)
+           && spare_subjects(run, err)
+           && spare_revived(run, err)
            && erase_orphans(run, err);
+    /* clang-format on */
 }
 
 bool sweep(struct run *run, struct error *err)

@@ -99,7 +99,8 @@ def memory():
 def beside_a_writer(sweep, database, workload):
     with application_writer(database, workload.living[0]) as (waits, failures):
         measure_night(sweep, workload)
-    figure(f"failed writes of the application, of {len(waits) + len(failures)}", len(failures), most=0)
+    figure(f"failed writes of the application, of {len(waits) + len(failures)}", len(failures),
+           most=0)
     figure("its longest wait", max(waits), "s")
 
 
@@ -114,7 +115,8 @@ def neighbours():
                 0, state="skipped")
             calls = (sweep.folder / "calls").read_text()
     assert "ledger.db" in calls
-    figure("connections of a skipped retry", calls.count("AF_INET") + calls.count("/store-"), most=0)
+    figure("connections of a skipped retry", calls.count("AF_INET") + calls.count("/store-"),
+           most=0)
 
 
 def requests():
@@ -177,7 +179,8 @@ def d1():
     figure("rows read in the whole night",
            sum(store["rows_read"] for store in night.result.json["stores"]))
     for store in walk["stores"]:
-        keys = sum(target["keys"] for target in walk["targets"] if target["store"] == store["store"])
+        keys = sum(target["keys"] for target in walk["targets"]
+                   if target["store"] == store["store"])
         figure(f"rows read per key in walking {store['store']}", store["rows_read"] / keys, most=3)
 
 

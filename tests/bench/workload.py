@@ -44,7 +44,7 @@ class Workload:
         for table in tables:
             serial = "bigserial" if database.engine == "postgres" else "integer"
             database.create(table, f"id {serial} PRIMARY KEY, profile_id {{uuid}}, detail text")
-            insert = f"INSERT INTO {table} (profile_id, detail) SELECT id, 'some detail' FROM people"
+            insert = f"INSERT INTO {table} (profile_id, detail) SELECT id, 'a detail' FROM people"
             if table == BIG_TABLE:
                 for _ in range(ROWS_A_SUBJECT):
                     database.execute(insert)

@@ -10,7 +10,8 @@ def find(sweep, *arguments, **options):
 def test_rows_are_counted_in_every_usual_spelling_and_nothing_changes(sweep, world):
     key = LIVING[0]
     bare = key.replace("-", "")
-    world.add_target("devices", [key.upper(), bare, f"{{{key}}}", bytes.fromhex(bare)], "profile_id")
+    world.add_target("devices", [key.upper(), bare, f"{{{key}}}", bytes.fromhex(bare)],
+                     "profile_id")
     world.add_target("invoices", [key], action="retain", reason="tax records")
     before = snapshot(sweep.folder)
 

@@ -144,7 +144,8 @@ def test_the_next_run_finishes_only_what_a_stopped_server_left(sweep, world, new
     shared(Postgres).stop()
 
     waiting = erase(sweep, KEY).expect(1, state="waiting_retry", rows=1)
-    assert results(waiting) == {("app", "activity"): ("erased", 1), ("shop", "orders"): ("to_retry", 0)}
+    assert results(waiting) == {("app", "activity"): ("erased", 1),
+                                ("shop", "orders"): ("to_retry", 0)}
     shared(Postgres)
     world.app.path.rename(sweep.folder / "out-of-reach.db")
 
@@ -190,7 +191,8 @@ def test_a_hold_needs_review_and_spares_that_database(sweep, world):
 
 def test_cooling_off_spares_the_subject_until_a_run_finds_it_due(sweep, world):
     accepted = erase(sweep, "--after", "7d", KEY).expect(0, state="accepted", rows=0)
-    erase(sweep, "--after", "7d", KEY, at=timedelta(days=5)).expect(0, due_at=accepted.json["due_at"])
+    erase(sweep, "--after", "7d", KEY, at=timedelta(days=5)).expect(
+        0, due_at=accepted.json["due_at"])
 
     early = sweep.run(at=timedelta(days=6)).expect(0, state="verified", orphan_subjects=4)
     assert early.json["spared"]["requested"] == 1
