@@ -33,8 +33,9 @@ static void start(struct request *request)
     filing_set_state(request, REQUEST_RUNNING);
 }
 
-/* A repeat never puts off, narrows or softens what was asked before. Gives whether it changes
- * anything. */
+/* A repeat that asks for less than before changes nothing, and otherwise its terms hold. They are
+ * never mixed: one call's day with another's --living would erase a living person sooner than
+ * either asked. Gives whether the request has changed. */
 static bool accept(const struct session *session, const struct subject *subject,
                    struct request_terms terms, struct request *request, struct arena *arena)
 {
@@ -48,8 +49,10 @@ static bool accept(const struct session *session, const struct subject *subject,
         return true;
     request->accepted_at = before.accepted_at;
     request->catalog = before.catalog;
-    request->due_at = MIN(request->due_at, before.due_at);
-    request->living |= before.living;
+    if (before.due_at <= request->due_at && (before.living || !request->living)) {
+        request->due_at = before.due_at;
+        request->living = before.living;
+    }
     if (session->lease || request->due_at != before.due_at || request->living != before.living)
         return true;
     *request = before;

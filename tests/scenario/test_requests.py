@@ -203,6 +203,24 @@ def test_cooling_off_spares_the_subject_until_a_run_finds_it_due(sweep, world):
     assert (request_row(sweep, "state"), request_row(sweep, "subject_key")) == ("verified", None)
 
 
+def test_adding_living_to_a_blocked_request_keeps_the_cooling_off(sweep, world):
+    erase(sweep, LIVING[0]).expect(3)
+    erase(sweep, "--living", "--after", "7d", LIVING[0]).expect(0, state="accepted")
+
+    sweep.run(at=timedelta(days=6)).expect(0, requests=[])
+    assert LIVING[0] in world.app.values("activity")
+    sweep.run(at=timedelta(days=8)).expect(0)
+    assert LIVING[0] not in world.app.values("activity")
+
+
+def test_a_sooner_repeat_does_not_inherit_living(sweep, world):
+    erase(sweep, "--living", "--after", "7d", LIVING[0]).expect(0)
+
+    erase(sweep, LIVING[0]).expect(3, state="blocked")
+
+    assert world.untouched()
+
+
 def test_a_request_keeps_the_catalog_that_it_was_accepted_under(sweep, world):
     erase(sweep, "--after", "1d", KEY).expect(0)
     digest = request_row(sweep, "catalog")
