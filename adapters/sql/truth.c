@@ -119,10 +119,11 @@ static enum truth_spelling spelling_of(const struct sql_truth *truth)
 {
     const enum column_class holds = truth->source.column->holds;
 
-    /* Where types are loose, a view's column only borrows the name of one. */
+    /* Where types are loose, a view's column only borrows the name of one, and a column that is
+     * not the primary key may be given a blob. */
     if (truth->database.dialect->loosely_typed)
         return holds == COLUMN_INTEGER && truth->key_type == KEY_INTEGER
-                       && !truth->source.table->view
+                       && !truth->source.table->view && truth->source.column->primary
                    ? SPELLING_FIXED
                    : SPELLING_FREE;
     return holds == COLUMN_UUID || holds == COLUMN_INTEGER ? SPELLING_FIXED : SPELLING_FREE;

@@ -60,6 +60,18 @@ static bool pose_widely(struct oracle *oracle, struct question question, const s
     return answered;
 }
 
+/* Some drivers bind a string as a blob. Its owner is alive, and only a listing finds them. */
+static bool read_listed(enum key_type type, struct value value, struct key *key,
+                        enum key_form *form)
+{
+    if (key_parse(type, value, key, form) == KEY_VALID)
+        return true;
+    *form = FORM_UNUSUAL;
+    return value.type == VALUE_BLOB
+           && key_parse(type, value_bytes(VALUE_TEXT, value.bytes, value.size), key, NULL)
+                  == KEY_VALID;
+}
+
 static void review_page(struct oracle *oracle, struct values page, const struct set *keys,
                         struct bits *living)
 {
@@ -68,7 +80,7 @@ static void review_page(struct oracle *oracle, struct values page, const struct 
     size_t number = 0;
 
     for (size_t i = 0; i < page.count; i++) {
-        if (key_parse(oracle->kind->key_type, page.items[i], &key, &form) != KEY_VALID)
+        if (!read_listed(oracle->kind->key_type, page.items[i], &key, &form))
             continue;
         oracle->listed_forms |= FORM_BIT(form);
         if (key_set_find(keys, &key, &number))

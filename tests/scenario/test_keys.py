@@ -45,6 +45,19 @@ def test_the_truth_may_spell_a_uuid_otherwise(sweep, world, spelling):
     assert world.swept()
 
 
+@pytest.mark.parametrize("key, column, keys", [
+    ("uuid", "text", LIVING[:3]), ("integer", "text", ["1", "2", "3"]),
+    ("integer", "integer", [1, 2, 3])])
+def test_a_key_whose_text_the_truth_holds_as_a_blob_is_alive(sweep, key, column, keys):
+    accounts = sweep.sqlite("accounts").create(
+        "profiles", f"id {column}", [keys[0], str(keys[1]).encode()])
+    app = sweep.sqlite("app").create("activity", f"profile_id {column}", keys)
+    sweep.subject(accounts.truth(), key=key).store("app", app.store("activity"))
+    sweep.command("erase", keys[1]).expect(3)
+    sweep.run().expect(0, orphan_subjects=1)
+    assert app.values("activity") == set(keys[:2])
+
+
 @pytest.mark.parametrize("column, spell", [
     ("text", UUID_SPELLINGS["mixed case"]), ("char(40)", str)])
 def test_a_postgrest_truth_may_spell_a_uuid_otherwise(sweep, world, supabase, column, spell):
