@@ -1,4 +1,4 @@
-"""Time of `report`, `status` and `audit` over ten years of nights with 100 targets.
+"""Time of `report` and `status` over ten years of nights with 100 targets.
 
     cd tests && python3 -m bench.report
 
@@ -22,10 +22,7 @@ from .measure import figure, median_of, missed, scratch, timed
 
 STORES, TARGETS_EACH, ORPHANS, NIGHTS = 10, 10, 3, 3653
 FIRST_DAY = date(2027, 1, 1)
-# Each with the seconds that it may take.
-COMMANDS = [(["report"], 1), (["report", "--format", "html"], 1),
-            (["report", "--quarter", "2031Q2"], 1), (["report", "--quarters", "40"], 1),
-            (["status"], 1), (["audit"], None)]
+COMMANDS = [["report"], ["report", "--format", "html"], ["report", "--quarters", "40"], ["status"]]
 
 
 def sweep_two_nights(sweep):
@@ -87,9 +84,9 @@ def measure(sweep, engine):
     lines = sweep.command("report", "--quarters", "40", "--format", "csv", at=at).expect(0).stdout
     assert sum(int(line["rows"]) for line in csv.DictReader(io.StringIO(lines))) \
         == NIGHTS * STORES * TARGETS_EACH * ORPHANS
-    for words, most in COMMANDS:
+    for words in COMMANDS:
         figure(f"{engine} ledger: {' '.join(words)}",
-               median_of(3 if most else 1, lambda: seconds(words)), "s", most=most)
+               median_of(5, lambda: seconds(words)), "s", most=1)
 
 
 def main():

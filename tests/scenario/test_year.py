@@ -21,7 +21,7 @@ def quarter_of(day):
 
 
 class Year:
-    """Knows nothing of the ledger: it compares the stores before and after each night."""
+    """Reads no evidence: it compares the stores before and after each night."""
 
     def __init__(self, sweep, world):
         self.sweep, self.world = sweep, world
@@ -100,9 +100,11 @@ class Year:
             self.count[place] += rows
             self.count["orphan_subjects"] += key not in self.erased
             self.erased.add(key)
+        # A dry run leaves no trace, nor does one that is killed before it has claimed the day.
+        claimed = ledger.count("cron_idempotency_claims", f"day = '{day}'")
         self.count["verified_days" if "verified" in self.states else
                    "blocked_days" if "blocked" in self.states else
-                   "missed_days" if self.states == {"planned"} else "failed_days"] += 1
+                   "failed_days" if claimed else "missed_days"] += 1
 
 
 @pytest.mark.parametrize("stride", [9, pytest.param(1, marks=pytest.mark.extra)])
