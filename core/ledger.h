@@ -63,6 +63,7 @@ struct mark_change {
     const char *scope;
     struct hashes add;
     struct hashes remove;
+    const char *within; /* if set, removes the marks that this other scope lacks */
     int64_t at;
 };
 

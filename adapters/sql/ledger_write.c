@@ -119,6 +119,9 @@ static void add_marks(struct ledger_transaction *transaction, const struct mark_
     const struct value scope = value_text(marks->scope);
 
     add_hashes(transaction, sql_ledger_remove_marks, scope, marks->remove);
+    if (marks->within)
+        ledger_add(transaction, LEDGER_STATEMENT(&transaction->arena, sql_ledger_narrow_marks,
+                                                 scope, value_text(marks->within)));
     if (marks->add.count) {
         const struct value list = ledger_hash_list(&transaction->arena, marks->add);
 

@@ -1,6 +1,7 @@
 #include "core/run/grace.h"
 
 #include "core/absence.h"
+#include "core/access.h"
 #include "core/run/marks.h"
 
 static struct marking absences(struct run *run, const struct kind_run *kind, struct arena *arena)
@@ -67,6 +68,37 @@ bool grace_spare(struct run *run, struct kind_run *kind, struct error *err)
     return ok;
 }
 
+static bool walked_everywhere(const struct run *run, const struct kind_run *kind)
+{
+    for (size_t s = 0; s < run->session->catalog->store_count; s++)
+        if (store_has_kind(run->stores[s].config, kind->kind) && !run->stores[s].finished)
+            return false;
+    return kind->wanted && !kind->failed;
+}
+
+/* A key without rows is asked about no more, so it could live and go again unseen. */
+static bool forget_vanished(struct run *run, const struct kind_run *kind, struct error *err)
+{
+    struct session *session = run->session;
+    const struct marking marking = absences(run, kind, &session->arena);
+    const struct marking seen = {
+        session, kind,
+        arena_printf(&session->arena, BRIEF_SCOPE "%s:%s", marking.scope, session->id)};
+    const struct mark_change narrowing = {.scope = marking.scope, .within = seen.scope};
+    struct bits marked = {0};
+    int64_t vanished = 0;
+    bool ok = marks_count(marking, &vanished, err)
+              && (!vanished || marks_find(marking, &kind->erasable, INT64_MAX, &marked, err));
+
+    for (size_t i = 0; i < kind->keys.count; i++)
+        vanished -= bits_has(&marked, i);
+    if (ok && vanished)
+        ok = marks_add(seen, &marked, err)
+             && session_write(session, (struct ledger_change){.marks = &narrowing}, err);
+    bits_free(&marked);
+    return ok;
+}
+
 bool grace_forget_settled(struct run *run, const struct kind_run *kind, bool all_erased,
                           struct error *err)
 {
@@ -77,5 +109,7 @@ bool grace_forget_settled(struct run *run, const struct kind_run *kind, bool all
             bits_add(&settled, i);
     const bool forgotten = forget(run, kind, &settled, err);
     bits_free(&settled);
-    return forgotten;
+    return forgotten
+           && (!keeps_time(run) || !walked_everywhere(run, kind)
+               || forget_vanished(run, kind, err));
 }

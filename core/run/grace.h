@@ -11,6 +11,7 @@ bool grace_forget_living(struct run *run, const struct kind_run *kind,
 /* Spares the orphans whose time has not come, and starts the time of new ones. */
 bool grace_spare(struct run *run, struct kind_run *kind, struct error *err);
 
-/* After the erasure: forgets those that came alive and, if `all_erased`, the orphans too. */
+/* After the erasure: forgets those that came alive or have no rows any more and, if `all_erased`,
+ * the orphans too. */
 bool grace_forget_settled(struct run *run, const struct kind_run *kind, bool all_erased,
                           struct error *err);

@@ -128,6 +128,10 @@ ON CONFLICT DO NOTHING;
 -- name: ledger_remove_marks
 DELETE FROM marks WHERE scope = $1 AND subject IN (SELECT key FROM json_each($2));
 
+-- name: ledger_narrow_marks
+DELETE FROM marks WHERE scope = $1
+  AND NOT EXISTS (SELECT 1 FROM marks AS kept WHERE kept.scope = $2 AND kept.subject = marks.subject);
+
 -- name: ledger_drop_marks
 DELETE FROM marks WHERE substr(scope, 1, length(CAST($1 AS TEXT))) = $1 AND at < $2;
 

@@ -160,6 +160,16 @@ def test_grace_starts_again_for_a_key_that_was_alive_in_between(sweep, world):
     sweep.run(at="2027-03-05 04:00").expect(0, rows=1)
 
 
+def test_grace_starts_again_for_a_key_that_had_no_rows_in_between(sweep, world, ledger):
+    world.profile["grace"] = "36h"
+    sweep.run(at="2027-03-01 04:00").expect(0, rows=0)
+    world.app.execute(f"DELETE FROM activity WHERE profile_id = '{GONE[0]}'")
+    sweep.run(at="2027-03-02 04:00").expect(0, rows=0)
+    world.app.insert("activity", GONE[:1])
+    sweep.run(at="2027-03-03 04:00").expect(0, rows=4)
+    assert world.app.values("activity") == {*LIVING, GONE[0]}
+
+
 def test_a_dry_run_does_not_start_the_grace(sweep, world):
     world.profile["grace"] = "1h"
     sweep.run("--dry-run", at="2027-03-01 04:00").expect(0, rows=0)
