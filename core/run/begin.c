@@ -71,6 +71,21 @@ static bool write_start(struct run *run, struct error *err)
     return run->begun;
 }
 
+/* A new or lost ledger would let a replay pass without a word. */
+static bool warn_without_tombstones(struct session *session, struct error *err)
+{
+    const struct entry_filter filter = {.kind = "intent", .without_bodies = true, .limit = 1};
+    struct entries intents = {0};
+
+    if (!session->ledger->operations->entries(session->ledger, &filter, &session->arena, &intents,
+                                              err))
+        return false;
+    if (!intents.count)
+        notes_warn(&session->notes, "the ledger holds no tombstone, so there is nothing to replay; "
+                                    "is it the one that the sweeps wrote?");
+    return true;
+}
+
 /* On a finished day only a due request is reason to contact anything. */
 static bool skip_day(struct run *run, struct error *err)
 {
@@ -107,6 +122,8 @@ bool begin_run(struct run *run, bool *work, struct error *err)
     if (done)
         return skip_day(run, err);
     if (!recall_load(&run->recall, session, run->day.text, err) || !approval_recall(run, err))
+        return false;
+    if (!is_sweep(run) && !warn_without_tombstones(session, err))
         return false;
     choose_stores(run);
     *work = dry || write_start(run, err);

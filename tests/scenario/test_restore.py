@@ -174,3 +174,10 @@ def test_a_batch_that_was_undone_buries_nobody(sweep, world):
                       "BEGIN SELECT RAISE(ABORT, 'no'); END")
     sweep.run().expect(1)
     assert sweep.ledger.count("tombstones") == 5 and not filtered(sweep, GONE[0])
+
+
+def test_a_replay_warns_of_a_ledger_without_tombstones(sweep, world):
+    for _ in range(2):
+        assert "no tombstone" in sweep.command("replay").expect(0).stderr
+    sweep.run().expect(0)
+    assert not sweep.command("replay").expect(0).stderr
