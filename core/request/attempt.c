@@ -2,9 +2,11 @@
 
 #include "core/absence.h"
 #include "core/access.h"
+#include "core/claim.h"
 #include "core/erasure.h"
 #include "core/recovery.h"
 #include "core/request/filing.h"
+#include "core/request/spelling.h"
 
 #include <string.h>
 
@@ -15,8 +17,14 @@ static const char alive_reason[] =
     "the truth does not show this subject absent; delete the account "
     "first, repeat with --living, or cancel the request";
 
+static const char other_truth_reason[] =
+    "the truth has another address, table or filter than on earlier nights; correct it, or "
+    "approve the run that it blocks";
+
 struct attempt {
     struct session *session;
+    const struct recall *recall;
+    bool in_run;
     struct errand *errands;
     size_t count;
     struct arena *arena;
@@ -104,11 +112,15 @@ static void ask_truth(const struct attempt *attempt, const struct subject_kind *
     }
     const bool asked =
         oracle_confirm(session_oracle(attempt->session, kind), keys, party.count, presences, &err);
+    const bool other_truth =
+        asked && party.count && recall_other_truth(attempt->recall, attempt->session, kind);
     const char *reason = asked ? alive_reason : arena_string(attempt->arena, err.message);
     if (!asked)
         notes_fail(&attempt->session->notes, NULL, &err);
     for (size_t i = 0; i < party.count; i++)
-        if (presences[i] != PRESENCE_ABSENT)
+        if (other_truth)
+            stop_errand(party.errands[i], PROGRESS_REVIEW, other_truth_reason);
+        else if (presences[i] != PRESENCE_ABSENT)
             stop_errand(party.errands[i], asked ? PROGRESS_REVIEW : progress_of(&err), reason);
 }
 
@@ -151,9 +163,19 @@ static void take_fate(const struct attempt *attempt, struct errand *errand,
     }
 }
 
+/* A pause blocks the run, but is no fault of its requests: they only wait. */
+static bool wait_if_paused(struct session *session, struct error *err)
+{
+    if (claim_check_pause(session, err))
+        return true;
+    if (err->kind == ERROR_BLOCKED)
+        err->kind = ERROR_STOPPED;
+    return false;
+}
+
 /* Gives whether anything was erased. */
 static bool erase_party(const struct attempt *attempt, struct party party, struct store *store,
-                        enum confirmation confirmation)
+                        const struct habits *habits, enum confirmation confirmation)
 {
     const struct store_config *config = store->config;
     struct tally detail = {0};
@@ -162,6 +184,8 @@ static bool erase_party(const struct attempt *attempt, struct party party, struc
                               .origin = ORIGIN_REQUEST,
                               .mode = ERASURE_ERASE,
                               .confirmation = confirmation,
+                              .habits = habits,
+                              .gate = attempt->in_run ? wait_if_paused : NULL,
                               .detail = &detail,
                               .rows = ARENA_NEW(attempt->arena, int64_t, config->target_count)};
     enum fate *fates = ARENA_NEW(attempt->arena, enum fate, party.count);
@@ -208,6 +232,7 @@ static void visit_store(const struct attempt *attempt, const struct store_config
     struct party absent = empty_party(attempt);
     struct party living = empty_party(attempt);
     struct store *store = NULL;
+    const struct habits *habits = NULL;
     bool repeated = false; /* an earlier attempt may have been killed before it settled */
     struct error err = {0};
 
@@ -228,9 +253,11 @@ static void visit_store(const struct attempt *attempt, const struct store_config
     if (!all.count)
         return;
     const struct recovery recovery = {attempt->session, CUSTODY_REQUESTS, all.subjects, all.count};
-    if (store_open(config, ACCESS_WRITE, &store, &err) && recovery_close(&recovery, store, &err)) {
-        const bool erased_absent = erase_party(attempt, absent, store, CONFIRM_ALL);
-        const bool erased_living = erase_party(attempt, living, store, CONFIRM_NONE);
+    if (store_open(config, ACCESS_WRITE, &store, &err) && recovery_close(&recovery, store, &err)
+        && spelling_search(attempt->recall, store, all.subjects, all.count, attempt->arena, &habits,
+                           &err)) {
+        const bool erased_absent = erase_party(attempt, absent, store, habits, CONFIRM_ALL);
+        const bool erased_living = erase_party(attempt, living, store, habits, CONFIRM_NONE);
 
         if (erased_absent || erased_living || repeated)
             settle(attempt->session, store);
@@ -306,10 +333,12 @@ static void conclude(const struct attempt *attempt, struct errand *errand)
     cJSON_Delete(errand->earlier);
 }
 
-void attempt_requests(struct session *session, struct requests requests, struct arena *arena)
+void attempt_requests(struct session *session, const struct recall *recall, bool in_run,
+                      struct requests requests, struct arena *arena)
 {
     const struct catalog *catalog = session->catalog;
-    const struct attempt attempt = {session, ARENA_NEW(arena, struct errand, requests.count),
+    const struct attempt attempt = {session,        recall,
+                                    in_run,         ARENA_NEW(arena, struct errand, requests.count),
                                     requests.count, arena};
 
     for (size_t i = 0; i < requests.count; i++) {

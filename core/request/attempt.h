@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/request.h"
+#include "core/run/recall.h"
 
 /* From best to worst. */
 enum progress { PROGRESS_DONE, PROGRESS_PENDING, PROGRESS_RETRY, PROGRESS_FAILED, PROGRESS_REVIEW };
@@ -24,10 +25,13 @@ struct errand_store {
     int64_t restorable_until;
 };
 
-/* Erases, and leaves in each request its new state and receipt, unwritten. */
-void attempt_requests(struct session *session, struct requests requests, struct arena *arena);
+/* Erases, and leaves in each request its new state and receipt, unwritten. Those that a run has
+ * taken up stop at a pause. */
+void attempt_requests(struct session *session, const struct recall *recall, bool in_run,
+                      struct requests requests, struct arena *arena);
 
-/* Whether an earlier attempt has verified every target of the store. */
+/* Whether an earlier attempt has verified every target of the store. That no longer holds once the
+ * request has been blocked, since its subject may have lived on. */
 bool receipt_covers(const struct errand *errand, const struct store_config *config);
 
 /* Whether the target can hold rows of the errand's subject. */

@@ -30,12 +30,27 @@ static const cJSON *earlier_line(const struct errand *errand, const struct targe
     return line;
 }
 
+static bool was_blocked(const struct errand *errand)
+{
+    const cJSON *line = NULL;
+
+    cJSON_ArrayForEach(line, json_member(errand->earlier, "targets"))
+    {
+        if (text_equal(json_string(line, "state"), "blocked"))
+            return true;
+    }
+    return false;
+}
+
 bool receipt_covers(const struct errand *errand, const struct store_config *config)
 {
+    const bool stale = was_blocked(errand);
+
     for (size_t i = 0; i < config->target_count; i++)
         if (receipt_concerns(errand, &config->targets[i])
-            && !text_equal(json_string(earlier_line(errand, &config->targets[i]), "state"),
-                           "verified"))
+            && (stale
+                || !text_equal(json_string(earlier_line(errand, &config->targets[i]), "state"),
+                               "verified")))
             return false;
     return true;
 }

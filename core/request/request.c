@@ -81,13 +81,17 @@ static bool file(struct session *session, const struct subject *subjects, size_t
 }
 
 /* A request that has moved on meanwhile keeps its newer state, and the next run takes it up. */
-static bool carry_out(struct session *session, struct requests requests, struct arena *arena,
-                      struct error *err)
+static bool carry_out(struct session *session, bool in_run, struct requests requests,
+                      struct arena *arena, struct error *err)
 {
+    struct recall recall = {0};
     bool conflict = false;
+    const bool recalled = recall_load(&recall, session, "", err);
 
-    attempt_requests(session, requests, arena);
-    if (!filing_write(session, requests, NULL, &conflict, err))
+    if (recalled)
+        attempt_requests(session, &recall, in_run, requests, arena);
+    recall_free(&recall);
+    if (!recalled || !filing_write(session, requests, NULL, &conflict, err))
         return false;
     const bool singly = conflict;
     for (size_t i = 0; singly && i < requests.count; i++) {
@@ -111,7 +115,7 @@ bool request_erase(struct session *session, const struct subject *subjects, size
     if (!terms.after_ms && !won)
         notes_warn(&session->notes, "other erasures kept this one waiting; the next run does it");
     const bool ok = file(session, subjects, count, terms, arena, requests, err)
-                    && (!won || carry_out(session, *requests, arena, err));
+                    && (!won || carry_out(session, false, *requests, arena, err));
     if (won)
         lease_drop(session);
     return ok;
@@ -200,7 +204,7 @@ static bool serve(struct session *session, bool blocked_too, struct arena *arena
         if (!filing_write(session, due, NULL, &conflict, err))
             return false;
     }
-    if (due.count && !carry_out(session, due, arena, err))
+    if (due.count && !carry_out(session, true, due, arena, err))
         return false;
     for (size_t i = 0; i < due.count; i++)
         tell_run(session, &due.items[i], was_blocked[i], served);

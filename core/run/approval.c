@@ -50,10 +50,22 @@ bool approval_load(struct run *run, const char *id, struct error *err)
     return error_hint(err, "Run the sweep again, and do what it then prints.");
 }
 
+/* At once, because the requests are served before the guards judge. */
+static void accept_truths(struct run *run)
+{
+    const cJSON *truth = NULL;
+
+    cJSON_ArrayForEach(truth, json_member(json_member(run->approval, "approvable"), "truths"))
+    {
+        recall_set(&run->recall, RECALL_TRUTH, truth->string, truth->valuestring);
+    }
+}
+
 bool approval_recall(struct run *run, struct error *err)
 {
     if (run->approval) {
         recall_set(&run->recall, RECALL_APPROVAL, "run", run->options.approve);
+        accept_truths(run);
         return true;
     }
     if (approval_load(run, recall_get(&run->recall, RECALL_APPROVAL, "run"), err))

@@ -1,10 +1,11 @@
 #include "core/run/recall.h"
 
+#include "core/absence.h"
 #include "core/base/text.h"
 
 #include <string.h>
 
-static const char *const topic_names[] = {"trusted",  "swept", "truth", "unsettled",
+static const char *const topic_names[] = {"trusted",  "swept", "truth", "unsettled", "unusual",
                                           "approval", "done",  "keys",  "living"};
 
 static void put(cJSON *object, const char *name, const char *value)
@@ -66,4 +67,20 @@ void recall_set(struct recall *recall, enum recall_topic topic, const char *name
 void recall_forget(struct recall *recall, enum recall_topic topic)
 {
     cJSON_DeleteItemFromObjectCaseSensitive(recall->json, topic_names[topic]);
+}
+
+struct hash_text recall_truth_name(struct session *session, const struct subject_kind *kind)
+{
+    const char *identity = oracle_identity(session_oracle(session, kind));
+    const struct hash hash = hasher_hash(session->hasher, "", identity, strlen(identity));
+
+    return hash_to_text(&hash);
+}
+
+bool recall_other_truth(const struct recall *recall, struct session *session,
+                        const struct subject_kind *kind)
+{
+    const char *known = recall_get(recall, RECALL_TRUTH, kind->name);
+
+    return known && !text_equal(known, recall_truth_name(session, kind).text);
 }

@@ -1,5 +1,5 @@
-/* What a job remembers from one run to the next. It is one fact in the ledger, read and written
- * under the job's lease. */
+/* What a job remembers from one run to the next. It is one fact in the ledger, written under the
+ * job's lease. */
 #pragma once
 
 #include "core/session.h"
@@ -9,6 +9,7 @@ enum recall_topic {
     RECALL_SWEPT,     /* targets that have been verified once */
     RECALL_TRUTH,     /* by kind: a keyed hash of its truth's address, table and filter */
     RECALL_UNSETTLED, /* stores whose files may still hold erased bytes */
+    RECALL_UNUSUAL,   /* targets that hold keys in spellings which only a walk finds */
     RECALL_APPROVAL,  /* "run": the last one approved */
     /* The rest lasts for one day and one catalog. */
     RECALL_DONE,   /* stores that are verified */
@@ -36,3 +37,8 @@ const char *recall_get(const struct recall *recall, enum recall_topic topic, con
 void recall_set(struct recall *recall, enum recall_topic topic, const char *name,
                 const char *value);
 void recall_forget(struct recall *recall, enum recall_topic topic);
+
+/* What RECALL_TRUTH holds for the kind's present truth, whose oracle must be prepared. */
+struct hash_text recall_truth_name(struct session *session, const struct subject_kind *kind);
+bool recall_other_truth(const struct recall *recall, struct session *session,
+                        const struct subject_kind *kind);

@@ -31,9 +31,16 @@ static enum run_state state_of(const struct run *run)
 
 static void remember_store(struct run *run, const struct store_config *config)
 {
-    for (size_t i = 0; i < config->target_count; i++)
-        if (result_target_state(run, &config->targets[i]) == TARGET_VERIFIED)
-            recall_set(&run->recall, RECALL_SWEPT, target_id(&config->targets[i]).text, "");
+    for (size_t i = 0; i < config->target_count; i++) {
+        const struct target_id id = target_id(&config->targets[i]);
+        const bool verified = result_target_state(run, &config->targets[i]) == TARGET_VERIFIED;
+        const bool unusual = run->stores[config->number].targets[i].forms & FORM_BIT(FORM_UNUSUAL);
+
+        if (verified)
+            recall_set(&run->recall, RECALL_SWEPT, id.text, "");
+        if (verified || unusual)
+            recall_set(&run->recall, RECALL_UNUSUAL, id.text, unusual ? "" : NULL);
+    }
     if (result_store_state(run, config) == TARGET_VERIFIED)
         recall_set(&run->recall, RECALL_DONE, config->name, "");
 }

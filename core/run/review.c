@@ -1,7 +1,6 @@
 /* Puts the day's findings before the guards. */
 #include "core/run/steps.h"
 
-#include "core/absence.h"
 #include "core/base/text.h"
 #include "core/guard.h"
 #include "core/run/approval.h"
@@ -17,6 +16,8 @@ enum { HISTORY_ENTRIES = 4 * USUAL_NIGHT_RUNS };
 static void block(struct run *run, const char *guard, const char *reason)
 {
     struct session *session = run->session;
+    /* A run of some stores leaves a finished claim as it is, and the approval would be skipped. */
+    const char *force = run->options.force && !run->full ? " --force" : "";
 
     run->approvable = true;
     notes_block(
@@ -24,7 +25,7 @@ static void block(struct run *run, const char *guard, const char *reason)
         run->options.dry
             ? "A dry run cannot be approved. \"orphan-sweep run --hold\" prints the command "
               "that releases these orphans."
-            : arena_printf(&session->arena, "orphan-sweep run --approve %s", session->id));
+            : arena_printf(&session->arena, "orphan-sweep run%s --approve %s", force, session->id));
 }
 
 static bool read_usual_night(struct run *run, const struct kind_run *kind, double *usual,
@@ -63,12 +64,9 @@ static bool read_usual_night(struct run *run, const struct kind_run *kind, doubl
 /* Whether the kind may go by this truth: the first one, the same as ever, or an approved one. */
 static bool accept_truth(struct run *run, struct kind_run *kind)
 {
-    const char *identity = oracle_identity(session_oracle(run->session, kind->kind));
-    const struct hash hash = hasher_hash(run->session->hasher, "", identity, strlen(identity));
-    const char *known = recall_get(&run->recall, RECALL_TRUTH, kind->kind->name);
-
-    kind->truth = hash_to_text(&hash);
-    return !known || text_equal(known, kind->truth.text) || approval_covers(run, kind);
+    kind->truth = recall_truth_name(run->session, kind->kind);
+    return !recall_other_truth(&run->recall, run->session, kind->kind)
+           || approval_covers(run, kind);
 }
 
 /* A retry walks only some stores, so it borrows what earlier runs of the day have seen. */

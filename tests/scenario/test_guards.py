@@ -244,3 +244,12 @@ def test_an_approval_does_not_pass_to_a_truth_at_another_address(sweep, world, a
     held = sweep.run("--hold", env={"TRUTH": api.url}).expect(3)
     moved = approve(sweep, held, env={"TRUTH": new_proxy(api.url).url}).expect(3)
     assert moved.guards == {"truth_changed"} and world.untouched()
+
+
+@pytest.mark.parametrize("scope", [(), ("--only", "app")])
+def test_the_printed_command_releases_a_forced_run_on_a_finished_day(sweep, world, scope):
+    sweep.run().expect(0)
+    world.app.insert("activity", GONE)
+    [block] = sweep.run("--force", "--hold", *scope).expect(3).json["blocks"]
+    sweep.command(*block["release"].split()[1:]).expect(0)
+    assert world.swept()

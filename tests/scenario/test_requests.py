@@ -242,6 +242,57 @@ def test_a_subject_alive_when_due_blocks_one_run_and_warns_on_later_ones(sweep, 
     assert world.swept()
 
 
+def test_a_changed_truth_blocks_requests_until_it_is_approved(sweep, world):
+    sweep.run().expect(0)
+    erase(sweep, "--after", "1d", LIVING[0]).expect(0)
+    staging = sweep.sqlite("staging").create("profiles", "id text PRIMARY KEY", LIVING[2:])
+    world.profile["truth"] = staging.truth()
+
+    assert "another address" in erase(sweep, LIVING[1]).expect(3, state="blocked").json["reason"]
+    blocked = sweep.run(at=timedelta(days=2)).expect(3)
+    assert world.swept()
+
+    approved = sweep.run("--approve", blocked.json["run"], at=timedelta(days=2)).expect(0)
+    assert [request["state"] for request in approved.json["requests"]] == ["verified"] * 2
+    assert world.app.values("activity") == set(LIVING[2:])
+
+
+def test_a_pause_stops_the_requests_of_a_run_that_is_under_way(sweep, world, api):
+    erase(sweep, "--after", "1s", KEY, at=timedelta(days=-1)).expect(0)
+    api.inject(proxy.before(lambda: sweep.command("pause", "--reason", "restore").expect(0)),
+               confirms, times=1)
+
+    assert sweep.run().expect(3).guards == {"paused"}
+
+    assert world.untouched() and request_row(sweep, "state") == "waiting_retry"
+
+
+def test_a_request_that_was_blocked_looks_in_every_store_again(sweep, world):
+    world.profile["grace"] = "30d"
+    shop = world.add_store("shop")
+    away = shop.path.rename(sweep.folder / "away.db")
+    erase(sweep, KEY).expect(1, state="waiting_retry", rows=1)
+    away.rename(shop.path)
+    world.accounts.insert("profiles", [KEY])
+    world.app.insert("activity", [KEY])
+    assert sweep.run().expect(3).guards == {"request"}
+    world.accounts.execute(f"DELETE FROM profiles WHERE id = '{KEY}'")
+
+    sweep.run(at=timedelta(days=2)).expect(0)
+
+    assert request_row(sweep, "state") == "verified"
+    assert KEY not in world.app.values("activity") | shop.values("activity")
+
+
+def test_a_request_walks_a_target_where_a_sweep_met_unusual_spellings(sweep, world):
+    world.app.insert("activity", [f"{LIVING[0]} ", f"\t{LIVING[0].upper()}", f"{LIVING[1]} "])
+    sweep.run().expect(0)
+
+    erase(sweep, "--living", LIVING[0]).expect(0, state="verified", rows=3)
+
+    assert world.app.values("activity") == {*LIVING[1:], f"{LIVING[1]} "}
+
+
 def test_a_cancelled_request_erases_nothing_and_forgets_its_key(sweep, world):
     request = erase(sweep, "--living", "--after", "7d", LIVING[0]).json["request"]
 

@@ -1,0 +1,11 @@
+/* A request looks its keys up in their usual spellings. Only a target in which the last sweep met
+ * others, such as padded ones, is walked. */
+#pragma once
+
+#include "core/run/recall.h"
+#include "core/store.h"
+
+/* Gives the habits by target, in `arena`, with the unusual spellings of these distinct subjects. */
+bool spelling_search(const struct recall *recall, struct store *store,
+                     const struct subject *subjects, size_t count, struct arena *arena,
+                     const struct habits **habits, struct error *err);
