@@ -33,6 +33,8 @@ STORES = {
     "redis": {"url": {"env": "URL"}, "targets": [{"pattern": "a:{key}"}]},
     "meilisearch": {**HTTP, "token": "t", "task_timeout": "1m",
                     "targets": [{"index": "i", "field": "f"}]},
+    "trino": {**HTTP, "user": "u", "password": "p", "catalog": "c", "schema": "s",
+              "query_timeout": "1m", "retention": "1d", "targets": TARGETS[:1]},
     "command": {"argv": ["x"], "lists": True, "exports": True, "keys_per_call": 9,
                 "targets": [{"name": "n"}]}}
 TRUTHS = {
