@@ -23,7 +23,7 @@ TARGETS = [{"table": "a", "column": "k", "schema": "s", "where": "1", "omit": ["
            {"table": "b", "column": "k", "action": "anonymize", "set": {"x": None}},
            {"table": "c", "column": "k", "action": "retain", "reason": "tax", "subject": "user"}]
 STORES = {
-    **{name: {**settings, "targets": TARGETS[:1]} for name, settings in CONNECTIONS.items()},
+    **CONNECTIONS,
     "sqlite": {"path": "a.db", "targets": TARGETS, "owner": "us", "batch_subjects": 9, "rest": "1s",
                "after": ["SELECT 1"], "vacuum": True, "timeout": "9s", "retries": 1,
                "ignore": [{"table": "d", "column": "k", "schema": "s", "reason": "none"}]},
@@ -34,12 +34,12 @@ STORES = {
     "meilisearch": {**HTTP, "token": "t", "task_timeout": "1m",
                     "targets": [{"index": "i", "field": "f"}]},
     "trino": {**HTTP, "user": "u", "password": "p", "catalog": "c", "schema": "s",
-              "query_timeout": "1m", "retention": "1d", "targets": TARGETS[:1]},
+              "query_timeout": "1m", "retention": "1d"},
     "command": {"argv": ["x"], "lists": True, "exports": True, "keys_per_call": 9,
                 "targets": [{"name": "n"}]}}
 TRUTHS = {
-    **{name: {**settings, "schema": "s", "table": "t", "column": "id", "where": "1"}
-       for name, settings in CONNECTIONS.items()},
+    **{name: {**settings, "table": "t"} for name, settings in CONNECTIONS.items()},
+    "sqlite": {"path": "a.db", "schema": "s", "table": "t", "column": "id", "where": "1"},
     "postgrest": {**HTTP, "token": "t", "table": "t", "column": "id", "filter": "a=is.null",
                   "concurrency": 2}}
 BASE = {
