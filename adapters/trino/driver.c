@@ -83,10 +83,6 @@ static bool check_store(const struct store_config *config, struct error *err)
 
     if (json_member(settings->json, "password") && json_member(settings->json, "token"))
         return settings_error(settings, "token", err, "give a password or a token, not both");
-    for (size_t i = 0; i < config->target_count; i++)
-        if (!config->targets[i].schema && !settings_text(settings, "schema"))
-            return settings_error(&config->targets[i].settings, NULL, err,
-                                  "\"schema\" is needed, here or in the store");
     return true;
 }
 

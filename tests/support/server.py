@@ -53,6 +53,7 @@ class Server:
     """Subclasses give `command()`, and `ready()` where an open port is not enough."""
 
     stop_signal = signal.SIGTERM
+    start_seconds = 60
     user_under_root = None  # for programs that refuse to run as root
 
     def __init__(self):
@@ -79,7 +80,7 @@ class Server:
                 self.process = subprocess.Popen(
                     [str(word) for word in self.command()], cwd=self.folder, user=self.user,
                     stdin=subprocess.DEVNULL, stdout=log, stderr=log)
-            wait_until(self._ready_or_fail, type(self).__name__)
+            wait_until(self._ready_or_fail, type(self).__name__, self.start_seconds)
         return self
 
     def stop(self):

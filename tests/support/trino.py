@@ -15,6 +15,7 @@ CATALOGS = {"lake": "0s", "archive": "7d"}
 
 class Trino(Server):
     stop_signal = signal.SIGKILL  # it keeps nothing in memory, and is slow to leave
+    start_seconds = 300
 
     def __init__(self):
         super().__init__()
