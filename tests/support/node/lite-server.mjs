@@ -1,8 +1,11 @@
 // Usage: lite-server.mjs PORT. Serves @supabase/lite for the database last named in POST /serve,
 // which spares each test a process start. As a library it sends no telemetry.
+import { File } from "node:buffer";
 import { webcrypto } from "node:crypto";
 
-globalThis.crypto ??= webcrypto; // Node 18
+// Node 18 has neither as a global.
+globalThis.crypto ??= webcrypto;
+globalThis.File ??= File;
 const { serve } = await import("@hono/node-server");
 const { App } = await import("@supabase/lite");
 const { createPostgresConnection } = await import("@supabase/lite/postgres");
