@@ -227,6 +227,8 @@ static void count_targets(struct closing *closing, int64_t *erased)
     cJSON *targets = cJSON_AddArrayToObject(closing->body, "targets");
     const cJSON *planned = NULL;
 
+    if (!config) /* a burial without rows names no store */
+        return;
     cJSON_ArrayForEach(planned, json_member(closing->intent->body, "targets"))
     {
         const bool retained =

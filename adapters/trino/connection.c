@@ -107,7 +107,7 @@ static bool run(struct trino *trino, const char *text, struct arena *arena, stru
 
     *rows = (struct sql_rows){0};
     do {
-        struct sql_rows page;
+        struct sql_rows page = {0};
 
         if (!advance(trino, text, &query, arena, &page, err))
             return false;

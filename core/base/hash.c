@@ -108,7 +108,7 @@ void hasher_free(struct hasher *hasher)
 
 struct hash hasher_hash(struct hasher *hasher, const char *label, const void *bytes, size_t size)
 {
-    struct hash hash;
+    struct hash hash = {0};
     size_t written = 0;
 
     pthread_mutex_lock(&hasher->lock);
