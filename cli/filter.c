@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BLOCK_BYTES = 4 << 20, LINE_LIMIT = 16 << 20 };
+enum { BLOCK_BYTES = 4 << 20, LINE_LIMIT = 16 << 20, TREE_TEXT_BYTES = 8 << 10 };
 static const size_t no_subject = SIZE_MAX;
 
 struct event {
@@ -25,6 +25,8 @@ struct filter {
     struct event *events;
     size_t count;
     size_t capacity;
+    struct arena trees; /* several lines share it, which is faster than freeing each node */
+    size_t tree_text;
     long long lines;
     long long dropped;
 };
@@ -85,17 +87,21 @@ static bool read_event(struct filter *filter, char *line, size_t size, size_t *n
     const char after = line[size];
     cJSON *event = NULL;
 
+    filter->tree_text += size;
+    if (filter->tree_text > TREE_TEXT_BYTES) {
+        arena_free(&filter->trees);
+        filter->tree_text = size;
+    }
     line[size] = '\0';
     const size_t mark = text_starts(line, byte_order_mark) ? strlen(byte_order_mark) : 0;
     const bool blank = mark + strspn(line + mark, " \t\r\n") == size;
-    const bool parsed = blank || json_parse(line + mark, size - mark, &event, err);
+    const bool parsed =
+        blank || json_parse_in(&filter->trees, line + mark, size - mark, &event, err);
     line[size] = after;
     *number = no_subject;
-    const bool ok =
-        parsed ? blank || read_key(filter, event, number, err)
+    return parsed
+               ? blank || read_key(filter, event, number, err)
                : error_set(err, ERROR_PERMANENT, "it is not valid JSON in UTF-8, or holds a NUL");
-    cJSON_Delete(event);
-    return ok;
 }
 
 /* Reads the block's whole lines, up to the first that cannot be judged. */
@@ -186,6 +192,7 @@ static bool filter_events(struct invocation *call, enum status *status, struct e
         log_warning("the ledger is empty or missing, so no event will be dropped");
     ok = ok && copy_events(&filter, err);
     sieve_free(&filter.sieve);
+    arena_free(&filter.trees);
     free(filter.events);
     free(filter.block);
     session_close(&session);

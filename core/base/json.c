@@ -13,8 +13,8 @@
 /* cJSON notes the place of each parse's error in a global. */
 static pthread_mutex_t parser_lock = PTHREAD_MUTEX_INITIALIZER;
 
-/* Set during json_skim(), which takes its memory there. */
-static _Thread_local struct arena *skim_arena;
+/* Set during a parse that takes its memory there. */
+static _Thread_local struct arena *parse_arena;
 
 static bool refuse(const char *text, const char *place, const char *cause, struct error *err)
 {
@@ -40,8 +40,14 @@ static bool bad_escape(const char *at)
 /* Moves `*at` from a string's opening quote to its closing one. */
 static bool check_string(const char *text, const char **at, struct error *err)
 {
-    const char *const start = (*at)++;
+    const char *const start = *at;
+    const char *plain = start + 1;
 
+    while ((signed char)*plain >= ' ' && *plain != '"' && *plain != '\\')
+        plain++;
+    *at = plain;
+    if (*plain == '"')
+        return true;
     for (; **at != '"'; ++*at) {
         if (!**at || **at == '\n' || **at == '\r')
             return refuse(text, start, "the string is not closed on its line", err);
@@ -103,44 +109,55 @@ static const char *next_number(const char *at)
 }
 
 /* The tree lists numbers in the order of the text, so the two are walked side by side. */
-static const char *keep_digits(cJSON *item, const char *at)
+static const char *keep_digits(cJSON *item, const char *at, struct arena *arena)
 {
     for (; item; item = item->next) {
         if (cJSON_IsNumber(item)) {
             at = next_number(at);
             const size_t size = strspn(at, "0123456789+-.eE");
-            item->valuestring = memory_check(strndup(at, size));
+            item->valuestring =
+                arena ? arena_copy(arena, at, size) : memory_check(strndup(at, size));
             at += size;
         }
-        at = keep_digits(item->child, at);
+        if (item->child)
+            at = keep_digits(item->child, at, arena);
     }
     return at;
 }
 
-bool json_parse(const char *text, size_t size, cJSON **root, struct error *err)
+static cJSON *parse(const char *text, size_t size, struct arena *arena, const char **end)
+{
+    pthread_mutex_lock(&parser_lock);
+    parse_arena = arena;
+    cJSON *root = cJSON_ParseWithLengthOpts(text, size + 1, end, true);
+    parse_arena = NULL;
+    pthread_mutex_unlock(&parser_lock);
+    return root;
+}
+
+bool json_parse_in(struct arena *arena, const char *text, size_t size, cJSON **root,
+                   struct error *err)
 {
     const char *end = text;
 
     *root = NULL;
     if (!check_text(text, size, err))
         return false;
-    pthread_mutex_lock(&parser_lock);
-    *root = cJSON_ParseWithLengthOpts(text, size + 1, &end, true);
-    pthread_mutex_unlock(&parser_lock);
+    *root = parse(text, size, arena, &end);
     if (!*root)
         return refuse(text, end, *end ? "not valid JSON" : "the JSON ends too early", err);
-    keep_digits(*root, text);
+    keep_digits(*root, text, arena);
     return true;
+}
+
+bool json_parse(const char *text, size_t size, cJSON **root, struct error *err)
+{
+    return json_parse_in(NULL, text, size, root, err);
 }
 
 const cJSON *json_skim(const char *text, struct arena *arena)
 {
-    pthread_mutex_lock(&parser_lock);
-    skim_arena = arena;
-    const cJSON *root = cJSON_ParseWithOpts(text, NULL, true);
-    skim_arena = NULL;
-    pthread_mutex_unlock(&parser_lock);
-    return root;
+    return parse(text, strlen(text), arena, NULL);
 }
 
 static int compare_names(const void *a, const void *b)
@@ -274,12 +291,12 @@ void json_print(cJSON *value)
 
 static void *allocate(size_t size)
 {
-    return skim_arena ? arena_alloc(skim_arena, size, 1) : memory_check(malloc(size));
+    return parse_arena ? arena_alloc(parse_arena, size, 1) : memory_check(malloc(size));
 }
 
 static void release(void *pointer)
 {
-    if (!skim_arena)
+    if (!parse_arena)
         free(pointer);
 }
 

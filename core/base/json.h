@@ -11,6 +11,10 @@
  * `valuestring`. The caller frees the result with cJSON_Delete. */
 bool json_parse(const char *text, size_t size, cJSON **root, struct error *err);
 
+/* The same, but the result lives in the arena and must not be changed or given to cJSON_Delete. */
+bool json_parse_in(struct arena *arena, const char *text, size_t size, cJSON **root,
+                   struct error *err);
+
 /* Faster, for text that this program wrote: nothing more is refused than cJSON does, and
  * numbers are exact only up to 2^53. The result lives in the arena; NULL if it is no JSON. */
 const cJSON *json_skim(const char *text, struct arena *arena);
