@@ -2,6 +2,7 @@
 
 #include "adapters/http.h"
 #include "core/base/text.h"
+#include "core/key.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -43,13 +44,25 @@ void postgrest_add_column(struct buffer *out, const char *name)
         buffer_puts(out, name);
 }
 
-/* Always quoted: a bare ")" would end the list, and the keys after it would look absent. */
+static bool is_plain_uuid(const char *text)
+{
+    struct key key;
+
+    return !text[strspn(text, "0123456789abcdefABCDEF-")] && strchr(text, '-')
+           && key_parse(KEY_UUID, value_text(text), &key, NULL) == KEY_VALID;
+}
+
+/* Quoted, because a bare ")" would end the list and the keys after it would look absent. A uuid
+ * holds no such character, and a fifth more of them fit in a URL without the quotes. */
 void postgrest_add_item(struct buffer *out, struct value value)
 {
     struct buffer text = {0};
 
     postgrest_spell(&text, value);
-    add_quoted(out, buffer_text(&text));
+    if (is_plain_uuid(buffer_text(&text)))
+        buffer_puts(out, buffer_text(&text));
+    else
+        add_quoted(out, buffer_text(&text));
     buffer_free(&text);
 }
 

@@ -80,3 +80,16 @@ def test_a_name_cannot_change_the_request(sweep, world, new_proxy, column, spelt
     assert server.requests[0].path.startswith("/v1/a%2Fb%3Fc?")
     assert parameters(server.requests[0])[:2] == [("select", f"{spelt}::text"),
                                                   (spelt, "not.is.null")]
+
+
+def test_only_a_plain_uuid_goes_into_a_list_unquoted(sweep, world, supabase, new_proxy):
+    others = [f"{GONE[0]})", f" {GONE[0]}", "1" * 32, "-1"]
+    front = new_proxy(supabase.with_profiles(LIVING + others, "text").roomy_url)
+    world.profile.update(key="text", truth=supabase.truth(url=front.url))
+    world.app.insert("activity", others)
+
+    sweep.run().expect(0, rows=5)
+
+    items = {item for request in front.requests for _, value in parameters(request)
+             if value.startswith("in.(") for item in value[len("in.("):-1].split(",")}
+    assert items == {*LIVING, *GONE, *(f'"{key}"' for key in others)}

@@ -1,6 +1,5 @@
 """The small setting that most scenarios start from."""
 import json
-import re
 from urllib.parse import parse_qs, urlsplit
 
 from .keys import uuids
@@ -42,7 +41,7 @@ def asked(request):
     [condition] = parse_qs(urlsplit(request.path).query).get("id", [""])[:1]
     if not condition.startswith("in."):
         return []
-    keys = re.findall(r'"([^"]*)"', condition)
+    keys = [key.strip('"') for key in condition[len("in.("):-1].split(",")]
     return keys if len(keys) > 1 else []
 
 
