@@ -55,6 +55,7 @@ int main(int argc, char **argv)
     struct error err = {0};
     enum status status = STATUS_DONE;
 
+    memory_init();
     json_init();
     /* A closed pipe or a file size limit must be an error to handle, not the end of the process. */
     signal(SIGPIPE, SIG_IGN);

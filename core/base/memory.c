@@ -3,6 +3,17 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
+void memory_init(void)
+{
+#ifdef M_ARENA_MAX
+    /* Otherwise each thread has a heap of its own, which keeps the room of its largest reply. */
+    mallopt(M_ARENA_MAX, 1);
+#endif
+}
 
 void *memory_check(void *pointer)
 {

@@ -17,3 +17,6 @@ void *memory_zeroed(size_t count, size_t size) __attribute__((returns_nonnull));
 /* Makes room for `needed` items in a heap array; the new room is not initialized. */
 void *memory_reserve(void *items, size_t *capacity, size_t needed, size_t size)
     __attribute__((returns_nonnull));
+
+/* Call it before the first thread starts. */
+void memory_init(void);
