@@ -43,13 +43,14 @@ static bool read_uuid_digits(const char *digits, size_t size, unsigned char *uui
 
 static enum key_form uuid_form(const char *digits, size_t size, bool braced)
 {
-    bool lower = false;
-    bool upper = false;
+    /* Digits, capitals and small letters each have a row of 32 in ASCII. */
+    enum { ROW = 32 };
+    unsigned rows = 0;
 
-    for (size_t i = 0; i < size; i++) {
-        lower |= digits[i] >= 'a';
-        upper |= digits[i] >= 'A' && digits[i] <= 'F';
-    }
+    for (size_t i = 0; i < size; i++)
+        rows |= 1U << (unsigned char)digits[i] / ROW;
+    const bool lower = rows & 1U << 'a' / ROW;
+    const bool upper = rows & 1U << 'A' / ROW;
     if ((lower && upper) || (braced && size == UUID_DIGITS))
         return FORM_UNUSUAL;
     if (braced)

@@ -48,10 +48,13 @@ static bool pose_widely(struct oracle *oracle, struct question question, const s
                                    .keys = keys + first,
                                    .count = count * (i + 1) / width - first};
         shares[i].presences = presences + first;
-        shares[i].thread = thread_start(pose_share, &shares[i]);
+        if (i)
+            shares[i].thread = thread_start(pose_share, &shares[i]);
     }
+    pose_share(&shares[0]);
     for (size_t i = 0; i < width; i++) {
-        pthread_join(shares[i].thread, NULL);
+        if (i)
+            pthread_join(shares[i].thread, NULL);
         if (answered && !shares[i].answered)
             *err = shares[i].err;
         answered &= shares[i].answered;
