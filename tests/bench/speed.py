@@ -3,6 +3,7 @@
     cd tests && python3 -m bench.speed quarter base
 """
 import argparse
+import os
 import sys
 
 from support.d1 import D1
@@ -147,8 +148,10 @@ def postgres():
             database.execute("VACUUM ANALYZE")
 
         def copies():
-            return [server.new_database(f"TEMPLATE {database.name} STRATEGY FILE_COPY")
-                    for database in originals]
+            databases = [server.new_database(f"TEMPLATE {database.name} STRATEGY FILE_COPY")
+                         for database in originals]
+            os.sync()
+            return databases
 
         def night():
             with sweep_of(copies(), truth.settings) as sweep:
