@@ -13,8 +13,9 @@ const { createPostgresConnection } = await import("@supabase/lite/postgres");
 let connection;
 let app;
 
-async function switchDatabase({ url, api, auth }) {
-  await connection?.close();
+function switchDatabase({ url, api, auth }) {
+  // Not awaited: closing never ends if the last test's database was dropped during a query.
+  connection?.close().catch(console.error);
   connection = createPostgresConnection({ url });
   app = new App({ connection, api, auth, options: { server: { admin: false } } });
   return Response.json({});
