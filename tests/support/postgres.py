@@ -59,7 +59,8 @@ class Postgres(Server):
 class PgBouncer(Server):
     """Transaction pooling for every database of one cluster."""
 
-    stop_signal = signal.SIGQUIT
+    # Later versions wait for clients on SIGTERM, and a shell's background job ignores SIGQUIT.
+    stop_signal = signal.SIGKILL
     user_under_root = "postgres"
 
     def __init__(self, cluster):
