@@ -46,7 +46,9 @@ class Result:
 
     @property
     def json_lines(self):
-        return [json.loads(line) for line in self.stdout.split("\n") if line]
+        lines = self.stdout.split("\n")
+        killed = self.status < 0  # perhaps in the middle of its last line
+        return [json.loads(line) for line in (lines[:-1] if killed else lines) if line]
 
     @property
     def output(self):
