@@ -114,6 +114,16 @@ def test_a_key_that_one_reply_wrongly_leaves_out_is_saved_by_the_second(sweep, w
     assert world.swept()
 
 
+def test_a_reply_with_living_keys_but_no_canary_proves_nothing(sweep, world, api):
+    def lose_the_canary(request):
+        canary = asked(request)[-1]
+        return with_rows(lambda rows: [row for row in rows if row["id"] != canary])(request)
+
+    api.inject(lose_the_canary, lambda request: asked(request) and not confirms(request))
+    assert sweep.run().expect(3, state="blocked").guards == {"truth"}
+    assert world.untouched()
+
+
 def test_a_canary_whose_owner_has_just_left_is_replaced(sweep, world, api):
     def leave(request):
         [canary] = set(asked(request)) - set(GONE)
@@ -158,6 +168,19 @@ def test_grace_starts_again_for_a_key_that_was_alive_in_between(sweep, world):
     sweep.run(at="2027-03-03 04:00").expect(0, rows=4)
     assert world.app.values("activity") == {*LIVING, GONE[0]}
     sweep.run(at="2027-03-05 04:00").expect(0, rows=1)
+
+
+def test_grace_starts_again_also_on_a_night_when_another_store_fails(sweep, world):
+    other = world.add_store("other")
+    world.profile["grace"] = "36h"
+    sweep.run(at="2027-03-01 04:00").expect(0, rows=0)
+    world.accounts.insert("profiles", GONE[:1])
+    other.execute("ALTER TABLE activity RENAME TO away")
+    sweep.run(at="2027-03-02 04:00").expect(1, rows=0)
+    other.execute("ALTER TABLE away RENAME TO activity")
+    world.accounts.execute(f"DELETE FROM profiles WHERE id = '{GONE[0]}'")
+    sweep.run(at="2027-03-03 04:00").expect(0, rows=8)
+    assert world.app.values("activity") == {*LIVING, GONE[0]}
 
 
 def test_grace_starts_again_for_a_key_that_had_no_rows_in_between(sweep, world, ledger):

@@ -115,6 +115,14 @@ def test_a_key_that_the_truth_takes_for_a_living_one_is_spared(sweep, supabase, 
     assert app.values("activity") == {"ann", "bob", "cy", stored}
 
 
+@pytest.mark.parametrize("gone", ["Ann", "Bob", "Cy"])
+def test_an_orphan_that_resembles_the_canary_is_erased(sweep, gone):
+    living = ["ann", "bob", "cy"]
+    app = one_table(sweep, "text", living, [*living, gone], "text")
+    sweep.run().expect(0, state="verified", rows=1)
+    assert app.values("activity") == set(living)
+
+
 def test_text_that_a_numeric_column_has_changed_is_not_an_orphan(sweep):
     app = one_table(sweep, "text", ["ann", "007", "12e3"], ["ann", "007", "12e3"], "STRING", "text")
     result = sweep.run().expect(0, rows=0)

@@ -97,6 +97,14 @@ def test_a_living_subject_is_blocked_unless_the_caller_insists(sweep, world):
     assert LIVING[0] in world.accounts.values("profiles", "id")
 
 
+def test_a_living_subject_without_rows_is_blocked_and_gets_no_tombstone(sweep, world):
+    world.app.execute(f"DELETE FROM activity WHERE profile_id = '{LIVING[0]}'")
+
+    erase(sweep, LIVING[0]).expect(3, state="blocked")
+
+    assert sweep.ledger.count("tombstones") == 0
+
+
 def test_a_kept_key_is_never_erased(sweep, world):
     world.profile["keep"] = [KEY]
 
@@ -108,6 +116,16 @@ def test_a_kept_key_is_never_erased(sweep, world):
 def test_a_subject_who_comes_alive_before_the_batch_is_spared(sweep, world, api):
     api.inject(proxy.before(lambda: world.accounts.insert("profiles", [KEY])), confirms,
                skip=1, times=1)
+
+    erase(sweep, KEY).expect(3, state="blocked")
+
+    assert world.untouched()
+
+
+def test_one_reply_that_shows_the_subject_alive_blocks_the_request(sweep, world, api):
+    world.accounts.insert("profiles", [KEY])
+    api.inject(proxy.before(lambda: world.accounts.execute(
+        f"DELETE FROM profiles WHERE id = '{KEY}'")), confirms, skip=1, times=1)
 
     erase(sweep, KEY).expect(3, state="blocked")
 
