@@ -80,6 +80,11 @@ def tenfold():
             figure(f"ten times as many {name}", night.seconds, "s")
             figure("  times the time", night.seconds / before, most=12)
             figure("  peak memory", night.megabytes, "MB", most=64)
+        before = figure("floor at 100,000 subjects with indexes", median_of(
+            REPEATS, lambda: sqlite_rival(rivals.floor, small, small_truth, small)), "s")
+        after = figure("at ten times as many",
+                       sqlite_rival(rivals.floor, large, large_truth, large), "s")
+        figure("  times the time", after / before)
 
 
 def memory():
