@@ -3,8 +3,8 @@
 #include "core/absence.h"
 #include "core/access.h"
 #include "core/claim.h"
-#include "core/erasure.h"
-#include "core/recovery.h"
+#include "core/erase/erasure.h"
+#include "core/erase/recovery.h"
 #include "core/request/filing.h"
 #include "core/request/spelling.h"
 

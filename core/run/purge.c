@@ -4,7 +4,7 @@
 #include "core/access.h"
 #include "core/base/log.h"
 #include "core/claim.h"
-#include "core/erasure.h"
+#include "core/erase/erasure.h"
 #include "core/request.h"
 #include "core/run/spare.h"
 #include "core/target.h"

@@ -6,8 +6,8 @@
 #include "core/base/text.h"
 #include "core/base/thread.h"
 #include "core/coverage.h"
+#include "core/erase/recovery.h"
 #include "core/lease.h"
-#include "core/recovery.h"
 #include "core/request.h"
 #include "core/run/census.h"
 

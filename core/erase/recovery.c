@@ -1,4 +1,4 @@
-#include "core/recovery.h"
+#include "core/erase/recovery.h"
 
 #include "core/access.h"
 #include "core/base/clock.h"

@@ -1,4 +1,4 @@
-#include "core/intent.h"
+#include "core/erase/intent.h"
 
 #include "core/base/bits.h"
 #include "core/base/clock.h"

@@ -1,4 +1,4 @@
-#include "core/erasure.h"
+#include "core/erase/erasure.h"
 
 #include "core/absence.h"
 #include "core/access.h"
@@ -7,7 +7,7 @@
 #include "core/base/retry.h"
 #include "core/base/stop.h"
 #include "core/base/text.h"
-#include "core/intent.h"
+#include "core/erase/intent.h"
 
 #include <strings.h>
 

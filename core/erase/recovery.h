@@ -1,7 +1,7 @@
 /* Closing the intents that a killed run left open, from what is in the store now. */
 #pragma once
 
-#include "core/intent.h"
+#include "core/erase/intent.h"
 #include "core/store.h"
 
 /* Each lease looks after its own intents: the requests' or, with the job's, all others. */
