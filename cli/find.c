@@ -3,6 +3,9 @@
 #include "core/absence.h"
 #include "core/access.h"
 #include "core/base/text.h"
+#include "core/erase/parent_ids.h"
+#include "core/erase/plan.h"
+#include "core/request/spelling.h"
 #include "core/target.h"
 
 #include <stdio.h>
@@ -14,6 +17,9 @@ struct search {
     const struct subject_kind *kind;
     bool exports;
     struct store **stores; /* NULL for one that has failed or has no such keys */
+    /* By store: what the ledger knows of where else an erasure would look. */
+    const struct habits **habits;
+    struct parent_ids *kept;
     bool complete;
 
     /* Of the key in hand. */
@@ -59,22 +65,23 @@ static bool export_rows(struct search *search, struct store *store, const struct
 static bool search_store(struct search *search, struct store *store, const struct subject *subject,
                          struct error *err)
 {
-    int64_t *rows = search->rows[store->config->number];
+    const size_t number = store->config->number;
+    int64_t *rows = search->rows[number];
     struct arena arena = {0};
-    struct tally tally = {0};
     struct batch batch;
     struct plan plan;
+    struct findings found = {.batch = &batch, .arena = &arena};
 
-    batch_init(&batch, store->config, subject, 1, NULL);
-    const bool ok =
-        store_plan(store, &batch, &arena, &plan, err)
-        && store_count(store, &batch, &plan, &tally, err)
-        && (!search->exports || !tally.count || export_rows(search, store, &batch, &plan, err));
+    batch_init(&batch, store->config, subject, 1, search->habits[number]);
+    parent_ids_attach(&search->kept[number], &batch);
+    const bool ok = plan_make(store, &found, &plan, err)
+                    && (!search->exports || !found.rows.count
+                        || export_rows(search, store, &batch, &plan, err));
     for (size_t i = 0; ok && i < store->config->target_count; i++)
         rows[i] = 0;
-    for (size_t i = 0; ok && i < tally.count; i++)
-        rows[tally.items[i].target] += tally.items[i].rows;
-    tally_free(&tally);
+    for (size_t i = 0; ok && i < found.rows.count; i++)
+        rows[found.rows.items[i].target] += found.rows.items[i].rows;
+    tally_free(&found.rows);
     batch_free(&batch);
     arena_free(&arena);
     return ok;
@@ -129,7 +136,7 @@ static cJSON *describe(const struct search *search, enum presence presence)
     }
     json_add_integer(result, "position", (int64_t)search->key->position);
     json_add_string(result, "subject", search->kind->name);
-    if (presence == PRESENCE_UNKNOWN)
+    if (presence == PRESENCE_UNKNOWN || presence == PRESENCE_UNDECIDED)
         cJSON_AddNullToObject(result, "alive");
     else
         cJSON_AddBoolToObject(result, "alive", presence == PRESENCE_ALIVE);
@@ -154,7 +161,7 @@ static void print_text(const struct search *search, const cJSON *result)
 
     printf("The %s of %s is %s. Rows: %s, and %s retained.\n", search->kind->name,
            search->key->place,
-           cJSON_IsNull(json_member(result, "alive")) ? "unknown: the truth did not answer" : life,
+           cJSON_IsNull(json_member(result, "alive")) ? "unknown: the truth did not tell" : life,
            rows_text(result, "rows").text, rows_text(result, "retained_rows").text);
     table_cells(&table, titles, LENGTH(titles));
     cJSON_ArrayForEach(item, json_member(result, "targets"))
@@ -198,6 +205,34 @@ static void open_stores(struct search *search, struct arena *arena)
     }
 }
 
+/* Whoever may only read the stores can still use `find`, with the usual spellings. */
+static void consult_ledger(struct search *search, const struct key_list *list, struct arena *arena)
+{
+    const struct catalog *catalog = search->call->catalog;
+    struct session session;
+    struct recall recall = {0};
+    struct error err = {0};
+    const bool opened = session_open(&session, catalog, ACCESS_READ, &err)
+                        && recall_load(&recall, &session, "", &err);
+
+    search->habits = ARENA_NEW(arena, const struct habits *, catalog->store_count);
+    search->kept = ARENA_NEW(arena, struct parent_ids, catalog->store_count);
+    if (!opened)
+        log_warning("without the ledger, only the usual spellings are looked up: %s", err.message);
+    for (size_t s = 0; opened && s < catalog->store_count; s++) {
+        if (!search->stores[s]
+            || (parent_ids_load(&session, &catalog->stores[s], arena, &search->kept[s], &err)
+                && spelling_search(&recall, search->stores[s], list->subjects, list->subject_count,
+                                   arena, &search->habits[s], &err)))
+            continue;
+        give_up(search, &err);
+        store_close(search->stores[s]);
+        search->stores[s] = NULL;
+    }
+    recall_free(&recall);
+    session_close(&session);
+}
+
 static bool find(struct invocation *call, enum status *status, struct error *err)
 {
     struct search search = {
@@ -211,6 +246,7 @@ static bool find(struct invocation *call, enum status *status, struct error *err
     if (!search.exports)
         ask_truth(&search, &list, presences, &call->arena);
     open_stores(&search, &call->arena);
+    consult_ledger(&search, &list, &call->arena);
     for (search.key = list.keys; search.key < list.keys + list.count; search.key++) {
         search_stores(&search, &list.subjects[search.key->subject]);
         if (search.exports)

@@ -180,7 +180,8 @@ static void print_counts(const char *title, const char *const *names, const int6
 static void print_details(const struct run *run, const int64_t *rows)
 {
     static const char *const spared[] = {"under \"keep\"", "within their grace",
-                                         "with a request not yet due", "alive when asked again"};
+                                         "with a request not yet due", "alive when asked again",
+                                         "of whom the truth cannot tell"};
 
     if (rows[ACTION_UNLINK] || rows[ACTION_ANONYMIZE] || rows[ACTION_RETAIN])
         print_counts("Rows by action", action_names, rows, ACTION_RETAIN + 1);

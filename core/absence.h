@@ -9,7 +9,9 @@ enum presence {
     PRESENCE_UNKNOWN,
     PRESENCE_ALIVE,
     PRESENCE_ABSENT,
-    PRESENCE_REFUSED, /* the truth's column could not hold it, so it is no key */
+    PRESENCE_REFUSED,   /* the truth's column could not hold it, so it is no key */
+    PRESENCE_UNDECIDED, /* the truth has its row, but the condition of being alive is NULL */
+    PRESENCES
 };
 
 struct oracle;

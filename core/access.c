@@ -1,10 +1,9 @@
 #include "core/access.h"
 
 #include "core/base/clock.h"
-#include "core/base/retry.h"
 #include "core/base/stop.h"
 
-static struct retry retries_of(const struct store_config *config)
+struct retry store_retries(const struct store_config *config)
 {
     return (struct retry){.left = settings_integer(&config->settings, "retries")};
 }
@@ -17,7 +16,7 @@ bool store_error(const struct store_config *config, struct error *err)
 bool store_connect(const struct store_config *config, enum access access, struct store **store,
                    struct error *err)
 {
-    struct retry retry = retries_of(config);
+    struct retry retry = store_retries(config);
 
     *store = NULL;
     while (!config->driver->open_store(config, access, store, err)) {
@@ -30,7 +29,7 @@ bool store_connect(const struct store_config *config, enum access access, struct
 
 bool store_inspect(struct store *store, const struct target *target, struct error *err)
 {
-    struct retry retry = retries_of(store->config);
+    struct retry retry = store_retries(store->config);
 
     while (!store->operations->inspect(store, target, err))
         if (!retry_wait(&retry, err))
@@ -55,7 +54,7 @@ bool store_open(const struct store_config *config, enum access access, struct st
 
 bool store_describe(struct store *store, const struct schema **schema, struct error *err)
 {
-    struct retry retry = retries_of(store->config);
+    struct retry retry = store_retries(store->config);
 
     *schema = NULL;
     while (store->operations->describe && !store->operations->describe(store, schema, err))
@@ -73,7 +72,7 @@ void store_close(struct store *store)
 bool store_next_page(struct store *store, const struct target *target, struct cursor *cursor,
                      struct arena *arena, struct values *page, struct error *err)
 {
-    struct retry retry = retries_of(store->config);
+    struct retry retry = store_retries(store->config);
 
     while (!store->operations->scan(store, target, cursor, arena, page, err))
         if (!retry_wait(&retry, err))
@@ -97,34 +96,6 @@ bool store_walk(struct store *store, const struct target *target, page_visitor *
     }
     buffer_free(&cursor.position);
     return ok;
-}
-
-bool store_plan(struct store *store, const struct batch *batch, struct arena *arena,
-                struct plan *plan, struct error *err)
-{
-    struct retry retry = retries_of(store->config);
-
-    for (;;) {
-        *plan = (struct plan){0};
-        if (!store->operations->plan || store->operations->plan(store, batch, arena, plan, err))
-            return true;
-        if (!retry_wait(&retry, err))
-            return store_error(store->config, err);
-    }
-}
-
-bool store_count(struct store *store, const struct batch *batch, const struct plan *plan,
-                 struct tally *tally, struct error *err)
-{
-    struct retry retry = retries_of(store->config);
-
-    for (;;) {
-        tally->count = 0;
-        if (store->operations->count(store, batch, plan, tally, err))
-            return true;
-        if (!retry_wait(&retry, err))
-            return store_error(store->config, err);
-    }
 }
 
 size_t store_batch_size(const struct store *store)

@@ -1,7 +1,11 @@
 /* A store's operations as the core uses them: retried, and with the store's name in errors. */
 #pragma once
 
+#include "core/base/retry.h"
 #include "core/store.h"
+
+/* The tries that the store's settings allow a step. */
+struct retry store_retries(const struct store_config *config);
 
 /* Opens the store and inspects every target. */
 bool store_open(const struct store_config *config, enum access access, struct store **store,
@@ -26,12 +30,6 @@ bool store_walk(struct store *store, const struct target *target, page_visitor *
 
 bool store_next_page(struct store *store, const struct target *target, struct cursor *cursor,
                      struct arena *arena, struct values *page, struct error *err);
-bool store_plan(struct store *store, const struct batch *batch, struct arena *arena,
-                struct plan *plan, struct error *err);
-
-/* Replaces what `tally` holds. */
-bool store_count(struct store *store, const struct batch *batch, const struct plan *plan,
-                 struct tally *tally, struct error *err);
 
 /* The most subjects for one batch. */
 size_t store_batch_size(const struct store *store);

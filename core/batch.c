@@ -3,30 +3,44 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A subject's name in `places`: its kind's number, then its key. */
+/* A subject's name in a set: its kind's number, then its key. */
 struct subject_name {
     char bytes[sizeof(size_t) + KEY_TEXT_LIMIT];
     size_t size;
 };
 
-static void name_subject(const struct subject_kind *kind, const struct key *key,
-                         struct subject_name *name)
+static void name_subject(const struct subject *subject, struct subject_name *name)
 {
-    memcpy(name->bytes, &kind->number, sizeof kind->number);
-    memcpy(name->bytes + sizeof kind->number, key_bytes(key), key->size);
-    name->size = sizeof kind->number + key->size;
+    const size_t number = subject->kind->number;
+
+    memcpy(name->bytes, &number, sizeof number);
+    memcpy(name->bytes + sizeof number, key_bytes(&subject->key), subject->key.size);
+    name->size = sizeof number + subject->key.size;
+}
+
+size_t subject_set_add(struct set *set, const struct subject *subject)
+{
+    struct subject_name name;
+
+    name_subject(subject, &name);
+    return set_add(set, name.bytes, name.size);
+}
+
+bool subject_set_find(const struct set *set, const struct subject *subject, size_t *number)
+{
+    struct subject_name name;
+
+    name_subject(subject, &name);
+    return set_find(set, name.bytes, name.size, number);
 }
 
 bool batch_find(const struct batch *batch, const struct subject_kind *kind, struct value stored,
                 size_t *place)
 {
-    struct subject_name name;
-    struct key key;
+    struct subject subject = {.kind = kind};
 
-    if (key_parse(kind->key_type, stored, &key, NULL) != KEY_VALID)
-        return false;
-    name_subject(kind, &key, &name);
-    return set_find(&batch->places, name.bytes, name.size, place);
+    return key_parse(kind->key_type, stored, &subject.key, NULL) == KEY_VALID
+           && subject_set_find(&batch->places, &subject, place);
 }
 
 static unsigned forms_to_try(const struct target *target, const struct habits *habits)
@@ -104,11 +118,8 @@ void batch_init(struct batch *batch, const struct store_config *config,
     struct subject *copies = ARENA_NEW(&batch->arena, struct subject, count);
 
     for (size_t i = 0; i < count; i++) {
-        struct subject_name name;
-
         copies[i] = subjects[i];
-        name_subject(subjects[i].kind, &subjects[i].key, &name);
-        set_add(&batch->places, name.bytes, name.size);
+        subject_set_add(&batch->places, &subjects[i]);
     }
     batch->subjects = copies;
     spell_targets(batch, habits);
@@ -125,6 +136,11 @@ void tally_add(struct tally *tally, size_t target, size_t subject, int64_t rows)
 {
     if (!rows)
         return;
+    struct tally_item *last = tally->count ? &tally->items[tally->count - 1] : NULL;
+    if (last && last->target == target && last->subject == subject) {
+        last->rows += rows;
+        return;
+    }
     tally->items =
         memory_reserve(tally->items, &tally->capacity, tally->count + 1, sizeof *tally->items);
     tally->items[tally->count++] = (struct tally_item){target, subject, rows};

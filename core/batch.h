@@ -8,6 +8,10 @@ struct subject {
     struct key key;
 };
 
+/* Sets of subjects of any kinds, numbered as `struct set` numbers its members. */
+size_t subject_set_add(struct set *set, const struct subject *subject);
+bool subject_set_find(const struct set *set, const struct subject *subject, size_t *number);
+
 /* One way in which a subject's key may be stored. */
 struct spelling {
     struct value value;
@@ -32,6 +36,8 @@ struct batch {
     /* By target index: the stored values to match, exactly. None for `via` targets. Targets with
      * the same list share `items`. A store skips values that its column cannot hold. */
     const struct spellings *spellings;
+    /* Likewise, or NULL: for `via` targets, the ids of parents that an earlier batch erased. */
+    const struct spellings *kept_ids;
 
     struct set places;
     struct arena arena;

@@ -113,6 +113,9 @@ bool catalog_try_secrets(const struct catalog *catalog, struct error *err);
 bool catalog_same_database(const struct driver *driver, const struct settings *a,
                            const struct settings *b);
 
+/* Whether the kind's truth has the store's own path, URL or database. */
+bool catalog_holds_truth(const struct store_config *config, const struct subject_kind *kind);
+
 /* Usage errors that give the nearest name. A NULL name finds the only kind. */
 bool catalog_find_store(const struct catalog *catalog, const char *name,
                         const struct store_config **store, struct error *err);

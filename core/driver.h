@@ -44,6 +44,10 @@ struct driver {
     bool (*check_store)(const struct store_config *config, struct error *err);
     bool (*check_truth)(const struct subject_kind *kind, struct error *err);
 
+    /* For a truth that cannot report a NULL condition: a column that could make it NULL, or NULL.
+     * The hook may be NULL itself. */
+    const char *(*undecided_column)(const struct subject_kind *kind, struct arena *arena);
+
     /* Whether a store so configured has `scan`. NULL if all have. */
     bool (*lists_keys)(const struct store_config *config);
 

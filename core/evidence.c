@@ -53,6 +53,22 @@ bool evidence_read_head(struct session *session, struct error *err)
     return read;
 }
 
+bool evidence_ahead_of_clock(struct session *session, int64_t *latest, struct error *err)
+{
+    const struct entry_filter future = {.since = clock_now() + CLOCK_SKEW_SECONDS,
+                                        .without_bodies = true};
+    struct arena arena = {0};
+    struct entries entries = {0};
+    const bool read =
+        session->ledger->operations->entries(session->ledger, &future, &arena, &entries, err);
+
+    *latest = 0;
+    for (size_t i = 0; read && i < entries.count; i++)
+        *latest = MAX(*latest, entries.items[i].at);
+    arena_free(&arena);
+    return read;
+}
+
 /* Other processes append too: whoever loses the next number seals its entry again. */
 static bool append_sealed(struct session *session, struct entry *entry, struct ledger_change change,
                           bool *conflict, struct error *err)

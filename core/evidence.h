@@ -6,8 +6,8 @@
  *
  * start    {actor, catalog, day, full, origin}. A sweep or replay has its lease. Without a `run`
  *          entry of the same run, it was killed or is still at work.
- * intent   store; {origin, subjects, targets: [TARGET], attached}. Written before a batch, with
- *          its tombstones. Its counts are a plan: never add them up.
+ * intent   store; {origin, subjects, targets: [TARGET], planned_after, parent_ids, attached}.
+ *          Written before a batch, with its tombstones. Its counts are a plan: never add them up.
  * outcome  store, closes, state "verified", "partial" or "undone"; {origin, subjects,
  *          new_subjects, backlog_subjects, rows, targets: [TARGET], restorable_until, attached}.
  *          What the batch erased, filed with the subjects that survived it. Summing outcomes
@@ -56,3 +56,7 @@ bool evidence_skim(struct session *session, struct entry_filter filter, evidence
 
 /* Reads the chain's newest entry into the session's `head`. */
 bool evidence_read_head(struct session *session, struct error *err);
+
+/* The time of the latest entry if that lies in the future, which shows the clock to be slow, or to
+ * have been fast. Otherwise 0. */
+bool evidence_ahead_of_clock(struct session *session, int64_t *latest, struct error *err);

@@ -3,9 +3,19 @@
 #include "core/base/clock.h"
 #include "core/base/log.h"
 #include "core/base/stop.h"
+#include "core/base/text.h"
 #include "core/base/thread.h"
 
-enum { RENEWALS_PER_TERM = 3, RETRY_MS = 15, NANOSECONDS_PER_MS = 1000000 };
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    RENEWALS_PER_TERM = 3,
+    RETRY_MS = 15,
+    LONGEST_WATCH_MS = 30 * SECOND_MS,
+    NANOSECONDS_PER_MS = 1000000
+};
 
 struct lease {
     struct session *session;
@@ -64,10 +74,54 @@ static void *renew(void *argument)
     return NULL;
 }
 
+/* For how many seconds a lease has been seen unchanged, by this run or an earlier one. */
+static bool read_unrenewed(struct session *session, const char *name,
+                           const struct lease_terms *found, struct arena *arena, int64_t *seconds,
+                           struct error *err)
+{
+    const char *state = arena_printf(arena, "%s %" PRId64 " ", found->holder, found->expires);
+    struct fact sighting = {arena_printf(arena, "lease-seen\n%s", name), NULL};
+
+    if (!session->ledger->operations->fact(session->ledger, sighting.name, arena, &sighting.value,
+                                           err))
+        return false;
+    *seconds = sighting.value && text_starts(sighting.value, state)
+                   ? clock_now() - strtoll(sighting.value + strlen(state), NULL, 10)
+                   : -1;
+    sighting.value = arena_printf(arena, "%s%" PRId64, state, clock_now());
+    return *seconds >= 0
+           || session_write(session, (struct ledger_change){.facts = &sighting, .fact_count = 1},
+                            err);
+}
+
+static bool try_to_take(const struct lease *lease, bool *won, bool *suspect, struct error *err)
+{
+    struct session *session = lease->session;
+    struct ledger *ledger = session->ledger;
+    const struct lease_terms terms = terms_from_now(lease);
+    const int64_t term = term_ms(session) / SECOND_MS + 1;
+    struct arena arena = {0};
+    struct lease_terms found = {0};
+    int64_t unrenewed = 0;
+    bool ok = ledger->operations->acquire(ledger, &terms, NULL, &arena, &found, won, err);
+
+    *suspect = ok && !*won && found.expires > clock_now() + 2 * term;
+    if (*suspect)
+        ok = read_unrenewed(session, lease->name, &found, &arena, &unrenewed, err)
+             && (unrenewed < term
+                 || ledger->operations->acquire(ledger, &terms, &found, &arena,
+                                                &(struct lease_terms){0}, won, err));
+    arena_free(&arena);
+    return ok;
+}
+
 bool lease_take(struct session *session, const char *name, int64_t wait_ms, bool *won,
                 struct error *err)
 {
-    const int64_t deadline = clock_elapsed_ms() + wait_ms;
+    const int64_t start = clock_elapsed_ms();
+    /* A short term is watched to its end. A long one is left to the next run. */
+    const int64_t watch_ms =
+        term_ms(session) <= LONGEST_WATCH_MS ? term_ms(session) + 3 * SECOND_MS : 0;
     struct lease *lease = ARENA_NEW(&session->arena, struct lease, 1);
     unsigned long long chance = 0;
 
@@ -79,13 +133,13 @@ bool lease_take(struct session *session, const char *name, int64_t wait_ms, bool
                        .name = name,
                        .holder = arena_printf(&session->arena, "%s/%llx", session->id, chance)};
     for (;;) {
-        const struct lease_terms terms = terms_from_now(lease);
+        bool suspect = false;
 
-        if (!session->ledger->operations->acquire(session->ledger, &terms, won, err))
+        if (!try_to_take(lease, won, &suspect, err))
             return false;
         if (*won)
             break;
-        if (clock_elapsed_ms() >= deadline)
+        if (clock_elapsed_ms() - start >= MAX(wait_ms, suspect ? watch_ms : 0))
             return true;
         if (!stop_sleep(RETRY_MS, err))
             return false;

@@ -1,5 +1,11 @@
 /* The right to work alone. A thread renews it, so a long query does not lose it; a stalled or dead
- * process does. Every write of the session checks the lease that it took last. */
+ * process does. Leases nest, and every write of the session checks the one that it took last.
+ *
+ *     lease_take()    held, until
+ *     lease_drop()    or until another process takes it over. Every later write then fails.
+ *
+ * A lease is taken over when it has expired or its holder is known to be dead. One that ends more
+ * than two terms ahead was written under a wrong clock: it goes after a term without renewal. */
 #pragma once
 
 #include "core/session.h"

@@ -58,6 +58,11 @@ struct fact {
     const char *value;
 };
 
+struct facts {
+    struct fact *items;
+    size_t count;
+};
+
 /* Subject hashes filed under a scope, each with the instant when it was first added. */
 struct mark_change {
     const char *scope;
@@ -138,9 +143,11 @@ enum burial {
 };
 
 struct ledger_operations {
-    /* Takes the lease if it is free, has expired or its holder is known to be dead. */
-    bool (*acquire)(struct ledger *ledger, const struct lease_terms *terms, bool *won,
-                    struct error *err);
+    /* Takes the lease if it is free, has expired, its holder is known to be dead, or it is still
+     * just as `abandoned`, which may be NULL. Gives the terms that it found, in `arena`. */
+    bool (*acquire)(struct ledger *ledger, const struct lease_terms *terms,
+                    const struct lease_terms *abandoned, struct arena *arena,
+                    struct lease_terms *found, bool *won, struct error *err);
     bool (*release)(struct ledger *ledger, const struct lease_terms *terms, struct error *err);
 
     /* Writes all of the change or, unless the result is WRITE_DONE, none. */
@@ -152,6 +159,10 @@ struct ledger_operations {
                         struct arena *arena, const char **state, struct error *err);
     bool (*fact)(struct ledger *ledger, const char *name, struct arena *arena, const char **value,
                  struct error *err);
+
+    /* Those whose names start so. */
+    bool (*facts)(struct ledger *ledger, const char *prefix, struct arena *arena,
+                  struct facts *facts, struct error *err);
 
     bool (*entries)(struct ledger *ledger, const struct entry_filter *filter, struct arena *arena,
                     struct entries *entries, struct error *err);
@@ -177,6 +188,12 @@ struct ledger_operations {
      * operation is NULL where the catalog must give the secret. */
     bool (*own_secret)(struct ledger *ledger, bool create, struct arena *arena, const char **secret,
                        struct error *err);
+
+    /* A record of cancellations beside the ledger, which restoring the ledger does not take back.
+     * The second sets a flag for each open request that it has. Both may be NULL. */
+    bool (*note_cancelled)(struct ledger *ledger, const struct request *request, struct error *err);
+    bool (*were_cancelled)(struct ledger *ledger, struct requests requests, bool *cancelled,
+                           struct error *err);
 
     void (*close)(struct ledger *ledger);
 };

@@ -64,6 +64,36 @@ void notes_block(struct notes *notes, const char *guard, const char *reason, con
     pthread_mutex_unlock(&notes->mutex);
 }
 
+void notes_set_aside(struct notes *notes, struct set_aside note, enum error_kind kind)
+{
+    struct error err;
+
+    error_format(&err, kind, "store \"%s\": %zu subject%s set aside: %s", note.store, note.subjects,
+                 note.subjects == 1 ? " was" : "s were", note.cause);
+    error_format_hint(&err, "%s", note.remedy);
+    notes_fail(notes, note.store, &err);
+    pthread_mutex_lock(&notes->mutex);
+    note.table = note.table ? arena_string(&notes->arena, note.table) : NULL;
+    note.cause = arena_string(&notes->arena, note.cause);
+    note.remedy = arena_string(&notes->arena, note.remedy);
+    *ARENA_PUSH(&notes->arena, notes->set_aside, notes->set_aside_count) = note;
+    pthread_mutex_unlock(&notes->mutex);
+}
+
+static void describe_set_aside(const struct notes *notes, cJSON *list)
+{
+    for (size_t i = 0; i < notes->set_aside_count; i++) {
+        const struct set_aside *note = &notes->set_aside[i];
+        cJSON *item = json_push_object(list);
+
+        json_add_string(item, "store", note->store);
+        json_add_string(item, "table", note->table);
+        json_add_string(item, "cause", note->cause);
+        json_add_string(item, "remedy", note->remedy);
+        json_add_integer(item, "subjects", (int64_t)note->subjects);
+    }
+}
+
 void notes_to_json(const struct notes *notes, enum notes_use use, cJSON *object)
 {
     cJSON *warnings = cJSON_AddArrayToObject(object, "warnings");
@@ -72,6 +102,8 @@ void notes_to_json(const struct notes *notes, enum notes_use use, cJSON *object)
 
     if (use == NOTES_FOR_EVIDENCE)
         json_add_integer(object, "uncatalogued", (int64_t)notes->uncatalogued);
+    else
+        describe_set_aside(notes, cJSON_AddArrayToObject(object, "set_aside"));
     for (size_t i = 0; i < notes->warning_count; i++)
         json_push_string(warnings, notes->warnings[i]);
     for (size_t i = 0; i < notes->failure_count; i++) {

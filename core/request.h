@@ -3,7 +3,8 @@
  * A receipt is {rows, reason, targets: [{store, owner, target, column, action, state, result, rows,
  * restorable_until}]} and holds no key. `reason` says why a request is not verified. `result` is
  * erased, already_absent, retained, to_retry or needs_review. A request that a sweep filed, for the
- * stores that cannot list their keys, also has "unlisted_only": true. */
+ * stores that cannot list their keys, also has "unlisted_only": true. request/waiting.h has its
+ * member "waiting". */
 #pragma once
 
 #include "core/session.h"
@@ -29,6 +30,9 @@ enum request_state request_state(const struct request *request);
 bool request_subject(const struct catalog *catalog, const struct request *request,
                      struct subject *subject);
 
+/* Whether its cooling-off is over. */
+bool request_is_due(const struct request *request);
+
 /* The lease under which a job's requests are carried out, and their intents closed. */
 bool request_take_lease(struct session *session, int64_t wait_ms, bool *won, struct error *err);
 
@@ -51,8 +55,16 @@ bool request_erase(struct session *session, const struct subject *subjects, size
 bool request_cancel(struct session *session, const char *id, struct request *request,
                     struct error *err);
 
-/* For a run: carries out the due and unfinished requests, and lists them in `served`. */
-bool request_serve_due(struct session *session, bool blocked_too, cJSON *served, struct error *err);
+enum serving {
+    SERVE_NONE,      /* the run is held for review */
+    SERVE_UNBLOCKED, /* the day is done, so only a due request is reason to contact anything */
+    SERVE_ALL,
+};
+
+/* For a run: reviews the open requests, carries out the due and unfinished ones, and lists those in
+ * `served`. */
+bool request_serve_due(struct session *session, enum serving serving, cJSON *served,
+                       struct error *err);
 
 /* For a sweep: keeps these keys until the stores that cannot list theirs have erased them. */
 bool request_file_unlisted(struct session *session, const struct subject *subjects, size_t count,

@@ -43,3 +43,22 @@ bool schema_related(const struct table *a, const struct table *b)
 {
     return descends(a, b) || descends(b, a);
 }
+
+const char *schema_label(const struct table *table, struct arena *arena)
+{
+    return table->visible ? table->name : arena_printf(arena, "%s.%s", table->schema, table->name);
+}
+
+bool schema_lets_go(const struct schema *schema, const struct table *table,
+                    const struct foreign_key *key)
+{
+    bool nullable = false;
+
+    for (size_t i = 0; i < key->column_count; i++) {
+        const struct column *column = schema_column(schema, table, key->columns[i]);
+
+        nullable |= column && !column->not_null;
+    }
+    return key->on_delete == REACTION_SET_DEFAULT
+           || (key->on_delete == REACTION_SET_NULL && nullable);
+}

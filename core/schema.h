@@ -1,6 +1,8 @@
 /* The tables of a live database, in the same terms for every engine. */
 #pragma once
 
+#include "core/base/arena.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -72,3 +74,10 @@ const struct column *schema_column(const struct schema *schema, const struct tab
 
 /* Whether the tables are the same, or one holds the other's rows as its ancestor. */
 bool schema_related(const struct table *a, const struct table *b);
+
+/* [schema.]table, as a catalog would write it. */
+const char *schema_label(const struct table *table, struct arena *arena);
+
+/* Whether the engine lets the parent go and keeps the row of `table` that refers to it. */
+bool schema_lets_go(const struct schema *schema, const struct table *table,
+                    const struct foreign_key *key);

@@ -9,8 +9,9 @@
 enum truth_spelling { SPELLING_UNKNOWN, SPELLING_FIXED, SPELLING_FREE };
 
 struct truth_answer {
-    struct values held; /* as the truth spells them */
-    bool refused;       /* no answer: the column's type cannot take one of the values */
+    struct values held;    /* as the truth spells them */
+    const bool *undecided; /* for each: its condition of being alive is NULL; may be NULL itself */
+    bool refused;          /* no answer: the column's type cannot take one of the values */
 };
 
 struct truth_operations {
@@ -26,7 +27,7 @@ struct truth_operations {
     /* The share of `budget` that one value takes. NULL if each takes 1. */
     size_t (*cost)(const struct truth *truth, struct value value);
 
-    /* The next page of all living keys. NULL if the truth cannot be listed. */
+    /* The next page of all keys that are not absent. NULL if the truth cannot be listed. */
     bool (*list)(struct truth *truth, struct cursor *cursor, struct arena *arena,
                  struct values *page, struct error *err);
 

@@ -1,6 +1,7 @@
 #include "core/value.h"
 
-#include <stdbool.h>
+#include "core/base/set.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -47,4 +48,44 @@ int64_t value_as_integer(struct value value)
 const char *value_as_text(struct value value)
 {
     return value.type == VALUE_TEXT ? value.bytes : NULL;
+}
+
+bool value_same(const struct value *a, const struct value *b)
+{
+    size_t a_size = 0;
+    size_t b_size = 0;
+    const void *a_bytes = value_identity(a, &a_size);
+    const void *b_bytes = value_identity(b, &b_size);
+
+    return a->type == b->type && a_size == b_size && memcmp(a_bytes, b_bytes, a_size) == 0;
+}
+
+static void name_value(struct buffer *name, struct value value)
+{
+    size_t size = 0;
+    const void *bytes = value_identity(&value, &size);
+
+    buffer_putc(name, (char)value.type);
+    buffer_add(name, bytes, size);
+}
+
+bool value_set_add(struct set *set, struct value value)
+{
+    const size_t before = set->count;
+    struct buffer name = {0};
+
+    name_value(&name, value);
+    set_add(set, name.bytes, name.size);
+    buffer_free(&name);
+    return set->count > before;
+}
+
+bool value_set_has(const struct set *set, struct value value)
+{
+    struct buffer name = {0};
+
+    name_value(&name, value);
+    const bool found = set_find(set, name.bytes, name.size, NULL);
+    buffer_free(&name);
+    return found;
 }

@@ -211,11 +211,12 @@ static bool read_acceptance(const struct question *question, const cJSON *reply,
 
 /* Done means accepted here. Only the count that follows can confirm it. */
 static bool erase(struct store *store, const struct batch *batch, const struct plan *plan,
-                  struct erase_result *result, struct error *err)
+                  const struct erase_terms *terms, struct erase_result *result, struct error *err)
 {
     const struct command *command = (struct command *)store;
 
     (void)plan;
+    (void)terms;
     result->outcome = ERASE_NOT_DONE;
     if (command->access == ACCESS_READ)
         return error_set(err, ERROR_PERMANENT, "the store is open for reading only");

@@ -24,6 +24,7 @@ struct d1_connection {
     struct http *http;
     enum access access;
     int64_t calls_per_minute;
+    bool has_turn; /* for the next batch */
     const char *path;
     const char *address;
     struct arena arena;
@@ -34,6 +35,8 @@ struct call {
     cJSON *request;
     size_t statement_count;
     bool reads;
+    struct freshness *freshness;
+    enum setback setback;
     cJSON *reply;
     const cJSON *results;
     bool rolled_back;   /* after a failure: it certainly changed nothing */
@@ -43,30 +46,36 @@ struct call {
 struct failure {
     const char *sign;
     enum error_kind kind;
+    enum setback setback;
     const char *cause; /* NULL if D1's words hold only names from the schema or the statement */
 };
 
 static const struct failure failures[] = {
-    {"SQLITE_CONSTRAINT_TRIGGER", ERROR_PERMANENT, "a trigger or foreign key refused it"},
-    {"FOREIGN KEY constraint failed", ERROR_PERMANENT, "FOREIGN KEY constraint failed"},
-    {"UNIQUE constraint failed", ERROR_PERMANENT, "UNIQUE constraint failed"},
-    {"NOT NULL constraint failed", ERROR_PERMANENT, "NOT NULL constraint failed"},
-    {"SQLITE_CONSTRAINT", ERROR_PERMANENT, "a constraint or trigger refused it"},
-    {"JSON", ERROR_PERMANENT, "a value is not the JSON that a statement takes it for"},
-    {"no such ", ERROR_PERMANENT, NULL},
-    {"syntax error", ERROR_PERMANENT, NULL},
-    {"SQLITE_TOOBIG", ERROR_TOO_LARGE, "a statement or value is too big for D1"},
-    {"SQLITE_NOMEM", ERROR_TOO_LARGE, "D1 ran out of memory"},
-    {"SQLITE_AUTH", ERROR_PERMANENT, "D1 does not allow the statement"},
-    {"SQLITE_BUSY", ERROR_TRANSIENT, "the database is busy"},
-    {"SQLITE_", ERROR_PERMANENT, "the database refused the statement"},
-    {"CPU time limit", ERROR_TOO_LARGE, "the call exceeded D1's CPU limit"},
-    {"memory limit", ERROR_TOO_LARGE, "the call exceeded D1's memory limit"},
-    {"exceeded timeout", ERROR_TOO_LARGE, "the call exceeded D1's time limit"},
-    {"overloaded", ERROR_TRANSIENT, "D1 is overloaded"},
-    {"daily row", ERROR_BUSY, "the account has used up its daily rows"},
-    {"maximum DB size", ERROR_PERMANENT, "the database is full"},
-    {"", ERROR_TRANSIENT, "D1 had a fault of its own"},
+    {"SQLITE_CONSTRAINT_TRIGGER", ERROR_PERMANENT, SETBACK_SUBJECT,
+     "a trigger or foreign key refused it"},
+    {"FOREIGN KEY constraint failed", ERROR_PERMANENT, SETBACK_SUBJECT,
+     "FOREIGN KEY constraint failed"},
+    {"UNIQUE constraint failed", ERROR_PERMANENT, SETBACK_SUBJECT, "UNIQUE constraint failed"},
+    {"NOT NULL constraint failed", ERROR_PERMANENT, SETBACK_SUBJECT, "NOT NULL constraint failed"},
+    {"SQLITE_CONSTRAINT", ERROR_PERMANENT, SETBACK_SUBJECT, "a constraint or trigger refused it"},
+    {"JSON", ERROR_PERMANENT, SETBACK_SUBJECT,
+     "a value is not the JSON that a statement takes it for"},
+    {"levels of trigger recursion", ERROR_PERMANENT, SETBACK_SUBJECT,
+     "too many levels of trigger recursion"},
+    {"no such ", ERROR_PERMANENT, SETBACK_STORE, NULL},
+    {"syntax error", ERROR_PERMANENT, SETBACK_STORE, NULL},
+    {"SQLITE_TOOBIG", ERROR_TOO_LARGE, SETBACK_SUBJECT, "a statement or value is too big for D1"},
+    {"SQLITE_NOMEM", ERROR_TOO_LARGE, SETBACK_SUBJECT, "D1 ran out of memory"},
+    {"SQLITE_AUTH", ERROR_PERMANENT, SETBACK_STORE, "D1 does not allow the statement"},
+    {"SQLITE_BUSY", ERROR_TRANSIENT, SETBACK_STORE, "the database is busy"},
+    {"SQLITE_", ERROR_PERMANENT, SETBACK_STORE, "the database refused the statement"},
+    {"CPU time limit", ERROR_TOO_LARGE, SETBACK_SUBJECT, "the call exceeded D1's CPU limit"},
+    {"memory limit", ERROR_TOO_LARGE, SETBACK_SUBJECT, "the call exceeded D1's memory limit"},
+    {"exceeded timeout", ERROR_TOO_LARGE, SETBACK_SUBJECT, "the call exceeded D1's time limit"},
+    {"overloaded", ERROR_TRANSIENT, SETBACK_STORE, "D1 is overloaded"},
+    {"daily row", ERROR_BUSY, SETBACK_STORE, "the account has used up its daily rows"},
+    {"maximum DB size", ERROR_PERMANENT, SETBACK_STORE, "the database is full"},
+    {"", ERROR_TRANSIENT, SETBACK_STORE, "D1 had a fault of its own"},
 };
 
 static bool engine_error(struct call *call, struct error *err)
@@ -77,6 +86,7 @@ static bool engine_error(struct call *call, struct error *err)
         failure++;
     /* The platform's faults share a code with the engine's, and may come after the commit. */
     call->rolled_back = failure->kind == ERROR_PERMANENT || strstr(call->reason, "SQLITE_");
+    call->setback = failure->setback;
     if (failure->cause)
         return error_set(err, failure->kind, "%s", failure->cause);
     const char *end = strstr(call->reason, " at offset");
@@ -126,6 +136,30 @@ static bool is_whole(const struct call *call)
     return count == call->statement_count;
 }
 
+static bool await_turn(struct sql_connection *base, struct error *err)
+{
+    struct d1_connection *connection = (struct d1_connection *)base;
+
+    connection->has_turn = connection->has_turn || d1_wait_turn(connection->calls_per_minute, err);
+    return connection->has_turn;
+}
+
+/* A turn that was taken ahead still gives way to a lockout. */
+static bool may_send(struct d1_connection *connection, struct call *call, struct error *err)
+{
+    const int64_t start = clock_elapsed_ms();
+    const bool ahead = connection->has_turn && !call->reads;
+
+    connection->has_turn &= !ahead;
+    if (!(ahead ? d1_wait_open(err) : d1_wait_turn(connection->calls_per_minute, err)))
+        return false;
+    freshness_wait(call->freshness, clock_elapsed_ms() - start);
+    if (freshness_holds(call->freshness, err))
+        return true;
+    call->setback = SETBACK_WAITED;
+    return false;
+}
+
 static bool send_call(struct d1_connection *connection, struct call *call, struct error *err)
 {
     static const char *const headers[] = {"Content-Type: application/json", NULL};
@@ -138,8 +172,8 @@ static bool send_call(struct d1_connection *connection, struct call *call, struc
                                          .body = body.bytes,
                                          .body_size = body.size,
                                          .repeatable = call->reads};
-    const bool answered = d1_wait_turn(connection->calls_per_minute, err)
-                          && http_send(connection->http, &request, &reply, err);
+    const bool answered =
+        may_send(connection, call, err) && http_send(connection->http, &request, &reply, err);
     buffer_free(&body);
     call->rolled_back = !answered && !reply.maybe_sent;
     if (!answered)
@@ -276,7 +310,8 @@ static bool read_changes(const struct call *call, struct sql_batch *batch, struc
 static bool atomic_batch(struct sql_connection *base, struct sql_batch *batch, struct error *err)
 {
     struct d1_connection *connection = (struct d1_connection *)base;
-    struct call call = {.request = cJSON_CreateObject(), .rolled_back = true};
+    struct call call = {
+        .request = cJSON_CreateObject(), .freshness = batch->freshness, .rolled_back = true};
     struct arena arena = {0};
     const bool ok = (connection->access != ACCESS_READ
                      || error_set(err, ERROR_PERMANENT, "the connection only reads"))
@@ -285,6 +320,9 @@ static bool atomic_batch(struct sql_connection *base, struct sql_batch *batch, s
     const char *mark = call.reason ? strstr(call.reason, UNEXPECTED) : NULL;
 
     batch->unexpected = mark != NULL;
+    batch->setback = SETBACK_STORE;
+    if (!ok && !mark)
+        batch->setback = err->kind == ERROR_TOO_LARGE ? SETBACK_SUBJECT : call.setback;
     batch->failed = mark ? strtoul(mark + strlen(UNEXPECTED), NULL, 10) : batch->count;
     batch->outcome = call.rolled_back ? ERASE_NOT_DONE : ERASE_UNKNOWN;
     if (ok)
@@ -304,8 +342,10 @@ static void close_connection(struct sql_connection *base)
     free(connection);
 }
 
-static const struct sql_operations operations = {
-    .query = query, .atomic_batch = atomic_batch, .close = close_connection};
+static const struct sql_operations operations = {.query = query,
+                                                 .atomic_batch = atomic_batch,
+                                                 .await_turn = await_turn,
+                                                 .close = close_connection};
 
 bool d1_connect(const struct settings *settings, enum access access, struct sql_connection **result,
                 struct error *err)

@@ -11,6 +11,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+/* D1 gives a call 30 seconds, and may have queued it for as long. */
+enum { IN_FLIGHT_MS = 60 * SECOND_MS };
+
 static const struct setting api_settings[] = {
     {.name = "account", .type = SETTING_TEXT, .required = true},
     {.name = "database", .type = SETTING_TEXT, .required = true},
@@ -69,8 +72,9 @@ static struct value decode(const struct column *column, struct value cell, struc
 }
 
 static const struct sql_dialect dialect = {
-    SQLITE_DIALECT_MEMBERS, .costly_calls = true, .value = bind_as_text,
-    .encode = encode,       .decode = decode,
+    SQLITE_DIALECT_MEMBERS, .sends_batch_whole = true, .in_flight_ms = IN_FLIGHT_MS,
+    .costly_calls = true,   .value = bind_as_text,     .encode = encode,
+    .decode = decode,
 };
 
 static bool check_store(const struct store_config *config, struct error *err)

@@ -21,6 +21,14 @@ bool d1_wait_turn(int64_t calls_per_minute, struct error *err)
     return turn <= now || stop_sleep(turn - now, err);
 }
 
+bool d1_wait_open(struct error *err)
+{
+    pthread_mutex_lock(&mutex);
+    const int64_t left = closed_until - clock_elapsed_ms();
+    pthread_mutex_unlock(&mutex);
+    return left <= 0 || stop_sleep(left, err);
+}
+
 void d1_hold_off(int64_t ms)
 {
     pthread_mutex_lock(&mutex);

@@ -316,12 +316,13 @@ static bool delete_documents(struct meilisearch *meilisearch, const struct targe
 }
 
 static bool erase(struct store *store, const struct batch *batch, const struct plan *plan,
-                  struct erase_result *result, struct error *err)
+                  const struct erase_terms *terms, struct erase_result *result, struct error *err)
 {
     struct meilisearch *meilisearch = (struct meilisearch *)store;
     struct search search = {meilisearch, .batch = batch};
 
     (void)plan;
+    (void)terms;
     result->outcome = ERASE_NOT_DONE;
     if (meilisearch->access == ACCESS_READ)
         return error_set(err, ERROR_PERMANENT, "the store is open for reading only");

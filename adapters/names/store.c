@@ -397,7 +397,7 @@ static bool plan_target(struct named_store *store, const struct batch *batch,
     for (size_t place = 0; ok && place < batch->count; place++)
         if (bits_has(&claimants, place) && is_misread(store, target, &batch->subjects[place]))
             *ARENA_PUSH(arena, plan->obstacles, plan->obstacle_count) =
-                (struct obstacle){OBSTACLE_REACHES_OTHERS, place, target->index, reason,
+                (struct obstacle){OBSTACLE_REACHES_OTHERS, place, reason,
                                   "Find out whose they are, then remove or rename them by hand."};
     bits_free(&claimants);
     buffer_free(&cursor.position);
@@ -407,7 +407,6 @@ static bool plan_target(struct named_store *store, const struct batch *batch,
 static bool plan_batch(struct store *base, const struct batch *batch, struct arena *arena,
                        struct plan *plan, struct error *err)
 {
-    *plan = (struct plan){0};
     for (size_t i = 0; i < base->config->target_count; i++)
         if (!plan_target((struct named_store *)base, batch, &base->config->targets[i], arena, plan,
                          err))
@@ -425,12 +424,13 @@ static bool count(struct store *base, const struct batch *batch, const struct pl
 }
 
 static bool erase(struct store *base, const struct batch *batch, const struct plan *plan,
-                  struct erase_result *result, struct error *err)
+                  const struct erase_terms *terms, struct erase_result *result, struct error *err)
 {
     struct named_store *store = (struct named_store *)base;
     struct search search = {.store = store, .batch = batch, .removes = true};
 
     (void)plan;
+    (void)terms;
     store->refused = 0;
     bool ok = store->access == ACCESS_READ
                   ? error_set(err, ERROR_PERMANENT, "the store is open for reading only")

@@ -1,4 +1,4 @@
-#include "adapters/postgres/postgres.h"
+#include "adapters/postgres/private.h"
 
 #include "adapters/postgres/failure.h"
 #include "core/base/clock.h"
@@ -13,26 +13,10 @@
 #include <string.h>
 
 enum {
-    /* While the sweep waits for one lock, the application may be waiting for its others. */
-    LOCK_WAIT_MS = 2000,
+    LOOK_EVERY_MS = 50,
     /* Lets the server's own timeout, which keeps the connection, come first. */
     REPLY_GRACE_MS = 2000,
     MAINTENANCE_MS = HOUR_SECONDS * SECOND_MS,
-};
-
-enum standby_policy { STANDBY_ALLOWED, STANDBY_CANNOT_WRITE, STANDBY_UNTRUSTED };
-
-struct postgres_connection {
-    struct sql_connection base;
-    PGconn *server; /* NULL after it was lost */
-    const char *url;
-    enum access access;
-    enum standby_policy standby;
-    int64_t timeout_ms;
-    int64_t deadline;
-    bool warned;
-    struct value limits[3]; /* the parameters of sql_postgres_limits */
-    struct arena arena;
 };
 
 static bool hang_up(struct postgres_connection *connection, const char *cause, struct error *err)
@@ -132,9 +116,12 @@ static bool next_result(struct postgres_connection *connection, PGresult **resul
             break;
         if (left <= 0)
             return hang_up(connection, "the server did not answer in time", err);
-        if ((poll(&wanted, 1, (int)MIN(left, INT_MAX)) < 0 && errno != EINTR)
-            || !PQconsumeInput(server))
+        const int ready =
+            poll(&wanted, 1, (int)MIN(left, connection->while_waiting ? LOOK_EVERY_MS : INT_MAX));
+        if ((ready < 0 && errno != EINTR) || !PQconsumeInput(server))
             return lost(connection, err);
+        if (!ready && connection->while_waiting)
+            connection->while_waiting(connection->context);
     }
     *result = PQgetResult(server);
     return true;
@@ -182,29 +169,35 @@ static bool exchange(struct postgres_connection *connection, const struct sql_st
     return ok;
 }
 
-static bool run_one(struct postgres_connection *connection, const struct sql_statement *statement,
-                    PGresult **result, struct error *err)
+bool postgres_run(struct postgres_connection *connection, const struct sql_statement *statement,
+                  PGresult **result, struct error *err)
 {
     *result = NULL;
     return exchange(connection, statement, 1, connection->timeout_ms, result, err);
 }
 
-static void roll_back(struct postgres_connection *connection)
+void postgres_roll_back(struct postgres_connection *connection)
 {
     PGresult *result = NULL;
     struct error ignored;
 
     if (connection->server && PQtransactionStatus(connection->server) != PQTRANS_IDLE
-        && !run_one(connection, &(struct sql_statement){.text = "ROLLBACK"}, &result, &ignored))
+        && !postgres_run(connection, &(struct sql_statement){.text = "ROLLBACK"}, &result,
+                         &ignored))
         lost(connection, &ignored);
     PQclear(result);
 }
 
-static struct sql_statement set_limits(const struct postgres_connection *connection)
+enum { LIMIT_COUNT = 3 };
+
+static struct sql_statement set_limits(const struct postgres_connection *connection,
+                                       int64_t lock_wait_ms, struct value *limits)
 {
-    return (struct sql_statement){.text = sql_postgres_limits,
-                                  .parameters = connection->limits,
-                                  .parameter_count = LENGTH(connection->limits)};
+    limits[0] = value_integer(connection->timeout_ms);
+    limits[1] = value_integer(MIN(connection->timeout_ms / 2 + 1, lock_wait_ms));
+    limits[2] = value_integer(connection->timeout_ms + REPLY_GRACE_MS);
+    return (struct sql_statement){
+        .text = sql_postgres_limits, .parameters = limits, .parameter_count = LIMIT_COUNT};
 }
 
 /* Asked in every transaction, since a pooler or a failover can change the server. */
@@ -220,7 +213,7 @@ static bool check_role(const struct postgres_connection *connection, const PGres
     return error_hint(err, "Point \"url\" at the primary.");
 }
 
-static void copy_rows(const PGresult *result, struct arena *arena, struct sql_rows *rows)
+void postgres_copy_rows(const PGresult *result, struct arena *arena, struct sql_rows *rows)
 {
     const int count = PQntuples(result);
     const int width = PQnfields(result);
@@ -240,8 +233,13 @@ static bool query(struct sql_connection *base, const struct sql_statement *state
                   struct arena *arena, struct sql_rows *rows, struct error *err)
 {
     struct postgres_connection *connection = (struct postgres_connection *)base;
+    struct value limits[LIMIT_COUNT];
+    /* To a snapshot from before a table was rewritten, the table would look empty. */
     const struct sql_statement statements[] = {
-        {.text = "BEGIN READ ONLY"}, set_limits(connection), *statement, {.text = "COMMIT"}};
+        {.text = "BEGIN READ ONLY ISOLATION LEVEL READ COMMITTED"},
+        set_limits(connection, POSTGRES_LOCK_WAIT_MS, limits),
+        *statement,
+        {.text = "COMMIT"}};
     PGresult *results[LENGTH(statements)] = {0};
     const bool ok = dial(connection, err)
                     && exchange(connection, statements, LENGTH(statements), connection->timeout_ms,
@@ -249,95 +247,56 @@ static bool query(struct sql_connection *base, const struct sql_statement *state
                     && check_role(connection, results[1], err);
 
     if (ok)
-        copy_rows(results[2], arena, rows);
+        postgres_copy_rows(results[2], arena, rows);
     else
-        roll_back(connection);
+        postgres_roll_back(connection);
     clear_results(results, LENGTH(results));
     return ok;
 }
 
-/* With one snapshot for the whole batch, a row that changes after it was checked is an error. */
-static bool begin(struct postgres_connection *connection, bool read_committed, struct error *err)
+bool postgres_begin(struct postgres_connection *connection, const char *begin, const char *lock,
+                    int64_t lock_wait_ms, int64_t *process, struct error *err)
 {
-    const struct sql_statement statements[] = {
-        {.text = read_committed ? "BEGIN ISOLATION LEVEL READ COMMITTED"
-                                : "BEGIN ISOLATION LEVEL REPEATABLE READ"},
-        set_limits(connection)};
+    struct value limits[LIMIT_COUNT];
+    struct sql_statement statements[] = {{.text = begin}, {.text = lock}, {0}};
     PGresult *results[LENGTH(statements)] = {0};
+    const size_t last = lock ? 2 : 1;
 
-    if (connection->access == ACCESS_READ)
-        return error_set(err, ERROR_PERMANENT, "the connection only reads");
-    const bool ok = dial(connection, err)
-                    && exchange(connection, statements, LENGTH(statements), connection->timeout_ms,
-                                results, err)
-                    && check_role(connection, results[1], err);
+    statements[last] = set_limits(connection, lock_wait_ms, limits);
+    const bool ok =
+        dial(connection, err)
+        && exchange(connection, statements, last + 1, connection->timeout_ms, results, err)
+        && check_role(connection, results[last], err);
+    *process = ok ? strtoll(PQgetvalue(results[last], 0, 1), NULL, 10) : 0;
     clear_results(results, LENGTH(results));
     return ok;
-}
-
-static bool run_statement(struct postgres_connection *connection, struct sql_statement *statement,
-                          bool *unexpected, struct error *err)
-{
-    PGresult *result = NULL;
-    const bool ok = run_one(connection, statement, &result, err);
-
-    if (ok) {
-        const bool reads = text_starts(PQcmdStatus(result), "SELECT");
-
-        statement->changes = reads ? 0 : strtoll(PQcmdTuples(result), NULL, 10);
-        *unexpected = statement->expect == (PQntuples(result) ? SQL_EXPECT_NO_ROW : SQL_EXPECT_ROW);
-    }
-    PQclear(result);
-    return ok
-           && (!*unexpected || error_set(err, ERROR_PERMANENT, "the database was not as expected"));
-}
-
-static enum erase_outcome commit(struct postgres_connection *connection, struct error *err)
-{
-    PGresult *result = NULL;
-    enum erase_outcome outcome = ERASE_UNKNOWN;
-
-    run_one(connection, &(struct sql_statement){.text = "COMMIT"}, &result, err);
-    if (succeeded(result) && text_equal(PQcmdStatus(result), "COMMIT")) {
-        outcome = ERASE_DONE;
-    } else if (succeeded(result)) {
-        error_format(err, ERROR_TRANSIENT, "the server rolled the transaction back");
-        outcome = ERASE_NOT_DONE;
-    } else if (connection->server) {
-        outcome = ERASE_NOT_DONE;
-    }
-    PQclear(result);
-    return outcome;
-}
-
-static bool atomic_batch(struct sql_connection *base, struct sql_batch *batch, struct error *err)
-{
-    struct postgres_connection *connection = (struct postgres_connection *)base;
-    bool ok = begin(connection, batch->read_committed, err);
-
-    batch->unexpected = false;
-    batch->failed = batch->count;
-    for (size_t i = 0; ok && i < batch->count; i++) {
-        ok = run_statement(connection, &batch->statements[i], &batch->unexpected, err);
-        if (!ok)
-            batch->failed = i;
-    }
-    batch->outcome = ok ? commit(connection, err) : ERASE_NOT_DONE;
-    roll_back(connection);
-    return batch->outcome == ERASE_DONE;
 }
 
 static void close_connection(struct sql_connection *base)
 {
     struct postgres_connection *connection = (struct postgres_connection *)base;
 
+    if (connection->witness)
+        close_connection(&connection->witness->base);
     PQfinish(connection->server);
     arena_free(&connection->arena);
     free(connection);
 }
 
 static const struct sql_operations operations = {
-    .query = query, .atomic_batch = atomic_batch, .close = close_connection};
+    .query = query, .atomic_batch = postgres_atomic_batch, .close = close_connection};
+
+struct postgres_connection *postgres_twin(const struct postgres_connection *connection)
+{
+    struct postgres_connection *twin = memory_zeroed(1, sizeof *twin);
+
+    *twin = (struct postgres_connection){.base.operations = &operations,
+                                         .url = connection->url,
+                                         .access = ACCESS_READ,
+                                         .standby = connection->standby,
+                                         .timeout_ms = connection->timeout_ms};
+    return twin;
+}
 
 static bool read_url(struct postgres_connection *connection, const struct settings *settings,
                      struct error *err)
@@ -369,8 +328,6 @@ static bool connect_server(const struct settings *settings, enum access access,
         .access = access,
         .standby = standby,
         .timeout_ms = timeout_ms,
-        .limits = {value_integer(timeout_ms), value_integer(MIN(timeout_ms / 2 + 1, LOCK_WAIT_MS)),
-                   value_integer(timeout_ms + REPLY_GRACE_MS)},
     };
     if (!read_url(connection, settings, err) || !dial(connection, err)) {
         close_connection(&connection->base);

@@ -92,8 +92,9 @@ static void write_element(struct buffer *out, struct value value)
 static const char *any_of(struct sql_draft *draft, const struct column *column,
                           struct spellings values, const char *type)
 {
-    struct sql_list *list =
-        sql_list(draft, values, sql_format(draft, "%s as %s", column->compared_as, type));
+    struct sql_list *list = sql_list(
+        draft, values,
+        sql_format(draft, "%s as %s", column->compared_as ? column->compared_as : "", type));
     struct buffer array = {0};
 
     if (!list->parts.count) {
@@ -135,9 +136,18 @@ static const char *match(struct sql_draft *draft, const char *expression,
                            any_of(draft, column, values, type));
     if (found && (!blurs || equality == SQL_EQUIVALENT))
         return found;
-    return sql_and(draft, found,
-                   sql_format(draft, "%s = %s", exact(draft, expression),
-                              any_of(draft, column, values, "text")));
+    return sql_join(draft, found, " AND ",
+                    sql_format(draft, "%s = %s", exact(draft, expression),
+                               any_of(draft, column, values, "text")));
+}
+
+static const char *tuple(struct sql_draft *draft, const char *const *expressions, size_t count)
+{
+    const char *joined = NULL;
+
+    for (size_t i = 0; i < count; i++)
+        joined = sql_join(draft, joined, ", ", expressions[i]);
+    return sql_format(draft, "ROW(%s)::text", joined);
 }
 
 /* As text, because some types have no equality. */
@@ -168,10 +178,10 @@ static bool needs_vacuum(const struct sql_store *store, const struct table *tabl
     bool changed = false;
     bool erases = false;
 
-    FOR_EACH_TARGET (target, store) {
-        any_changed |= target->changed;
-        changed |= target->table == table && target->changed;
-        erases |= target->table == table && !sql_retains(target);
+    FOR_EACH_TARGET (target, &store->targets) {
+        any_changed |= store->changed[target->target->index];
+        changed |= target->table == table && store->changed[target->target->index];
+        erases |= target->table == table && !table_target_retains(target);
     }
     return any_changed ? changed : erases;
 }
@@ -195,7 +205,7 @@ static bool settle(struct sql_store *store, struct error *err)
                 sql_format(&draft, "VACUUM (SKIP_LOCKED, INDEX_CLEANUP ON, TRUNCATE OFF) %s",
                            sql_table(&draft, table)),
                 err))
-            ok = error_context(err, "could not vacuum \"%s\"", sql_table_label(table, &arena));
+            ok = error_context(err, "could not vacuum \"%s\"", schema_label(table, &arena));
     }
     arena_free(&arena);
     return ok;
@@ -207,6 +217,10 @@ static const struct sql_dialect dialect = {
     .foreign_keys = sql_postgres_foreign_keys,
     .triggers = sql_postgres_triggers,
     .blocks = sql_postgres_blocks,
+    .fingerprint = sql_postgres_fingerprint,
+    .deletes_at_once = true,
+    .run_deferred = "SET CONSTRAINTS ALL IMMEDIATE",
+    .atomic = true,
     .explain = "EXPLAIN",
     .to_json = "to_jsonb",
     .parameter_mark = '$',
@@ -214,6 +228,7 @@ static const struct sql_dialect dialect = {
     .exact = exact,
     .match = match,
     .differs = differs,
+    .tuple = tuple,
     .decode = decode,
     .can_hold = can_hold,
     .settle = settle,

@@ -59,7 +59,8 @@ static const struct failure statement_failures[] = {
     {"23505", ERROR_PERMANENT, "a unique constraint refused it", NULL},
     {"23", ERROR_PERMANENT, "a constraint refused it", NULL},
     {"22", ERROR_PERMANENT, "a value does not suit its type", NULL},
-    {"42501", ERROR_PERMANENT, "permission denied", NULL},
+    {"42501", ERROR_PERMANENT, "permission denied",
+     "A trigger or function lacks a privilege. The server's log names the object."},
     {"P0", ERROR_PERMANENT, "a trigger or function raised an exception", NULL},
     {"", ERROR_PERMANENT, "the server refused the statement", NULL},
 };
@@ -88,6 +89,33 @@ static bool about_the_text(const PGresult *result, const char *state)
                || text_equal(state, "55000"));
 }
 
+/* A trigger may raise any SQLSTATE that it likes. */
+static bool was_raised(const PGresult *result)
+{
+    return text_equal(PQresultErrorField(result, PG_DIAG_SOURCE_FUNCTION), "exec_stmt_raise");
+}
+
+bool postgres_awaited_lock(const PGresult *result)
+{
+    return text_equal(PQresultErrorField(result, PG_DIAG_SQLSTATE), "55P03");
+}
+
+bool postgres_blames_rows(const PGresult *result)
+{
+    static const char *const signs[] = {"21", "22", "23", "27",    "2F",
+                                        "38", "40", "54", "57014", "P0"};
+    const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+
+    /* A table is locked as its name is read, at a position in the text. */
+    if (postgres_awaited_lock(result))
+        return !PQresultErrorField(result, PG_DIAG_STATEMENT_POSITION)
+               && !PQresultErrorField(result, PG_DIAG_INTERNAL_POSITION);
+    for (size_t i = 0; state && i < LENGTH(signs); i++)
+        if (text_starts(state, signs[i]))
+            return true;
+    return was_raised(result);
+}
+
 bool postgres_statement_error(const PGresult *result, struct error *err)
 {
     const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
@@ -103,7 +131,8 @@ bool postgres_statement_error(const PGresult *result, struct error *err)
                && error_hint(err, "Row security could hide rows. Connect as the table's owner or "
                                   "as a role with BYPASSRLS.");
     }
-    while (!text_starts(state, failure->sign))
+    while (
+        !text_starts(was_raised(result) && !text_starts(state, "40") ? "P0" : state, failure->sign))
         failure++;
     error_format(err, failure->kind, "%s (%s%sSQLSTATE %s)", failure->cause,
                  constraint ? constraint : "", constraint ? ", " : "", state);

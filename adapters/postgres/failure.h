@@ -8,3 +8,8 @@
 
 bool postgres_connect_error(const PGconn *server, struct error *err);
 bool postgres_statement_error(const PGresult *result, struct error *err);
+
+/* Of a statement that failed, whose result may be NULL: whether other rows might have fared better,
+ * and whether it gave up waiting for a lock. */
+bool postgres_blames_rows(const PGresult *result);
+bool postgres_awaited_lock(const PGresult *result);

@@ -120,3 +120,79 @@ bool postgrest_add_filter(struct buffer *out, const char *filter, struct error *
     arena_free(&arena);
     return ok;
 }
+
+static bool decides_null(const char *test)
+{
+    test += text_starts(test, "not.") ? strlen("not.") : 0;
+    return text_starts(test, "is.") || text_starts(test, "isdistinct.");
+}
+
+static bool is_group(const char *name)
+{
+    static const char *const groups[] = {"or", "and", "not.or", "not.and", NULL};
+
+    return text_index(groups, name) >= 0;
+}
+
+/* The end of one member of a group, past any quoted text or list of its own. */
+static const char *past_member(const char *at)
+{
+    bool quoted = false;
+
+    for (int depth = 0; *at && (quoted || depth || !strchr(",)", *at)); at++) {
+        quoted ^= *at == '"';
+        depth += quoted ? 0 : (strchr("({", *at) != NULL) - (strchr(")}", *at) != NULL);
+    }
+    return at;
+}
+
+static bool tests_null(const char *filter, const char *column, struct arena *arena)
+{
+    static const char *const forms[] = {".is.null", ".not.is.null", "=not.is.null"};
+
+    for (size_t i = 0; i < LENGTH(forms); i++)
+        if (strstr(filter, arena_printf(arena, "%s%s", column, forms[i])))
+            return true;
+    return false;
+}
+
+static const char *undecided_in_group(const char *at, const char *filter, struct arena *arena)
+{
+    const char *found = NULL;
+
+    while (!found && *at && *at++ != ')') {
+        const char *end = past_member(at);
+        const char *group = arena_copy(arena, at, strcspn(at, "("));
+        const char *column = arena_copy(arena, at, strcspn(at, "."));
+
+        if (is_group(group))
+            found = undecided_in_group(at + strlen(group), filter, arena);
+        else if (at + strlen(column) < end && !decides_null(at + strlen(column) + 1)
+                 && !tests_null(filter, column, arena))
+            found = column;
+        at = end;
+    }
+    return found;
+}
+
+const char *postgrest_undecided_column(const char *filter, struct arena *arena)
+{
+    const char *whole = filter ? decode(arena, filter, strlen(filter)) : NULL;
+    const char *found = NULL;
+
+    while (!found && filter) {
+        const char *condition = filter;
+        size_t size = strcspn(filter, "&");
+
+        filter = filter[size] ? filter + size + 1 : NULL;
+        text_trim(&condition, &size);
+        const size_t name_size = strcspn(condition, "=");
+        const char *name = decode(arena, condition, name_size);
+        const char *test = decode(arena, condition + name_size + 1, size - name_size - 1);
+        if (is_group(name))
+            found = undecided_in_group(test, whole, arena);
+        else if (!decides_null(test) && !tests_null(whole, name, arena))
+            found = name;
+    }
+    return found;
+}

@@ -15,3 +15,6 @@ void postgrest_add_item(struct buffer *out, struct value value);
 
 /* Adds "&name=value" for each condition of a catalog's `filter`. Errors give only the cause. */
 bool postgrest_add_filter(struct buffer *out, const char *filter, struct error *err);
+
+/* A column whose NULL would leave a valid filter neither true nor false; NULL if there is none. */
+const char *postgrest_undecided_column(const char *filter, struct arena *arena);

@@ -300,6 +300,11 @@ static bool check_truth(const struct subject_kind *kind, struct error *err)
     return ok || settings_error(settings, "filter", err, "%s", cause.message);
 }
 
+static const char *undecided_column(const struct subject_kind *kind, struct arena *arena)
+{
+    return postgrest_undecided_column(settings_text(&kind->truth, "filter"), arena);
+}
+
 static const struct setting connection[] = {
     {.name = "url", .type = SETTING_SECRET, .required = true},
     {.name = "token", .type = SETTING_SECRET},
@@ -322,5 +327,6 @@ const struct driver postgrest_driver = {
     .connection = connection,
     .truth_settings = truth_settings,
     .check_truth = check_truth,
+    .undecided_column = undecided_column,
     .open_truth = open_truth,
 };

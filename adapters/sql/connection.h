@@ -5,7 +5,13 @@
 
 #include "core/store.h"
 
-enum sql_expectation { SQL_EXPECT_ANYTHING, SQL_EXPECT_ROW, SQL_EXPECT_NO_ROW };
+enum sql_expectation { SQL_EXPECT_ANYTHING, SQL_EXPECT_ROW, SQL_EXPECT_NO_ROW, SQL_EXPECT_ANSWER };
+
+/* Stands for a query's rows, in any order. */
+struct sql_digest {
+    size_t rows;
+    uint64_t sums[2];
+};
 
 /* SQLite and PostgreSQL both take parameters written $1, $2 ..., in any order and repeated. */
 struct sql_statement {
@@ -13,6 +19,8 @@ struct sql_statement {
     const struct value *parameters;
     size_t parameter_count;
     enum sql_expectation expect; /* in a batch: anything else rolls the batch back */
+    struct sql_digest answer;    /* for SQL_EXPECT_ANSWER */
+    bool shares_rows;            /* with the application, so that short waits are its work */
     int64_t changes;             /* set by a batch: rows changed, without cascades and triggers */
 };
 
@@ -27,11 +35,21 @@ struct sql_rows {
 struct sql_batch {
     struct sql_statement *statements;
     size_t count;
-    bool read_committed; /* a statement waits for a rival and sees its work, instead of failing */
+    /* So many of the first statements only read. They must hold for the database as it is without
+     * this batch, at a moment after which nobody else can change the batch's rows. */
+    size_t checks;
+    size_t closing_checks; /* so many of those should also hold as late as possible */
+
+    /* Only an erasure has these. With no statement, a batch waits for that intent's other one. */
+    int64_t intent;
+    struct freshness *freshness; /* takes the waits, and must hold at the commit */
+    bool impatient;              /* gives up on a locked row sooner */
+    const char *deleted_tables;  /* a list of quoted names; may be NULL */
 
     enum erase_outcome outcome;
-    bool unexpected; /* a statement's expectation failed */
-    size_t failed;   /* which statement failed; `count` if that is unknown */
+    enum setback setback; /* not for a failed expectation */
+    bool unexpected;      /* a statement's expectation failed */
+    size_t failed;        /* which statement failed; `count` if that is unknown */
 };
 
 struct sql_connection;
@@ -50,6 +68,9 @@ struct sql_operations {
     /* Runs all the statements or none. Gives true only with ERASE_DONE. */
     bool (*atomic_batch)(struct sql_connection *connection, struct sql_batch *batch,
                          struct error *err);
+
+    /* Takes now the turn under a rate limit that the next batch needs. May be NULL. */
+    bool (*await_turn)(struct sql_connection *connection, struct error *err);
     void (*close)(struct sql_connection *connection);
 };
 

@@ -227,11 +227,6 @@ bool sql_find_column(const struct sql_database *database, const struct table *ta
     return suggest(&nearest, err);
 }
 
-const char *sql_table_label(const struct table *table, struct arena *arena)
-{
-    return table->visible ? table->name : arena_printf(arena, "%s.%s", table->schema, table->name);
-}
-
 size_t sql_row_key(const struct sql_database *database, const struct table *table,
                    struct arena *arena, const struct column ***columns)
 {
@@ -241,7 +236,7 @@ size_t sql_row_key(const struct sql_database *database, const struct table *tabl
                                            {.name = "oid", .holds = COLUMN_INTEGER}};
     size_t count = 0;
 
-    *columns = ARENA_NEW(arena, const struct column *, table->column_count + 1);
+    *columns = ARENA_NEW(arena, const struct column *, table->column_count + 2);
     for (size_t i = 0; table->locator == LOCATOR_ROWID && !count && i < LENGTH(rowids); i++)
         if (!schema_column(&database->schema, table, rowids[i].name))
             (*columns)[count++] = &rowids[i];

@@ -20,9 +20,6 @@ bool sql_find_table(const struct sql_database *database, const char *schema, con
 bool sql_find_column(const struct sql_database *database, const struct table *table,
                      const char *name, const struct column **column, struct error *err);
 
-/* [schema.]table, as a catalog would write it. */
-const char *sql_table_label(const struct table *table, struct arena *arena);
-
 /* The columns that tell the table's rows apart, in order; none if it has no such thing. */
 size_t sql_row_key(const struct sql_database *database, const struct table *table,
                    struct arena *arena, const struct column ***columns);

@@ -51,23 +51,32 @@ enum sql_equality {
 
 struct sql_dialect {
     /* `tables` and `columns` take one table's name, or an empty one for all. The next two may be
-     * NULL. `blocks` takes a schema and a table with LOCATOR_BLOCKS, and gives its length. */
+     * NULL. `blocks` takes a schema and a table with LOCATOR_BLOCKS, and gives its length
+     * and a number that changes when the table is rewritten. */
     const char *tables;
     const char *columns;
     const char *foreign_keys;
     const char *triggers;
     const char *blocks;
+    /* Takes the targets' tables as a JSON array of names. Its answer, named as by sql_output(),
+     * changes with whatever a plan relies on. May be NULL. */
+    const char *fingerprint;
 
     const char *explain; /* makes a statement prove its privileges and do nothing; may be NULL */
-    /* Puts off foreign key checks until the commit. If NULL, tables that refer to each other are
-     * deleted from in one statement. */
+    /* Tables that refer to each other need one of these two: a statement that puts off foreign key
+     * checks until the commit, or a single statement that deletes from them all. */
     const char *defer_checks;
+    bool deletes_at_once;
+    const char *run_deferred;    /* runs now what would wait for the commit; may be NULL */
     const char *index_collation; /* follows a column that is walked in its index; may be NULL */
     const char *to_json;         /* the function that exports a column; NULL if cells have types */
     char parameter_mark;
     bool folds_case;
-    bool loosely_typed; /* any column may hold any value */
-    bool costly_calls;  /* calls are rationed and rows read are billed */
+    bool loosely_typed;     /* any column may hold any value */
+    bool atomic;            /* a batch is a transaction */
+    bool sends_batch_whole; /* and no result is seen before its commit */
+    int64_t in_flight_ms;   /* as in `struct store` */
+    bool costly_calls;      /* calls are rationed and rows read are billed */
 
     const char *(*value)(struct sql_draft *draft, struct value value);
 
@@ -84,6 +93,9 @@ struct sql_dialect {
                            const struct column *column, struct value value);
 
     /* The rest may be NULL. */
+
+    /* One text that tells apart the values of several expressions. */
+    const char *(*tuple)(struct sql_draft *draft, const char *const *expressions, size_t count);
 
     /* A value to assign, for an engine that converts nothing by itself. */
     const char *(*assigned)(struct sql_draft *draft, const struct column *column,

@@ -73,37 +73,49 @@ const char *sql_join(struct sql_draft *draft, const char *a, const char *separat
     return sql_format(draft, "%s%s%s", a, separator, b);
 }
 
-const char *sql_and(struct sql_draft *draft, const char *a, const char *b)
+const char sql_always[] = "1 = 1";
+
+const char *sql_text(struct sql_test test)
 {
-    return sql_join(draft, a, " AND ", b);
+    return test.text ? test.text : SQL_NEVER;
 }
 
-const char *sql_or(struct sql_draft *draft, const char *a, const char *b)
+/* Neither this nor sql_or() drops a side, which may have bound a value. */
+struct sql_test sql_and(struct sql_draft *draft, struct sql_test a, struct sql_test b)
 {
-    return a && b ? sql_format(draft, "(%s OR %s)", a, b) : sql_join(draft, a, "", b);
+    if (a.text == sql_always || b.text == sql_always)
+        return a.text == sql_always ? b : a;
+    return sql_test(draft, "%s AND %s", sql_text(a), sql_text(b));
+}
+
+struct sql_test sql_or(struct sql_draft *draft, struct sql_test a, struct sql_test b)
+{
+    if (!a.text || !b.text)
+        return a.text ? a : b;
+    return sql_test(draft, "(%s OR %s)", a.text, b.text);
+}
+
+struct sql_test sql_not(struct sql_draft *draft, struct sql_test test)
+{
+    return test.text ? sql_test(draft, "NOT coalesce(%s, " SQL_NEVER ")", test.text) : SQL_ALL_ROWS;
 }
 
 /* The catalog has made sure that the text cannot leave its parentheses. */
-const char *sql_condition(struct sql_draft *draft, const char *where)
+struct sql_test sql_where(struct sql_draft *draft, const char *where)
 {
     if (!where)
-        return NULL;
-    return sql_format(draft, "(%s)",
-                      draft->dialect->condition ? draft->dialect->condition(draft, where) : where);
+        return SQL_ALL_ROWS;
+    return sql_test(draft, "(%s)",
+                    draft->dialect->condition ? draft->dialect->condition(draft, where) : where);
 }
 
-const char *sql_not(struct sql_draft *draft, const char *condition)
-{
-    return condition ? sql_format(draft, "NOT coalesce(%s, " SQL_NEVER ")", condition) : NULL;
-}
-
-const char *sql_match(struct sql_draft *draft, const struct table *table,
-                      const struct column *column, struct spellings values)
+struct sql_test sql_match(struct sql_draft *draft, const struct table *table,
+                          const struct column *column, struct spellings values)
 {
     if (!values.count)
-        return SQL_NEVER;
-    return draft->dialect->match(draft, sql_column(draft, table, column), column, values,
-                                 SQL_EXACT);
+        return SQL_NO_ROWS;
+    return (struct sql_test){
+        draft->dialect->match(draft, sql_column(draft, table, column), column, values, SQL_EXACT)};
 }
 
 void sql_output(struct sql_draft *draft, struct sql_outputs *outputs, const char *expression)

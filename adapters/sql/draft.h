@@ -6,6 +6,14 @@
 
 #define SQL_NEVER "1 = 0"
 
+/* A condition on rows. A zeroed one is true of none, so that a slip changes nothing. */
+struct sql_test {
+    const char *text;
+};
+extern const char sql_always[];
+#define SQL_NO_ROWS ((struct sql_test){NULL})
+#define SQL_ALL_ROWS ((struct sql_test){sql_always})
+
 /* A list of values as one parameter's text, kept because many statements bind the same. */
 struct sql_list {
     struct spellings values;
@@ -30,6 +38,7 @@ struct sql_outputs {
 };
 
 #define sql_format(draft, ...) arena_printf((draft)->arena, __VA_ARGS__)
+#define sql_test(draft, ...) ((struct sql_test){sql_format(draft, __VA_ARGS__)})
 
 /* Hands the values bound so far to a statement, and starts the next. */
 struct sql_statement sql_finish(struct sql_draft *draft, const char *text);
@@ -51,17 +60,21 @@ const char *sql_list_parameter(struct sql_draft *draft, struct value part);
 /* Valid until the next call. `values` must not change while the draft lasts. */
 struct sql_list *sql_list(struct sql_draft *draft, struct spellings values, const char *variant);
 
-/* In these, NULL stands for no condition at all. */
+/* Leaves out a part that is NULL. */
 const char *sql_join(struct sql_draft *draft, const char *a, const char *separator, const char *b);
-const char *sql_and(struct sql_draft *draft, const char *a, const char *b);
-const char *sql_or(struct sql_draft *draft, const char *a, const char *b);
-const char *sql_condition(struct sql_draft *draft, const char *where);
 
-/* True also where the condition is unknown. */
-const char *sql_not(struct sql_draft *draft, const char *condition);
+const char *sql_text(struct sql_test test);
+struct sql_test sql_and(struct sql_draft *draft, struct sql_test a, struct sql_test b);
+struct sql_test sql_or(struct sql_draft *draft, struct sql_test a, struct sql_test b);
 
-const char *sql_match(struct sql_draft *draft, const struct table *table,
-                      const struct column *column, struct spellings values);
+/* True also where the test is unknown. */
+struct sql_test sql_not(struct sql_draft *draft, struct sql_test test);
+
+/* A catalog's `where`; all rows if it has none. */
+struct sql_test sql_where(struct sql_draft *draft, const char *where);
+
+struct sql_test sql_match(struct sql_draft *draft, const struct table *table,
+                          const struct column *column, struct spellings values);
 
 /* Adds a number, or a stored value that sql_read() reads back. */
 void sql_output(struct sql_draft *draft, struct sql_outputs *outputs, const char *expression);

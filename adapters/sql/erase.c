@@ -1,296 +1,180 @@
-/* The erasing transaction. It is written out in full before it starts, since D1 can only take it
- * whole; what it must make sure of are statements that may find no row. */
-#include "adapters/sql/guard.h"
-#include "adapters/sql/order.h"
+/* Runs the erasing transaction, and says what stopped it. */
+#include "adapters/sql/script.h"
 
-enum purpose { PURPOSE_CHANGE, PURPOSE_RECHECK, PURPOSE_PROOF };
-
-struct remark {
-    enum purpose purpose;
-    const char *subject;             /* for messages */
-    const struct sql_target *counts; /* set if the rows changed are exactly this target's */
-};
-
-struct script {
-    struct sql_job job;
-    struct sql_batch batch;
-    struct remark *remarks; /* by statement */
-    bool deferred;
-    bool side_effects; /* something besides its own statements may write */
-};
-
-static void add(struct script *script, const char *text, struct remark remark)
+static bool run(struct sql_script *script, struct sql_batch *batch, struct error *err)
 {
-    struct arena *arena = script->job.draft.arena;
-    struct sql_statement statement = sql_finish(&script->job.draft, text);
-    size_t count = script->batch.count;
+    struct sql_connection *connection = script->job->store->database.connection;
 
-    statement.expect = remark.purpose == PURPOSE_CHANGE ? SQL_EXPECT_ANYTHING : SQL_EXPECT_NO_ROW;
-    *ARENA_PUSH(arena, script->remarks, count) = remark;
-    *ARENA_PUSH(arena, script->batch.statements, script->batch.count) = statement;
+    return connection->operations->atomic_batch(connection, batch, err);
 }
 
-static const char *quoted_label(struct script *script, const struct table *table)
+static bool writes(const struct sql_script *script, size_t index)
 {
-    struct sql_draft *draft = &script->job.draft;
+    const enum sql_purpose purpose = script->remarks[index].purpose;
 
-    return sql_format(draft, "\"%s\"", sql_table_label(table, draft->arena));
+    return purpose == SQL_CHANGE || purpose == SQL_AFTER;
 }
 
-static void forbid(struct script *script, enum purpose purpose, const struct table *table,
-                   const char *rows)
+/* Runs the statements before `end`, and then one that always fails. False if that told nothing. */
+static bool probe(struct sql_script *script, size_t end, bool *refused)
 {
-    if (rows)
-        add(script, sql_format(&script->job.draft, "SELECT 1 %s LIMIT 1", rows),
-            (struct remark){purpose, quoted_label(script, table), NULL});
+    struct sql_batch batch = {
+        .statements = ARENA_NEW(script->job->draft.arena, struct sql_statement, end + 1),
+        .count = end + 1};
+    struct error ignored;
+
+    for (size_t i = 0; i < end; i++)
+        batch.statements[i] = script->batch.statements[i];
+    batch.statements[end] = (struct sql_statement){.text = "SELECT 1", .expect = SQL_EXPECT_NO_ROW};
+    run(script, &batch, &ignored);
+    *refused = batch.setback == SETBACK_SUBJECT && batch.outcome == ERASE_NOT_DONE;
+    return *refused || (batch.unexpected && batch.failed == end);
 }
 
-/* The plan was made outside the transaction. These checks come before anything changes. */
-static void recheck_owners(struct script *script)
+/* An engine that takes a batch whole does not say which statement it refused. Until one subject is
+ * left, all that matters is whether it was an `after`. */
+static void locate_refusal(struct sql_script *script, bool exactly)
 {
-    struct sql_job *job = &script->job;
+    size_t *suspects = NULL;
+    size_t count = 0;
+    size_t first = 0;
+    bool refused = false;
 
-    FOR_EACH_TARGET (target, job->store) {
-        forbid(script, PURPOSE_RECHECK, target->table, sql_retained_rows(job, target));
-        forbid(script, PURPOSE_RECHECK, target->table, sql_sharing_rows(job, target));
-        forbid(script, PURPOSE_RECHECK, target->table, sql_unjudged_rows(job, target));
+    for (size_t i = 0; i < script->batch.count; i++)
+        if (writes(script, i) && (exactly || !count || script->remarks[i].purpose == SQL_AFTER))
+            *ARENA_PUSH(script->job->draft.arena, suspects, count) = i;
+    while (count - first > 1) {
+        const size_t middle = (first + count) / 2;
+
+        if (!probe(script, suspects[middle], &refused))
+            return;
+        *(refused ? &count : &first) = middle;
+    }
+    if (count && (exactly || script->remarks[suspects[first]].purpose == SQL_AFTER))
+        script->batch.failed = suspects[first];
+}
+
+static const char *triggers_of(const struct table *table, struct sql_draft *draft)
+{
+    const char *names = NULL;
+
+    for (size_t i = 0; table && i < table->trigger_count; i++)
+        names = sql_join(draft, names, ", ", table->triggers[i]);
+    return names ? sql_format(draft, " (its triggers: %s)", names) : "";
+}
+
+static void explain_unexpected(struct sql_script *script, const struct sql_remark *remark,
+                               struct error *err)
+{
+    const bool undone = script->batch.outcome == ERASE_NOT_DONE;
+
+    if (remark->purpose == SQL_CHECK_SCHEMA) {
+        error_format(err, ERROR_TRANSIENT, "the schema changed after the erasure was planned");
+    } else if (remark->purpose == SQL_CHECK_TRUTH) {
+        error_format(err, ERROR_TRANSIENT, "%s shows a subject alive who was confirmed absent",
+                     remark->place);
+    } else if (remark->purpose == SQL_CHECK_ROWS) {
+        error_format(err, ERROR_TRANSIENT, "rows of %s changed after the erasure was planned",
+                     remark->place);
+        error_format_hint(err, "Something still writes for these subjects. Stop it, or run again.");
+    } else if (remark->purpose == SQL_PROVE_UNMOVED) {
+        error_format(err, ERROR_PERMANENT,
+                     "the erasure itself altered planned rows of %s before their turn",
+                     remark->place);
+        error_format_hint(err, "Give the table a primary key if it has none. Otherwise look for a "
+                               "trigger that gives these rows to someone else.");
+    } else if (remark->purpose == SQL_PROVE_RETAINED) {
+        error_format(err, ERROR_PERMANENT, "retained rows of %s %s", remark->place,
+                     undone ? "would have gone, so nothing was erased" : "went");
+        error_format_hint(err, "Look for a trigger or an \"after\" statement that removes them.");
+    } else {
+        error_format(err, ERROR_PERMANENT,
+                     undone ? "rows would have remained in %s, so nothing was erased"
+                            : "rows remained in %s",
+                     remark->place);
+        error_format_hint(
+            err, "Look for a trigger, rule or \"after\" statement that keeps or adds them%s.",
+            triggers_of(remark->table, &script->job->draft));
     }
 }
 
-/* These come just before a table changes, when its `where` means what it will mean then. */
-static void recheck_children(struct script *script, const struct table *table,
-                             sql_sort_of_target *sort)
+/* What is refused at the commit may concern any table that was changed. */
+static struct sql_remark whole_script(struct sql_script *script)
 {
-    struct sql_job *job = &script->job;
-    const struct schema *schema = &job->store->database.schema;
+    struct sql_job *job = script->job;
+    struct sql_remark remark = {.purpose = SQL_CHANGE};
+    const struct table *last = NULL;
 
-    FOR_EACH_TARGET (parent, job->store) {
-        if (parent->table != table || !sort(parent))
+    FOR_EACH_TARGET (target, job->targets) {
+        if (table_target_retains(target) || !sql_capture_of(job, target)->rows
+            || target->table == last)
             continue;
-        FOR_EACH_TARGET (child, job->store)
-            forbid(script, PURPOSE_RECHECK, table, sql_uncaptured_rows(job, parent, child));
-        for (const struct table *other = schema->tables;
-             other < schema->tables + schema->table_count; other++)
-            for (size_t i = 0; i < other->foreign_key_count; i++)
-                forbid(script, PURPOSE_RECHECK, other,
-                       sql_referring_rows(job, parent, other, &other->foreign_keys[i]));
+        remark.table = last ? NULL : target->table;
+        last = target->table;
+        remark.place = sql_join(&job->draft, remark.place, " or ",
+                                sql_script_remark(script, SQL_CHANGE, last).place);
     }
+    return remark;
 }
 
-/* The table's one target of a sort in play; NULL if it has none or several. */
-static const struct sql_target *sole_target(const struct sql_job *job, const struct table *table,
-                                            sql_sort_of_target *sort)
+static void explain(struct sql_script *script, struct erase_result *result, struct error *err)
 {
-    const struct sql_target *sole = NULL;
+    const struct sql_batch *batch = &script->batch;
+    struct sql_store *store = script->job->store;
+    const bool located = batch->failed < batch->count && script->remarks[batch->failed].place;
+    const struct sql_remark remark =
+        located ? script->remarks[batch->failed] : whole_script(script);
 
-    FOR_EACH_TARGET (target, job->store) {
-        if (target->table != table || !sort(target) || !sql_in_play(job, target))
-            continue;
-        if (sole)
-            return NULL;
-        sole = target;
-    }
-    return sole;
-}
-
-/* NULL if no target in play assigns the column. */
-static const char *new_value(struct sql_job *job, const struct table *table,
-                             const struct column *column, bool alone)
-{
-    struct sql_draft *draft = &job->draft;
-    const char *cases = NULL;
-
-    FOR_EACH_TARGET (target, job->store) {
-        for (size_t i = 0; sql_in_play(job, target) && i < target->change_count; i++) {
-            if (target->changes[i].column != column)
-                continue;
-            const char *value = sql_assigned(draft, column, target->changes[i].value);
-            if (alone)
-                return value;
-            cases = sql_join(draft, cases, " ",
-                             sql_format(draft, "WHEN %s THEN %s", sql_rows_of(job, target), value));
-        }
-    }
-    return cases ? sql_format(draft, "CASE %s ELSE %s END", cases, sql_column(draft, table, column))
-                 : NULL;
-}
-
-/* One statement for all targets, so that none sees a row that another has half changed. */
-static void add_update(struct script *script, const struct table *table)
-{
-    struct sql_job *job = &script->job;
-    struct sql_draft *draft = &job->draft;
-    const struct sql_target *sole = sole_target(job, table, sql_updates);
-    const char *changes = NULL;
-
-    recheck_children(script, table, sql_updates);
-    for (size_t i = 0; i < table->column_count; i++) {
-        const char *value = new_value(job, table, &table->columns[i], sole != NULL);
-
-        if (value)
-            changes = sql_join(
-                draft, changes, ", ",
-                sql_format(draft, "%s = %s", sql_name(draft, table->columns[i].name), value));
-    }
-    if (!changes)
-        return;
-    add(script,
-        sql_format(draft, "UPDATE %s%s SET %s WHERE %s", table->replaces ? "OR ABORT " : "",
-                   sql_table(draft, table), changes,
-                   sql_and(draft, sql_rows_in(job, table, sql_updates),
-                           sql_not(draft, sql_rows_in(job, table, sql_deletes)))),
-        (struct remark){PURPOSE_CHANGE, quoted_label(script, table), sole});
-}
-
-static const char *deletion(struct sql_job *job, const struct table *table)
-{
-    const char *rows = sql_rows_in(job, table, sql_deletes);
-
-    return rows ? sql_format(&job->draft, "DELETE FROM %s WHERE %s", sql_table(&job->draft, table),
-                             rows)
-                : NULL;
-}
-
-static void add_deletes_in_turn(struct script *script, const struct sql_step *group, size_t size)
-{
-    struct sql_job *job = &script->job;
-    const char *defer_checks = job->draft.dialect->defer_checks;
-    /* There a cascade may take rows before the statement that would have counted them. */
-    const bool circular = size > 1 || group->refers_to_itself;
-
-    if (circular && defer_checks && !script->deferred) {
-        add(script, defer_checks, (struct remark){.subject = quoted_label(script, group->table)});
-        script->deferred = true;
-    }
-    for (const struct sql_step *step = group; step < group + size; step++) {
-        recheck_children(script, step->table, sql_deletes);
-        const char *text = deletion(job, step->table);
-        if (text)
-            add(script, text,
-                (struct remark){PURPOSE_CHANGE, quoted_label(script, step->table),
-                                circular ? NULL : sole_target(job, step->table, sql_deletes)});
-    }
-}
-
-/* Foreign keys are checked when the whole statement has run. */
-static void add_deletes_at_once(struct script *script, const struct sql_step *group, size_t size)
-{
-    struct sql_draft *draft = &script->job.draft;
-    const char *parts = NULL;
-    const char *labels = NULL;
-
-    for (size_t i = 0; i < size; i++)
-        recheck_children(script, group[i].table, sql_deletes);
-    for (size_t i = 0; i < size; i++) {
-        const char *text = deletion(&script->job, group[i].table);
-
-        if (!text)
-            continue;
-        parts = sql_join(draft, parts, ", ", sql_format(draft, "sweep_%zu AS (%s)", i, text));
-        labels = sql_join(draft, labels, ", ", quoted_label(script, group[i].table));
-    }
-    if (parts)
-        add(script, sql_format(draft, "WITH %s SELECT 1", parts),
-            (struct remark){.subject = labels});
-}
-
-static void add_changes(struct script *script)
-{
-    struct sql_step *steps = NULL;
-    const size_t count = sql_order(script->job.store, script->job.draft.arena, &steps);
-
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        for (; end < count && steps[end].group == steps[first].group; end++) {
-            add_update(script, steps[end].table);
-            script->side_effects |= steps[end].table->trigger_count > 0;
-        }
-        if (end - first > 1 && !script->job.draft.dialect->defer_checks)
-            add_deletes_at_once(script, &steps[first], end - first);
+    result->setback = remark.purpose == SQL_AFTER && batch->setback == SETBACK_SUBJECT
+                          ? SETBACK_STORE
+                          : batch->setback;
+    result->table = remark.table ? schema_label(remark.table, script->job->draft.arena) : NULL;
+    if (batch->unexpected) {
+        store->migrated |= remark.purpose == SQL_CHECK_SCHEMA;
+        if (batch->failed < batch->checks)
+            result->setback = SETBACK_CHANGED;
         else
-            add_deletes_in_turn(script, &steps[first], end - first);
+            result->setback = store->base.atomic ? SETBACK_SUBJECT : SETBACK_STORE;
+        explain_unexpected(script, &remark, err);
+    } else if (remark.place && (located || batch->setback == SETBACK_SUBJECT)) {
+        error_format_context(err, "could not erase, at %s", remark.place);
+    } else {
+        error_format_context(err, "could not erase");
     }
-}
-
-static void add_afters(struct script *script)
-{
-    const cJSON *after = json_member(script->job.batch->config->settings.json, "after");
-    size_t index = 0;
-
-    for (const cJSON *item = after ? after->child : NULL; item; item = item->next) {
-        add(script, item->valuestring,
-            (struct remark){.subject = sql_format(&script->job.draft, "after[%zu]", index++)});
-        script->side_effects = true;
-    }
-}
-
-static void forbid_remains(struct script *script, const struct table *table, const char *condition)
-{
-    struct sql_draft *draft = &script->job.draft;
-
-    if (condition)
-        forbid(script, PURPOSE_PROOF, table,
-               sql_format(draft, "FROM %s WHERE %s", sql_table(draft, table), condition));
-}
-
-/* A trigger that keeps or copies a row must not leave a subject half erased. */
-static void add_proofs(struct script *script)
-{
-    struct sql_job *job = &script->job;
-
-    FOR_EACH_TARGET (target, job->store) {
-        if (sql_retains(target) || !sql_in_play(job, target))
-            continue;
-        forbid_remains(script, target->table, sql_rows_of(job, target));
-        forbid_remains(script, target->table, sql_rows_unchanged(job, target));
-    }
-}
-
-static bool explain_failure(const struct script *script, struct error *err)
-{
-    if (script->batch.failed >= script->batch.count)
-        return error_context(err, "could not erase");
-    const struct remark *remark = &script->remarks[script->batch.failed];
-    if (!script->batch.unexpected)
-        return error_context(err, "could not erase, at %s", remark->subject);
-    if (remark->purpose == PURPOSE_RECHECK)
-        return error_set(err, ERROR_TRANSIENT, "rows of %s changed after the erasure was planned",
-                         remark->subject);
-    error_format(err, ERROR_PERMANENT,
-                 script->batch.outcome == ERASE_NOT_DONE
-                     ? "rows would have remained in %s, so nothing was erased"
-                     : "rows remained in %s",
-                 remark->subject);
-    return error_hint(err,
-                      "Look for a trigger, rule or \"after\" statement that keeps or adds them.");
+    if (result->setback == SETBACK_STORE || result->setback == SETBACK_WAITED || err->hint[0])
+        return;
+    if (err->kind == ERROR_PERMANENT)
+        error_format_hint(err,
+                          "Remove what makes the table refuse%s, or leave those rows out with "
+                          "\"where\". The next run tries again.",
+                          triggers_of(remark.table, &script->job->draft));
+    else
+        error_format_hint(err, "The next run tries again. If it recurs, look for a transaction "
+                               "that stays open, or raise \"timeout\" and \"retries\".");
 }
 
 bool sql_erase(struct store *store, const struct batch *batch, const struct plan *plan,
-               struct erase_result *result, struct error *err)
+               const struct erase_terms *terms, struct erase_result *result, struct error *err)
 {
-    struct arena arena = {0};
-    struct script script = {.job = sql_job(store, batch, plan, &arena)};
-    struct sql_store *sql_store = script.job.store;
-    struct sql_connection *connection = sql_store->database.connection;
+    struct sql_job *job = plan->captured;
+    struct sql_script script = sql_script_write(job, terms);
+    const bool done = run(&script, &script.batch, err);
 
-    recheck_owners(&script);
-    add_changes(&script);
-    add_afters(&script);
-    if (script.side_effects)
-        add_proofs(&script);
-    const bool done = connection->operations->atomic_batch(connection, &script.batch, err)
-                      || explain_failure(&script, err);
-
+    (void)batch;
     result->outcome = script.batch.outcome;
-    for (size_t i = 0; done && !script.side_effects && i < script.batch.count; i++)
+    if (job->draft.dialect->sends_batch_whole && script.batch.setback == SETBACK_SUBJECT
+        && err->kind == ERROR_PERMANENT)
+        locate_refusal(&script, terms->last_try);
+    if (!done)
+        explain(&script, result, err);
+    for (size_t i = 0;
+         done && !store->atomic && !sql_has_side_effects(job->store) && i < script.batch.count; i++)
         if (script.remarks[i].counts)
             result->rows[script.remarks[i].counts->target->index] =
                 script.batch.statements[i].changes;
-    for (size_t i = 0; result->outcome != ERASE_NOT_DONE && i < sql_store->target_count; i++) {
-        struct sql_target *target = &sql_store->targets[i];
-
-        target->changed |=
-            !sql_retains(target) && sql_in_play(&script.job, target) && result->rows[i] != 0;
-    }
-    arena_free(&arena);
+    FOR_EACH_TARGET (target, job->targets)
+        job->store->changed[target->target->index] |= result->outcome != ERASE_NOT_DONE
+                                                      && !table_target_retains(target)
+                                                      && sql_capture_of(job, target)->rows;
     return done;
 }

@@ -77,8 +77,7 @@ bool ledger_commit(struct sql_ledger *ledger, struct ledger_transaction *transac
         return error_set(err, ERROR_PERMANENT, "the ledger is open for reading only");
     do {
         struct sql_batch batch = {.statements = transaction->statements,
-                                  .count = transaction->count,
-                                  .read_committed = true};
+                                  .count = transaction->count};
         struct error failure = {0};
 
         pthread_mutex_lock(&ledger->mutex);
@@ -183,7 +182,7 @@ bool ledger_open(const struct ledger_engine *engine, const struct settings *sett
 
     *opened = (struct sql_ledger){
         .ledger = {&opened->operations},
-        .operations = {.own_secret = engine->own_secret, .close = close_ledger},
+        .operations = {.close = close_ledger},
         .engine = engine,
         .settings = settings,
         .read_only = access == ACCESS_READ,
@@ -191,6 +190,8 @@ bool ledger_open(const struct ledger_engine *engine, const struct settings *sett
     };
     ledger_provide_reading(&opened->operations);
     ledger_provide_writing(&opened->operations);
+    if (engine->provide)
+        engine->provide(&opened->operations);
     pthread_mutex_init(&opened->mutex, NULL);
     if (!prepare(opened, access, err)) {
         close_ledger(&opened->ledger);

@@ -20,8 +20,9 @@ struct ledger_engine {
      * does, and tells whether another has died. */
     bool (*show_alive)(struct sql_ledger *ledger, const char *holder, struct error *err);
     bool (*has_died)(const struct sql_ledger *ledger, const char *holder);
-    bool (*own_secret)(struct ledger *ledger, bool create, struct arena *arena, const char **secret,
-                       struct error *err);
+
+    /* Adds the operations that need files beside the ledger. */
+    void (*provide)(struct ledger_operations *operations);
 };
 
 struct sql_ledger {

@@ -67,6 +67,21 @@ static bool read_fact(struct ledger *ledger, const char *name, struct arena *are
                      value, err);
 }
 
+static bool read_facts(struct ledger *ledger, const char *prefix, struct arena *arena,
+                       struct facts *facts, struct error *err)
+{
+    struct sql_rows rows;
+
+    if (!ledger_query((struct sql_ledger *)ledger,
+                      LEDGER_STATEMENT(arena, sql_ledger_facts, value_text(prefix)), arena, &rows,
+                      err))
+        return false;
+    *facts = (struct facts){ARENA_NEW(arena, struct fact, rows.count), rows.count};
+    for (size_t i = 0; i < rows.count; i++)
+        facts->items[i] = (struct fact){text_of(rows.cells[2 * i]), text_of(rows.cells[2 * i + 1])};
+    return true;
+}
+
 static struct entry entry_from(const struct value *row)
 {
     return (struct entry){
@@ -252,6 +267,7 @@ void ledger_provide_reading(struct ledger_operations *operations)
 {
     operations->claim_state = read_claim;
     operations->fact = read_fact;
+    operations->facts = read_facts;
     operations->entries = read_entries;
     operations->requests = read_requests;
     operations->attached = read_attached;

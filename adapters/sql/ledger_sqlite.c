@@ -1,5 +1,6 @@
-/* The ledger in a SQLite file, with two files beside it: PATH.secret, and PATH.lock, in which each
- * holder of a lease locks one byte. The kernel frees that byte when the holder dies. */
+/* The ledger in a SQLite file, with files beside it: PATH.secret; PATH.cancelled, with a line for
+ * each cancellation; and PATH.lock, in which each holder of a lease locks one byte. The kernel
+ * frees that byte when the holder dies. */
 #include "adapters/sql/ledger_private.h"
 #include "adapters/sqlite/sqlite.h"
 #include "core/base/file.h"
@@ -8,10 +9,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-enum { OWNER_ONLY = 0600, SECRET_LIMIT = 4096 };
+enum { OWNER_ONLY = 0600, SECRET_LIMIT = 4096, CANCELLED_LIMIT = 1 << 28 };
 
 static const char *path_with(const struct sql_ledger *ledger, const char *suffix,
                              struct arena *arena)
@@ -118,6 +123,68 @@ static bool own_secret(struct ledger *ledger, bool create, struct arena *arena, 
     return true;
 }
 
+/* A line is this, and the version that cancelled the request. */
+static const char *line_start(const struct request *request, struct arena *arena)
+{
+    return arena_printf(arena, "\n%s %" PRId64 " ", request->id, request->accepted_at);
+}
+
+/* The file is as open as the ledger, which other users may have been given. */
+static bool note_cancelled(struct ledger *base, const struct request *request, struct error *err)
+{
+    const struct sql_ledger *ledger = (struct sql_ledger *)base;
+    struct arena arena = {0};
+    const char *path = path_with(ledger, ".cancelled", &arena);
+    const bool creates = is_missing(path);
+    const int file = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, OWNER_ONLY);
+    struct stat status;
+    const bool written =
+        file >= 0
+        && (!creates
+            || (stat(path_with(ledger, "", &arena), &status) == 0
+                && fchmod(file, status.st_mode & (S_IRWXU | S_IRWXG)) == 0))
+        && dprintf(file, "%s%" PRId64, line_start(request, &arena), request->version) > 0
+        && fsync(file) == 0;
+
+    if (!written)
+        error_format(err, ERROR_PERMANENT,
+                     "the request is cancelled, but \"%s\" could not be written: %s", path,
+                     strerror(errno));
+    if (file >= 0)
+        close(file);
+    arena_free(&arena);
+    return written;
+}
+
+static bool were_cancelled(struct ledger *ledger, struct requests requests, bool *cancelled,
+                           struct error *err)
+{
+    struct arena arena = {0};
+    const char *path = path_with((struct sql_ledger *)ledger, ".cancelled", &arena);
+    char *text = NULL;
+    size_t size = 0;
+    const bool read = is_missing(path)
+                      || file_read(&arena, path, CANCELLED_LIMIT, &text, &size, err)
+                      || error_context(err, "could not read \"%s\"", path);
+
+    for (size_t i = 0; read && text && i < requests.count; i++) {
+        const struct request *request = &requests.items[i];
+        const char *start = line_start(request, &arena);
+
+        for (const char *at = text; !request->ended_at && (at = strstr(at, start)); at++)
+            cancelled[i] |= strtoll(at + strlen(start), NULL, 10) > request->version;
+    }
+    arena_free(&arena);
+    return read;
+}
+
+static void provide(struct ledger_operations *operations)
+{
+    operations->own_secret = own_secret;
+    operations->note_cancelled = note_cancelled;
+    operations->were_cancelled = were_cancelled;
+}
+
 bool sqlite_ledger_open(const struct settings *settings, enum access access, struct ledger **ledger,
                         struct error *err)
 {
@@ -126,7 +193,7 @@ bool sqlite_ledger_open(const struct settings *settings, enum access access, str
         .exists = sql_ledger_sqlite_exists,
         .show_alive = show_alive,
         .has_died = has_died,
-        .own_secret = own_secret,
+        .provide = provide,
     };
 
     return ledger_open(&engine, settings, access, ledger, err);

@@ -5,18 +5,21 @@
 #include "core/base/text.h"
 #include "embedded_sql.h"
 
-static bool may_take_over(const struct sql_ledger *ledger, const struct lease_terms *present)
+static bool may_take_over(const struct sql_ledger *ledger, const struct lease_terms *present,
+                          const struct lease_terms *abandoned)
 {
     return present->expires <= clock_now()
+           || (abandoned && abandoned->expires == present->expires
+               && text_equal(abandoned->holder, present->holder))
            || (ledger->engine->has_died && ledger->engine->has_died(ledger, present->holder));
 }
 
-static bool acquire(struct ledger *base, const struct lease_terms *terms, bool *won,
-                    struct error *err)
+static bool acquire(struct ledger *base, const struct lease_terms *terms,
+                    const struct lease_terms *abandoned, struct arena *arena,
+                    struct lease_terms *found, bool *won, struct error *err)
 {
     struct sql_ledger *ledger = (struct sql_ledger *)base;
     struct ledger_transaction transaction = {0};
-    struct arena *arena = &transaction.arena;
     struct lease_terms present = {.holder = ""};
     struct sql_rows rows;
     bool ok =
@@ -30,7 +33,9 @@ static bool acquire(struct ledger *base, const struct lease_terms *terms, bool *
         present.holder = value_as_text(rows.cells[0]);
         present.expires = value_as_integer(rows.cells[1]);
     }
-    if (ok && (text_equal(present.holder, terms->holder) || may_take_over(ledger, &present))) {
+    if (ok
+        && (text_equal(present.holder, terms->holder)
+            || may_take_over(ledger, &present, abandoned))) {
         ledger_require(&transaction,
                        LEDGER_STATEMENT(arena, sql_ledger_take_lease, value_text(terms->name),
                                         value_text(terms->holder), value_integer(terms->expires),
@@ -39,7 +44,8 @@ static bool acquire(struct ledger *base, const struct lease_terms *terms, bool *
         ok = ledger_commit(ledger, &transaction, err);
         *won = ok && !transaction.refused;
     }
-    arena_free(arena);
+    *found = present;
+    arena_free(&transaction.arena);
     return ok;
 }
 

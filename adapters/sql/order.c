@@ -1,7 +1,5 @@
 #include "adapters/sql/order.h"
 
-#include "adapters/sql/rows.h"
-
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
@@ -48,7 +46,7 @@ static bool mentions(const char *where, const char *name)
     return false;
 }
 
-static enum need need_of(const struct schema *schema, const struct sql_target *child,
+static enum need need_of(const struct schema *schema, const struct table_target *child,
                          const struct table *parent)
 {
     const struct target *target = child->target;
@@ -65,7 +63,7 @@ static enum need need_of(const struct schema *schema, const struct sql_target *c
             continue;
         need = NEED_CHECKS;
         for (size_t k = 0; k < key->column_count; k++)
-            if (sql_deletes(child)
+            if (table_target_deletes(child)
                 && schema_column(schema, child->table, key->columns[k]) == child->column)
                 return NEED_LINK;
     }
@@ -138,20 +136,19 @@ static size_t node_of(struct graph *graph, const struct table *table)
     return i;
 }
 
-size_t sql_order(const struct sql_store *store, struct arena *arena, struct sql_step **steps)
+size_t sql_order(const struct table_targets *targets, struct arena *arena, struct sql_step **steps)
 {
-    struct graph graph = {.nodes = ARENA_NEW(arena, struct node, store->target_count)};
+    struct graph graph = {.nodes = ARENA_NEW(arena, struct node, targets->count)};
 
-    FOR_EACH_TARGET (target, store)
+    FOR_EACH_TARGET (target, targets)
         node_of(&graph, target->table);
     graph.needs = ARENA_NEW(arena, unsigned char, (graph.count * graph.count));
-    FOR_EACH_TARGET (target, store) {
+    FOR_EACH_TARGET (target, targets) {
         const size_t child = node_of(&graph, target->table);
         unsigned char *needs = &graph.needs[child * graph.count];
 
         for (size_t i = 0; i < graph.count; i++) {
-            const enum need need =
-                need_of(&store->database.schema, target, graph.nodes[i].step.table);
+            const enum need need = need_of(targets->schema, target, graph.nodes[i].step.table);
 
             needs[i] = MAX(needs[i], (unsigned char)need);
         }

@@ -1,7 +1,7 @@
 /* The order in which tables are erased: children before parents, by `via` and by foreign key. */
 #pragma once
 
-#include "adapters/sql/store.h"
+#include "core/table_target.h"
 
 struct sql_step {
     const struct table *table;
@@ -10,4 +10,4 @@ struct sql_step {
 };
 
 /* One step for each table that has a target. */
-size_t sql_order(const struct sql_store *store, struct arena *arena, struct sql_step **steps);
+size_t sql_order(const struct table_targets *targets, struct arena *arena, struct sql_step **steps);

@@ -1,202 +1,224 @@
-/* Captures what a delete would destroy the way to: the parents' ids that `via` targets match, and
- * the rows that lose their key by being anonymized. */
-#include "adapters/sql/guard.h"
+/* The questions of a plan: the rows that the targets match, and those that hang on them. */
+#include "adapters/sql/report.h"
 
-#include "core/base/stop.h"
-
-#include <inttypes.h>
-
-/* A target's values while they grow. */
-struct growth {
-    struct spelling *items;
-    size_t count;
-    size_t followed; /* how many have been looked up as parents */
-    struct set seen;
-};
-
-struct search {
-    struct sql_job job;
-    struct arena *arena; /* the plan's */
-    struct growth *growths;
-};
-
-static void add_once(struct search *search, struct growth *growth, struct value value,
-                     size_t subject)
+static bool any_target(const struct table_target *target)
 {
-    struct buffer name = {0};
-    size_t size = 0;
-    const void *bytes = value_identity(&value, &size);
-
-    buffer_putc(&name, (char)value.type);
-    buffer_add(&name, bytes, size);
-    if (set_add(&growth->seen, name.bytes, name.size) == growth->count)
-        *ARENA_PUSH(search->arena, growth->items, growth->count) =
-            (struct spelling){value_copy(search->arena, value), subject};
-    buffer_free(&name);
+    return target != NULL;
 }
 
-/* Where types are loose, a child may hold '7' for its parent's 7, or the reverse. */
-static void add_id(struct search *search, struct growth *growth, struct value id, size_t subject)
+/* A name that moves is worth its risks only where nothing else will do. */
+static bool needs_pins(struct sql_job *job, const struct table_target *target)
 {
-    enum key_form form = FORM_UNUSUAL;
-    struct key key;
+    const struct sql_row_name name = sql_row_name(job, target->table);
 
-    if (!search->job.draft.dialect->loosely_typed
-        || key_parse(KEY_INTEGER, id, &key, &form) == KEY_MALFORMED || id.type == VALUE_BLOB
-        || (id.type == VALUE_TEXT && (!id.size || form != FORM_TEXT))) {
-        add_once(search, growth, id, subject);
-        return;
-    }
-    add_once(search, growth, value_integer(key.integer), subject);
-    add_once(search, growth, value_text(sql_format(&search->job.draft, "%" PRId64, key.integer)),
-             subject);
-}
-
-/* Each row gives the wanted column, then the target's own, which tells whose row it is. */
-static bool select_owned(struct sql_job *job, const struct sql_target *target,
-                         const struct column *wanted, const char *condition, struct sql_rows *rows,
-                         struct error *err)
-{
-    struct sql_draft *draft = &job->draft;
-    const char *column = sql_column(draft, target->table, wanted);
-    struct sql_outputs outputs = {0};
-
-    sql_output_stored(draft, &outputs, column);
-    sql_output_stored(draft, &outputs, sql_column(draft, target->table, target->column));
-    return sql_ask(job, target,
-                   sql_format(draft, "SELECT %s FROM %s WHERE %s AND %s IS NOT NULL", outputs.text,
-                              sql_table(draft, target->table), condition, column),
-                   rows, err);
-}
-
-/* Gives the ids in one column of the parent's rows to all the children that follow it. */
-static bool follow(struct search *search, const struct sql_target *parent,
-                   const struct column *via_column, struct error *err)
-{
-    struct sql_job *job = &search->job;
-    struct sql_rows rows;
-
-    if (!select_owned(job, parent, via_column, sql_rows_of(job, parent), &rows, err))
+    if (!name.lead || job->store->access == ACCESS_READ || !sql_in_play(job, target))
         return false;
-    FOR_EACH_TARGET (child, job->store) {
-        if (child->via_column != via_column || !target_follows(child->target, parent->target))
-            continue;
-        for (size_t i = 0; i < rows.count; i++) {
-            size_t subject = 0;
+    if (target->target->where || name.moves)
+        return target->target->where != NULL;
+    return target->target->action == ACTION_ANONYMIZE
+           || (job->store->has_triggers && !table_target_retains(target));
+}
 
-            if (!sql_owner(job, parent, sql_row(&rows, i)[1], &subject, err))
-                return false;
-            add_id(search, &search->growths[child->target->index],
-                   sql_read(&job->draft, via_column, sql_row(&rows, i)[0]), subject);
-        }
+/* They tell a trigger's copies from rows that a `where` has come to cover, and rows that have moved
+ * from rows that have gone. */
+static struct sql_test with_bystanders(struct sql_job *job, const struct table_target *target)
+{
+    const bool wanted = sql_has_side_effects(job->store) || sql_row_name(job, target->table).moves;
+
+    return (wanted && sql_capture_of(job, target)->pinned ? sql_with_value : sql_matched)(job,
+                                                                                          target);
+}
+
+static bool report_matched(struct sql_job *job, bool settles, struct row_visitor visitor,
+                           struct error *err)
+{
+    FOR_EACH_TARGET (first, job->targets) {
+        size_t count = 0;
+
+        if (!sql_leads_table(job, first))
+            continue;
+        const struct sql_test rows =
+            sql_rows_in(job, first->table, any_target, settles ? with_bystanders : sql_matched);
+        FOR_EACH_TARGET (target, job->targets)
+            count += target->table == first->table;
+        const struct sql_report report = {.facts = {.relation = ROW_MATCHED, .table = first->table},
+                                          .from = sql_from(job, first->table, rows),
+                                          .all_matched = count == 1 && !first->target->where,
+                                          .settles = settles};
+        if (rows.text && !sql_report(job, &report, visitor, err))
+            return false;
     }
     return true;
 }
 
-static bool is_followed(const struct sql_store *store, const struct sql_target *parent,
-                        const struct column *column)
+static struct sql_test has_followed_id(struct sql_job *job, const struct table_target *child)
 {
-    FOR_EACH_TARGET (child, store)
-        if (child->via_column == column && target_follows(child->target, parent->target))
+    return sql_match(&job->draft, child->via_table, child->via_column,
+                     sql_capture_of(job, child)->values);
+}
+
+static struct sql_test followed_parents(struct sql_job *job, const struct table_target *child)
+{
+    struct sql_test rows = SQL_NO_ROWS;
+
+    FOR_EACH_TARGET (parent, job->targets)
+        if (sql_in_play(job, parent) && target_follows(child->target, parent->target))
+            rows = sql_or(&job->draft, rows, sql_matched(job, parent));
+    return rows;
+}
+
+/* The ids were read before the rows. At the commit, the parents that go must have just those. */
+static bool report_sharing(struct sql_job *job, const struct table_target *child,
+                           struct row_visitor visitor, struct error *err)
+{
+    struct sql_draft *draft = &job->draft;
+    const struct column *column = child->via_column;
+    const char *id = sql_column(draft, child->via_table, column);
+    const struct sql_test going = followed_parents(job, child);
+
+    if (going.text)
+        sql_forbid(job, child->via_table,
+                   sql_and(draft, sql_and(draft, going, sql_test(draft, "%s IS NOT NULL", id)),
+                           sql_not(draft, has_followed_id(job, child))));
+    if (!sql_in_play(job, child))
+        return true;
+    const struct sql_test sharing =
+        sql_and(draft, has_followed_id(job, child), sql_not(draft, followed_parents(job, child)));
+    /* An untyped column can hold both 7 and '7', however unique. */
+    if (column->unique && column->holds != COLUMN_ANY && column->holds != COLUMN_BLOB) {
+        sql_forbid(job, child->via_table, sharing);
+        return true;
+    }
+    const struct sql_report report = {
+        .facts = {.relation = ROW_SHARES_ID, .table = child->via_table, .through = child},
+        .from = sql_from(job, child->via_table, sharing),
+        .owner = id,
+        .settles = true};
+    return sql_report(job, &report, visitor, err);
+}
+
+/* Rows that a target takes out of the way decide nothing, and may be many. */
+static struct sql_test cleared_rows(struct sql_job *job, const struct table *table,
+                                    const struct foreign_key *key)
+{
+    struct sql_test rows = SQL_NO_ROWS;
+
+    FOR_EACH_TARGET (target, job->targets)
+        if (target->table == table && sql_in_play(job, target)
+            && table_target_clears(job->targets->schema, target, key))
+            rows = sql_or(&job->draft, rows, sql_matched(job, target));
+    return rows;
+}
+
+static bool is_retained_by(const struct sql_job *job, const struct table *table,
+                           const struct foreign_key *key)
+{
+    FOR_EACH_TARGET (target, job->targets)
+        if (target->table == table && table_target_retains(target)
+            && table_target_refers_by(job->targets->schema, target, key))
             return true;
     return false;
 }
 
-static bool follow_columns(struct search *search, const struct sql_target *parent,
-                           struct error *err)
+/* The child's table keeps its name, and the parent's columns are hidden under new ones, so that a
+ * `where` means here what it means alone. The parent's side comes first: its collation decides. */
+static bool report_referring(struct sql_job *job, const struct table_target *parent,
+                             const struct table *declaring, const struct foreign_key *key,
+                             struct row_visitor visitor, struct error *err)
 {
-    struct arena scratch = {0};
-    bool ok = true;
+    struct sql_draft *draft = &job->draft;
+    const struct table *table = table_targets_listing(job->targets, declaring);
+    const bool lets_go = schema_lets_go(job->targets->schema, declaring, key);
+    const char *outputs = NULL;
+    struct sql_test joined = SQL_ALL_ROWS;
 
-    search->job.draft = (struct sql_draft){.dialect = search->job.draft.dialect, .arena = &scratch};
-    for (size_t i = 0; ok && i < parent->table->column_count; i++)
-        if (is_followed(search->job.store, parent, &parent->table->columns[i]))
-            ok = stop_check(err) && follow(search, parent, &parent->table->columns[i], err);
-    search->job.draft.arena = NULL;
-    arena_free(&scratch);
-    return ok;
+    if (lets_go && !is_retained_by(job, table, key))
+        return true;
+    for (size_t i = 0; i < key->column_count; i++) {
+        outputs = sql_join(draft, outputs, ", ",
+                           sql_format(draft, "%s.%s AS sweep_key_%zu",
+                                      sql_name(draft, parent->table->name),
+                                      sql_name(draft, key->parent_columns[i]), i));
+        joined = sql_and(draft, joined,
+                         sql_test(draft, "sweep_parent.sweep_key_%zu = %s.%s", i,
+                                  sql_name(draft, table->name), sql_name(draft, key->columns[i])));
+    }
+    const struct sql_report report = {
+        .facts = {ROW_REFERS, table, .through = parent, .key = key, .key_lets_go = lets_go},
+        .from = sql_format(
+            draft, "FROM (SELECT %s, %s AS sweep_owner %s) AS sweep_parent, %s WHERE %s", outputs,
+            sql_column(draft, parent->table, parent->column),
+            sql_from(job, parent->table, sql_matched(job, parent)), sql_table(draft, table),
+            sql_text(sql_and(draft, joined, sql_not(draft, cleared_rows(job, table, key))))),
+        .owner = "sweep_parent.sweep_owner",
+        .settles = true};
+    return sql_report(job, &report, visitor, err)
+           || error_context(err, "following the foreign key of \"%s\"", table->name);
 }
 
-/* Each round looks up only the ids that the last one found, until none is new. */
-static bool follow_to_the_end(struct search *search, struct error *err)
+static bool report_dependents(struct sql_job *job, const struct table_target *target,
+                              struct row_visitor visitor, struct error *err)
 {
-    struct sql_job *job = &search->job;
+    const struct schema *schema = job->targets->schema;
 
-    FOR_EACH_TARGET (parent, job->store)
-        if (sql_in_play(job, parent) && !follow_columns(search, parent, err))
-            return false;
-    for (bool grew = true; grew;) {
-        grew = false;
-        FOR_EACH_TARGET (parent, job->store) {
-            struct growth *growth = &search->growths[parent->target->index];
-            const size_t fresh = growth->count - growth->followed;
+    if (target->via_column && !table_target_retains(target)
+        && !report_sharing(job, target, visitor, err))
+        return false;
+    if (!table_target_deletes(target) || !sql_capture_of(job, target)->rows)
+        return true;
+    for (const struct table *table = schema->tables; table < schema->tables + schema->table_count;
+         table++) {
+        for (size_t i = 0; i < table->foreign_key_count; i++) {
+            const struct foreign_key *key = &table->foreign_keys[i];
 
-            if (!fresh)
-                continue;
-            sql_sort(growth->items + growth->followed, fresh);
-            sql_capture_of(job, parent)->values =
-                (struct spellings){growth->items + growth->followed, fresh};
-            growth->followed = growth->count;
-            if (!follow_columns(search, parent, err))
+            if (key->parent && schema_related(key->parent, target->table)
+                && !report_referring(job, target, table, key, visitor, err))
                 return false;
-            grew = true;
         }
     }
     return true;
 }
 
-static bool capture_parents(const struct sql_job *job, struct arena *arena, struct error *err)
+static bool ask_questions(struct sql_store *store, const struct batch *batch, struct arena *arena,
+                          struct plan *plan, struct error *err)
 {
-    struct search search = {*job, arena, ARENA_NEW(arena, struct growth, job->store->target_count)};
-    const bool ok = follow_to_the_end(&search, err);
+    struct sql_job *job = ARENA_NEW(arena, struct sql_job, 1);
 
-    FOR_EACH_TARGET (target, job->store) {
-        struct growth *growth = &search.growths[target->target->index];
-
-        sql_sort(growth->items, growth->count);
-        if (!target_has_keys(target->target))
-            sql_capture_of(job, target)->values = (struct spellings){growth->items, growth->count};
-        set_free(&growth->seen);
-    }
-    return ok;
-}
-
-static bool capture_identities(struct sql_job *job, const struct sql_target *target,
-                               struct arena *arena, struct error *err)
-{
-    struct sql_draft *draft = &job->draft;
-    const char *staying = sql_and(draft, sql_rows_of(job, target),
-                                  sql_not(draft, sql_rows_in(job, target->table, sql_deletes)));
-    struct sql_rows rows;
-
-    if (!select_owned(job, target, target->identity, staying, &rows, err))
+    *job = (struct sql_job){.draft = {.dialect = store->database.dialect, .arena = arena},
+                            .store = store,
+                            .targets = &store->targets,
+                            .batch = batch,
+                            .captures = ARENA_NEW(arena, struct sql_capture, store->targets.count)};
+    plan->captured = job;
+    for (size_t i = 0; i < store->targets.count; i++)
+        job->captures[i].values = batch->spellings[i];
+    if (!sql_follow_parents(job, plan, err))
         return false;
-    struct spelling *items = ARENA_NEW(arena, struct spelling, rows.count);
-    for (size_t i = 0; i < rows.count; i++) {
-        items[i].value = value_copy(arena, sql_read(draft, target->identity, sql_row(&rows, i)[0]));
-        if (!sql_owner(job, target, sql_row(&rows, i)[1], &items[i].subject, err))
+    FOR_EACH_TARGET (target, job->targets)
+        sql_capture_of(job, target)->pinned = needs_pins(job, target);
+    if (!report_matched(job, true, plan->rows, err))
+        return false;
+    FOR_EACH_TARGET (target, job->targets)
+        if (!report_dependents(job, target, plan->rows, err))
             return false;
-    }
-    sql_sort(items, rows.count);
-    sql_capture_of(job, target)->identities = (struct spellings){items, rows.count};
     return true;
 }
 
-bool sql_plan(struct store *store, const struct batch *batch, struct arena *arena,
-              struct plan *plan, struct error *err)
+bool sql_plan(struct store *base, const struct batch *batch, struct arena *arena, struct plan *plan,
+              struct error *err)
 {
-    struct arena scratch = {0};
+    struct sql_store *store = (struct sql_store *)base;
 
-    plan->captured = ARENA_NEW(arena, struct sql_capture, store->config->target_count);
-    struct sql_job job = sql_job(store, batch, plan, &scratch);
-    for (size_t i = 0; i < store->config->target_count; i++)
-        job.captures[i].values = batch->spellings[i];
+    if (sql_store_refresh(store, err) && ask_questions(store, batch, arena, plan, err))
+        return true;
+    if (err->kind == ERROR_PERMANENT && sql_store_finds_migration(store))
+        error_format(err, ERROR_TRANSIENT, "the schema changed while the erasure was planned");
+    return false;
+}
 
-    bool ok = capture_parents(&job, arena, err);
-    FOR_EACH_TARGET (target, job.store)
-        if (ok && target->identity && sql_in_play(&job, target))
-            ok = capture_identities(&job, target, arena, err);
-    ok = ok && sql_find_obstacles(&job, arena, plan, err);
-    arena_free(&scratch);
-    return ok;
+bool sql_report_rows(struct store *store, const struct plan *plan, struct row_visitor visitor,
+                     struct error *err)
+{
+    (void)store;
+    return report_matched(plan->captured, false, visitor, err);
 }

@@ -3,100 +3,135 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct sql_job sql_job(struct store *store, const struct batch *batch, const struct plan *plan,
-                       struct arena *arena)
-{
-    struct sql_store *sql_store = (struct sql_store *)store;
-
-    return (struct sql_job){.draft = {.dialect = sql_store->database.dialect, .arena = arena},
-                            .store = sql_store,
-                            .batch = batch,
-                            .captures = plan->captured};
-}
-
-struct sql_capture *sql_capture_of(const struct sql_job *job, const struct sql_target *target)
+struct sql_capture *sql_capture_of(const struct sql_job *job, const struct table_target *target)
 {
     return &job->captures[target->target->index];
 }
 
-bool sql_deletes(const struct sql_target *target)
-{
-    return target->target->action == ACTION_DELETE;
-}
-
-bool sql_updates(const struct sql_target *target)
-{
-    return !sql_deletes(target) && !sql_retains(target);
-}
-
-bool sql_retains(const struct sql_target *target)
-{
-    return target->target->action == ACTION_RETAIN;
-}
-
-bool sql_assigns(const struct sql_target *target, const struct column *column)
-{
-    for (size_t i = 0; i < target->change_count; i++)
-        if (target->changes[i].column == column)
-            return true;
-    return false;
-}
-
-bool sql_in_play(const struct sql_job *job, const struct sql_target *target)
+bool sql_in_play(const struct sql_job *job, const struct table_target *target)
 {
     return sql_capture_of(job, target)->values.count > 0;
 }
 
-const char *sql_rows_of(struct sql_job *job, const struct sql_target *target)
+bool sql_leads_table(const struct sql_job *job, const struct table_target *target)
 {
-    struct sql_draft *draft = &job->draft;
+    const struct table_target *first = job->targets->items;
 
-    return sql_and(
-        draft, sql_match(draft, target->table, target->column, sql_capture_of(job, target)->values),
-        sql_condition(draft, target->target->where));
+    while (first->table != target->table)
+        first++;
+    return first == target;
 }
 
-const char *sql_rows_in(struct sql_job *job, const struct table *table, sql_sort_of_target *sort)
+struct sql_test sql_with_value(struct sql_job *job, const struct table_target *target)
 {
-    const char *rows = NULL;
+    return sql_match(&job->draft, target->table, target->column,
+                     sql_capture_of(job, target)->values);
+}
 
-    FOR_EACH_TARGET (target, job->store)
+struct sql_test sql_matched(struct sql_job *job, const struct table_target *target)
+{
+    return sql_and(&job->draft, sql_with_value(job, target),
+                   sql_where(&job->draft, target->target->where));
+}
+
+/* A pin alone is never trusted: the row may since have been given away, or its name reused. A
+ * trigger or foreign key may have cleared the column, though. */
+struct sql_test sql_planned(struct sql_job *job, const struct table_target *target)
+{
+    struct sql_draft *draft = &job->draft;
+    const struct sql_capture *capture = sql_capture_of(job, target);
+
+    if (!capture->rows)
+        return SQL_NO_ROWS;
+    if (!capture->pinned)
+        return sql_matched(job, target);
+    const struct sql_test cleared =
+        sql_test(draft, "%s IS NULL", sql_column(draft, target->table, target->column));
+    return sql_and(draft, sql_pinned(job, target->table, capture->pins),
+                   sql_or(draft, sql_with_value(job, target), cleared));
+}
+
+struct sql_test sql_rows_in(struct sql_job *job, const struct table *table,
+                            sql_sort_of_target *sort, sql_choice *choice)
+{
+    struct sql_test rows = SQL_NO_ROWS;
+
+    FOR_EACH_TARGET (target, job->targets)
         if (target->table == table && sort(target) && sql_in_play(job, target))
-            rows = sql_or(&job->draft, rows, sql_rows_of(job, target));
+            rows = sql_or(&job->draft, rows, choice(job, target));
     return rows;
 }
 
-/* Where two targets give one column different values, either may stand. */
-static const char *differs_from_all(struct sql_job *job, const struct table *table,
-                                    const struct column *column)
+struct sql_row_name sql_row_name(struct sql_job *job, const struct table *table)
 {
+    /* A place in the table's file is unique only within one partition. */
+    static const struct column place = {.name = "ctid", .holds = COLUMN_ANY, .compared_as = "tid"};
+    static const struct column partition = {.name = "tableoid"};
     struct sql_draft *draft = &job->draft;
-    const char *differs = NULL;
+    const struct column **key = NULL;
+    size_t count = sql_row_key(&job->store->database, table, draft->arena, &key);
 
-    FOR_EACH_TARGET (target, job->store)
-        for (size_t i = 0; i < target->change_count; i++)
-            if (target->changes[i].column == column)
-                differs = sql_and(draft, differs,
-                                  draft->dialect->differs(draft, sql_column(draft, table, column),
-                                                          column, target->changes[i].value));
-    return differs;
+    for (size_t i = 0; !count && table->locator == LOCATOR_BLOCKS && i < table->column_count; i++)
+        if (table->columns[i].unique && table->columns[i].not_null)
+            key[count++] = &table->columns[i];
+    const bool moves = !count && table->locator == LOCATOR_BLOCKS;
+    if (moves) {
+        key[count++] = &place;
+        key[count++] = &partition;
+    }
+    const char **columns = ARENA_NEW(draft->arena, const char *, count);
+    for (size_t i = 0; i < count; i++)
+        columns[i] = sql_column(draft, table, key[i]);
+    return (struct sql_row_name){count ? key[0] : NULL,
+                                 count > 1 ? draft->dialect->tuple(draft, columns, count) : NULL,
+                                 moves};
 }
 
-const char *sql_rows_unchanged(struct sql_job *job, const struct sql_target *target)
+struct sql_test sql_pinned(struct sql_job *job, const struct table *table, struct sql_pins pins)
 {
-    const struct spellings identities = sql_capture_of(job, target)->identities;
+    static const struct column text = {.holds = COLUMN_OTHER};
     struct sql_draft *draft = &job->draft;
-    const char *differs = NULL;
 
-    if (!identities.count)
-        return NULL;
-    for (size_t i = 0; i < target->change_count; i++)
-        differs =
-            sql_or(draft, differs, differs_from_all(job, target->table, target->changes[i].column));
-    return sql_and(draft,
-                   sql_and(draft, sql_match(draft, target->table, target->identity, identities),
-                           sql_not(draft, sql_rows_of(job, target))),
-                   differs);
+    if (!pins.count)
+        return SQL_NO_ROWS;
+    const struct sql_row_name name = sql_row_name(job, table);
+    const struct sql_test led =
+        sql_match(draft, table, name.lead, (struct spellings){pins.leads, pins.count});
+    if (!name.tuple)
+        return led;
+    return sql_and(
+        draft, led,
+        (struct sql_test){draft->dialect->match(
+            draft, name.tuple, &text, (struct spellings){pins.tuples, pins.count}, SQL_EXACT)});
+}
+
+const char *sql_from(struct sql_job *job, const struct table *table, struct sql_test test)
+{
+    return sql_format(&job->draft, "FROM %s WHERE %s", sql_table(&job->draft, table),
+                      sql_text(test));
+}
+
+struct sql_job sql_job_in(const struct sql_job *job, struct arena *arena)
+{
+    struct sql_job copy = *job;
+
+    copy.draft = (struct sql_draft){.dialect = job->draft.dialect, .arena = arena};
+    return copy;
+}
+
+void sql_add_check(struct sql_job *job, const struct table *table, struct sql_statement statement)
+{
+    *ARENA_PUSH(job->draft.arena, job->checks, job->check_count) =
+        (struct sql_check){statement, table};
+}
+
+void sql_forbid(struct sql_job *job, const struct table *table, struct sql_test test)
+{
+    struct sql_statement statement = sql_finish(
+        &job->draft, sql_format(&job->draft, "SELECT 1 %s LIMIT 1", sql_from(job, table, test)));
+
+    statement.expect = SQL_EXPECT_NO_ROW;
+    sql_add_check(job, table, statement);
 }
 
 /* To the engines 7.0 is 7. */
@@ -132,33 +167,26 @@ void sql_sort(struct spelling *items, size_t count)
         qsort(items, count, sizeof *items, compare);
 }
 
-static bool stray_value(struct error *err)
+static bool owner_of_id(struct spellings sorted, struct value id, size_t *subject)
 {
-    return error_set(err, ERROR_PERMANENT, "the database matched a value that was not asked for");
-}
-
-bool sql_owner_in(struct spellings sorted, struct value value, size_t *subject, struct error *err)
-{
-    const struct spelling wanted = {.value = value};
+    const struct spelling wanted = {.value = id};
     const struct spelling *found =
         sorted.count ? bsearch(&wanted, sorted.items, sorted.count, sizeof wanted, compare) : NULL;
 
-    if (!found)
-        return stray_value(err);
-    *subject = found->subject;
-    return true;
+    if (found)
+        *subject = found->subject;
+    return found != NULL;
 }
 
-bool sql_owner(struct sql_job *job, const struct sql_target *target, struct value cell,
+bool sql_owner(const struct sql_job *job, const struct table_target *target, struct value value,
                size_t *subject, struct error *err)
 {
-    const struct value value = sql_read(&job->draft, target->column, cell);
-    const bool found =
-        target_has_keys(target->target)
-            ? batch_find(job->batch, target->target->kind, value, subject) || stray_value(err)
-            : sql_owner_in(sql_capture_of(job, target)->values, value, subject, err);
-
-    return found || sql_read_error(target->target, err);
+    if (target_has_keys(target->target)
+            ? batch_find(job->batch, target->target->kind, value, subject)
+            : owner_of_id(sql_capture_of(job, target)->values, value, subject))
+        return true;
+    error_format(err, ERROR_PERMANENT, "the database matched a value that was not asked for");
+    return sql_read_error(target->target, err);
 }
 
 bool sql_read_error(const struct target *target, struct error *err)
@@ -166,7 +194,7 @@ bool sql_read_error(const struct target *target, struct error *err)
     return error_context(err, "could not read \"%s.%s\"", target->name, target->column);
 }
 
-bool sql_ask(struct sql_job *job, const struct sql_target *target, const char *text,
+bool sql_ask(struct sql_job *job, const struct table_target *target, const char *text,
              struct sql_rows *rows, struct error *err)
 {
     return sql_query(&job->draft, job->store->database.connection, text, rows, err)

@@ -1,68 +1,102 @@
-/* Which rows a batch means. Planning, counting and erasing all take their conditions from here, so
- * that what is guarded, what is counted and what goes cannot differ. */
+/* Which rows a batch means. A plan asks its questions outside any transaction, and keeps each with
+ * its answer as a check; the erasing transaction commits only if all of them still hold for the
+ * database as it was before the batch. The batch's own statements can change what a `where` or a
+ * trigger's column shows, so there the rows are pinned: named one by one. */
 #pragma once
 
 #include "adapters/sql/store.h"
 
-#define FOR_EACH_TARGET(item, store)                         \
-    for (const struct sql_target *(item) = (store)->targets; \
-         (item) < (store)->targets + (store)->target_count; (item)++)
-
-/* What a plan captures for one target. Parents' ids and identities are in sql_sort()'s order. */
-struct sql_capture {
-    struct spellings values;     /* keys, or for `via` the parents' ids, each with its subject */
-    struct spellings identities; /* of the rows to anonymize */
-    struct spellings tolerated; /* its keys that were seen, and no obstacle, in rows met by `via` */
+/* Rows by their key. `tuples` is needed only where the first column does not tell them apart. */
+struct sql_pins {
+    struct spelling *leads;
+    struct spelling *tuples;
+    size_t count;
 };
 
-/* One call's work on a batch. */
+/* What a plan has settled for one target. */
+struct sql_capture {
+    struct spellings values; /* keys, or for `via` the parents' ids in sql_sort()'s order */
+    int64_t rows;            /* that it matches and, unless it retains, is to change */
+    int64_t rows_with_value; /* also those outside its `where`, if the plan has read them */
+    bool pinned;
+    struct sql_pins pins;
+    struct sql_pins bystanders; /* they have one of the values, but lie outside its `where` */
+};
+
+struct sql_check {
+    struct sql_statement statement;
+    const struct table *table; /* for messages */
+};
+
+/* A plan's `captured`. Everything lives in the plan's arena. */
 struct sql_job {
     struct sql_draft draft;
     struct sql_store *store;
+    const struct table_targets *targets;
     const struct batch *batch;
     struct sql_capture *captures; /* by target index */
+    struct sql_check *checks;
+    size_t check_count;
 };
 
-struct sql_job sql_job(struct store *store, const struct batch *batch, const struct plan *plan,
-                       struct arena *arena);
-struct sql_capture *sql_capture_of(const struct sql_job *job, const struct sql_target *target);
-
-bool sql_deletes(const struct sql_target *target);
-bool sql_updates(const struct sql_target *target);
-bool sql_retains(const struct sql_target *target);
-bool sql_assigns(const struct sql_target *target, const struct column *column);
+struct sql_capture *sql_capture_of(const struct sql_job *job, const struct table_target *target);
 
 /* Whether the batch has any value for the target to match. */
-bool sql_in_play(const struct sql_job *job, const struct sql_target *target);
+bool sql_in_play(const struct sql_job *job, const struct table_target *target);
 
-/* The rows that the target matches. */
-const char *sql_rows_of(struct sql_job *job, const struct sql_target *target);
+/* Whether the target is the first on its table, so that a loop takes each table once. */
+bool sql_leads_table(const struct sql_job *job, const struct table_target *target);
 
-/* The rows of a table that any target of a sort matches; NULL if none is in play. */
-typedef bool sql_sort_of_target(const struct sql_target *target);
-const char *sql_rows_in(struct sql_job *job, const struct table *table, sql_sort_of_target *sort);
+/* Some of a target's rows. */
+typedef struct sql_test sql_choice(struct sql_job *job, const struct table_target *target);
+sql_choice sql_with_value; /* its column has one of the batch's values */
+sql_choice sql_matched;    /* and its `where` holds, as things stand */
+sql_choice sql_planned;    /* the plan found them matched */
 
-/* Anonymized rows that have lost their key and kept something else; NULL if none could be told. */
-const char *sql_rows_unchanged(struct sql_job *job, const struct sql_target *target);
+/* The chosen rows of all targets of a sort that are in play on the table. */
+typedef bool sql_sort_of_target(const struct table_target *target);
+struct sql_test sql_rows_in(struct sql_job *job, const struct table *table,
+                            sql_sort_of_target *sort, sql_choice *choice);
+
+/* What tells the table's rows apart. `lead` is NULL if nothing does. */
+struct sql_row_name {
+    const struct column *lead;
+    const char *tuple; /* an expression; NULL if `lead` is enough */
+    bool moves;        /* an update gives the row another */
+};
+struct sql_row_name sql_row_name(struct sql_job *job, const struct table *table);
+struct sql_test sql_pinned(struct sql_job *job, const struct table *table, struct sql_pins pins);
+
+/* "FROM table WHERE test" */
+const char *sql_from(struct sql_job *job, const struct table *table, struct sql_test test);
 
 void sql_sort(struct spelling *items, size_t count);
 
-/* The subject to whom a value that a query returned belongs. */
-bool sql_owner_in(struct spellings sorted, struct value value, size_t *subject, struct error *err);
-bool sql_owner(struct sql_job *job, const struct sql_target *target, struct value cell,
+/* The subject to whom one of the target's values belongs, as a query returned it. */
+bool sql_owner(const struct sql_job *job, const struct table_target *target, struct value value,
                size_t *subject, struct error *err);
 
-/* Runs a query about a target, whose name an error gets. */
-bool sql_ask(struct sql_job *job, const struct sql_target *target, const char *text,
+/* Runs a query about a target, whose name an error gets. The rows are in the draft's arena. */
+bool sql_ask(struct sql_job *job, const struct table_target *target, const char *text,
              struct sql_rows *rows, struct error *err);
 bool sql_read_error(const struct target *target, struct error *err);
+
+/* A copy of the job whose statements and rows live in another arena. */
+struct sql_job sql_job_in(const struct sql_job *job, struct arena *arena);
+void sql_add_check(struct sql_job *job, const struct table *table, struct sql_statement statement);
+
+/* A check that no row meets the test. */
+void sql_forbid(struct sql_job *job, const struct table *table, struct sql_test test);
+
+/* parents.c: finds the ids that `via` targets follow. */
+bool sql_follow_parents(struct sql_job *job, struct plan *plan, struct error *err);
 
 /* The operations of the store. */
 bool sql_plan(struct store *store, const struct batch *batch, struct arena *arena,
               struct plan *plan, struct error *err);
-bool sql_count(struct store *store, const struct batch *batch, const struct plan *plan,
-               struct tally *tally, struct error *err);
+bool sql_report_rows(struct store *store, const struct plan *plan, struct row_visitor visitor,
+                     struct error *err);
 bool sql_export(struct store *store, const struct batch *batch, const struct plan *plan,
                 export_visitor *visit, void *context, struct error *err);
 bool sql_erase(struct store *store, const struct batch *batch, const struct plan *plan,
-               struct erase_result *result, struct error *err);
+               const struct erase_terms *terms, struct erase_result *result, struct error *err);

@@ -1,6 +1,9 @@
 #include "adapters/sql/store.h"
 
+#include "adapters/sql/answer.h"
 #include "adapters/sql/rows.h"
+#include "adapters/sql/truth.h"
+#include "core/base/clock.h"
 
 #include <stdlib.h>
 
@@ -22,71 +25,53 @@ static bool can_hold_keys(const struct column *column, enum key_type type)
     return true;
 }
 
-static bool resolve_key(const struct sql_database *database, struct sql_target *resolved,
-                        struct error *err)
+static bool check_key(const struct sql_database *database, const struct target *target,
+                      struct error *err)
 {
-    const struct target *target = resolved->target;
-    const struct table *parent = NULL;
+    const struct table *table = NULL;
+    const struct column *column = NULL;
 
-    if (!sql_find_table(database, target->schema, target->table, &resolved->table, err))
+    if (!sql_find_table(database, target->schema, target->table, &table, err))
         return false;
-    if (resolved->table->view) {
+    if (table->view) {
         error_format(err, ERROR_PERMANENT, "\"%s\" is a view", target->name);
         return error_hint(err, "List the table under it: a view hides foreign keys and rows.");
     }
-    if (!sql_find_column(database, resolved->table, target->column, &resolved->column, err))
+    if (!sql_find_column(database, table, target->column, &column, err))
         return false;
     if (!target_has_keys(target))
-        return sql_find_table(database, target->via_schema, target->via_table, &parent, err)
-               && sql_find_column(database, parent, target->via_column, &resolved->via_column, err);
-    if (database->dialect->loosely_typed || can_hold_keys(resolved->column, target->kind->key_type))
+        return sql_find_table(database, target->via_schema, target->via_table, &table, err)
+               && sql_find_column(database, table, target->via_column, &column, err);
+    if (database->dialect->loosely_typed || can_hold_keys(column, target->kind->key_type))
         return true;
-    error_format(err, ERROR_PERMANENT, "a column of type %s cannot hold %s keys",
-                 resolved->column->type, key_type_names[target->kind->key_type]);
+    error_format(err, ERROR_PERMANENT, "a column of type %s cannot hold %s keys", column->type,
+                 key_type_names[target->kind->key_type]);
     return error_hint(err, "If it holds the id of a parent row, add \"via\".");
 }
 
-static bool add_change(struct arena *arena, struct sql_target *resolved,
-                       const struct column *column, struct value value, struct error *err)
+static bool check_changes(const struct sql_database *database, const struct table_target *target,
+                          struct error *err)
 {
-    if (value.type == VALUE_NULL && column->not_null) {
-        error_format(err, ERROR_PERMANENT, "column \"%s\" is NOT NULL, so it cannot be cleared",
-                     column->name);
-        return error_hint(err, "Use \"anonymize\" and give it a value under \"set\".");
+    for (size_t i = 0; i < target->change_count; i++) {
+        const struct column *column = target->changes[i].column;
+
+        if (!column)
+            return sql_find_column(database, target->table, target->target->assignments[i].column,
+                                   &column, err);
+        if (target->changes[i].value.type == VALUE_NULL && column->not_null) {
+            error_format(err, ERROR_PERMANENT, "column \"%s\" is NOT NULL, so it cannot be cleared",
+                         column->name);
+            return error_hint(err, "Use \"anonymize\" and give it a value under \"set\".");
+        }
+        for (size_t k = 0; k < i; k++)
+            if (target->changes[k].column == column)
+                return error_set(err, ERROR_PERMANENT, "\"set\" names \"%s\" twice", column->name);
     }
-    if (sql_assigns(resolved, column))
-        return error_set(err, ERROR_PERMANENT, "\"set\" names \"%s\" twice", column->name);
-    *ARENA_PUSH(arena, resolved->changes, resolved->change_count) =
-        (struct sql_change){column, value};
-    return true;
-}
-
-static bool resolve_changes(struct sql_database *database, struct sql_target *resolved,
-                            struct error *err)
-{
-    const struct target *target = resolved->target;
-    struct arena *arena = &database->arena;
-    const struct column **row_key = NULL;
-
-    for (size_t i = 0; i < target->assignment_count; i++) {
-        const struct column *column = NULL;
-
-        if (!sql_find_column(database, resolved->table, target->assignments[i].column, &column, err)
-            || !add_change(arena, resolved, column, target->assignments[i].value, err))
-            return false;
-    }
-    if (!sql_assigns(resolved, resolved->column)
-        && !add_change(arena, resolved, resolved->column, (struct value){0}, err))
-        return false;
-    if (target->action == ACTION_ANONYMIZE
-        && sql_row_key(database, resolved->table, arena, &row_key) == 1
-        && !sql_assigns(resolved, row_key[0]))
-        resolved->identity = row_key[0];
     return true;
 }
 
 /* The statement that would erase, without its WHERE. */
-static const char *erasing_head(struct sql_draft *draft, const struct sql_target *target)
+static const char *erasing_head(struct sql_draft *draft, const struct table_target *target)
 {
     const char *table = sql_table(draft, target->table);
     const char *changes = NULL;
@@ -101,15 +86,16 @@ static const char *erasing_head(struct sql_draft *draft, const struct sql_target
 }
 
 /* Lets the engine judge the `where`, the values to set and the privileges. */
-static bool rehearse(struct sql_store *store, const struct sql_target *target, struct arena *arena,
-                     struct error *err)
+static bool rehearse(struct sql_store *store, const struct table_target *target,
+                     struct arena *arena, struct error *err)
 {
     const struct sql_dialect *dialect = store->database.dialect;
     struct sql_connection *connection = store->database.connection;
     struct sql_draft draft = {.dialect = dialect, .arena = arena};
-    const char *where = sql_condition(&draft, target->target->where);
+    const char *where = target->target->where;
     const char *column = sql_column(&draft, target->table, target->column);
-    const char *no_rows = sql_and(&draft, sql_format(&draft, "%s IS NULL", column), where);
+    const char *no_rows =
+        sql_text(sql_and(&draft, sql_test(&draft, "%s IS NULL", column), sql_where(&draft, where)));
     struct sql_rows rows;
 
     if ((where || !dialect->costly_calls)
@@ -119,7 +105,7 @@ static bool rehearse(struct sql_store *store, const struct sql_target *target, s
                       &rows, err))
         return where && err->kind == ERROR_PERMANENT
                && error_context(err, "reading it with its \"where\"");
-    if (store->access == ACCESS_READ || sql_retains(target) || !dialect->explain)
+    if (store->access == ACCESS_READ || table_target_retains(target) || !dialect->explain)
         return true;
     return sql_query(&draft, connection,
                      sql_format(&draft, "%s %s WHERE %s", dialect->explain,
@@ -127,27 +113,152 @@ static bool rehearse(struct sql_store *store, const struct sql_target *target, s
                      &rows, err);
 }
 
+static bool read_fingerprint(struct sql_store *store, struct sql_draft *draft,
+                             struct sql_statement *query, struct sql_rows *rows, struct error *err)
+{
+    const struct store_config *config = store->base.config;
+    struct sql_connection *connection = store->database.connection;
+    cJSON *names = cJSON_CreateArray();
+
+    for (size_t i = 0; i < config->target_count; i++)
+        json_push_string(names, config->targets[i].table);
+    sql_parameter(draft, value_text(json_text(draft->arena, names)));
+    cJSON_Delete(names);
+    *query = sql_finish(draft, draft->dialect->fingerprint);
+    return connection->operations->query(connection, query, draft->arena, rows, err);
+}
+
+/* The fingerprint comes first, so that a migration between the two fails the check. */
+static bool describe_once(struct sql_store *store, struct error *err)
+{
+    struct sql_database *database = &store->database;
+    struct sql_draft draft = {.dialect = database->dialect, .arena = &database->arena};
+    struct sql_statement query;
+    struct sql_rows rows;
+
+    if (!database->described && store->access != ACCESS_READ && draft.dialect->fingerprint) {
+        if (!read_fingerprint(store, &draft, &query, &rows, err))
+            return false;
+        store->schema_check = sql_same_answer(&draft, query, &rows);
+    }
+    return sql_describe(database, NULL, err);
+}
+
 static bool inspect(struct store *base, const struct target *target, struct error *err)
 {
     struct sql_store *store = (struct sql_store *)base;
-    struct sql_target *resolved = &store->targets[target->index];
+    struct sql_database *database = &store->database;
+    struct table_target *found = &store->targets.items[target->index];
     struct arena arena = {0};
 
-    if (!sql_describe(&store->database, NULL, err))
+    if (!describe_once(store, err))
         return false;
-    *resolved = (struct sql_target){.target = target};
-    const bool ok = resolve_key(&store->database, resolved, err)
-                    && (!sql_updates(resolved) || resolve_changes(&store->database, resolved, err))
-                    && rehearse(store, resolved, &arena, err);
+    *found = table_target_find(&database->schema, target, &database->arena);
+    const bool ok = check_key(database, target, err) && check_changes(database, found, err)
+                    && rehearse(store, found, &arena, err);
     arena_free(&arena);
     return ok || error_context(err, "target \"%s.%s\"", target->name, target->column);
+}
+
+/* A partition's triggers fire for its parent's rows, and a child's when its reference is cleared.
+ */
+static bool may_fire(const struct table *table, const struct table_target *target)
+{
+    bool fires = schema_related(table, target->table);
+
+    for (size_t i = 0; i < table->foreign_key_count; i++)
+        fires |= table->foreign_keys[i].parent
+                 && schema_related(table->foreign_keys[i].parent, target->table);
+    return fires && table->trigger_count && !table_target_retains(target);
+}
+
+static bool find_truths(struct sql_store *store, struct error *err)
+{
+    const struct store_config *config = store->base.config;
+    const struct catalog *catalog = config->catalog;
+    struct sql_source *truths =
+        ARENA_NEW(&store->database.arena, struct sql_source, catalog->kind_count);
+
+    for (size_t k = 0; k < catalog->kind_count; k++)
+        if (store->access != ACCESS_READ && catalog_holds_truth(config, &catalog->kinds[k])
+            && !sql_truth_find(&store->database, &catalog->kinds[k], &truths[k], err))
+            return false;
+    store->truths = truths;
+    return true;
+}
+
+bool sql_store_refresh(struct sql_store *store, struct error *err)
+{
+    const struct store_config *config = store->base.config;
+    const struct schema *schema = &store->database.schema;
+
+    if (store->migrated) {
+        store->database.described = false;
+        store->truths = NULL;
+    }
+    for (size_t i = 0; store->migrated && i < config->target_count; i++)
+        if (!inspect(&store->base, &config->targets[i], err))
+            return false;
+    store->migrated = false;
+    if (store->truths)
+        return true;
+    store->has_triggers = false;
+    FOR_EACH_TARGET (target, &store->targets)
+        for (size_t i = 0; i < schema->table_count; i++)
+            store->has_triggers |= may_fire(&schema->tables[i], target);
+    return find_truths(store, err);
+}
+
+bool sql_store_finds_migration(struct sql_store *store)
+{
+    struct sql_connection *connection = store->database.connection;
+    struct arena arena = {0};
+    struct sql_rows rows;
+    struct error ignored;
+    const bool found =
+        store->schema_check.text
+        && connection->operations->query(connection, &store->schema_check, &arena, &rows, &ignored)
+        && !sql_as_expected(&store->schema_check, &rows);
+
+    store->migrated |= found;
+    arena_free(&arena);
+    return found;
+}
+
+bool sql_has_side_effects(const struct sql_store *store)
+{
+    return store->has_triggers || json_member(store->base.config->settings.json, "after")->child;
+}
+
+static bool await_turn(struct store *base, struct error *err)
+{
+    struct sql_connection *connection = ((struct sql_store *)base)->database.connection;
+
+    return !connection->operations->await_turn
+           || connection->operations->await_turn(connection, err);
+}
+
+static bool await_end(struct store *base, int64_t intent, struct error *err)
+{
+    struct sql_connection *connection = ((struct sql_store *)base)->database.connection;
+    const int64_t deadline = clock_elapsed_ms() + settings_ms(&base->config->settings, "timeout");
+    struct sql_batch batch = {.intent = intent};
+
+    while (base->atomic && !base->in_flight_ms
+           && !connection->operations->atomic_batch(connection, &batch, err)) {
+        if (batch.setback != SETBACK_WAITED)
+            return false;
+        if (clock_elapsed_ms() >= deadline)
+            return error_set(err, ERROR_BUSY, "an earlier batch is still at work");
+    }
+    return true;
 }
 
 static bool scan(struct store *base, const struct target *target, struct cursor *cursor,
                  struct arena *arena, struct values *page, struct error *err)
 {
     struct sql_store *store = (struct sql_store *)base;
-    const struct sql_target *resolved = &store->targets[target->index];
+    const struct table_target *resolved = &store->targets.items[target->index];
     const struct sql_source source = {resolved->table, resolved->column, target->where};
 
     return sql_walk(&store->database, &source, base->config->catalog->page_size, cursor, arena,
@@ -164,10 +275,10 @@ static bool settle(struct store *base, struct error *err)
 
 static bool describe(struct store *base, const struct schema **schema, struct error *err)
 {
-    struct sql_database *database = &((struct sql_store *)base)->database;
+    struct sql_store *store = (struct sql_store *)base;
 
-    *schema = &database->schema;
-    return sql_describe(database, NULL, err);
+    *schema = &store->database.schema;
+    return describe_once(store, err);
 }
 
 static bool sample(struct store *base, const struct table *table, const struct column *column,
@@ -189,8 +300,10 @@ static const struct store_operations operations = {
     .inspect = inspect,
     .scan = scan,
     .plan = sql_plan,
-    .count = sql_count,
+    .report_rows = sql_report_rows,
+    .await_turn = await_turn,
     .erase = sql_erase,
+    .await_end = await_end,
     .settle = settle,
     .export = sql_export,
     .describe = describe,
@@ -204,12 +317,20 @@ struct store *sql_store_new(const struct store_config *config, enum access acces
     struct sql_store *store = memory_zeroed(1, sizeof *store);
 
     *store = (struct sql_store){
-        .base = {.operations = &operations, .config = config, .billed = dialect->costly_calls},
+        .base = {.operations = &operations,
+                 .config = config,
+                 .targets = &store->targets,
+                 .atomic = dialect->atomic,
+                 .in_flight_ms = dialect->in_flight_ms,
+                 .billed = dialect->costly_calls},
         .database = {.dialect = dialect, .connection = connection},
         .access = access,
-        .target_count = config->target_count,
     };
-    store->targets = ARENA_NEW(&store->database.arena, struct sql_target, config->target_count);
+    struct arena *arena = &store->database.arena;
+    store->targets = (struct table_targets){
+        &store->database.schema, ARENA_NEW(arena, struct table_target, config->target_count),
+        config->target_count};
+    store->changed = ARENA_NEW(arena, bool, config->target_count);
     connection->rows_read = &store->base.rows_read;
     return &store->base;
 }

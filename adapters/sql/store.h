@@ -3,32 +3,29 @@
 
 #include "adapters/sql/database.h"
 
-struct sql_change {
-    const struct column *column;
-    struct value value;
-};
-
-/* A target with its names looked up. */
-struct sql_target {
-    const struct target *target;
-    const struct table *table;
-    const struct column *column;
-    const struct column *via_column;
-    struct sql_change *changes; /* what an update assigns, the key included */
-    size_t change_count;
-    /* Finds an anonymized row again once its key is gone; NULL if no single column can. */
-    const struct column *identity;
-    bool changed; /* by this handle */
-};
-
 struct sql_store {
     struct store base;
     struct sql_database database;
     enum access access;
-    struct sql_target *targets; /* by index */
-    size_t target_count;
+    struct table_targets targets;
+    bool *changed; /* by target: by this handle */
+
+    /* The rest is only for a handle that writes. */
+    struct sql_statement schema_check; /* holds while the schema is the one described */
+    bool migrated;                     /* that has been seen to fail */
+    struct sql_source *truths; /* by kind; the table is NULL unless it is in this database */
+    bool has_triggers;         /* that a batch could fire */
 };
 
 /* Takes over the connection. */
 struct store *sql_store_new(const struct store_config *config, enum access access,
                             const struct sql_dialect *dialect, struct sql_connection *connection);
+
+/* Before a plan: reads what it needs besides the targets and, after a migration, those too. */
+bool sql_store_refresh(struct sql_store *store, struct error *err);
+
+/* Asks whether the schema has changed since it was described. An error counts as no. */
+bool sql_store_finds_migration(struct sql_store *store);
+
+/* Whether anything besides the batch's own statements may write. */
+bool sql_has_side_effects(const struct sql_store *store);

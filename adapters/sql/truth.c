@@ -1,6 +1,5 @@
 #include "adapters/sql/truth.h"
 
-#include "adapters/sql/database.h"
 #include "core/base/text.h"
 
 #include <stdlib.h>
@@ -40,18 +39,20 @@ static bool list(struct truth *base, struct cursor *cursor, struct arena *arena,
                  struct values *page, struct error *err)
 {
     struct sql_truth *truth = (struct sql_truth *)base;
+    struct sql_source source = truth->source;
 
-    return sql_walk(&truth->database, &truth->source, LIST_PAGE_SIZE, cursor, arena, page, err);
+    if (source.where)
+        source.where = arena_printf(arena, "(%s) IS NOT FALSE", source.where);
+    return sql_walk(&truth->database, &source, LIST_PAGE_SIZE, cursor, arena, page, err);
 }
 
 /* A person whose text key was stored as a blob or a number is alive all the same. */
-static bool may_be_disguised(const struct sql_truth *truth)
+static bool may_be_disguised(const struct sql_dialect *dialect, enum key_type key_type)
 {
-    return truth->key_type == KEY_TEXT && truth->database.dialect->loosely_typed;
+    return key_type == KEY_TEXT && dialect->loosely_typed;
 }
 
-static struct spellings spell(const struct sql_truth *truth, struct values asked,
-                              struct arena *arena)
+static struct spellings spell(struct values asked, bool disguised, struct arena *arena)
 {
     struct spelling *items = NULL;
     size_t count = 0;
@@ -62,13 +63,46 @@ static struct spellings spell(const struct sql_truth *truth, struct values asked
         struct key key;
 
         ARENA_PUSH(arena, items, count)->value = value;
-        if (!may_be_disguised(truth) || value.type != VALUE_TEXT)
+        if (!disguised || value.type != VALUE_TEXT)
             continue;
         ARENA_PUSH(arena, items, count)->value = value_bytes(VALUE_BLOB, value.bytes, value.size);
         if (key_parse(KEY_INTEGER, value, &key, &form) == KEY_VALID && form == FORM_TEXT)
             ARENA_PUSH(arena, items, count)->value = value_integer(key.integer);
     }
     return (struct spellings){items, count};
+}
+
+/* Only a row for which the `where` is false shows an absence; NULL does not. */
+static const char *from_held(struct sql_draft *draft, const struct sql_source *source,
+                             enum key_type key_type, struct values asked)
+{
+    const struct spellings values =
+        spell(asked, may_be_disguised(draft->dialect, key_type), draft->arena);
+    struct sql_test held = {draft->dialect->match(draft,
+                                                  sql_column(draft, source->table, source->column),
+                                                  source->column, values, SQL_EQUIVALENT)};
+
+    if (source->where)
+        held =
+            sql_and(draft, held,
+                    sql_test(draft, "%s IS NOT FALSE", sql_text(sql_where(draft, source->where))));
+    return sql_format(draft, "FROM %s WHERE %s", sql_table(draft, source->table), sql_text(held));
+}
+
+const char *sql_truth_any_living(struct sql_draft *draft, const struct sql_source *source,
+                                 const struct batch *batch, size_t kind)
+{
+    const enum key_type type = batch->config->catalog->kinds[kind].key_type;
+    struct values asked = {0};
+
+    for (size_t i = 0; i < batch->count; i++)
+        for (enum key_form form = 0; form < FORM_UNUSUAL; form++)
+            if (batch->subjects[i].kind->number == kind && (key_forms(type) & FORM_BIT(form)))
+                *ARENA_PUSH(draft->arena, asked.items, asked.count) =
+                    key_spell(&batch->subjects[i].key, form, draft->arena);
+    return asked.count
+               ? sql_format(draft, "SELECT 1 %s LIMIT 1", from_held(draft, source, type, asked))
+               : NULL;
 }
 
 static bool ask(struct truth *base, struct values asked, struct arena *arena,
@@ -88,21 +122,25 @@ static bool ask(struct truth *base, struct values asked, struct arena *arena,
     if (answer->refused || !asked.count)
         return true;
     sql_output_stored(&draft, &outputs,
-                      may_be_disguised(truth) ? sql_format(&draft, "CAST(%s AS TEXT)", column)
-                                              : column);
-    const char *held = sql_and(
-        &draft,
-        dialect->match(&draft, column, source->column, spell(truth, asked, arena), SQL_EQUIVALENT),
-        sql_condition(&draft, source->where));
+                      may_be_disguised(dialect, truth->key_type)
+                          ? sql_format(&draft, "CAST(%s AS TEXT)", column)
+                          : column);
+    if (source->where)
+        sql_output(&draft, &outputs,
+                   sql_format(&draft, "CASE WHEN %s THEN 0 ELSE 1 END",
+                              sql_text(sql_where(&draft, source->where))));
     if (!sql_query(&draft, truth->database.connection,
-                   sql_format(&draft, "SELECT %s%s FROM %s WHERE %s",
-                              source->column->unique ? "" : "DISTINCT ", outputs.text,
-                              sql_table(&draft, source->table), held),
+                   sql_format(&draft, "SELECT %s%s %s", source->column->unique ? "" : "DISTINCT ",
+                              outputs.text, from_held(&draft, source, truth->key_type, asked)),
                    &rows, err))
         return false;
+    bool *undecided = ARENA_NEW(arena, bool, rows.count);
     answer->held = (struct values){ARENA_NEW(arena, struct value, rows.count), rows.count};
-    for (size_t i = 0; i < rows.count; i++)
-        answer->held.items[i] = sql_read(&draft, source->column, rows.cells[i]);
+    answer->undecided = undecided;
+    for (size_t i = 0; i < rows.count; i++) {
+        answer->held.items[i] = sql_read(&draft, source->column, sql_row(&rows, i)[0]);
+        undecided[i] = source->where && value_as_integer(sql_row(&rows, i)[1]);
+    }
     return true;
 }
 
@@ -139,6 +177,32 @@ static bool check_current(const struct table *table, struct error *err)
     return error_hint(err, "Name the table itself, or a plain view of it.");
 }
 
+static bool find_source(const struct sql_database *database, const struct subject_kind *kind,
+                        struct sql_source *source, struct error *err)
+{
+    source->where = settings_text(&kind->truth, "where");
+    return sql_find_table(database, settings_text(&kind->truth, "schema"),
+                          settings_text(&kind->truth, "table"), &source->table, err)
+           && check_current(source->table, err)
+           && sql_find_column(database, source->table, settings_text(&kind->truth, "column"),
+                              &source->column, err);
+}
+
+/* A description of the whole database may lack the columns of a view. */
+bool sql_truth_find(struct sql_database *database, const struct subject_kind *kind,
+                    struct sql_source *source, struct error *err)
+{
+    struct sql_database narrow = *database;
+
+    if (find_source(database, kind, source, err))
+        return true;
+    narrow.described = false;
+    const bool found = sql_describe(&narrow, settings_text(&kind->truth, "table"), err)
+                       && find_source(&narrow, kind, source, err);
+    database->arena = narrow.arena;
+    return found;
+}
+
 bool sql_truth_open(const struct subject_kind *kind, const struct sql_dialect *dialect,
                     struct sql_connection *connection, const char *address, struct truth **result,
                     struct error *err)
@@ -150,13 +214,7 @@ bool sql_truth_open(const struct subject_kind *kind, const struct sql_dialect *d
 
     *database = (struct sql_database){.dialect = dialect, .connection = connection};
     truth->key_type = kind->key_type;
-    source->where = settings_text(&kind->truth, "where");
-    if (!sql_describe(database, table, err)
-        || !sql_find_table(database, settings_text(&kind->truth, "schema"), table, &source->table,
-                           err)
-        || !check_current(source->table, err)
-        || !sql_find_column(database, source->table, settings_text(&kind->truth, "column"),
-                            &source->column, err)) {
+    if (!sql_describe(database, table, err) || !find_source(database, kind, source, err)) {
         close_truth(&truth->base);
         return false;
     }

@@ -21,6 +21,7 @@ struct progress {
     size_t value_count;
     int64_t block;
     int64_t block_count;
+    int64_t layout; /* changes when the table is rewritten */
 };
 
 struct walk {
@@ -88,7 +89,8 @@ static bool fetch(struct walk *walk, const char *text, size_t key_width, struct 
 
 static const char *narrowed(struct walk *walk, const char *condition)
 {
-    return sql_and(&walk->draft, condition, sql_condition(&walk->draft, walk->source->where));
+    return sql_text(sql_and(&walk->draft, (struct sql_test){condition},
+                            sql_where(&walk->draft, walk->source->where)));
 }
 
 static const char *present(struct walk *walk)
@@ -139,19 +141,9 @@ static bool skip_through_index(struct walk *walk, const char *order, struct erro
                  1, err);
 }
 
-static bool same_value(const struct value *a, const struct value *b)
-{
-    size_t a_size = 0;
-    size_t b_size = 0;
-    const void *a_bytes = value_identity(a, &a_size);
-    const void *b_bytes = value_identity(b, &b_size);
-
-    return a->type == b->type && a_size == b_size && memcmp(a_bytes, b_bytes, a_size) == 0;
-}
-
 static bool starts_run(const struct sql_rows *rows, size_t row)
 {
-    return !row || !same_value(sql_row(rows, row), sql_row(rows, row - 1));
+    return !row || !value_same(sql_row(rows, row), sql_row(rows, row - 1));
 }
 
 static bool walk_index(struct walk *walk, struct error *err)
@@ -212,33 +204,51 @@ static bool walk_sorted(struct walk *walk, struct error *err)
                  1, err);
 }
 
+/* The length is -1 if the table has no blocks of its own. */
+static bool measure(struct walk *walk, int64_t *block_count, int64_t *layout, struct error *err)
+{
+    struct sql_draft *draft = &walk->draft;
+    struct sql_rows rows;
+
+    sql_parameter(draft, value_text(walk->source->table->schema));
+    sql_parameter(draft, value_text(walk->source->table->name));
+    if (!sql_query(draft, walk->database->connection, draft->dialect->blocks, &rows, err))
+        return false;
+    *block_count = rows.count ? value_as_integer(rows.cells[0]) : -1;
+    *layout = rows.count ? value_as_integer(rows.cells[1]) : 0;
+    return true;
+}
+
+/* A rewrite moves rows into blocks that have been read, so the walk then starts over. */
 static bool walk_blocks(struct walk *walk, struct error *err)
 {
     struct sql_draft *draft = &walk->draft;
-    struct sql_connection *connection = walk->database->connection;
     struct progress *progress = &walk->progress;
     const int64_t first = progress->block;
+    int64_t layout = 0;
 
-    if (!first && !progress->value_count) {
-        struct sql_rows length;
-
-        sql_parameter(draft, value_text(walk->source->table->schema));
-        sql_parameter(draft, value_text(walk->source->table->name));
-        if (!sql_query(draft, connection, draft->dialect->blocks, &length, err))
-            return false;
-        progress->block_count = length.count ? value_as_integer(length.cells[0]) : -1;
-    }
+    if (!first && !progress->value_count
+        && !measure(walk, &progress->block_count, &progress->layout, err))
+        return false;
     if (progress->block_count < 0)
         return walk_sorted(walk, err);
     progress->block += (int64_t)(walk->limit * ROW_PAGES / ROWS_PER_BLOCK) + 1;
     walk->finished = progress->block >= progress->block_count;
-    const char *range = sql_and(
-        draft, sql_format(draft, "ctid >= '(%" PRId64 ",0)'", first),
+    const char *range = sql_join(
+        draft, sql_format(draft, "ctid >= '(%" PRId64 ",0)'", first), " AND ",
         walk->finished ? NULL : sql_format(draft, "ctid < '(%" PRId64 ",0)'", progress->block));
-    return sql_query(draft, connection,
-                     sql_format(draft, "SELECT DISTINCT %s FROM %s WHERE %s",
-                                stored(walk, walk->column), walk->table, narrowed(walk, range)),
-                     &walk->rows, err);
+    if (!sql_query(draft, walk->database->connection,
+                   sql_format(draft, "SELECT DISTINCT %s FROM %s WHERE %s",
+                              stored(walk, walk->column), walk->table, narrowed(walk, range)),
+                   &walk->rows, err))
+        return false;
+    if (!walk->finished || !first)
+        return true;
+    if (!measure(walk, &progress->block_count, &layout, err))
+        return false;
+    walk->finished = layout == progress->layout;
+    progress->block = 0;
+    return true;
 }
 
 static bool read_page(struct walk *walk, struct error *err)

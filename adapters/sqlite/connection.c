@@ -1,41 +1,22 @@
-#include "adapters/sqlite/sqlite.h"
+#include "adapters/sqlite/private.h"
 
+#include "adapters/sql/answer.h"
 #include "core/base/clock.h"
-#include "core/base/stop.h"
 #include "core/base/text.h"
 
-#include <errno.h>
-#include <pthread.h>
-#include <sqlite3.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-
-enum {
-    BUSY_POLL_MS = 2,
-    /* A checkpoint keeps writers out while it waits for readers, so it waits briefly and often. */
-    CHECKPOINT_WAIT_MS = 20,
-    CHECKPOINT_PAUSE_MS = 100,
-    CHECKPOINT_PATIENCE_MS = 3000,
-};
-
-struct sqlite_connection {
-    struct sql_connection base;
-    sqlite3 *db;
-    int64_t timeout_ms;
-    int64_t busy_since;
-};
 
 static bool is_fixed_text(const char *message)
 {
     static const char *const fixed[] = {"too many levels of trigger recursion", "malformed JSON",
-                                        "integer overflow", NULL};
+                                        "integer overflow", "FOREIGN KEY constraint failed", NULL};
 
     return text_index(fixed, message) >= 0;
 }
 
 /* For a statement that was running, whose own message could quote a row. */
-static bool run_error(sqlite3 *db, struct error *err)
+bool sqlite_run_error(sqlite3 *db, struct error *err)
 {
     const int code = sqlite3_extended_errcode(db);
     const char *cause = sqlite3_errstr(code);
@@ -54,19 +35,23 @@ static bool run_error(sqlite3 *db, struct error *err)
         return error_hint(err, "This user must be able to write the file and its folder.");
     case SQLITE_TOOBIG:
         return error_set(err, ERROR_TOO_LARGE, "%s", cause);
+    case SQLITE_INTERRUPT:
+        error_format(err, ERROR_TOO_LARGE, "the statement timed out");
+        return error_hint(err, "Raise \"timeout\", or add the indexes that \"check\" prints.");
     case SQLITE_CONSTRAINT:
         return error_set(err, ERROR_PERMANENT, "%s",
-                         code == SQLITE_CONSTRAINT_TRIGGER ? "a trigger or foreign key refused it"
-                                                           : sqlite3_errmsg(db));
+                         code == SQLITE_CONSTRAINT_TRIGGER && !is_fixed_text(sqlite3_errmsg(db))
+                             ? "a trigger refused it"
+                             : sqlite3_errmsg(db));
     default:
         return error_set(err, ERROR_PERMANENT, "%s",
                          is_fixed_text(sqlite3_errmsg(db)) ? sqlite3_errmsg(db) : cause);
     }
 }
 
-static bool execute(sqlite3 *db, const char *text, struct error *err)
+bool sqlite_execute(sqlite3 *db, const char *text, struct error *err)
 {
-    return sqlite3_exec(db, text, NULL, NULL, NULL) == SQLITE_OK || run_error(db, err);
+    return sqlite3_exec(db, text, NULL, NULL, NULL) == SQLITE_OK || sqlite_run_error(db, err);
 }
 
 static int bind_value(sqlite3_stmt *prepared, int slot, const struct value *value)
@@ -96,7 +81,7 @@ static bool bind_parameters(sqlite3_stmt *prepared, const struct sql_statement *
         if (number < 1 || number > statement->parameter_count)
             return error_set(err, ERROR_PERMANENT, "the statement has a parameter with no value");
         if (bind_value(prepared, slot, &statement->parameters[number - 1]) != SQLITE_OK)
-            return run_error(sqlite3_db_handle(prepared), err);
+            return sqlite_run_error(sqlite3_db_handle(prepared), err);
     }
     return true;
 }
@@ -112,7 +97,7 @@ static bool prepare(sqlite3 *db, const struct sql_statement *statement, sqlite3_
     if ((code & 0xff) == SQLITE_ERROR)
         return error_set(err, ERROR_PERMANENT, "%s", sqlite3_errmsg(db));
     if (code != SQLITE_OK)
-        return run_error(db, err);
+        return sqlite_run_error(db, err);
     const bool single = sqlite3_prepare_v2(db, rest, -1, &second, NULL) == SQLITE_OK && !second;
     sqlite3_finalize(second);
     if (!*prepared || !single)
@@ -159,66 +144,106 @@ static bool read_rows(sqlite3_stmt *prepared, struct arena *arena, struct sql_ro
     memcpy(kept, buffer_text(&cells), cells.size);
     buffer_free(&cells);
     *rows = (struct sql_rows){count, (size_t)width, kept, names};
-    return code == SQLITE_DONE || run_error(sqlite3_db_handle(prepared), err);
+    return code == SQLITE_DONE || sqlite_run_error(sqlite3_db_handle(prepared), err);
+}
+
+/* Whether a statement that was running might have fared better with other rows. */
+static bool blames_rows(sqlite3 *db)
+{
+    const int code = sqlite3_errcode(db) & 0xff;
+
+    return code == SQLITE_CONSTRAINT || code == SQLITE_INTERRUPT || code == SQLITE_TOOBIG
+           || code == SQLITE_MISMATCH
+           || (code == SQLITE_ERROR && is_fixed_text(sqlite3_errmsg(db)));
+}
+
+static bool run(struct sqlite_connection *connection, const struct sql_statement *statement,
+                struct arena *arena, struct sql_rows *rows, struct error *err)
+{
+    sqlite3_stmt *prepared = NULL;
+
+    connection->deadline = clock_elapsed_ms() + connection->timeout_ms;
+    const bool ok =
+        prepare(connection->db, statement, &prepared, err) && read_rows(prepared, arena, rows, err);
+    connection->deadline = 0;
+    if (!ok && connection->batch && blames_rows(connection->db))
+        connection->batch->setback = SETBACK_SUBJECT;
+    sqlite3_finalize(prepared);
+    return ok;
 }
 
 static bool query(struct sql_connection *base, const struct sql_statement *statement,
                   struct arena *arena, struct sql_rows *rows, struct error *err)
 {
-    sqlite3 *db = ((struct sqlite_connection *)base)->db;
-    sqlite3_stmt *prepared = NULL;
-    const bool ok = prepare(db, statement, &prepared, err) && read_rows(prepared, arena, rows, err);
+    struct sqlite_connection *connection = (struct sqlite_connection *)base;
 
-    sqlite3_finalize(prepared);
-    return ok;
+    return sqlite_open_file(connection, err) && run(connection, statement, arena, rows, err);
 }
 
-static bool run_statement(sqlite3 *db, struct sql_statement *statement, bool *unexpected,
+static bool run_statement(struct sqlite_connection *connection, struct sql_statement *statement,
                           struct error *err)
 {
+    sqlite3 *db = connection->db;
     const int64_t before = sqlite3_total_changes64(db);
-    sqlite3_stmt *prepared = NULL;
-    bool found = false;
-    bool ok = prepare(db, statement, &prepared, err);
+    struct arena arena = {0};
+    struct sql_rows rows;
+    const bool ok = run(connection, statement, &arena, &rows, err);
 
-    if (ok) {
-        int code = 0;
-
-        while ((code = sqlite3_step(prepared)) == SQLITE_ROW)
-            found = true;
-        ok = code == SQLITE_DONE || run_error(db, err);
-    }
-    sqlite3_finalize(prepared);
+    connection->batch->unexpected = ok && !sql_as_expected(statement, &rows);
+    arena_free(&arena);
     if (!ok)
         return false;
     statement->changes = sqlite3_total_changes64(db) == before ? 0 : sqlite3_changes64(db);
-    *unexpected = statement->expect == (found ? SQL_EXPECT_NO_ROW : SQL_EXPECT_ROW);
-    return !*unexpected || error_set(err, ERROR_PERMANENT, "the database was not as expected");
+    return !connection->batch->unexpected
+           || error_set(err, ERROR_PERMANENT, "the database was not as expected");
+}
+
+/* The file may be replaced during the wait for its lock. */
+static bool begin(struct sqlite_connection *connection, struct error *err)
+{
+    do {
+        if (!sqlite_open_file(connection, err)
+            || !sqlite_execute(connection->db, "BEGIN IMMEDIATE", err))
+            return false;
+    } while (sqlite_file_is_replaced(connection));
+    return true;
+}
+
+static enum erase_outcome commit(struct sqlite_connection *connection, struct error *err)
+{
+    if (sqlite_execute(connection->db, "COMMIT", err))
+        return ERASE_DONE;
+    if (blames_rows(connection->db))
+        connection->batch->setback = SETBACK_SUBJECT;
+    return (sqlite3_errcode(connection->db) & 0xff) == SQLITE_IOERR ? ERASE_UNKNOWN
+                                                                    : ERASE_NOT_DONE;
 }
 
 static bool atomic_batch(struct sql_connection *base, struct sql_batch *batch, struct error *err)
 {
-    sqlite3 *db = ((struct sqlite_connection *)base)->db;
-    bool ok = execute(db, "BEGIN IMMEDIATE", err);
+    struct sqlite_connection *connection = (struct sqlite_connection *)base;
+    struct error aged;
 
-    batch->outcome = ERASE_NOT_DONE;
     batch->unexpected = false;
+    batch->setback = SETBACK_STORE;
     batch->failed = batch->count;
+    connection->batch = batch;
+    const bool begun = begin(connection, err);
+    bool ok = begun && freshness_holds(batch->freshness, err);
     for (size_t i = 0; ok && i < batch->count; i++) {
-        ok = run_statement(db, &batch->statements[i], &batch->unexpected, err);
+        ok = run_statement(connection, &batch->statements[i], err);
         if (!ok)
             batch->failed = i;
     }
-    if (ok) {
-        ok = execute(db, "COMMIT", err);
-        if (ok)
-            batch->outcome = ERASE_DONE;
-        else if ((sqlite3_errcode(db) & 0xff) == SQLITE_IOERR)
-            batch->outcome = ERASE_UNKNOWN;
-    }
-    if (!sqlite3_get_autocommit(db))
-        sqlite3_exec(db, "ROLLBACK", NULL, NULL, NULL);
-    return ok;
+    ok = ok && freshness_holds(batch->freshness, err);
+    batch->outcome = ok ? commit(connection, err) : ERASE_NOT_DONE;
+    connection->batch = NULL;
+    if (connection->db && !sqlite3_get_autocommit(connection->db))
+        sqlite3_exec(connection->db, "ROLLBACK", NULL, NULL, NULL);
+    if (begun && batch->outcome == ERASE_NOT_DONE && !batch->unexpected
+        && !freshness_holds(batch->freshness, &aged))
+        batch->setback = SETBACK_WAITED;
+    return batch->outcome == ERASE_DONE;
 }
 
 static void close_connection(struct sql_connection *base)
@@ -230,121 +255,20 @@ static void close_connection(struct sql_connection *base)
 static const struct sql_operations operations = {
     .query = query, .atomic_batch = atomic_batch, .close = close_connection};
 
-/* SQLite's own handler backs off to 100 ms, and so rarely finds a gap between busy writers. */
-static int wait_while_busy(void *context, int attempts)
-{
-    struct sqlite_connection *connection = context;
-
-    if (!attempts)
-        connection->busy_since = clock_elapsed_ms();
-    if (clock_elapsed_ms() - connection->busy_since >= connection->timeout_ms)
-        return 0;
-    sqlite3_sleep(BUSY_POLL_MS);
-    return 1;
-}
-
-/* Built into SQLite only from 3.41. */
-static void unhex(sqlite3_context *context, int count, sqlite3_value **arguments)
-{
-    const char *digits = (const char *)sqlite3_value_text(arguments[count - 1]);
-    const size_t length = digits ? strlen(digits) : 1;
-    char *bytes = memory_zeroed(length / 2 + 1, 1);
-
-    if (length % 2 == 0 && text_from_hex(bytes, digits, length / 2))
-        sqlite3_result_blob64(context, bytes, length / 2, free);
-    else
-        free(bytes);
-}
-
-static bool open_file(struct sqlite_connection *connection, const char *name, int flags,
-                      enum access access, struct error *err)
-{
-    sqlite3_close(connection->db);
-    if (sqlite3_open_v2(name, &connection->db, flags | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK) {
-        const int cause = sqlite3_system_errno(connection->db);
-
-        return cause ? error_set(err, ERROR_BUSY, "%s", strerror(cause))
-                     : run_error(connection->db, err);
-    }
-    sqlite3 *db = connection->db;
-    sqlite3_busy_handler(db, wait_while_busy, connection);
-    sqlite3_create_function(db, "unhex", 1, SQLITE_UTF8 | SQLITE_DETERMINISTIC | SQLITE_INNOCUOUS,
-                            NULL, unhex, NULL, NULL);
-    if (access != ACCESS_READ && sqlite3_db_readonly(db, "main"))
-        return error_set(err, ERROR_PERMANENT, "this user may not write the file");
-    return execute(db,
-                   access == ACCESS_READ ? "PRAGMA query_only = ON"
-                                         : "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON",
-                   err)
-           && execute(db, "SELECT 1 FROM sqlite_master LIMIT 1", err);
-}
-
-static bool has_log(const char *path)
-{
-    struct buffer name = {0};
-    struct stat status;
-
-    buffer_printf(&name, "%s-wal", path);
-    const bool found = stat(buffer_text(&name), &status) == 0 && status.st_size > 0;
-    buffer_free(&name);
-    return found;
-}
-
-static bool open_without_locks(struct sqlite_connection *connection, const char *path,
-                               struct error *err)
-{
-    struct buffer uri = {0};
-
-    buffer_puts(&uri, "file:");
-    for (const char *at = path; *at; at++)
-        buffer_printf(&uri, "%%%02x", (unsigned char)*at);
-    buffer_puts(&uri, "?immutable=1");
-    const bool ok = open_file(connection, buffer_text(&uri), SQLITE_OPEN_READONLY | SQLITE_OPEN_URI,
-                              ACCESS_READ, err);
-    buffer_free(&uri);
-    return ok;
-}
-
-static bool open_database(struct sqlite_connection *connection, const char *path,
-                          enum access access, bool needs_locks, struct error *err)
-{
-    struct stat status;
-
-    if (access == ACCESS_CREATE)
-        return open_file(connection, path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, access, err);
-    if (stat(path, &status) != 0)
-        return error_set(err, ERROR_BUSY, "%s", strerror(errno));
-    /* A read-only handle leaves behind the log files that it makes, and a writable one folds a log
-     * that it finds into the database. Each is used where it changes nothing. */
-    if (access == ACCESS_READ && has_log(path))
-        return open_file(connection, path, SQLITE_OPEN_READONLY, access, err);
-    if (open_file(connection, path, SQLITE_OPEN_READWRITE, access, err))
-        return true;
-    const int code = sqlite3_extended_errcode(connection->db);
-    return access == ACCESS_READ && !needs_locks
-           && (code == SQLITE_READONLY_DIRECTORY || code == SQLITE_CANTOPEN)
-           && open_without_locks(connection, path, err);
-}
-
-/* Counting allocations takes a lock that all threads would share. */
-static void configure_library(void)
-{
-    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
-}
-
 static bool connect_file(const struct settings *settings, enum access access, bool needs_locks,
                          struct sql_connection **result, struct error *err)
 {
-    static pthread_once_t configured = PTHREAD_ONCE_INIT;
     struct sqlite_connection *connection = memory_zeroed(1, sizeof *connection);
     const char *path = settings_text(settings, "path");
 
-    pthread_once(&configured, configure_library);
+    connection->path = path;
+    connection->access = access;
+    connection->needs_locks = needs_locks;
     connection->base.operations = &operations;
     connection->timeout_ms = settings_ms(settings, "timeout");
-    if (!open_database(connection, path, access, needs_locks, err)) {
+    if (!sqlite_open_file(connection, err)) {
         close_connection(&connection->base);
-        return error_context(err, "could not open \"%s\"", path);
+        return false;
     }
     *result = &connection->base;
     return true;
@@ -360,37 +284,4 @@ bool sqlite_connect_store(const struct settings *settings, enum access access,
                           struct sql_connection **connection, struct error *err)
 {
     return connect_file(settings, access, false, connection, err);
-}
-
-static int try_checkpoint(struct sqlite_connection *connection)
-{
-    const int64_t timeout_ms = connection->timeout_ms;
-
-    /* The copying is done first, by the kind of checkpoint that blocks nobody. */
-    sqlite3_wal_checkpoint_v2(connection->db, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
-    connection->timeout_ms = CHECKPOINT_WAIT_MS;
-    const int code =
-        sqlite3_wal_checkpoint_v2(connection->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
-    connection->timeout_ms = timeout_ms;
-    return code;
-}
-
-bool sqlite_settle(struct sql_connection *base, bool vacuum, struct error *err)
-{
-    struct sqlite_connection *connection = (struct sqlite_connection *)base;
-    int code = 0;
-
-    if (vacuum && !execute(connection->db, "VACUUM", err))
-        return error_context(err, "could not vacuum");
-    const int64_t until = clock_elapsed_ms() + MIN(connection->timeout_ms, CHECKPOINT_PATIENCE_MS);
-    while ((code = try_checkpoint(connection)) == SQLITE_BUSY) {
-        if (clock_elapsed_ms() >= until)
-            return error_set(err, ERROR_BUSY,
-                             "a reader keeps the write-ahead log (WAL) from being truncated, so "
-                             "erased bytes are still in the files");
-        if (!stop_sleep(CHECKPOINT_PAUSE_MS, err))
-            return false;
-    }
-    return code == SQLITE_OK || run_error(connection->db, err)
-           || error_context(err, "could not empty the write-ahead log (WAL) of erased bytes");
 }

@@ -93,13 +93,13 @@ static const char *in_list(struct sql_draft *draft, const char *expression, stru
                              "WHEN 'object' THEN CAST(unhex(json_extract(value, '$.t')) AS TEXT) "
                              "ELSE value END"
                            : "+value";
-    const char *any = NULL;
+    struct sql_test any = SQL_NO_ROWS;
 
     for (size_t i = 0; i < parts.count; i++)
         any = sql_or(draft, any,
-                     sql_format(draft, "%s IN (SELECT %s FROM json_each(%s))", expression, item,
-                                sql_list_parameter(draft, parts.items[i])));
-    return any;
+                     sql_test(draft, "%s IN (SELECT %s FROM json_each(%s))", expression, item,
+                              sql_list_parameter(draft, parts.items[i])));
+    return sql_text(any);
 }
 
 const char *sqlite_match(struct sql_draft *draft, const char *expression,
@@ -131,8 +131,8 @@ const char *sqlite_match(struct sql_draft *draft, const char *expression,
     if (!converts)
         return found;
     /* The plus sign takes the affinity away, and with it the index. */
-    return sql_and(
-        draft, found,
+    return sql_join(
+        draft, found, " AND ",
         in_list(draft, sql_format(draft, "+%s COLLATE BINARY", expression), list->parts, hex));
 }
 
@@ -142,6 +142,18 @@ const char *sqlite_differs(struct sql_draft *draft, const char *expression,
     (void)column;
     return sql_format(draft, "%s IS NOT %s", sqlite_exact(draft, expression),
                       draft->dialect->value(draft, value));
+}
+
+/* quote() is exact for a real number, and hex() for text with a NUL in it. */
+const char *sqlite_tuple(struct sql_draft *draft, const char *const *expressions, size_t count)
+{
+    const char *joined = NULL;
+
+    for (size_t i = 0; i < count; i++)
+        joined = sql_join(
+            draft, joined, " || ',' || ",
+            sql_format(draft, "hex(quote(%s)) || ':' || hex(%s)", expressions[i], expressions[i]));
+    return sql_format(draft, "(%s)", joined);
 }
 
 /* SQLite reads a misspelt "name" as a string, which can make a condition true of every row. A

@@ -8,9 +8,10 @@
 #define SQLITE_DIALECT_MEMBERS                                                               \
     .tables = sql_sqlite_tables, .columns = sql_sqlite_columns,                              \
     .foreign_keys = sql_sqlite_foreign_keys, .triggers = sql_sqlite_triggers,                \
-    .defer_checks = "PRAGMA defer_foreign_keys = ON", .index_collation = "COLLATE BINARY",   \
-    .parameter_mark = '?', .folds_case = true, .loosely_typed = true, .exact = sqlite_exact, \
-    .match = sqlite_match, .differs = sqlite_differs, .condition = sqlite_condition
+    .fingerprint = sql_sqlite_fingerprint, .defer_checks = "PRAGMA defer_foreign_keys = ON", \
+    .index_collation = "COLLATE BINARY", .parameter_mark = '?', .folds_case = true,          \
+    .loosely_typed = true, .atomic = true, .exact = sqlite_exact, .match = sqlite_match,     \
+    .differs = sqlite_differs, .tuple = sqlite_tuple, .condition = sqlite_condition
 
 const char *sqlite_exact(struct sql_draft *draft, const char *expression);
 const char *sqlite_match(struct sql_draft *draft, const char *expression,
@@ -18,6 +19,7 @@ const char *sqlite_match(struct sql_draft *draft, const char *expression,
                          enum sql_equality equality);
 const char *sqlite_differs(struct sql_draft *draft, const char *expression,
                            const struct column *column, struct value value);
+const char *sqlite_tuple(struct sql_draft *draft, const char *const *expressions, size_t count);
 const char *sqlite_condition(struct sql_draft *draft, const char *where);
 
 /* A real number in digits that SQLite reads back as the same. */

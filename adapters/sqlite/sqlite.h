@@ -3,7 +3,8 @@
 
 #include "adapters/sql/connection.h"
 
-/* Reads `path` and `timeout`. A missing file is ERROR_BUSY, unless `access` creates it. */
+/* Reads `path` and `timeout`. A missing file is ERROR_BUSY, and one that has been replaced is
+ * opened again. */
 sql_connector sqlite_connect;
 
 /* The same, but it also reads a WAL database in a folder where no log can be made. It then takes

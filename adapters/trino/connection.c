@@ -2,6 +2,7 @@
 #include "adapters/trino/trino.h"
 
 #include "adapters/http.h"
+#include "adapters/sql/answer.h"
 #include "core/base/clock.h"
 #include "core/base/stop.h"
 #include "core/base/text.h"
@@ -180,12 +181,16 @@ static bool run_batch(struct sql_connection *connection, struct sql_batch *batch
         struct arena arena = {0};
         struct sql_rows rows;
 
+        if (statement->expect == SQL_EXPECT_ANYTHING && batch->outcome == ERASE_NOT_DONE
+            && !freshness_holds(batch->freshness, err)) {
+            batch->setback = SETBACK_WAITED;
+            return false;
+        }
         if (statement->expect == SQL_EXPECT_ANYTHING)
             batch->outcome = ERASE_UNKNOWN;
         const bool ok = run(trino, statement->text, &arena, &rows, &statement->changes, err);
+        batch->unexpected = ok && !sql_as_expected(statement, &rows);
         arena_free(&arena);
-        batch->unexpected =
-            ok && statement->expect == (rows.count ? SQL_EXPECT_NO_ROW : SQL_EXPECT_ROW);
         if (batch->unexpected)
             error_set(err, ERROR_PERMANENT, "a check among the statements failed");
         if (!ok || batch->unexpected) {

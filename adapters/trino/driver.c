@@ -25,7 +25,7 @@ static bool inspect(struct store *base, const struct target *target, struct erro
         return false;
     if (!target_erases(target))
         return true;
-    if (!trino_retention(store, store->targets[target->index].table, &ms, err))
+    if (!trino_retention(store, store->targets.items[target->index].table, &ms, err))
         return sql_read_error(target, err);
     base->lingering_ms = MAX(base->lingering_ms, ms + (int64_t)DAY_SECONDS * SECOND_MS);
     return true;

@@ -116,15 +116,15 @@ bool trino_settle(struct sql_store *store, struct error *err)
         bool erases = false;
         bool changed = false;
 
-        FOR_EACH_TARGET (target, store) {
-            erases |= target->table == table && !sql_retains(target);
-            changed |= target->table == table && target->changed;
+        FOR_EACH_TARGET (target, &store->targets) {
+            erases |= target->table == table && !table_target_retains(target);
+            changed |= target->table == table && store->changed[target->target->index];
         }
         if (erases
             && !(rewrite_files(&upkeep, err) && remove_old_files(&upkeep, err)
                  && (!changed || check_references(&upkeep, err))))
             ok = error_context(err, "erased rows may stay in the files of \"%s\"",
-                               sql_table_label(table, &arena));
+                               schema_label(table, &arena));
         arena_free(&arena);
     }
     return ok;

@@ -99,6 +99,27 @@ static bool ask_once(struct oracle *oracle, const struct subject_kind *kind, str
     return coverage_count_sample(kind, oracle, (struct values){&any, 1}, &counts, err);
 }
 
+static void check_null_filter(struct checkup *checkup, const struct subject_kind *kind)
+{
+    struct arena *arena = checkup->arena;
+    const char *column =
+        kind->driver->undecided_column ? kind->driver->undecided_column(kind, arena) : NULL;
+
+    if (column)
+        checkup_add(
+            checkup,
+            (struct finding){
+                SEVERITY_WARNING, "null_filter", kind->truth.place,
+                arena_printf(arena,
+                             "the \"filter\" leaves out an account whose \"%s\" is NULL, "
+                             "which would then be erased",
+                             column),
+                arena_printf(arena,
+                             "If such accounts are alive, write or=(%s.is.null,%s.CONDITION); "
+                             "if there can be none, add &%s=not.is.null.",
+                             column, column, column)});
+}
+
 static void check_truth(struct checkup *checkup, const struct subject_kind *kind)
 {
     struct oracle *oracle = oracle_new(checkup->catalog, kind);
@@ -114,6 +135,7 @@ static void check_truth(struct checkup *checkup, const struct subject_kind *kind
                      "Check its address, table, column and credentials.");
         oracle_free(oracle);
     }
+    check_null_filter(checkup, kind);
     if (!has_target(checkup->catalog, kind))
         checkup_add(checkup,
                     (struct finding){SEVERITY_GAP, "coverage",

@@ -3,6 +3,7 @@
 
 #include "core/base/text.h"
 #include "core/coverage.h"
+#include "core/erase/decide.h"
 
 #include <string.h>
 
@@ -151,30 +152,6 @@ static void check_triggers(const struct site *site)
                "If it copies the old row, make that table a target too.");
 }
 
-/* Such a delete is held whenever it reaches the row of another subject. */
-static void check_reach(const struct site *site)
-{
-    const struct target *target = site->target;
-
-    for (size_t i = 0;
-         target->via_table && target->action == ACTION_DELETE && i < target->store->target_count;
-         i++) {
-        const struct target *other = &target->store->targets[i];
-
-        if (!target_shares_table(other, target) || !target_has_keys(other))
-            continue;
-        report(site, SEVERITY_WARNING, "reaches_others",
-               arena_printf(site->checkup->arena,
-                            "a subject is held if this reaches a row whose \"%s\" names another",
-                            other->column),
-               arena_printf(site->checkup->arena,
-                            "If that is common, \"unlink\" or \"anonymize\" the rows of \"%s\" "
-                            "instead, and drop this target.",
-                            target->via_table));
-        return;
-    }
-}
-
 bool checkup_target_schema(struct checkup *checkup, const struct target *target,
                            const struct schema *schema)
 {
@@ -188,50 +165,40 @@ bool checkup_target_schema(struct checkup *checkup, const struct target *target,
         return false;
     check_index(&site, column);
     check_triggers(&site);
-    check_reach(&site);
 
     const bool updates_sound = check_updates(&site, column);
     return check_other_names(&site) && updates_sound;
 }
 
-static bool loses_rows(const struct store_config *config, const struct schema *schema,
-                       const struct table *table)
+/* Such a delete is held whenever it reaches the row of another subject. */
+static void check_reach(struct checkup *checkup, const struct table_targets *targets,
+                        const struct table_target *target)
 {
-    for (size_t i = 0; i < config->target_count; i++)
-        if (config->targets[i].action == ACTION_DELETE
-            && schema_table(schema, config->targets[i].schema, config->targets[i].table) == table)
-            return true;
-    return false;
-}
+    const struct table_target *owner =
+        target->table && table_target_deletes(target) ? decide_owner_column(targets, target) : NULL;
 
-/* Whether a target takes the child's rows out of the way before their parent goes. */
-static bool is_cleared(const struct store_config *config, const struct schema *schema,
-                       const struct table *table, const struct foreign_key *key)
-{
-    for (size_t i = 0; i < config->target_count; i++) {
-        const struct target *target = &config->targets[i];
-
-        if (!target_erases(target) || schema_table(schema, target->schema, target->table) != table)
-            continue;
-        if (target->action == ACTION_DELETE)
-            return true;
-        for (size_t j = 0; j < key->column_count; j++)
-            if (schema_column(schema, table, key->columns[j])
-                == schema_column(schema, table, target->column))
-                return true;
-    }
-    return false;
+    if (owner)
+        report(&(struct site){.checkup = checkup, .target = target->target}, SEVERITY_WARNING,
+               "reaches_others",
+               arena_printf(checkup->arena,
+                            "a subject is held if this reaches a row whose \"%s\" names another",
+                            owner->target->column),
+               arena_printf(checkup->arena,
+                            "If that is common, \"unlink\" or \"anonymize\" the rows of \"%s\" "
+                            "instead, and drop this target.",
+                            target->target->via_table));
 }
 
 static void check_foreign_keys(struct checkup *checkup, const struct store_config *config,
-                               const struct schema *schema, const struct table *table)
+                               const struct table_targets *targets, const struct table *table)
 {
     for (size_t i = 0; !table->derived && i < table->foreign_key_count; i++) {
         const struct foreign_key *key = &table->foreign_keys[i];
         const bool cascades = key->on_delete == REACTION_CASCADE;
 
-        if (!key->parent || !(cascades || key->on_delete == REACTION_REFUSE)
-            || !loses_rows(config, schema, key->parent) || is_cleared(config, schema, table, key))
+        /* A key that lets go holds a subject only for retained rows, which there may never be. */
+        if (schema_lets_go(targets->schema, table, key)
+            || !decide_reference_holds(targets, table, key))
             continue;
         checkup_add(
             checkup,
@@ -320,8 +287,16 @@ static void check_ledger_apart(struct checkup *checkup, const struct store_confi
 void checkup_store_schema(struct checkup *checkup, const struct store_config *config,
                           const struct schema *schema)
 {
+    const struct table_targets targets = {
+        schema, ARENA_NEW(checkup->arena, struct table_target, config->target_count),
+        config->target_count};
+
+    for (size_t i = 0; i < targets.count; i++)
+        targets.items[i] = table_target_find(schema, &config->targets[i], checkup->arena);
+    FOR_EACH_TARGET (target, &targets)
+        check_reach(checkup, &targets, target);
     for (size_t i = 0; i < schema->table_count; i++) {
-        check_foreign_keys(checkup, config, schema, &schema->tables[i]);
+        check_foreign_keys(checkup, config, &targets, &schema->tables[i]);
         check_search_index(checkup, config, schema, &schema->tables[i]);
     }
     check_ignored(checkup, config, schema);

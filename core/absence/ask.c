@@ -84,7 +84,8 @@ static bool spare_resembling(const struct round *round, const struct key *held)
 
     for (size_t i = 0; held->type == KEY_TEXT && i < round->count; i++) {
         if (key_resembles(held, &round->keys[i])) {
-            round->presences[i] = PRESENCE_ALIVE;
+            if (round->presences[i] == PRESENCE_UNKNOWN)
+                round->presences[i] = PRESENCE_ALIVE;
             any = true;
         }
     }
@@ -93,7 +94,7 @@ static bool spare_resembling(const struct round *round, const struct key *held)
 
 /* Marks the keys that an answer stands for; false if it stands for none. */
 static bool take_answer(const struct round *round, const struct set *asked, struct value held,
-                        bool *canary_seen)
+                        bool undecided, bool *canary_seen)
 {
     struct key key;
     size_t number = 0;
@@ -103,14 +104,14 @@ static bool take_answer(const struct round *round, const struct set *asked, stru
     const bool canary = key_equal(&key, &round->canary->key);
     const bool exact = key_set_find(asked, &key, &number);
     *canary_seen |= canary;
-    if (exact)
-        round->presences[number] = PRESENCE_ALIVE;
+    if (exact && round->presences[number] != PRESENCE_ALIVE)
+        round->presences[number] = undecided ? PRESENCE_UNDECIDED : PRESENCE_ALIVE;
     if ((exact || canary) && !round->question.strict)
         return true;
     return spare_resembling(round, &key) || exact || key_resembles(&key, &round->canary->key);
 }
 
-static bool judge(const struct round *round, struct values held, enum reply *reply,
+static bool judge(const struct round *round, const struct truth_answer *answer, enum reply *reply,
                   struct error *err)
 {
     struct set asked = key_set(round->oracle->kind->key_type);
@@ -119,8 +120,9 @@ static bool judge(const struct round *round, struct values held, enum reply *rep
 
     for (size_t i = 0; i < round->count; i++)
         key_set_add(&asked, &round->keys[i]);
-    for (size_t i = 0; expected && i < held.count; i++)
-        expected = take_answer(round, &asked, held.items[i], &canary_seen);
+    for (size_t i = 0; expected && i < answer->held.count; i++)
+        expected = take_answer(round, &asked, answer->held.items[i],
+                               answer->undecided && answer->undecided[i], &canary_seen);
     set_free(&asked);
     if (!expected) {
         error_set(err, ERROR_PERMANENT, "a reply holds an id that was not asked for");
@@ -129,7 +131,7 @@ static bool judge(const struct round *round, struct values held, enum reply *rep
     }
     *reply = canary_seen ? REPLY_WHOLE : REPLY_WITHOUT_CANARY;
     for (size_t i = 0; canary_seen && i < round->count; i++)
-        if (round->presences[i] != PRESENCE_ALIVE)
+        if (round->presences[i] == PRESENCE_UNKNOWN)
             round->presences[i] = PRESENCE_ABSENT;
     return true;
 }
@@ -149,7 +151,7 @@ static bool ask_once(struct round *round, enum reply *reply, struct error *err)
     asked.items[asked.count++] = round->canary->stored;
     *reply = REPLY_REFUSED;
     const bool ok = oracle_send(round->oracle, round->truth, asked, &arena, &answer, err)
-                    && (answer.refused || judge(round, answer.held, reply, err));
+                    && (answer.refused || judge(round, &answer, reply, err));
     arena_free(&arena);
     return ok;
 }

@@ -136,7 +136,7 @@ static bool review_by_asking(struct oracle *oracle, const struct set *set, struc
             continue;
         ok = pose_widely(oracle, (struct question){form, true}, keys, set->count, presences, err);
         for (size_t i = 0; ok && i < set->count; i++)
-            if (presences[i] == PRESENCE_ALIVE)
+            if (presences[i] == PRESENCE_ALIVE || presences[i] == PRESENCE_UNDECIDED)
                 bits_add(living, i);
     }
     free(keys);

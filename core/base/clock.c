@@ -15,12 +15,22 @@ int64_t clock_now(void)
     return now.tv_sec;
 }
 
-int64_t clock_elapsed_ms(void)
+static int64_t read_ms(clockid_t clock)
 {
     struct timespec now;
 
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (int64_t)now.tv_sec * SECOND_MS + now.tv_nsec / 1000000;
+}
+
+int64_t clock_elapsed_ms(void)
+{
+    return read_ms(CLOCK_MONOTONIC);
+}
+
+int64_t clock_uptime_ms(void)
+{
+    return read_ms(CLOCK_BOOTTIME);
 }
 
 struct time_text clock_timestamp(int64_t instant)

@@ -6,6 +6,9 @@
 
 enum { SECOND_MS = 1000, MINUTE_SECONDS = 60, HOUR_SECONDS = 3600, DAY_SECONDS = 86400 };
 
+/* By so much the clocks of two hosts may differ without either being wrong. */
+enum { CLOCK_SKEW_SECONDS = 60 };
+
 struct time_text {
     char text[32];
 };
@@ -14,6 +17,9 @@ int64_t clock_now(void);
 
 /* From an arbitrary start; never goes back. */
 int64_t clock_elapsed_ms(void);
+
+/* The same, but it goes on while the host is suspended. */
+int64_t clock_uptime_ms(void);
 
 /* 2026-12-25T04:00:00Z */
 struct time_text clock_timestamp(int64_t instant);

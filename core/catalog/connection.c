@@ -142,6 +142,12 @@ bool catalog_same_database(const struct driver *driver, const struct settings *a
     return true;
 }
 
+bool catalog_holds_truth(const struct store_config *config, const struct subject_kind *kind)
+{
+    return kind->driver == config->driver
+           && catalog_same_database(config->driver, &kind->truth, &config->settings);
+}
+
 static bool try_secrets(const struct settings *settings, const struct driver *driver,
                         const struct setting *of_role, struct error *err)
 {

@@ -1,337 +1,240 @@
 #include "core/erase/erasure.h"
 
-#include "core/absence.h"
 #include "core/access.h"
 #include "core/base/clock.h"
 #include "core/base/log.h"
-#include "core/base/retry.h"
 #include "core/base/stop.h"
 #include "core/base/text.h"
-#include "core/erase/intent.h"
+#include "core/erase/attempt.h"
+#include "core/erase/recovery.h"
 
-#include <strings.h>
+#include <string.h>
 
-/* One try at the subjects of a range that have no fate yet. */
-struct attempt {
-    struct erasure *erasure;
-    const struct subject *subjects;
-    enum fate *fates;
-    size_t first;
-    size_t end;
-    struct retry retry;
-    bool doubted; /* an earlier try may yet take effect */
-
-    struct arena arena;
-    size_t *places; /* of the batch's subjects among the caller's */
-    struct batch batch;
-    struct plan plan;
-    struct tally before;
-    struct tally after;
+/* Beyond these, the trouble is taken to be the store's and no subject's own. */
+enum {
+    MOST_MS_OF_CONFLICTS = 60 * SECOND_MS, /* locks and changes, with no batch between them */
+    MOST_SLOW_PLANS = 3,                   /* of single subjects, likewise */
 };
 
-static void clear(struct attempt *attempt)
-{
-    batch_free(&attempt->batch);
-    tally_free(&attempt->before);
-    tally_free(&attempt->after);
-    arena_free(&attempt->arena);
-}
+/* One pass through the candidates. After a refusal it halves the suspects until one is left. */
+struct pass {
+    struct attempt attempt;
+    size_t next;      /* all candidates before it have had their turn */
+    size_t size;      /* seeds in the next batch */
+    size_t ceiling;   /* the size that is known not to be too large */
+    size_t suspects;  /* among so many of the next seeds, one is at fault; 0 if unknown */
+    size_t cleared;   /* seeds since the last one that was set aside */
+    bool repeated;    /* a lone subject has had its second chance */
+    int64_t stuck_at; /* when the first subject was set aside since a batch last ended */
+    size_t slow_plans;
+};
 
-static void gather(struct attempt *attempt)
+static bool choose_seeds(struct pass *pass)
 {
-    size_t count = 0;
+    struct attempt *attempt = &pass->attempt;
+    const struct candidates *candidates = &attempt->erasure->candidates;
+    struct subject subject;
 
-    clear(attempt);
-    struct subject *open =
-        ARENA_NEW(&attempt->arena, struct subject, attempt->end - attempt->first);
-    attempt->places = ARENA_NEW(&attempt->arena, size_t, attempt->end - attempt->first);
-    for (size_t i = attempt->first; i < attempt->end; i++) {
-        if (attempt->fates[i] == FATE_UNFINISHED) {
-            open[count] = attempt->subjects[i];
-            attempt->places[count++] = i;
-        }
+    attempt->member_count = 0;
+    for (size_t i = pass->next; i < candidates->count && attempt->member_count < pass->size; i++) {
+        if (candidates->fates[i] == FATE_UNFINISHED
+            && candidates->get(candidates->context, i, &subject))
+            attempt_add(attempt, i);
+        else if (!attempt->member_count)
+            pass->next = i + 1;
     }
-    batch_init(&attempt->batch, attempt->erasure->store->config, open, count,
-               attempt->erasure->habits);
+    attempt->seeds = attempt->member_count;
+    return attempt->seeds > 0;
 }
 
-static void note_obstacle(struct erasure *erasure, const struct obstacle *obstacle, size_t place)
+static void start_afresh(struct pass *pass)
 {
-    const char *store = erasure->store->config->name;
-    struct buffer reason = {0};
-    size_t i = 0;
-
-    if (erasure->holds)
-        tally_add(erasure->holds, obstacle->target, place, 1);
-    buffer_printf(&reason, "store \"%s\": %s", store, obstacle->reason);
-    while (i < erasure->obstacle_count && !text_equal(erasure->obstacles[i].reason, reason.bytes))
-        i++;
-    if (i == erasure->obstacle_count)
-        *ARENA_PUSH(&erasure->arena, erasure->obstacles, erasure->obstacle_count) = (struct block){
-            obstacle->kind == OBSTACLE_FOREIGN_KEY ? "foreign_key" : "reaches_others",
-            arena_string(&erasure->arena, reason.bytes),
-            arena_string(&erasure->arena, obstacle->release)};
-    buffer_free(&reason);
+    pass->attempt.retry = store_retries(pass->attempt.erasure->store->config);
+    pass->attempt.waiting_since = 0;
+    pass->repeated = false;
 }
 
-/* Gives whether any subject has left the batch. */
-static bool hold_obstructed(struct attempt *attempt)
+static void clear_seeds(struct pass *pass, size_t seeds)
 {
-    const bool holds = attempt->erasure->mode != ERASURE_COUNT;
+    pass->suspects -= MIN(seeds, pass->suspects);
+    pass->size = pass->suspects ? (pass->suspects + 1) / 2 : MIN(2 * pass->size, pass->ceiling);
+    pass->cleared += seeds;
+    pass->stuck_at = 0;
+    pass->slow_plans = 0;
+    start_afresh(pass);
+}
 
-    for (size_t i = 0; i < attempt->plan.obstacle_count; i++) {
-        const struct obstacle *obstacle = &attempt->plan.obstacles[i];
-
-        note_obstacle(attempt->erasure, obstacle, attempt->places[obstacle->subject]);
-        if (holds)
-            attempt->fates[attempt->places[obstacle->subject]] = FATE_HELD;
+static void split(struct pass *pass, const struct error *err)
+{
+    pass->size = (pass->attempt.seeds + 1) / 2;
+    if (err->kind == ERROR_TOO_LARGE) {
+        pass->ceiling = pass->size;
+    } else {
+        pass->suspects = pass->attempt.seeds;
+        pass->attempt.isolating = true;
     }
-    return holds && attempt->plan.obstacle_count;
+    log_detail("%s; trying %zu at a time", err->message, pass->size);
+    start_afresh(pass);
 }
 
-static bool confirm_kind(struct attempt *attempt, const struct subject_kind *kind, bool *spared,
-                         struct error *err)
+/* The seed cannot go, whether the fault is its own or that of a subject whom it needs. */
+static bool set_aside(struct pass *pass, const struct error *err)
 {
-    const struct batch *batch = &attempt->batch;
-    struct key *keys = ARENA_NEW(&attempt->arena, struct key, batch->count);
-    enum presence *presences = ARENA_NEW(&attempt->arena, enum presence, batch->count);
-    size_t count = 0;
+    struct attempt *attempt = &pass->attempt;
+    const struct store *store = attempt->erasure->store;
+    /* The store's name goes before each cause when it is told. */
+    const size_t named = strlen("store \"\": ") + strlen(store->config->name);
 
-    for (size_t i = 0; i < batch->count; i++)
-        if (batch->subjects[i].kind == kind)
-            keys[count++] = batch->subjects[i].key;
-    if (!oracle_confirm(session_oracle(attempt->erasure->session, kind), keys, count, presences,
-                        err))
+    pass->stuck_at = pass->stuck_at ? pass->stuck_at : clock_elapsed_ms();
+    pass->slow_plans += !attempt->planned;
+    if (pass->slow_plans > MOST_SLOW_PLANS
+        || (err->kind == ERROR_TRANSIENT
+            && clock_elapsed_ms() - pass->stuck_at > MOST_MS_OF_CONFLICTS))
         return false;
-    for (size_t i = 0; i < batch->count; i++) {
-        if (batch->subjects[i].kind == kind && *presences++ != PRESENCE_ABSENT) {
-            attempt->fates[attempt->places[i]] = FATE_ALIVE;
-            *spared = true;
+    attempt_blame(attempt, attempt->members[0],
+                  (struct cause){.table = attempt->table,
+                                 .reason = err->message + MIN(named, strlen(err->message)),
+                                 .remedy = err->hint,
+                                 .kind = err->kind});
+    pass->ceiling = store_batch_size(store);
+    pass->size = MIN(MAX(pass->cleared, 1), pass->ceiling);
+    pass->suspects = 0;
+    pass->cleared = 0;
+    start_afresh(pass);
+    return true;
+}
+
+/* Whether the same seeds should have another try. The search for a subject at fault does not stop
+ * for backoffs: the whole batch has had them. */
+static bool repeats(struct pass *pass, struct error *err)
+{
+    struct attempt *attempt = &pass->attempt;
+
+    if (err->kind != ERROR_TRANSIENT || attempt->retry.left <= 0)
+        return false;
+    if (attempt->setback == SETBACK_STORE
+        || (attempt->setback == SETBACK_SUBJECT && !attempt->isolating))
+        return retry_wait(&attempt->retry, err);
+    if (attempt->isolating
+        && (attempt->seeds > 1 || (attempt->setback == SETBACK_SUBJECT && pass->repeated)))
+        return false;
+    log_detail("%s; planning again", err->message);
+    pass->repeated = true;
+    attempt->retry.left--;
+    return true;
+}
+
+/* Gives false if the store has failed. */
+static bool overcome(struct pass *pass, struct error *err)
+{
+    const struct attempt *attempt = &pass->attempt;
+    const bool own = attempt->setback != SETBACK_STORE;
+    const bool divisible =
+        own || (err->kind == ERROR_TOO_LARGE && !attempt->erasure->store->atomic);
+
+    if (repeats(pass, err))
+        return true;
+    if (err->kind == ERROR_STOPPED || !divisible)
+        return false;
+    if (attempt->seeds == 1)
+        return own && set_aside(pass, err);
+    split(pass, err);
+    return true;
+}
+
+static bool work_through(struct pass *pass, struct error *err)
+{
+    struct erasure *erasure = pass->attempt.erasure;
+    const struct store_config *config = erasure->store->config;
+    enum attempt_end end = ATTEMPT_AGAIN;
+
+    pass->next = 0;
+    pass->size = pass->ceiling;
+    start_afresh(pass);
+    while (choose_seeds(pass)) {
+        const size_t seeds = pass->attempt.seeds;
+
+        if (end == ATTEMPT_ENDED && erasure->mode == ERASURE_ERASE
+            && !stop_sleep(settings_ms(&config->settings, "rest"), err))
+            return false;
+        log_progress("store \"%s\": batch %zu", config->name, erasure->batches + 1);
+        end = attempt_run(&pass->attempt, err);
+        if (end == ATTEMPT_FAILED || (end == ATTEMPT_SET_BACK && !overcome(pass, err)))
+            return false;
+        if (end == ATTEMPT_ENDED) {
+            erasure->batches++;
+            clear_seeds(pass, seeds);
         }
     }
     return true;
 }
 
-static bool confirm(struct attempt *attempt, bool *spared, struct error *err)
+/* A row that names nobody may still have gone with a later batch. */
+static bool release_holds(struct erasure *erasure)
 {
-    const struct catalog *catalog = attempt->erasure->session->catalog;
-    const enum confirmation confirmation = attempt->erasure->confirmation;
+    bool any = false;
 
-    for (size_t i = 0; confirmation != CONFIRM_NONE && i < catalog->kind_count; i++)
-        if ((confirmation == CONFIRM_ALL || catalog->kinds[i].key_type == KEY_INTEGER)
-            && !confirm_kind(attempt, &catalog->kinds[i], spared, err))
-            return false;
-    return true;
-}
-
-/* A subject that leaves the batch may be the obstacle of another, so each departure starts over.
- * The truth always has the last word. */
-static bool prepare(struct attempt *attempt, struct error *err)
-{
-    struct store *store = attempt->erasure->store;
-
-    for (bool changed = true; changed;) {
-        gather(attempt);
-        if (!attempt->batch.count)
-            return true;
-        if (!stop_check(err)
-            || !store_plan(store, &attempt->batch, &attempt->arena, &attempt->plan, err))
-            return false;
-        changed = hold_obstructed(attempt);
-        if (!changed
-            && !(store_count(store, &attempt->batch, &attempt->plan, &attempt->before, err)
-                 && confirm(attempt, &changed, err)))
-            return false;
+    for (size_t i = 0; i < erasure->cause_count; i++) {
+        any |= erasure->causes[i].guard != NULL;
+        erasure->causes[i].subjects *= !erasure->causes[i].guard;
     }
-    return true;
+    for (size_t i = 0; any && i < erasure->candidates.count; i++)
+        if (erasure->candidates.fates[i] == FATE_HELD)
+            erasure->candidates.fates[i] = FATE_UNFINISHED;
+    return any;
 }
 
-static void add_detail(const struct attempt *attempt, const struct tally_item *item, int64_t rows)
+bool erasure_apply(struct erasure *erasure, struct error *err)
 {
-    if (attempt->erasure->detail)
-        tally_add(attempt->erasure->detail, item->target, attempt->places[item->subject], rows);
-}
-
-/* Ends a batch in which nothing is erased. */
-static void take_count(struct attempt *attempt, enum fate fate)
-{
-    for (size_t i = 0; i < attempt->before.count; i++) {
-        const struct tally_item *item = &attempt->before.items[i];
-
-        attempt->erasure->rows[item->target] += item->rows;
-        add_detail(attempt, item, item->rows);
-    }
-    for (size_t i = 0; i < attempt->batch.count; i++)
-        attempt->fates[attempt->places[i]] = fate;
-}
-
-static bool has_work(const struct attempt *attempt, const struct tally *tally)
-{
-    for (size_t i = 0; i < tally->count; i++)
-        if (target_erases(&attempt->batch.config->targets[tally->items[i].target]))
-            return true;
-    return false;
-}
-
-/* Subjects that still have rows get the fate `remaining`. Their retained rows wait with them. */
-static void take_outcome(struct attempt *attempt, enum fate remaining)
-{
-    const struct target *targets = attempt->batch.config->targets;
-    const bool *remains = subjects_with_rows(&attempt->batch, &attempt->after, &attempt->arena);
-
-    for (size_t i = 0; i < attempt->before.count; i++)
-        if (target_erases(&targets[attempt->before.items[i].target]))
-            add_detail(attempt, &attempt->before.items[i], attempt->before.items[i].rows);
-    for (size_t i = 0; i < attempt->after.count; i++) {
-        const struct tally_item *item = &attempt->after.items[i];
-
-        if (target_erases(&targets[item->target])) {
-            add_detail(attempt, item, -item->rows);
-        } else if (!remains[item->subject] || remaining != FATE_UNFINISHED) {
-            attempt->erasure->rows[item->target] += item->rows;
-            add_detail(attempt, item, item->rows);
-        }
-    }
-    for (size_t i = 0; i < attempt->batch.count; i++)
-        attempt->fates[attempt->places[i]] = remains[i] ? remaining : FATE_GONE;
-}
-
-static int64_t rows_of(const struct tally *tally, size_t target)
-{
-    int64_t rows = 0;
-
-    for (size_t i = 0; i < tally->count; i++)
-        rows += tally->items[i].target == target ? tally->items[i].rows : 0;
-    return rows;
-}
-
-static bool verify_retained(const struct attempt *attempt, struct error *err)
-{
-    const struct store_config *config = attempt->batch.config;
-
-    for (size_t i = 0; i < config->target_count; i++) {
-        if (target_erases(&config->targets[i])
-            || rows_of(&attempt->after, i) >= rows_of(&attempt->before, i))
-            continue;
-        error_set(err, ERROR_PERMANENT, "retained rows of \"%s\" went during the erasure",
-                  config->targets[i].label);
-        return error_hint(err, "Look for a trigger or an \"after\" statement that removes them.");
-    }
-    return true;
-}
-
-/* After a failed call: finds out what it did, and whether to try again. The look waits out the
- * backoff, because a call whose reply was lost may still be at work. */
-static bool look_up(struct attempt *attempt, enum erase_outcome outcome, bool *again,
-                    struct error *err)
-{
+    struct pass pass = {.attempt.erasure = erasure, .ceiling = store_batch_size(erasure->store)};
+    bool ok = work_through(&pass, err);
     struct error unreported;
 
-    *again = retry_wait(&attempt->retry, err)
-             || (err->kind == ERROR_TOO_LARGE && attempt->batch.count > 1);
-    if (outcome == ERASE_NOT_DONE) {
-        for (size_t i = 0; i < attempt->before.count; i++) {
-            const struct tally_item *item = &attempt->before.items[i];
-
-            tally_add(&attempt->after, item->target, item->subject, item->rows);
-        }
-        return true;
-    }
-    attempt->doubted = true;
-    return store_count(attempt->erasure->store, &attempt->batch, &attempt->plan, &attempt->after,
-                       &unreported)
-           && (*again || outcome == ERASE_PARTLY || !has_work(attempt, &attempt->after));
+    if (ok && erasure->mode == ERASURE_ERASE && erasure->batches > 1 && release_holds(erasure))
+        ok = work_through(&pass, err);
+    const struct recovery recovery = {.session = erasure->session,
+                                      .custody = custody_of(erasure->origin),
+                                      .known = pass.attempt.doubted,
+                                      .known_count = pass.attempt.doubted_count,
+                                      .habits = erasure->habits,
+                                      .erased = erasure->rows};
+    if (erasure->in_doubt && (ok || erasure->batches))
+        ok &= recovery_close(&recovery, erasure->store, &erasure->in_doubt, ok ? err : &unreported);
+    attempt_free(&pass.attempt);
+    return ok;
 }
 
-enum verdict { VERDICT_FAILED, VERDICT_ENDED, VERDICT_AGAIN };
-
-/* An intent whose result cannot be learnt stays open, for the next run to close. */
-static enum verdict carry_out(struct attempt *attempt, const struct intent *intent,
-                              struct error *err)
+void erasure_free(struct erasure *erasure)
 {
-    struct erasure *erasure = attempt->erasure;
-    struct store *store = erasure->store;
-    const struct store_config *config = store->config;
-    struct erase_result result = {.rows =
-                                      ARENA_NEW(&attempt->arena, int64_t, config->target_count)};
-    struct aftermath aftermath = {.batch = &attempt->batch, .left = &attempt->after};
-    bool again = false;
-
-    for (size_t i = 0; i < config->target_count; i++)
-        result.rows[i] = ROWS_UNTOLD;
-    const bool done =
-        store->operations->erase(store, &attempt->batch, &attempt->plan, &result, err);
-    if (!done)
-        store_error(config, err);
-    if (done ? !store_count(store, &attempt->batch, &attempt->plan, &attempt->after, err)
-             : !look_up(attempt, result.outcome, &again, err))
-        return VERDICT_FAILED;
-
-    aftermath.told = done && !attempt->doubted ? result.rows : NULL;
-    aftermath.restorable_until = store_restorable_until(store);
-    erasure->restorable_until = MAX(erasure->restorable_until, aftermath.restorable_until);
-    if (!intent_close(intent, erasure->session, &aftermath, erasure->rows, err))
-        return VERDICT_FAILED;
-    take_outcome(attempt, done ? FATE_REMAINS : FATE_UNFINISHED);
-    if (done || !has_work(attempt, &attempt->after))
-        return verify_retained(attempt, err) ? VERDICT_ENDED : VERDICT_FAILED;
-    return again ? VERDICT_AGAIN : VERDICT_FAILED;
+    arena_free(&erasure->arena);
 }
 
-static enum verdict try_batch(struct attempt *attempt, struct error *err)
+bool erasure_confirms(const struct erasure *erasure, const struct subject_kind *kind)
 {
-    struct erasure *erasure = attempt->erasure;
-    const struct intent_draft draft = {erasure->origin, &attempt->batch, &attempt->before,
-                                       erasure->first};
-    enum verdict verdict = VERDICT_FAILED;
-    struct intent intent;
-    int64_t returned_rows = 0;
-
-    if (!prepare(attempt, err))
-        return err->kind == ERROR_TOO_LARGE && attempt->batch.count > 1 ? VERDICT_AGAIN
-                                                                        : VERDICT_FAILED;
-    if (erasure->mode != ERASURE_ERASE || !has_work(attempt, &attempt->before)) {
-        take_count(attempt, erasure->mode == ERASURE_ERASE ? FATE_GONE : FATE_COUNTED);
-        return VERDICT_ENDED;
-    }
-    if (!stop_check(err) || (erasure->gate && !erasure->gate(erasure->session, err)))
-        return VERDICT_FAILED;
-    log_detail("store \"%s\": erasing %zu subject%s", erasure->store->config->name,
-               attempt->batch.count, text_plural((long long)attempt->batch.count));
-    if (intent_open(&intent, erasure->session, &draft, &returned_rows, err))
-        verdict = carry_out(attempt, &intent, err);
-    if (verdict == VERDICT_ENDED)
-        erasure->returned_rows += returned_rows;
-    intent_free(&intent);
-    return verdict;
+    return erasure->confirmation == CONFIRM_ALL
+           || (erasure->confirmation == CONFIRM_INTEGER_KEYS && kind->key_type == KEY_INTEGER);
 }
 
-bool erasure_apply(struct erasure *erasure, const struct subject *subjects, size_t count,
-                   enum fate *fates, struct error *err)
+const struct cause *erasure_cause(const struct erasure *erasure, size_t number)
 {
-    const struct settings *settings = &erasure->store->config->settings;
-    struct attempt attempt = {.erasure = erasure, .subjects = subjects, .fates = fates};
-    size_t size = store_batch_size(erasure->store);
-    enum verdict verdict = VERDICT_ENDED;
+    return &erasure->causes[erasure->first_causes[number] - 1];
+}
 
-    for (size_t i = 0; i < count; i++)
-        fates[i] = FATE_UNFINISHED;
-    while (verdict != VERDICT_FAILED && attempt.first < count) {
-        if (verdict == VERDICT_ENDED) {
-            attempt.retry = (struct retry){.left = settings_integer(settings, "retries")};
-            if (erasure->batches++ && erasure->mode == ERASURE_ERASE
-                && !stop_sleep(settings_ms(settings, "rest"), err))
-                break;
-        }
-        attempt.end = MIN(attempt.first + size, count);
-        verdict = try_batch(&attempt, err);
-        if (verdict == VERDICT_ENDED)
-            attempt.first = attempt.end;
-        else if (verdict == VERDICT_AGAIN && err->kind == ERROR_TOO_LARGE)
-            size = (attempt.end - attempt.first + 1) / 2;
+bool erasure_note_set_aside(const struct erasure *erasure)
+{
+    bool any = false;
+
+    for (const struct cause *cause = erasure->causes;
+         cause < erasure->causes + erasure->cause_count; cause++) {
+        if (cause->guard)
+            continue;
+        notes_set_aside(&erasure->session->notes,
+                        (struct set_aside){erasure->store->config->name, cause->table,
+                                           cause->reason, cause->remedy, cause->subjects},
+                        cause->kind);
+        any = true;
     }
-    clear(&attempt);
-    return attempt.first == count;
+    return any;
 }
 
 bool erasure_settle(struct session *session, struct store *store)
@@ -351,20 +254,4 @@ bool erasure_remains_error(const struct store_config *config, size_t subjects, s
               config->name, subjects, text_plural((long long)subjects));
     return error_hint(err, "Run again. If they stay, look for a trigger that keeps them, a writer "
                            "that adds them, or a service that is slow to confirm.");
-}
-
-enum rank erasure_rank(const struct store_config *config)
-{
-    if (!store_lists_keys(config))
-        return RANK_UNLISTABLE;
-    for (size_t i = 0; i < config->target_count; i++) {
-        const struct target *target = &config->targets[i];
-
-        if (!target->table || !target_has_keys(target))
-            continue;
-        const char *table = json_string(target->kind->truth.json, "table");
-        if (table && strcasecmp(table, target->table) == 0)
-            return RANK_TRUTH;
-    }
-    return RANK_ORDINARY;
 }

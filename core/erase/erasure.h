@@ -1,9 +1,15 @@
-/* The one path by which rows go, for sweeps, requests and replays alike:
- * plan, count, confirm, intent, erase, verify, outcome. */
+/* The one path by which rows go, for sweeps, requests and replays alike. It cuts the candidates
+ * into batches (attempt.h says what becomes of one), and narrows a batch that is refused down to
+ * the subjects at fault, so that the others go.
+ *
+ *     erasure_apply()   gives each candidate its fate, also after an error
+ *     erasure_cause()   says why one was held or set aside
+ *     erasure_free()
+ */
 #pragma once
 
+#include "core/erase/decide.h"
 #include "core/evidence.h"
-#include "core/store.h"
 
 enum erasure_mode {
     ERASURE_COUNT,    /* counts the rows, even of subjects that would be held */
@@ -14,53 +20,59 @@ enum erasure_mode {
 /* Which subjects must be confirmed absent. The others go even if they are alive. */
 enum confirmation { CONFIRM_ALL, CONFIRM_INTEGER_KEYS, CONFIRM_NONE };
 
-enum fate {
-    FATE_UNFINISHED, /* an error came first */
-    FATE_ALIVE,
-    FATE_HELD,
-    FATE_COUNTED,
-    FATE_REMAINS, /* erased, but the verifying query still found rows */
-    FATE_GONE,
+/* Why subjects were held or set aside. */
+struct cause {
+    const char *guard; /* NULL if they were set aside */
+    const char *table; /* may be NULL */
+    const char *reason;
+    const char *remedy;
+    enum error_kind kind;
+    size_t subjects;
 };
 
 struct erasure {
     struct session *session;
     struct store *store;
+    struct candidates candidates;
     enum origin origin;
     enum erasure_mode mode;
     enum confirmation confirmation;
     const struct habits *habits; /* by target; may be NULL */
     const bool *first;           /* likewise: whether this is the target's first sweep */
+    bool in_doubt;               /* the store has an open intent, to be closed afterwards */
 
     /* Asked before each batch, and may refuse it. May be NULL. */
     bool (*gate)(struct session *session, struct error *err);
 
-    /* Sums over all calls. Rows are those erased or, if none are to be, counted. */
+    /* Rows are those erased or, if none are to be, counted. */
     int64_t *rows; /* by target; the caller's */
     int64_t returned_rows;
     int64_t restorable_until;
     size_t batches;
 
-    /* If set, it takes the same rows by the subjects' places in the last call. */
+    /* If set, it takes the same rows by the candidates' numbers. */
     struct tally *detail;
-    /* If set, it takes a row for each target and subject that ran into an obstacle. */
-    struct tally *holds;
-    struct block *obstacles; /* one for each reason */
-    size_t obstacle_count;
-    struct arena arena; /* the caller frees it */
+
+    struct cause *causes; /* one for each reason */
+    size_t cause_count;
+    uint32_t *first_causes; /* by candidate: an index, plus one */
+    struct arena arena;
 };
 
-/* Works through distinct subjects in batches, and gives each its fate, also after an error. */
-bool erasure_apply(struct erasure *erasure, const struct subject *subjects, size_t count,
-                   enum fate *fates, struct error *err);
+bool erasure_apply(struct erasure *erasure, struct error *err);
+void erasure_free(struct erasure *erasure);
+
+bool erasure_confirms(const struct erasure *erasure, const struct subject_kind *kind);
+
+/* For a candidate that was held or set aside. */
+const struct cause *erasure_cause(const struct erasure *erasure, size_t number);
+
+/* Notes the subjects that were set aside, as errors and under `set_aside`. Gives whether any were.
+ */
+bool erasure_note_set_aside(const struct erasure *erasure);
 
 /* Lets the store remove what erased rows left in its files. False after a warning. */
 bool erasure_settle(struct session *session, struct store *store);
 
 /* The error for subjects whose fate is FATE_REMAINS. Gives false. */
 bool erasure_remains_error(const struct store_config *config, size_t subjects, struct error *err);
-
-/* Stores that cannot list their keys go first, while a kill would still leave the keys elsewhere.
- * One that seems to hold a truth's own table goes last. */
-enum rank { RANK_UNLISTABLE, RANK_ORDINARY, RANK_TRUTH, RANKS };
-enum rank erasure_rank(const struct store_config *config);

@@ -96,7 +96,7 @@ static bool is_new(enum burial burial)
 
 /* `burials` go by the buried subjects, in the order of the batch. */
 static void describe_plan(struct intent *intent, const struct intent_draft *draft,
-                          const bool *buried, const enum burial *burials, int64_t *returned_rows)
+                          const bool *buried, const enum burial *burials)
 {
     const struct batch *batch = draft->batch;
     bool *fresh_here = ARENA_NEW(&intent->arena, bool, batch->count);
@@ -113,7 +113,7 @@ static void describe_plan(struct intent *intent, const struct intent_draft *draf
 
         if (!target_erases(&batch->config->targets[item->target]))
             continue;
-        *returned_rows += fresh_here[item->subject] ? 0 : item->rows;
+        intent->returned_rows += fresh_here[item->subject] ? 0 : item->rows;
         backlog[item->subject] &= draft->first && draft->first[item->target];
     }
     for (size_t i = 0; i < batch->count; i++)
@@ -124,7 +124,7 @@ static void describe_plan(struct intent *intent, const struct intent_draft *draf
 }
 
 static bool append_intent(struct intent *intent, struct session *session, enum origin origin,
-                          struct error *err)
+                          struct fact parent_ids, struct error *err)
 {
     struct entry entry = {.kind = "intent", .store = intent->config ? intent->config->name : NULL};
 
@@ -132,15 +132,26 @@ static bool append_intent(struct intent *intent, struct session *session, enum o
     json_add_string(intent->body, "origin", origin_names[origin]);
     json_add_integer(intent->body, "subjects", (int64_t)intent->tombstones.count);
     json_add_string(intent->body, "attached", evidence_digest(intent->tombstones).text);
-    if (!evidence_append(session, &entry, cJSON_Duplicate(intent->body, true),
-                         (struct ledger_change){.tombstones = intent->tombstones}, NULL, err))
+    if (parent_ids.value)
+        json_add_string(intent->body, "parent_ids", parent_ids.name);
+    const struct ledger_change change = {.tombstones = intent->tombstones,
+                                         .facts = &parent_ids,
+                                         .fact_count = parent_ids.value != NULL};
+    if (!evidence_append(session, &entry, cJSON_Duplicate(intent->body, true), change, NULL, err))
         return false;
     intent->seq = entry.seq;
+    intent->at = entry.at;
+    intent->own = true;
     return true;
 }
 
+const char *intent_parent_ids(const struct intent *intent)
+{
+    return json_string(intent->body, "parent_ids");
+}
+
 bool intent_open(struct intent *intent, struct session *session, const struct intent_draft *draft,
-                 int64_t *returned_rows, struct error *err)
+                 struct error *err)
 {
     *intent = (struct intent){.config = draft->batch->config, .body = cJSON_CreateObject()};
     const bool *buried = subjects_with_rows(draft->batch, draft->rows, &intent->arena);
@@ -150,15 +161,19 @@ bool intent_open(struct intent *intent, struct session *session, const struct in
     if (!session->ledger->operations->burials(session->ledger, intent->tombstones,
                                               intent->config->name, burials, err))
         return false;
-    describe_plan(intent, draft, buried, burials, returned_rows);
-    return append_intent(intent, session, draft->origin, err);
+    describe_plan(intent, draft, buried, burials);
+    json_add_integer(intent->body, "planned_after", draft->planned_after);
+    return append_intent(intent, session, draft->origin, draft->parent_ids, err);
 }
 
 bool intent_load(struct intent *intent, struct session *session, const struct store_config *config,
                  const struct entry *entry, const cJSON *body, struct error *err)
 {
-    *intent =
-        (struct intent){.config = config, .seq = entry->seq, .body = cJSON_Duplicate(body, true)};
+    *intent = (struct intent){.config = config,
+                              .seq = entry->seq,
+                              .at = entry->at,
+                              .own = text_equal(entry->run, session->id),
+                              .body = cJSON_Duplicate(body, true)};
     return session->ledger->operations->attached(session->ledger, entry->seq, &intent->arena,
                                                  &intent->tombstones, err);
 }
@@ -217,7 +232,9 @@ static struct target_sum went(const struct closing *closing, const cJSON *planne
     const int64_t *told = closing->aftermath->told;
     const bool exact = told && told[index] != ROWS_UNTOLD
                        && target_erases(&closing->intent->config->targets[index]);
-    return (struct target_sum){exact ? told[index] : MAX(all.rows - closing->left[index].rows, 0),
+    const int64_t others = closing->left[index].rows
+                           + (closing->aftermath->taken ? closing->aftermath->taken[index] : 0);
+    return (struct target_sum){exact ? told[index] : MAX(all.rows - others, 0),
                                MAX(all.subjects - closing->left[index].subjects, 0)};
 }
 
@@ -272,8 +289,11 @@ static bool append_outcome(struct closing *closing, struct session *session, int
     json_add_string(closing->body, "restorable_until",
                     until && closing->rows ? clock_timestamp(until).text : NULL);
     json_add_string(closing->body, "attached", evidence_digest(closing->survivors).text);
-    return evidence_append(session, &entry, closing->body,
-                           (struct ledger_change){.survivors = closing->survivors}, NULL, err);
+    const struct fact no_ids = {intent_parent_ids(intent), NULL};
+    const struct ledger_change change = {.survivors = closing->survivors,
+                                         .facts = &no_ids,
+                                         .fact_count = no_ids.name && closing->aftermath->undone};
+    return evidence_append(session, &entry, closing->body, change, NULL, err);
 }
 
 bool intent_close(const struct intent *intent, struct session *session,
@@ -303,7 +323,7 @@ bool intent_bury(struct session *session, struct hashes subjects, struct error *
     struct intent intent = {.body = cJSON_CreateObject(), .tombstones = subjects};
 
     cJSON_AddArrayToObject(intent.body, "targets");
-    const bool buried = append_intent(&intent, session, ORIGIN_REQUEST, err)
+    const bool buried = append_intent(&intent, session, ORIGIN_REQUEST, (struct fact){0}, err)
                         && intent_close(&intent, session, &(struct aftermath){0}, NULL, err);
     intent_free(&intent);
     return buried;

@@ -3,6 +3,11 @@
 #include "core/access.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
+#include "core/erase/plan.h"
+#include "core/target.h"
+
+/* A batch is sent within so long of its intent, give or take the second of freshness. */
+enum { SENDING_SECONDS = 10, SLACK_SECONDS = 2 };
 
 /* The keys behind an intent's tombstones. */
 struct search {
@@ -11,6 +16,7 @@ struct search {
     bool *found;
     struct subject *subjects;
     size_t count;
+    bool walked;
     struct habits *habits;
     struct arena arena;
 };
@@ -54,107 +60,243 @@ static bool search_store(struct search *search, struct store *store, struct erro
     return true;
 }
 
-/* Which of an intent's subjects it cannot be credited with. */
-struct rivalry {
-    struct ledger *ledger;
+enum custody custody_of(enum origin origin)
+{
+    return origin == ORIGIN_REQUEST ? CUSTODY_REQUESTS : CUSTODY_JOB;
+}
+
+static bool in_custody(const struct recovery *recovery, const cJSON *body)
+{
+    const bool requested = text_equal(json_string(body, "origin"), origin_names[ORIGIN_REQUEST]);
+
+    return requested == (recovery->custody == CUSTODY_REQUESTS);
+}
+
+/* What speaks against crediting an intent with its rows. */
+struct doubts {
+    const struct recovery *recovery;
     const struct intent *intent;
-    bool *missed; /* by tombstone */
+    bool *missed;   /* by tombstone: the subject still has rows, or another batch took them */
+    int64_t *taken; /* by target: the rows that other batches took */
     bool overtaken;
+    bool contested; /* by an open intent of the other lease */
+    struct arena *arena;
 };
 
-static void miss(struct rivalry *rivalry, const struct hash *match)
+static bool read_attached(const struct doubts *doubts, int64_t seq, struct arena *arena,
+                          struct hashes *hashes, struct error *err)
 {
-    if (match)
-        rivalry->missed[match - rivalry->intent->tombstones.items] = true;
+    struct ledger *ledger = doubts->recovery->session->ledger;
+
+    return ledger->operations->attached(ledger, seq, arena, hashes, err);
+}
+
+/* An outcome does not tell its rows by subject, so a shared subject counts as an average one. */
+static void add_taken(struct doubts *doubts, const cJSON *outcome, int64_t shared)
+{
+    const struct store_config *config = doubts->intent->config;
+    const cJSON *went = NULL;
+
+    cJSON_ArrayForEach(went, json_member(outcome, "targets"))
+    {
+        for (size_t i = 0; i < config->target_count; i++)
+            if (target_erases(&config->targets[i])
+                && text_equal(target_id(&config->targets[i]).text, json_string(went, "id")))
+                doubts->taken[i] +=
+                    json_integer(went, "rows") * shared / MAX(json_integer(outcome, "subjects"), 1);
+    }
 }
 
 static bool visit_later_outcome(void *context, const struct entry *entry, const cJSON *body,
                                 struct error *err)
 {
-    struct rivalry *rivalry = context;
-    struct ledger *ledger = rivalry->ledger;
+    struct doubts *doubts = context;
+    const struct hashes own = doubts->intent->tombstones;
     struct arena arena = {0};
     struct hashes buried = {0};
     struct hashes survivors = {0};
+    int64_t shared = 0;
 
-    (void)body;
-    if (!text_equal(entry->store, rivalry->intent->config->name))
+    if (!text_equal(entry->store, doubts->intent->config->name))
         return true;
-    const bool read = ledger->operations->attached(ledger, entry->closes, &arena, &buried, err)
-                      && ledger->operations->attached(ledger, entry->seq, &arena, &survivors, err);
+    const bool read = read_attached(doubts, entry->closes, &arena, &buried, err)
+                      && read_attached(doubts, entry->seq, &arena, &survivors, err);
     for (size_t i = 0; read && i < buried.count; i++) {
-        const struct hash *match = hashes_find(rivalry->intent->tombstones, &buried.items[i]);
+        const struct hash *match = hashes_find(own, &buried.items[i]);
 
         if (match && !hashes_find(survivors, match)) {
-            rivalry->overtaken = true;
-            miss(rivalry, match);
+            doubts->missed[match - own.items] = true;
+            shared++;
         }
     }
+    doubts->overtaken |= shared > 0;
+    if (shared)
+        add_taken(doubts, body, shared);
     arena_free(&arena);
     return read;
 }
 
-/* Since the kill, a request may have erased and counted a sweep's subjects, or the other way round.
- * If all the rest still have rows, the interrupted batch did nothing. */
-static bool find_whether_undone(struct session *session, const struct intent *intent,
-                                struct aftermath *aftermath, struct arena *arena, struct error *err)
+static bool visit_open_intent(void *context, const struct entry *entry, const cJSON *body,
+                              struct error *err)
 {
-    const struct batch *batch = aftermath->batch;
-    const bool *with_rows = subjects_with_rows(batch, aftermath->left, arena);
-    const struct entry_filter later = {
-        .job = session->catalog->job, .kind = "outcome", .after_seq = intent->seq};
-    struct rivalry rivalry = {.ledger = session->ledger,
-                              .intent = intent,
-                              .missed = ARENA_NEW(arena, bool, intent->tombstones.count)};
+    struct doubts *doubts = context;
+    struct hashes buried = {0};
 
-    if (!evidence_each(session, later, visit_later_outcome, &rivalry, err))
+    if (doubts->recovery->alone || in_custody(doubts->recovery, body)
+        || !text_equal(entry->store, doubts->intent->config->name))
+        return true;
+    if (!read_attached(doubts, entry->seq, doubts->arena, &buried, err))
         return false;
-    for (size_t i = 0; i < batch->count; i++) {
-        const struct hash hash = session_hash(session, &batch->subjects[i]);
-
-        miss(&rivalry, with_rows[i] ? hashes_find(intent->tombstones, &hash) : NULL);
-    }
-    aftermath->undone = rivalry.overtaken;
-    for (size_t i = 0; i < intent->tombstones.count; i++)
-        aftermath->undone &= rivalry.missed[i];
+    for (size_t i = 0; i < buried.count; i++)
+        doubts->contested |= hashes_find(doubts->intent->tombstones, &buried.items[i]) != NULL;
     return true;
 }
 
-static bool close_from_count(const struct recovery *recovery, struct store *store,
-                             const struct intent *intent, struct search *search, struct error *err)
+/* The store is read first, then the open intents, then the outcomes: a batch that took rows before
+ * the first of these is found by one of the others. */
+static bool gather_doubts(struct doubts *doubts, const struct aftermath *aftermath,
+                          struct error *err)
 {
-    struct batch batch;
-    struct plan plan;
-    struct tally left = {0};
-    struct aftermath aftermath = {&batch, &left, .restorable_until = store_restorable_until(store)};
+    struct session *session = doubts->recovery->session;
+    const struct intent *intent = doubts->intent;
+    const int64_t planned_after = json_integer(intent->body, "planned_after");
+    const struct entry_filter open = {.job = session->catalog->job, .open_intents = true};
+    const struct entry_filter later = {.job = session->catalog->job,
+                                       .kind = "outcome",
+                                       .after_seq = planned_after ? planned_after : intent->seq};
+    const bool *with_rows = subjects_with_rows(aftermath->batch, aftermath->left, doubts->arena);
 
-    batch_init(&batch, store->config, search->subjects, search->count, search->habits);
-    const bool closed =
-        (!batch.count
-         || (store_plan(store, &batch, &search->arena, &plan, err)
-             && store_count(store, &batch, &plan, &left, err)))
-        && find_whether_undone(recovery->session, intent, &aftermath, &search->arena, err)
-        && intent_close(intent, recovery->session, &aftermath, NULL, err);
-    tally_free(&left);
-    batch_free(&batch);
-    return closed;
+    for (size_t i = 0; i < aftermath->batch->count; i++) {
+        const struct hash hash = session_hash(session, &aftermath->batch->subjects[i]);
+        const struct hash *match = with_rows[i] ? hashes_find(intent->tombstones, &hash) : NULL;
+
+        if (match)
+            doubts->missed[match - intent->tombstones.items] = true;
+    }
+    return evidence_each(session, open, visit_open_intent, doubts, err)
+           && evidence_each(session, later, visit_later_outcome, doubts, err);
 }
 
-static bool close_intent(const struct recovery *recovery, struct store *store,
-                         const struct intent *intent, struct error *err)
+/* The planned rows that are missing, less those that are not. */
+static int64_t weigh_rows(const struct doubts *doubts, const struct tally *left)
+{
+    const struct store_config *config = doubts->intent->config;
+    const cJSON *planned = NULL;
+    int64_t balance = 0;
+
+    cJSON_ArrayForEach(planned, json_member(doubts->intent->body, "targets"))
+    {
+        if (!text_equal(json_string(planned, "action"), action_names[ACTION_RETAIN]))
+            balance += json_integer(planned, "rows");
+    }
+    for (size_t i = 0; i < left->count; i++)
+        if (target_erases(&config->targets[left->items[i].target]))
+            balance -= 2 * left->items[i].rows;
+    for (size_t i = 0; i < config->target_count; i++)
+        balance -= 2 * doubts->taken[i];
+    return balance;
+}
+
+/* A transaction took all its rows or none, but the application may have added and removed some
+ * since. So it is judged by most of its subjects and most of its rows, where those agree. */
+static enum resolution judge(const struct doubts *doubts, const struct store *store,
+                             const struct tally *left)
+{
+    const size_t subjects = doubts->intent->tombstones.count;
+    const int64_t rows = weigh_rows(doubts, left);
+    size_t gone = 0;
+
+    for (size_t i = 0; i < subjects; i++)
+        gone += !doubts->missed[i];
+    if (store->atomic && (gone == subjects || (2 * gone > subjects && rows > 0)))
+        return RESOLUTION_COMMITTED;
+    if (doubts->overtaken ? !gone : store->atomic && 2 * gone < subjects && rows < 0)
+        return RESOLUTION_UNDONE;
+    return RESOLUTION_PARTLY;
+}
+
+bool recovery_allows_sending(const struct store *store, const struct intent *intent)
+{
+    return !store->in_flight_ms || clock_now() <= intent->at + SENDING_SECONDS;
+}
+
+/* A batch fails once its rows have changed, so one that has been overtaken cannot land. */
+static bool must_wait(const struct doubts *doubts, const struct store *store,
+                      enum resolution resolution)
+{
+    const int64_t landed_by =
+        doubts->intent->at + SENDING_SECONDS + SLACK_SECONDS + store->in_flight_ms / SECOND_MS;
+
+    if (doubts->contested && resolution != RESOLUTION_UNDONE)
+        return true;
+    return store->in_flight_ms && resolution != RESOLUTION_COMMITTED && !doubts->overtaken
+           && clock_now() < landed_by;
+}
+
+static bool close_from_count(const struct recovery *recovery, struct store *store,
+                             const struct intent *intent, struct search *search,
+                             enum resolution *resolution, struct error *err)
+{
+    struct arena *arena = &search->arena;
+    struct batch batch;
+    struct plan plan;
+    struct findings found = {.batch = &batch, .arena = arena};
+    struct doubts doubts = {.recovery = recovery,
+                            .intent = intent,
+                            .missed = ARENA_NEW(arena, bool, intent->tombstones.count),
+                            .taken = ARENA_NEW(arena, int64_t, store->config->target_count),
+                            .arena = arena};
+    struct aftermath aftermath = {&batch, &found.rows,
+                                  .restorable_until = store_restorable_until(store)};
+
+    batch_init(&batch, store->config, search->subjects, search->count,
+               search->walked ? search->habits : recovery->habits);
+    bool ok = (!batch.count || plan_make(store, &found, &plan, err))
+              && gather_doubts(&doubts, &aftermath, err);
+    const enum resolution judged = judge(&doubts, store, &found.rows);
+    if (ok && !must_wait(&doubts, store, judged)) {
+        *resolution = judged;
+        aftermath.undone = judged == RESOLUTION_UNDONE;
+        aftermath.taken = judged == RESOLUTION_PARTLY ? doubts.taken : NULL;
+        if (judged == RESOLUTION_COMMITTED)
+            found.rows.count = 0;
+        ok = intent_close(intent, recovery->session, &aftermath,
+                          intent->own ? recovery->erased : NULL, err);
+    }
+    tally_free(&found.rows);
+    batch_free(&batch);
+    return ok;
+}
+
+static bool await_end(struct store *store, const struct intent *intent, bool *ended,
+                      struct error *err)
+{
+    struct retry retry = store_retries(store->config);
+
+    do
+        *ended =
+            !store->operations->await_end || store->operations->await_end(store, intent->seq, err);
+    while (!*ended && retry_wait(&retry, err));
+    return *ended || err->kind == ERROR_BUSY || store_error(store->config, err);
+}
+
+bool recovery_resolve(const struct recovery *recovery, struct store *store,
+                      const struct intent *intent, enum resolution *resolution, struct error *err)
 {
     struct search search = {.session = recovery->session, .wanted = intent->tombstones};
-    bool ok = true;
+    bool ended = false;
+    bool ok = await_end(store, intent, &ended, err);
 
+    *resolution = RESOLUTION_OPEN;
     search.found = ARENA_NEW(&search.arena, bool, search.wanted.count);
     search.subjects = ARENA_NEW(&search.arena, struct subject, search.wanted.count);
     search.habits = ARENA_NEW(&search.arena, struct habits, store->config->target_count);
     for (size_t i = 0; i < recovery->known_count; i++)
         consider(&search, &recovery->known[i]);
-    const bool covered = search.count == search.wanted.count;
-    if (covered || store->operations->scan)
-        ok = (covered || search_store(&search, store, err))
-             && close_from_count(recovery, store, intent, &search, err);
+    search.walked = search.count < search.wanted.count;
+    if (ended && (!search.walked || store->operations->scan))
+        ok = (!search.walked || search_store(&search, store, err))
+             && close_from_count(recovery, store, intent, &search, resolution, err);
     arena_free(&search.arena);
     return ok;
 }
@@ -164,7 +306,7 @@ struct inquiry {
     const char *store_name;
     struct store *store;
     bool closes;
-    bool any;
+    bool any_open;
 };
 
 static bool visit_intent(void *context, const struct entry *entry, const cJSON *body,
@@ -172,48 +314,49 @@ static bool visit_intent(void *context, const struct entry *entry, const cJSON *
 {
     struct inquiry *inquiry = context;
     const struct recovery *recovery = inquiry->recovery;
-    const bool requested = text_equal(json_string(body, "origin"), origin_names[ORIGIN_REQUEST]);
     struct store *store = inquiry->store;
-    struct intent intent;
+    enum resolution resolution = RESOLUTION_OPEN;
+    struct intent intent = {0};
 
-    if (!text_equal(entry->store, inquiry->store_name)
-        || requested != (recovery->custody == CUSTODY_REQUESTS))
+    if (!text_equal(entry->store, inquiry->store_name) || !in_custody(recovery, body))
         return true;
-    inquiry->any = true;
-    if (!inquiry->closes)
-        return true;
-    const bool closed =
-        intent_load(&intent, recovery->session, store ? store->config : NULL, entry, body, err)
-        && (store ? close_intent(recovery, store, &intent, err)
-                  : intent_close(&intent, recovery->session, &(struct aftermath){0}, NULL, err));
+    const bool ok =
+        !inquiry->closes
+        || (intent_load(&intent, recovery->session, store ? store->config : NULL, entry, body, err)
+            && (store
+                    ? recovery_resolve(recovery, store, &intent, &resolution, err)
+                    : intent_close(&intent, recovery->session, &(struct aftermath){0}, NULL, err)));
+    inquiry->any_open |= resolution == RESOLUTION_OPEN;
     intent_free(&intent);
-    return closed;
+    return ok;
 }
 
-static bool inquire(struct inquiry *inquiry, struct error *err)
+static bool inquire(struct inquiry inquiry, bool *any_open, struct error *err)
 {
-    struct session *session = inquiry->recovery->session;
+    struct session *session = inquiry.recovery->session;
     const struct entry_filter open = {.job = session->catalog->job, .open_intents = true};
+    const bool ok = evidence_each(session, open, visit_intent, &inquiry, err);
 
-    return evidence_each(session, open, visit_intent, inquiry, err);
+    *any_open = inquiry.any_open;
+    return ok;
 }
 
 bool recovery_needed(const struct recovery *recovery, const struct store_config *config,
                      bool *needed, struct error *err)
 {
-    struct inquiry inquiry = {.recovery = recovery, .store_name = config->name};
-    const bool read = inquire(&inquiry, err);
-
-    *needed = inquiry.any;
-    return read;
+    return inquire((struct inquiry){.recovery = recovery, .store_name = config->name}, needed, err);
 }
 
-bool recovery_close(const struct recovery *recovery, struct store *store, struct error *err)
+bool recovery_close(const struct recovery *recovery, struct store *store, bool *any_open,
+                    struct error *err)
 {
-    return inquire(&(struct inquiry){recovery, store->config->name, store, .closes = true}, err);
+    return inquire((struct inquiry){recovery, store->config->name, store, .closes = true}, any_open,
+                   err);
 }
 
 bool recovery_close_storeless(const struct recovery *recovery, struct error *err)
 {
-    return inquire(&(struct inquiry){recovery, "", NULL, .closes = true}, err);
+    bool ignored = false;
+
+    return inquire((struct inquiry){recovery, "", NULL, .closes = true}, &ignored, err);
 }

@@ -1,5 +1,6 @@
 #include "core/history/standing.h"
 
+#include "core/base/clock.h"
 #include "core/base/text.h"
 #include "core/claim.h"
 #include "core/request.h"
@@ -85,8 +86,12 @@ static bool read_runs(struct session *session, struct standing *standing, struct
 
 static bool find_verified(struct session *session, struct standing *standing, struct error *err)
 {
-    struct entry_filter filter = {
-        .kind = "run", .state = "verified", .newest_first = true, .limit = 1};
+    /* An entry from the future says nothing of how long ago its run was. */
+    struct entry_filter filter = {.kind = "run",
+                                  .state = "verified",
+                                  .until = clock_now() + CLOCK_SKEW_SECONDS,
+                                  .newest_first = true,
+                                  .limit = 1};
     struct entries entries;
 
     while (!standing->verified_run) {

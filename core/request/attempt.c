@@ -4,6 +4,7 @@
 #include "core/access.h"
 #include "core/claim.h"
 #include "core/erase/erasure.h"
+#include "core/erase/rank.h"
 #include "core/erase/recovery.h"
 #include "core/request/filing.h"
 #include "core/request/spelling.h"
@@ -83,6 +84,7 @@ static void prepare_errand(const struct attempt *attempt, struct errand *errand)
     /* Without its receipt a request only repeats what it has done. */
     if (!json_parse(receipt, strlen(receipt), &errand->earlier, &unreadable))
         errand->earlier = NULL;
+    errand->notes = waiting_notes_of(errand->request);
     if (!request_subject(catalog, errand->request, &errand->subject)) {
         errand->subject.kind = NULL;
         stop_errand(errand, PROGRESS_REVIEW, "the catalog no longer has this kind of subject");
@@ -90,8 +92,16 @@ static void prepare_errand(const struct attempt *attempt, struct errand *errand)
     }
     for (size_t s = 0; s < catalog->store_count; s++)
         errand->stores[s].wanted = !receipt_covers(errand, &catalog->stores[s]);
+    if (errand->notes.key_reused)
+        stop_errand(errand, PROGRESS_REVIEW, key_reused_reason);
     if (key_set_find(&errand->subject.kind->keep, &errand->subject.key, NULL))
         stop_errand(errand, PROGRESS_REVIEW, "the catalog lists this subject under \"keep\"");
+}
+
+/* Once the account has been seen absent, one that is alive under its key may be a newcomer's. */
+static bool needs_absence(const struct errand *errand)
+{
+    return !errand->request->living || errand->notes.seen_absent;
 }
 
 /* The first of the two proofs; each batch asks again. */
@@ -105,7 +115,7 @@ static void ask_truth(const struct attempt *attempt, const struct subject_kind *
     for (size_t i = 0; i < attempt->count; i++) {
         struct errand *errand = &attempt->errands[i];
 
-        if (errand->subject.kind == kind && !errand->stopped && !errand->request->living) {
+        if (errand->subject.kind == kind && !errand->stopped && needs_absence(errand)) {
             keys[party.count] = errand->subject.key;
             join(&party, errand);
         }
@@ -142,19 +152,23 @@ static void fail_party(const struct attempt *attempt, struct party party,
 }
 
 static void take_fate(const struct attempt *attempt, struct errand *errand,
-                      const struct erasure *erasure, enum fate fate)
+                      const struct erasure *erasure, size_t number)
 {
     const struct store_config *config = erasure->store->config;
+    const enum fate fate = (enum fate)erasure->candidates.fates[number];
     struct error err = {0};
 
     errand->stores[config->number].restorable_until = erasure->restorable_until;
     if (fate == FATE_ALIVE) {
+        errand->notes.seen_absent = true;
         errand->stopped = true;
         end_in_store(errand, config, PROGRESS_REVIEW, alive_reason);
-    } else if (fate == FATE_HELD) {
-        end_in_store(errand, config, PROGRESS_REVIEW,
-                     arena_printf(attempt->arena, "%s. %s", erasure->obstacles[0].reason,
-                                  erasure->obstacles[0].release));
+    } else if (fate == FATE_HELD || fate == FATE_SET_ASIDE) {
+        const struct cause *cause = erasure_cause(erasure, number);
+
+        end_in_store(errand, config, fate == FATE_HELD ? PROGRESS_REVIEW : PROGRESS_RETRY,
+                     arena_printf(attempt->arena, "store \"%s\": %s. %s", config->name,
+                                  cause->reason, cause->remedy));
     } else if (fate == FATE_REMAINS) {
         erasure_remains_error(config, 1, &err);
         /* An outside service may take its time, and is not hurried by giving up. */
@@ -173,27 +187,50 @@ static bool wait_if_paused(struct session *session, struct error *err)
     return false;
 }
 
+/* A party as the candidates of an erasure. */
+struct roll {
+    const struct subject *subjects;
+    struct set numbers;
+};
+
+static bool get_subject(void *roll, size_t number, struct subject *subject)
+{
+    *subject = ((const struct roll *)roll)->subjects[number];
+    return true;
+}
+
+static bool find_subject(void *roll, const struct subject *subject, size_t *number)
+{
+    return subject_set_find(&((const struct roll *)roll)->numbers, subject, number);
+}
+
 /* Gives whether anything was erased. */
 static bool erase_party(const struct attempt *attempt, struct party party, struct store *store,
-                        const struct habits *habits, enum confirmation confirmation)
+                        const struct habits *habits, enum confirmation confirmation, bool in_doubt)
 {
     const struct store_config *config = store->config;
+    unsigned char *fates = ARENA_NEW(attempt->arena, unsigned char, party.count);
+    struct roll roll = {.subjects = party.subjects};
     struct tally detail = {0};
     struct erasure erasure = {.session = attempt->session,
                               .store = store,
+                              .candidates = {party.count, &roll, get_subject, find_subject, fates},
                               .origin = ORIGIN_REQUEST,
                               .mode = ERASURE_ERASE,
                               .confirmation = confirmation,
                               .habits = habits,
+                              .in_doubt = in_doubt && party.count,
                               .gate = attempt->in_run ? wait_if_paused : NULL,
                               .detail = &detail,
                               .rows = ARENA_NEW(attempt->arena, int64_t, config->target_count)};
-    enum fate *fates = ARENA_NEW(attempt->arena, enum fate, party.count);
     struct party unfinished = empty_party(attempt);
     struct error err = {0};
-    const bool applied = erasure_apply(&erasure, party.subjects, party.count, fates, &err);
-    const bool any = detail.count > 0;
 
+    for (size_t i = 0; i < party.count; i++)
+        subject_set_add(&roll.numbers, &party.subjects[i]);
+    const bool applied = erasure_apply(&erasure, &err);
+    const bool any = detail.count > 0;
+    erasure_note_set_aside(&erasure);
     for (size_t i = 0; i < detail.count; i++) {
         struct errand_store *found =
             &party.errands[detail.items[i].subject]->stores[config->number];
@@ -203,7 +240,7 @@ static bool erase_party(const struct attempt *attempt, struct party party, struc
         found->rows[detail.items[i].target] += detail.items[i].rows;
     }
     for (size_t i = 0; i < party.count; i++) {
-        take_fate(attempt, party.errands[i], &erasure, fates[i]);
+        take_fate(attempt, party.errands[i], &erasure, i);
         if (fates[i] == FATE_UNFINISHED)
             join(&unfinished, party.errands[i]);
     }
@@ -211,7 +248,8 @@ static bool erase_party(const struct attempt *attempt, struct party party, struc
     if (!applied)
         fail_party(attempt, unfinished.count ? unfinished : party, config, &err);
     tally_free(&detail);
-    arena_free(&erasure.arena);
+    set_free(&roll.numbers);
+    erasure_free(&erasure);
     return any;
 }
 
@@ -226,7 +264,18 @@ static void settle(struct session *session, struct store *store)
         notes_warn(&session->notes, "%s", err.message);
 }
 
-static void visit_store(const struct attempt *attempt, const struct store_config *config)
+/* While the truth has its row, a retry can still tell whose key this is. */
+static bool sits_out(const struct errand *errand, enum rank rank)
+{
+    const bool may_take_account =
+        rank == RANK_TRUTHS_TABLE || (rank == RANK_TRUTHS_DATABASE && errand->request->living);
+
+    return errand->stopped || (may_take_account && errand->progress);
+}
+
+/* Raises `rank` instead, if the store turns out to be a truth's database. */
+static void visit_store(const struct attempt *attempt, const struct store_config *config,
+                        enum rank *rank)
 {
     struct party all = empty_party(attempt);
     struct party absent = empty_party(attempt);
@@ -234,6 +283,7 @@ static void visit_store(const struct attempt *attempt, const struct store_config
     struct store *store = NULL;
     const struct habits *habits = NULL;
     bool repeated = false; /* an earlier attempt may have been killed before it settled */
+    bool in_doubt = false;
     struct error err = {0};
 
     for (size_t i = 0; i < attempt->count; i++) {
@@ -241,23 +291,33 @@ static void visit_store(const struct attempt *attempt, const struct store_config
 
         if (!errand->stores[config->number].wanted)
             continue;
-        /* While the truth has its row, a retry can still tell whose key this is. */
-        if (errand->stopped || (erasure_rank(config) == RANK_TRUTH && errand->progress)) {
+        if (sits_out(errand, *rank)) {
             errand->stores[config->number].progress = errand->progress;
         } else {
             repeated |= errand->request->version > 1;
             join(&all, errand);
-            join(errand->request->living ? &living : &absent, errand);
+            join(needs_absence(errand) ? &absent : &living, errand);
         }
     }
     if (!all.count)
         return;
-    const struct recovery recovery = {attempt->session, CUSTODY_REQUESTS, all.subjects, all.count};
-    if (store_open(config, ACCESS_WRITE, &store, &err) && recovery_close(&recovery, store, &err)
-        && spelling_search(attempt->recall, store, all.subjects, all.count, attempt->arena, &habits,
-                           &err)) {
-        const bool erased_absent = erase_party(attempt, absent, store, habits, CONFIRM_ALL);
-        const bool erased_living = erase_party(attempt, living, store, habits, CONFIRM_NONE);
+    struct recovery recovery = {attempt->session, CUSTODY_REQUESTS, .known = all.subjects,
+                                .known_count = all.count};
+    const bool opened = store_open(config, ACCESS_WRITE, &store, &err);
+    if (opened && store_rank(config, store) > *rank) {
+        *rank = store_rank(config, store);
+        store_close(store);
+        return;
+    }
+    const bool spelt = opened
+                       && spelling_search(attempt->recall, store, all.subjects, all.count,
+                                          attempt->arena, &habits, &err);
+    recovery.habits = habits;
+    if (spelt && recovery_close(&recovery, store, &in_doubt, &err)) {
+        const bool erased_absent =
+            erase_party(attempt, absent, store, habits, CONFIRM_ALL, in_doubt);
+        const bool erased_living =
+            erase_party(attempt, living, store, habits, CONFIRM_NONE, in_doubt);
 
         if (erased_absent || erased_living || repeated)
             settle(attempt->session, store);
@@ -347,10 +407,13 @@ void attempt_requests(struct session *session, const struct recall *recall, bool
     }
     for (size_t k = 0; k < catalog->kind_count; k++)
         ask_truth(&attempt, &catalog->kinds[k]);
+    enum rank *ranks = ARENA_NEW(arena, enum rank, catalog->store_count);
+    for (size_t s = 0; s < catalog->store_count; s++)
+        ranks[s] = store_rank(&catalog->stores[s], NULL);
     for (enum rank rank = 0; rank < RANKS; rank++)
         for (size_t s = 0; s < catalog->store_count; s++)
-            if (erasure_rank(&catalog->stores[s]) == rank)
-                visit_store(&attempt, &catalog->stores[s]);
+            if (ranks[s] == rank)
+                visit_store(&attempt, &catalog->stores[s], &ranks[s]);
     bury_the_rowless(&attempt);
     for (size_t i = 0; i < requests.count; i++)
         conclude(&attempt, &attempt.errands[i]);

@@ -1,7 +1,7 @@
 /* One attempt at some running requests, under the requests' lease. */
 #pragma once
 
-#include "core/request.h"
+#include "core/request/waiting.h"
 #include "core/run/recall.h"
 
 /* From best to worst. */
@@ -12,7 +12,8 @@ struct errand {
     struct request *request;
     struct subject subject;
     cJSON *earlier; /* the receipt so far */
-    bool stopped;   /* before any store */
+    struct waiting_notes notes;
+    bool stopped; /* before any store */
     enum progress progress;
     const char *reason;
     struct errand_store *stores;

@@ -127,3 +127,25 @@ bool filing_write(struct session *session, struct requests requests, const bool 
     arena_free(&arena);
     return written;
 }
+
+bool filing_write_each(struct session *session, struct requests requests, const bool *chosen,
+                       struct error *err)
+{
+    bool conflict = false;
+
+    if (!filing_write(session, requests, chosen, &conflict, err))
+        return false;
+    const bool singly = conflict;
+    for (size_t i = 0; singly && i < requests.count; i++) {
+        if (chosen && !chosen[i])
+            continue;
+        requests.items[i].version--;
+        if (!filing_write(session, (struct requests){&requests.items[i], 1}, NULL, &conflict, err))
+            return false;
+        /* The next version is another's, so no later write of this copy may succeed. */
+        requests.items[i].version -= conflict;
+        if (conflict)
+            requests.items[i].state = request_state_names[REQUEST_WAITING_RETRY];
+    }
+    return true;
+}

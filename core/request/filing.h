@@ -18,3 +18,7 @@ void filing_set_state(struct request *request, enum request_state state);
 /* Writes the next version of all or, on a conflict, none. `chosen` may be NULL for all. */
 bool filing_write(struct session *session, struct requests requests, const bool *chosen,
                   bool *conflict, struct error *err);
+
+/* Writes those that have not moved on meanwhile. The others come back as waiting for a retry. */
+bool filing_write_each(struct session *session, struct requests requests, const bool *chosen,
+                       struct error *err);

@@ -3,9 +3,11 @@
 #include "core/request.h"
 
 #include "core/base/clock.h"
+#include "core/evidence.h"
 #include "core/lease.h"
 #include "core/request/attempt.h"
 #include "core/request/filing.h"
+#include "core/request/waiting.h"
 
 #include <string.h>
 
@@ -37,14 +39,23 @@ static void start(struct request *request)
  * never mixed: one call's day with another's --living would erase a living person sooner than
  * either asked. Gives whether the request has changed. */
 static bool accept(const struct session *session, const struct subject *subject,
-                   struct request_terms terms, struct request *request, struct arena *arena)
+                   struct request_terms terms, int64_t clock_behind, struct request *request,
+                   struct arena *arena)
 {
     const struct request before = *request;
-    const bool open = is_open(request) && !strstr(request->receipt, "\"unlisted_only\":true");
+    const struct waiting_notes earlier = waiting_notes_of(request);
+    const int64_t seconds = (terms.after_ms + SECOND_MS - 1) / SECOND_MS;
+    /* The terms of a request whose key was reused were given for another person. */
+    const bool open = is_open(request) && !strstr(request->receipt, "\"unlisted_only\":true")
+                      && !earlier.key_reused;
 
     filing_open(session, subject, request, arena);
-    request->due_at += (terms.after_ms + SECOND_MS - 1) / SECOND_MS;
+    request->due_at += seconds;
     request->living = terms.living;
+    if (clock_behind)
+        waiting_notes_set(
+            request, (struct waiting_notes){.restart_at = clock_behind, .wait_seconds = seconds},
+            arena);
     if (!open)
         return true;
     request->accepted_at = before.accepted_at;
@@ -52,6 +63,10 @@ static bool accept(const struct session *session, const struct subject *subject,
     if (before.due_at <= request->due_at && (before.living || !request->living)) {
         request->due_at = before.due_at;
         request->living = before.living;
+        /* Only a new --living may take a key that has come alive again. */
+        waiting_notes_set(
+            request, (struct waiting_notes){.seen_absent = earlier.seen_absent && !terms.living},
+            arena);
     }
     if (session->lease || request->due_at != before.due_at || request->living != before.living)
         return true;
@@ -65,12 +80,17 @@ static bool file(struct session *session, const struct subject *subjects, size_t
                  struct error *err)
 {
     bool *changed = ARENA_NEW(arena, bool, count);
+    int64_t clock_behind = 0;
 
+    if (terms.after_ms && !evidence_ahead_of_clock(session, &clock_behind, err))
+        return false;
     for (bool conflict = true; conflict;) {
-        if (!filing_read(session, subjects, count, arena, requests, err))
+        if (!filing_read(session, subjects, count, arena, requests, err)
+            || !waiting_cancel_revived(session, *requests, ARENA_NEW(arena, bool, count), err))
             return false;
         for (size_t i = 0; i < count; i++) {
-            changed[i] = accept(session, &subjects[i], terms, &requests->items[i], arena);
+            changed[i] =
+                accept(session, &subjects[i], terms, clock_behind, &requests->items[i], arena);
             if (session->lease)
                 start(&requests->items[i]);
         }
@@ -85,23 +105,13 @@ static bool carry_out(struct session *session, bool in_run, struct requests requ
                       struct arena *arena, struct error *err)
 {
     struct recall recall = {0};
-    bool conflict = false;
     const bool recalled = recall_load(&recall, session, "", err);
 
     if (recalled)
         attempt_requests(session, &recall, in_run, requests, arena);
     recall_free(&recall);
-    if (!recalled || !filing_write(session, requests, NULL, &conflict, err))
-        return false;
-    const bool singly = conflict;
-    for (size_t i = 0; singly && i < requests.count; i++) {
-        requests.items[i].version--;
-        if (!filing_write(session, (struct requests){&requests.items[i], 1}, NULL, &conflict, err))
-            return false;
-        if (conflict)
-            requests.items[i].state = request_state_names[REQUEST_WAITING_RETRY];
-    }
-    return true;
+    return recalled && filing_write_each(session, requests, NULL, err)
+           && waiting_review(session, requests, true, arena, err);
 }
 
 bool request_erase(struct session *session, const struct subject *subjects, size_t count,
@@ -119,6 +129,15 @@ bool request_erase(struct session *session, const struct subject *subjects, size
     if (won)
         lease_drop(session);
     return ok;
+}
+
+static bool note_cancelled(struct session *session, const struct request *request,
+                           struct error *err)
+{
+    struct ledger *ledger = session->ledger;
+
+    return !ledger->operations->note_cancelled
+           || ledger->operations->note_cancelled(ledger, request, err);
 }
 
 bool request_cancel(struct session *session, const char *id, struct request *request,
@@ -139,7 +158,7 @@ bool request_cancel(struct session *session, const char *id, struct request *req
         *request = found.items[0];
         const enum request_state state = request_state(request);
         if (state == REQUEST_CANCELLED)
-            return true;
+            break;
         if (state == REQUEST_RUNNING || state == REQUEST_VERIFIED)
             return error_set(err, ERROR_USAGE, "too late to cancel %s: it is %s", id,
                              request->state);
@@ -147,19 +166,26 @@ bool request_cancel(struct session *session, const char *id, struct request *req
         if (!filing_write(session, (struct requests){request, 1}, NULL, &conflict, err))
             return false;
     }
-    return true;
+    return note_cancelled(session, request, err);
+}
+
+static bool read_open(struct session *session, struct arena *arena, struct requests *open,
+                      struct error *err)
+{
+    const struct request_filter filter = {.job = session->catalog->job, .open = true};
+
+    return session->ledger->operations->requests(session->ledger, &filter, arena, open, err);
 }
 
 static bool read_due(struct session *session, bool blocked_too, struct arena *arena,
                      struct requests *due, struct error *err)
 {
-    const struct request_filter filter = {.job = session->catalog->job, .open = true};
     size_t kept = 0;
 
-    if (!session->ledger->operations->requests(session->ledger, &filter, arena, due, err))
+    if (!read_open(session, arena, due, err))
         return false;
     for (size_t i = 0; i < due->count; i++)
-        if (due->items[i].due_at <= clock_now()
+        if (request_is_due(&due->items[i])
             && (blocked_too || request_state(&due->items[i]) != REQUEST_BLOCKED))
             due->items[kept++] = due->items[i];
     due->count = kept;
@@ -211,16 +237,38 @@ static bool serve(struct session *session, bool blocked_too, struct arena *arena
     return true;
 }
 
-bool request_serve_due(struct session *session, bool blocked_too, cJSON *served, struct error *err)
+static bool warn_of_held(struct session *session, struct arena *arena, struct error *err)
 {
+    struct requests due = {0};
+
+    if (!read_due(session, true, arena, &due, err))
+        return false;
+    for (size_t i = 0; i < due.count; i++)
+        notes_warn(&session->notes,
+                   "request %s is due, and was left as --hold asks; the next run carries it out "
+                   "unless it is cancelled",
+                   due.items[i].id);
+    return true;
+}
+
+bool request_serve_due(struct session *session, enum serving serving, cJSON *served,
+                       struct error *err)
+{
+    const bool all = serving != SERVE_UNBLOCKED;
     struct arena arena = {0};
     struct requests due = {0};
+    struct requests open = {0};
     bool won = false;
-    bool ok = read_due(session, blocked_too, &arena, &due, err)
-              && (!due.count || request_take_lease(session, LEASE_WAIT_MS, &won, err));
+    bool ok =
+        read_due(session, all, &arena, &due, err)
+        && (!all || read_open(session, &arena, &open, err))
+        && (!(due.count || open.count) || request_take_lease(session, LEASE_WAIT_MS, &won, err));
 
     if (won) {
-        ok = serve(session, blocked_too, &arena, served, err);
+        ok = read_open(session, &arena, &open, err)
+             && waiting_review(session, open, all, &arena, err)
+             && (serving == SERVE_NONE ? warn_of_held(session, &arena, err)
+                                       : serve(session, all, &arena, served, err));
         lease_drop(session);
     } else if (ok && due.count) {
         notes_warn(&session->notes, "another process is at work on the erasure requests");

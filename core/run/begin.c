@@ -132,6 +132,9 @@ bool begin_run(struct run *run, bool *work, struct error *err)
 
 bool serve_requests(struct run *run, struct error *err)
 {
+    const enum serving serving = run->state == RUN_SKIPPED ? SERVE_UNBLOCKED : SERVE_ALL;
+
     return run->options.dry || !run->full
-           || request_serve_due(run->session, run->state != RUN_SKIPPED, run->requests, err);
+           || request_serve_due(run->session, run->options.hold ? SERVE_NONE : serving,
+                                run->requests, err);
 }

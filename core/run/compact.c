@@ -52,7 +52,7 @@ static void compact_targets(struct census *census, struct store_run *store)
     for (size_t i = 0; i < store->config->target_count; i++) {
         const struct target *target = &store->config->targets[i];
         struct target_run *found = &store->targets[i];
-        int64_t counts[PRESENCE_REFUSED + 1] = {0};
+        int64_t counts[PRESENCES] = {0};
 
         if (!target_has_keys(target) || target->kind != census->kind->kind)
             continue;
@@ -69,19 +69,27 @@ void census_compact(struct census *census)
     struct run *run = census->run;
     struct kind_run *kind = census->kind;
     struct set absent = key_set(kind->kind->key_type);
-    int64_t counts[PRESENCE_REFUSED + 1] = {0};
+    int64_t counts[PRESENCES] = {0};
     struct error err = {0};
 
     if (!grace_forget_living(run, kind, census->presences, &err)) {
         run_fail_kind(run, kind, &err);
         return;
     }
+    for (size_t i = 0; i < kind->keys.count; i++) {
+        if (census->presences[i] == PRESENCE_UNDECIDED && bits_has(&kind->erasable, i)) {
+            const struct subject subject = run_subject(kind, i);
+
+            key_set_add(&kind->undecided, &subject.key);
+        }
+    }
     census->unusual_bytes = 0;
     for (size_t i = 0; i < run->session->catalog->store_count; i++)
         compact_targets(census, &run->stores[i]);
     renumber(census, &kind->erasable, counts);
     /* A forgotten key may come again, so the guards get the largest count and not the sum. */
-    kind->key_count = MAX(kind->key_count, counts[PRESENCE_ALIVE] + counts[PRESENCE_ABSENT]);
+    kind->key_count = MAX(kind->key_count, counts[PRESENCE_ALIVE] + counts[PRESENCE_UNDECIDED]
+                                               + counts[PRESENCE_ABSENT]);
     kind->any_living |= counts[PRESENCE_ALIVE] > 0;
     for (size_t i = 0; i < kind->keys.count; i++) {
         if (census->presences[i] == PRESENCE_ABSENT) {

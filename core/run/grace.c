@@ -37,11 +37,50 @@ bool grace_forget_living(struct run *run, const struct kind_run *kind,
     struct bits living = {0};
 
     for (size_t i = 0; keeps_time(run) && i < kind->keys.count; i++)
-        if (presences[i] == PRESENCE_ALIVE)
+        if (presences[i] == PRESENCE_ALIVE || presences[i] == PRESENCE_UNDECIDED)
             bits_add(&living, i);
     const bool forgotten = forget(run, kind, &living, err);
     bits_free(&living);
     return forgotten;
+}
+
+/* The absences that were first seen under a slow clock, each with the time that it had to pass. */
+static struct marking early_absences(struct marking absent)
+{
+    return (struct marking){absent.session, absent.kind,
+                            arena_printf(&absent.session->arena, "early-%s", absent.scope)};
+}
+
+/* Adds those keys to `restarted`, and forgets their times. */
+static bool restart_early_waits(struct run *run, struct marking absent, const struct bits *orphans,
+                                struct bits *restarted, struct error *err)
+{
+    const struct marking early = early_absences(absent);
+
+    return marks_find(early, orphans, run->session->started, restarted, err)
+           && (!keeps_time(run)
+               || (marks_remove(absent, restarted, err) && marks_remove(early, restarted, err)));
+}
+
+static bool start_waits(struct marking absent, const struct bits *waiting, struct error *err)
+{
+    const struct mark_change tidying = {.scope = early_absences(absent).scope,
+                                        .within = absent.scope};
+    struct bits begun = {0};
+    struct bits fresh = {0};
+    int64_t ahead = 0;
+    bool ok = session_write(absent.session, (struct ledger_change){.marks = &tidying}, err)
+              && (!waiting->size || evidence_ahead_of_clock(absent.session, &ahead, err))
+              && (!ahead || marks_find(absent, waiting, INT64_MAX, &begun, err));
+
+    for (size_t i = 0; ahead && i < absent.kind->keys.count; i++)
+        if (bits_has(waiting, i) && !bits_has(&begun, i))
+            bits_add(&fresh, i);
+    ok = ok && marks_add_at(early_absences(absent), &fresh, ahead, err)
+         && marks_add(absent, waiting, err);
+    bits_free(&begun);
+    bits_free(&fresh);
+    return ok;
 }
 
 bool grace_spare(struct run *run, struct kind_run *kind, struct error *err)
@@ -53,15 +92,18 @@ bool grace_spare(struct run *run, struct kind_run *kind, struct error *err)
     struct bits orphans = orphans_of(kind);
     struct bits ripe = {0};
     struct bits waiting = {0};
-    bool ok = marks_find(marking, &orphans, run->session->started - seconds, &ripe, err);
+    struct bits restarted = {0};
+    bool ok = restart_early_waits(run, marking, &orphans, &restarted, err)
+              && marks_find(marking, &orphans, run->session->started - seconds, &ripe, err);
 
     for (size_t i = 0; ok && i < kind->keys.count; i++) {
-        if (bits_has(&orphans, i) && !bits_has(&ripe, i)) {
+        if (bits_has(&orphans, i) && (!bits_has(&ripe, i) || bits_has(&restarted, i))) {
             run_spare(run, kind, i, SPARED_GRACE);
             bits_add(&waiting, i);
         }
     }
-    ok = ok && (!keeps_time(run) || marks_add(marking, &waiting, err));
+    ok = ok && (!keeps_time(run) || start_waits(marking, &waiting, err));
+    bits_free(&restarted);
     bits_free(&orphans);
     bits_free(&ripe);
     bits_free(&waiting);

@@ -52,14 +52,14 @@ bool marks_find(struct marking marking, const struct bits *chosen, int64_t by, s
     return ok;
 }
 
-static bool change_marks(struct marking marking, const struct bits *chosen, bool add,
+static bool change_marks(struct marking marking, const struct bits *chosen, bool add, int64_t at,
                          struct error *err)
 {
     struct page *page = memory_zeroed(1, sizeof *page);
     bool ok = true;
 
     while (ok && next_page(marking, chosen, page)) {
-        struct mark_change change = {.scope = marking.scope, .at = marking.session->started};
+        struct mark_change change = {.scope = marking.scope, .at = at};
 
         *(add ? &change.add : &change.remove) = (struct hashes){page->hashes, page->count};
         ok = session_write(marking.session, (struct ledger_change){.marks = &change}, err);
@@ -70,12 +70,17 @@ static bool change_marks(struct marking marking, const struct bits *chosen, bool
 
 bool marks_add(struct marking marking, const struct bits *chosen, struct error *err)
 {
-    return change_marks(marking, chosen, true, err);
+    return marks_add_at(marking, chosen, marking.session->started, err);
+}
+
+bool marks_add_at(struct marking marking, const struct bits *chosen, int64_t at, struct error *err)
+{
+    return change_marks(marking, chosen, true, at, err);
 }
 
 bool marks_remove(struct marking marking, const struct bits *chosen, struct error *err)
 {
-    return change_marks(marking, chosen, false, err);
+    return change_marks(marking, chosen, false, 0, err);
 }
 
 struct bits orphans_of(const struct kind_run *kind)

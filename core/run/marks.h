@@ -17,6 +17,7 @@ struct marking {
 bool marks_find(struct marking marking, const struct bits *chosen, int64_t by, struct bits *marked,
                 struct error *err);
 bool marks_add(struct marking marking, const struct bits *chosen, struct error *err);
+bool marks_add_at(struct marking marking, const struct bits *chosen, int64_t at, struct error *err);
 bool marks_remove(struct marking marking, const struct bits *chosen, struct error *err);
 bool marks_count(struct marking marking, int64_t *count, struct error *err);
 

@@ -5,9 +5,12 @@
 #include "core/base/log.h"
 #include "core/claim.h"
 #include "core/erase/erasure.h"
+#include "core/erase/rank.h"
 #include "core/request.h"
 #include "core/run/spare.h"
 #include "core/target.h"
+
+#include <stdlib.h>
 
 /* What is to become of an absent subject in one store. */
 enum lot { LOT_NONE, LOT_RELEASED, LOT_WITHHELD, LOT_RETAINED };
@@ -18,26 +21,22 @@ struct turn {
     bool listable;
     struct habits *habits;
     bool *first;
-    struct bits *obstructed; /* by kind */
-    size_t remaining;        /* subjects whose rows outlived their erasure */
+    size_t remaining; /* subjects whose rows outlived their erasure */
+    bool any_set_aside;
     struct arena arena;
 };
 
-/* A batch's worth of subjects, and where the search for more goes on. */
-struct handful {
-    struct subject *subjects;
-    size_t *numbers;
-    enum fate *fates;
-    size_t count;
-    size_t room;
-    size_t kind;
-    size_t next;
+/* The subjects with one lot in a store, numbered through the keys of all kinds. */
+struct share {
+    const struct turn *turn;
+    enum lot lot;
 };
 
 static enum lot listed_lot(const struct store_run *store, const struct kind_run *kind,
                            size_t number)
 {
-    enum lot lot = LOT_NONE;
+    enum lot lot =
+        bits_has(&store->unverified[kind->kind->number], number) ? LOT_RELEASED : LOT_NONE;
 
     for (size_t i = 0; lot != LOT_RELEASED && i < store->config->target_count; i++) {
         const struct target *target = &store->config->targets[i];
@@ -67,77 +66,51 @@ static enum lot lot_of(const struct turn *turn, const struct kind_run *kind, siz
     return LOT_NONE;
 }
 
-static struct handful empty_handful(struct turn *turn, struct arena *arena)
+static size_t keys_before(const struct run *run, size_t kind)
 {
-    const struct run *run = turn->run;
-    size_t room = 0;
+    size_t count = 0;
 
-    for (size_t k = 0; k < run->session->catalog->kind_count; k++)
-        room += run->kinds[k].keys.count;
-    room = MIN(room, (size_t)settings_integer(&turn->store->config->settings, "batch_subjects"));
-    return (struct handful){ARENA_NEW(arena, struct subject, room), ARENA_NEW(arena, size_t, room),
-                            ARENA_NEW(arena, enum fate, room), .room = room};
+    for (size_t k = 0; k < kind; k++)
+        count += run->kinds[k].keys.count;
+    return count;
 }
 
-/* `among` narrows the choice, by kind; it may be NULL. */
-static bool next_handful(const struct turn *turn, enum lot lot, const struct bits *among,
-                         struct handful *handful)
+static bool get_subject(void *context, size_t number, struct subject *subject)
 {
-    handful->count = 0;
-    while (handful->kind < turn->run->session->catalog->kind_count
-           && handful->count < handful->room) {
-        const struct kind_run *kind = &turn->run->kinds[handful->kind];
-        const size_t number = handful->next++;
+    const struct share *share = context;
+    const struct kind_run *kind = share->turn->run->kinds;
 
-        if (number >= kind->keys.count) {
-            handful->kind++;
-            handful->next = 0;
-        } else if ((!among || bits_has(&among[handful->kind], number))
-                   && lot_of(turn, kind, number) == lot) {
-            handful->numbers[handful->count] = number;
-            handful->subjects[handful->count++] = run_subject(kind, number);
-        }
-    }
-    return handful->count > 0;
+    for (; number >= kind->keys.count; kind++)
+        number -= kind->keys.count;
+    *subject = run_subject(kind, number);
+    return lot_of(share->turn, kind, number) == share->lot;
 }
 
-static void take_fates(struct turn *turn, const struct handful *handful)
+static bool find_subject(void *context, const struct subject *subject, size_t *number)
 {
-    for (size_t i = 0; i < handful->count; i++) {
-        const size_t kind = handful->subjects[i].kind->number;
+    const struct share *share = context;
+    const struct run *run = share->turn->run;
+    const struct kind_run *kind = &run->kinds[subject->kind->number];
 
-        if (handful->fates[i] == FATE_ALIVE)
-            run_spare(turn->run, &turn->run->kinds[kind], handful->numbers[i], SPARED_CAME_ALIVE);
-        else if (handful->fates[i] == FATE_HELD)
-            bits_add(&turn->obstructed[kind], handful->numbers[i]);
-        turn->remaining += handful->fates[i] == FATE_REMAINS;
-    }
+    if (!key_set_find(&kind->keys, &subject->key, number)
+        || lot_of(share->turn, kind, *number) != share->lot)
+        return false;
+    *number += keys_before(run, subject->kind->number);
+    return true;
 }
 
-static bool apply(struct turn *turn, struct erasure *erasure, enum lot lot,
-                  const struct bits *among, struct error *err)
-{
-    struct arena arena = {0};
-    struct handful handful = empty_handful(turn, &arena);
-    bool ok = true;
-
-    while (ok && next_handful(turn, lot, among, &handful)) {
-        log_progress("store \"%s\": batch %zu", turn->store->config->name, erasure->batches + 1);
-        ok = erasure_apply(erasure, handful.subjects, handful.count, handful.fates, err);
-        take_fates(turn, &handful);
-    }
-    arena_free(&arena);
-    return ok;
-}
-
-static struct erasure erasure_of(struct turn *turn, enum erasure_mode mode)
+static struct erasure erasure_of(struct turn *turn, enum lot lot, enum erasure_mode mode)
 {
     const struct run *run = turn->run;
     const bool sweep = run->options.origin == ORIGIN_SWEEP;
+    struct share *share = ARENA_NEW(&turn->arena, struct share, 1);
 
+    *share = (struct share){turn, lot};
     return (struct erasure){
         .session = run->session,
         .store = turn->store->store,
+        .candidates = {keys_before(run, run->session->catalog->kind_count), share, get_subject,
+                       find_subject},
         .origin = run->options.origin,
         .mode = mode,
         .confirmation = run->options.living ? CONFIRM_INTEGER_KEYS : CONFIRM_ALL,
@@ -147,60 +120,66 @@ static struct erasure erasure_of(struct turn *turn, enum erasure_mode mode)
         .rows = ARENA_NEW(&turn->arena, int64_t, turn->store->config->target_count)};
 }
 
-static void note_obstacles(const struct turn *turn, const struct erasure *erasure)
+static bool apply(struct turn *turn, struct erasure *erasure, struct error *err)
 {
-    for (size_t i = 0; i < erasure->obstacle_count; i++)
-        notes_block(&turn->run->session->notes, erasure->obstacles[i].guard,
-                    erasure->obstacles[i].reason, erasure->obstacles[i].release);
+    struct run *run = turn->run;
+    unsigned char *fates = memory_zeroed(erasure->candidates.count + 1, 1);
+    const unsigned char *fate = fates;
+
+    erasure->candidates.fates = fates;
+    const bool ok = erasure_apply(erasure, err);
+    for (size_t k = 0; k < run->session->catalog->kind_count; k++) {
+        for (size_t i = 0; i < run->kinds[k].keys.count; i++, fate++) {
+            if (*fate == FATE_ALIVE)
+                run_spare(run, &run->kinds[k], i, SPARED_CAME_ALIVE);
+            else if (*fate == FATE_HELD)
+                bits_add(&turn->store->held[k], i);
+            turn->remaining += *fate == FATE_REMAINS;
+        }
+    }
+    turn->any_set_aside |= erasure_note_set_aside(erasure);
+    free(fates);
+    return ok;
 }
 
-/* An orphan of a later batch may have been all that stood in the way. */
-static bool apply_again(struct turn *turn, struct erasure *erasure, struct error *err)
+static void note_obstacles(struct turn *turn, const struct erasure *erasure)
 {
-    const size_t kind_count = turn->run->session->catalog->kind_count;
-    struct bits *obstructed = turn->obstructed;
-
-    turn->obstructed = ARENA_NEW(&turn->arena, struct bits, kind_count);
-    erasure->obstacles = NULL;
-    erasure->obstacle_count = 0;
-    const bool ok = apply(turn, erasure, LOT_RELEASED, obstructed, err);
-    for (size_t k = 0; k < kind_count; k++)
-        bits_free(&obstructed[k]);
-    return ok;
+    for (const struct cause *cause = erasure->causes;
+         cause < erasure->causes + erasure->cause_count; cause++)
+        if (cause->guard && cause->subjects)
+            notes_block(&turn->run->session->notes, cause->guard,
+                        arena_printf(&turn->arena, "store \"%s\": %s", turn->store->config->name,
+                                     cause->reason),
+                        cause->remedy);
 }
 
 static bool erase_released(struct turn *turn, bool *any, struct error *err)
 {
     struct run *run = turn->run;
     struct store_run *store = turn->store;
-    struct erasure erasure = erasure_of(turn, run->options.dry ? ERASURE_REHEARSE : ERASURE_ERASE);
-    const bool ok = apply(turn, &erasure, LOT_RELEASED, NULL, err)
-                    && (erasure.batches < 2 || apply_again(turn, &erasure, err));
+    struct erasure erasure =
+        erasure_of(turn, LOT_RELEASED, run->options.dry ? ERASURE_REHEARSE : ERASURE_ERASE);
 
+    erasure.in_doubt = store->in_doubt;
+    const bool ok = apply(turn, &erasure, err);
     note_obstacles(turn, &erasure);
-    for (size_t k = 0; k < run->session->catalog->kind_count; k++) {
-        for (size_t i = 0; turn->obstructed[k].size && i < run->kinds[k].keys.count; i++)
-            if (bits_has(&turn->obstructed[k], i))
-                bits_add(&store->held[k], i);
-        bits_free(&turn->obstructed[k]);
-    }
     for (size_t i = 0; i < store->config->target_count; i++)
         store->targets[i].rows += erasure.rows[i];
     run->returned_rows += erasure.returned_rows;
     store->restorable_until = erasure.restorable_until;
     *any = erasure.batches > 0;
-    arena_free(&erasure.arena);
+    erasure_free(&erasure);
     return ok;
 }
 
 /* Released orphans would look like obstacles to the others, so obstacles count only without any. */
 static bool count_others(struct turn *turn, enum lot lot, bool with_obstacles, struct error *err)
 {
-    struct erasure erasure = erasure_of(turn, ERASURE_COUNT);
+    struct erasure erasure = erasure_of(turn, lot, ERASURE_COUNT);
 
     if (lot == LOT_RETAINED)
         erasure.confirmation = CONFIRM_NONE;
-    const bool ok = apply(turn, &erasure, lot, NULL, err);
+    const bool ok = apply(turn, &erasure, err);
     if (with_obstacles)
         note_obstacles(turn, &erasure);
     for (size_t i = 0; i < turn->store->config->target_count; i++) {
@@ -211,7 +190,7 @@ static bool count_others(struct turn *turn, enum lot lot, bool with_obstacles, s
         else if (lot == LOT_WITHHELD)
             found->withheld_rows += erasure.rows[i];
     }
-    arena_free(&erasure.arena);
+    erasure_free(&erasure);
     return ok;
 }
 
@@ -244,7 +223,6 @@ static bool take_turn(struct turn *turn, struct error *err)
     bool any = false;
 
     learn_habits(turn);
-    turn->obstructed = ARENA_NEW(&turn->arena, struct bits, run->session->catalog->kind_count);
     const bool ok = erase_released(turn, &any, err) && count_others(turn, LOT_WITHHELD, !any, err)
                     && count_others(turn, LOT_RETAINED, false, err);
     if (!run->options.dry
@@ -259,11 +237,19 @@ static bool take_turn(struct turn *turn, struct error *err)
 /* Once their rows have gone elsewhere, only a request can remember these keys. */
 static bool file_pending(struct turn *turn, struct error *err)
 {
-    struct handful handful = empty_handful(turn, &turn->arena);
+    const struct candidates released = erasure_of(turn, LOT_RELEASED, ERASURE_COUNT).candidates;
+    const size_t room = MIN(
+        released.count, (size_t)settings_integer(&turn->store->config->settings, "batch_subjects"));
+    struct subject *subjects = ARENA_NEW(&turn->arena, struct subject, room);
 
-    while (next_handful(turn, LOT_RELEASED, NULL, &handful))
-        if (!request_file_unlisted(turn->run->session, handful.subjects, handful.count, err))
+    for (size_t next = 0; next < released.count;) {
+        size_t count = 0;
+
+        for (; next < released.count && count < room; next++)
+            count += released.get(released.context, next, &subjects[count]);
+        if (count && !request_file_unlisted(turn->run->session, subjects, count, err))
             return false;
+    }
     return true;
 }
 
@@ -282,6 +268,7 @@ static bool try_turn(struct turn *turn)
     struct error err = {0};
 
     turn->store->finished = spare_requested(run, &err) && take_turn(turn, &err);
+    turn->store->failed |= turn->any_set_aside;
     if (turn->store->finished)
         return true;
     if (err.kind != ERROR_BLOCKED) {
@@ -296,9 +283,9 @@ static bool try_turn(struct turn *turn)
 
 static bool serve_store(struct run *run, struct store_run *store, bool *go_on, struct error *err)
 {
-    const enum rank rank = erasure_rank(store->config);
+    const enum rank rank = store_rank(store->config, store->store);
     struct turn turn = {run, store, .listable = rank != RANK_UNLISTABLE};
-    const bool waits = rank == RANK_TRUTH && run->options.living && any_store_failed(run);
+    const bool waits = rank > RANK_ORDINARY && run->options.living && any_store_failed(run);
 
     if (store->chosen && !store->failed && !waits)
         *go_on = try_turn(&turn);
@@ -312,12 +299,15 @@ static bool serve_store(struct run *run, struct store_run *store, bool *go_on, s
 static bool note_unsettled(struct run *run, struct error *err)
 {
     for (size_t s = 0; s < run->session->catalog->store_count; s++) {
-        struct turn turn = {run, &run->stores[s], .listable = true};
+        const struct turn turn = {run, &run->stores[s], .listable = true};
+        struct share share = {&turn, LOT_RELEASED};
+        const size_t count = keys_before(run, run->session->catalog->kind_count);
         struct subject subject;
         size_t number = 0;
-        struct handful one = {&subject, &number, .room = 1};
 
-        if (next_handful(&turn, LOT_RELEASED, NULL, &one))
+        while (number < count && !get_subject(&share, number, &subject))
+            number++;
+        if (number < count)
             recall_set(&run->recall, RECALL_UNSETTLED, turn.store->config->name, "");
     }
     return recall_save(&run->recall, run->session, err);
@@ -326,12 +316,15 @@ static bool note_unsettled(struct run *run, struct error *err)
 bool erase_orphans(struct run *run, struct error *err)
 {
     const size_t store_count = run->session->catalog->store_count;
+    enum rank *ranks = ARENA_NEW(&run->session->arena, enum rank, store_count);
     bool go_on = true;
     bool ok = run->options.dry || note_unsettled(run, err);
 
+    for (size_t s = 0; s < store_count; s++)
+        ranks[s] = store_rank(run->stores[s].config, run->stores[s].store);
     for (enum rank rank = 0; rank < RANKS; rank++)
         for (size_t s = 0; ok && go_on && s < store_count; s++)
-            if (erasure_rank(run->stores[s].config) == rank)
+            if (ranks[s] == rank)
                 ok = serve_store(run, &run->stores[s], &go_on, err);
     log_progress_end();
     return ok;

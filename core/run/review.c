@@ -144,7 +144,7 @@ static bool judge_kind(struct run *run, struct kind_run *kind, struct error *err
     if (passed || approval_covers(run, kind))
         recall_set(&run->recall, RECALL_TRUTH, name, kind->truth.text);
     for (size_t i = 0; i < kind->keys.count; i++)
-        if (run->options.hold || (!passed && bits_has(&others, i)))
+        if (run->options.hold || (!passed && !bits_has(&kind->approved, i)))
             bits_add(&kind->withheld, i);
     if (ok && passed && !run->options.hold && !run->options.dry)
         ok = marks_add(days_orphans(run, kind), &others, err);

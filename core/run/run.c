@@ -4,7 +4,8 @@
 
 const char *const run_state_names[] = {"failed",  "partial", "blocked",  "busy",
                                        "skipped", "planned", "verified", NULL};
-const char *const spare_reason_names[] = {"keep", "grace", "requested", "came_alive", NULL};
+const char *const spare_reason_names[] = {"keep",       "grace",   "requested",
+                                          "came_alive", "unknown", NULL};
 
 void run_init(struct run *run, struct session *session, struct run_options options)
 {
@@ -22,12 +23,14 @@ void run_init(struct run *run, struct session *session, struct run_options optio
     for (size_t i = 0; i < catalog->kind_count; i++) {
         run->kinds[i].kind = &catalog->kinds[i];
         run->kinds[i].keys = key_set(catalog->kinds[i].key_type);
+        run->kinds[i].undecided = key_set(catalog->kinds[i].key_type);
     }
     for (size_t i = 0; i < catalog->store_count; i++)
         run->stores[i] = (struct store_run){
             .config = &catalog->stores[i],
             .targets = ARENA_NEW(arena, struct target_run, catalog->stores[i].target_count),
-            .held = ARENA_NEW(arena, struct bits, catalog->kind_count)};
+            .held = ARENA_NEW(arena, struct bits, catalog->kind_count),
+            .unverified = ARENA_NEW(arena, struct bits, catalog->kind_count)};
 }
 
 static void free_store(struct store_run *store)
@@ -38,8 +41,10 @@ static void free_store(struct store_run *store)
         bits_free(&store->targets[i].seen);
         set_free(&store->targets[i].unusual);
     }
-    for (size_t i = 0; i < store->config->catalog->kind_count; i++)
+    for (size_t i = 0; i < store->config->catalog->kind_count; i++) {
         bits_free(&store->held[i]);
+        bits_free(&store->unverified[i]);
+    }
 }
 
 void run_free(struct run *run)
@@ -50,6 +55,7 @@ void run_free(struct run *run)
         struct kind_run *kind = &run->kinds[i];
 
         set_free(&kind->keys);
+        set_free(&kind->undecided);
         bits_free(&kind->erasable);
         bits_free(&kind->spared);
         bits_free(&kind->approved);

@@ -28,7 +28,14 @@ struct run_options {
     struct bits only;    /* numbers of stores; empty for all */
 };
 
-enum spare_reason { SPARED_KEEP, SPARED_GRACE, SPARED_REQUESTED, SPARED_CAME_ALIVE, SPARE_REASONS };
+enum spare_reason {
+    SPARED_KEEP,
+    SPARED_GRACE,
+    SPARED_REQUESTED,
+    SPARED_CAME_ALIVE,
+    SPARED_UNKNOWN,
+    SPARE_REASONS
+};
 extern const char *const spare_reason_names[];
 
 /* Sets of bits go by the numbers of a kind's `keys`. */
@@ -43,6 +50,7 @@ struct kind_run {
     struct bits erasable; /* seen in a target that erases */
     int64_t key_count;    /* likewise, with the living */
     bool any_living;
+    struct set undecided; /* keys for which the truth's `where` is NULL */
 
     struct bits spared;
     struct bits approved;
@@ -71,6 +79,9 @@ struct store_run {
     struct store *store;
     struct target_run *targets;
     struct bits *held; /* by kind: the subjects that a guard spares throughout this store */
+    struct bits
+        *unverified; /* by kind: erased before, but their children are still to be verified */
+    bool in_doubt;   /* an intent could not be closed yet */
     int64_t restorable_until;
 };
 

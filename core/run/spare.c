@@ -2,6 +2,7 @@
 
 #include "core/absence.h"
 #include "core/base/text.h"
+#include "core/erase/parent_ids.h"
 #include "core/request.h"
 #include "core/run/grace.h"
 #include "core/run/steps.h"
@@ -22,8 +23,7 @@ static void spare_kept(struct run *run, struct kind_run *kind)
 bool spare_requested(struct run *run, struct error *err)
 {
     struct session *session = run->session;
-    const struct request_filter filter = {.job = session->catalog->job,
-                                          .state = request_state_names[REQUEST_ACCEPTED]};
+    const struct request_filter filter = {.job = session->catalog->job, .open = true};
     struct arena arena = {0};
     struct requests requests = {0};
     const bool read =
@@ -33,7 +33,7 @@ bool spare_requested(struct run *run, struct error *err)
         struct subject subject;
         size_t number = 0;
 
-        if (requests.items[i].due_at > clock_now()
+        if (!request_is_due(&requests.items[i])
             && request_subject(session->catalog, &requests.items[i], &subject)
             && key_set_find(&run->kinds[subject.kind->number].keys, &subject.key, &number))
             run_spare(run, &run->kinds[subject.kind->number], number, SPARED_REQUESTED);
@@ -42,10 +42,36 @@ bool spare_requested(struct run *run, struct error *err)
     return read;
 }
 
+/* Such a subject may have no key left in any table. It has passed the guards on an earlier night.
+ */
+static bool add_unverified(struct run *run, struct store_run *store, struct error *err)
+{
+    struct arena arena = {0};
+    struct parent_ids kept = {0};
+    const bool ok = !store->chosen || store->failed
+                    || parent_ids_load(run->session, store->config, &arena, &kept, err);
+
+    for (size_t r = 0; ok && r < kept.count; r++) {
+        for (size_t i = 0; i < kept.records[r].subject_count; i++) {
+            const struct subject *subject = &kept.records[r].subjects[i].subject;
+            struct kind_run *kind = subject->kind ? &run->kinds[subject->kind->number] : NULL;
+
+            if (kind && !kind->failed)
+                bits_add(&store->unverified[subject->kind->number],
+                         key_set_add(&kind->keys, &subject->key));
+        }
+    }
+    arena_free(&arena);
+    return ok;
+}
+
 bool spare_subjects(struct run *run, struct error *err)
 {
     const size_t kind_count = run->session->catalog->kind_count;
 
+    for (size_t s = 0; s < run->session->catalog->store_count; s++)
+        if (!add_unverified(run, &run->stores[s], err))
+            run_fail_store(run, &run->stores[s], err);
     for (size_t k = 0; k < kind_count; k++)
         spare_kept(run, &run->kinds[k]);
     if (!spare_requested(run, err))

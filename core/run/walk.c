@@ -32,25 +32,35 @@ static bool open_store(const struct run *run, struct store_run *store, struct er
 static bool close_intents(struct run *run, struct store_run *store, const struct recovery *recovery,
                           struct error *err)
 {
+    bool needed = false;
+    bool any_open = false;
+
+    if (!recovery_needed(recovery, store->config, &needed, err))
+        return false;
+    if (!needed)
+        return true;
     recall_set(&run->recall, RECALL_UNSETTLED, store->config->name, "");
-    return open_store(run, store, err) && recovery_close(recovery, store->store, err);
+    const bool ok =
+        open_store(run, store, err) && recovery_close(recovery, store->store, &any_open, err);
+    store->in_doubt |= any_open;
+    return ok;
 }
 
 /* A request can end with its intent open, and then no other request may come to close it. */
-static bool recover_requests(struct run *run, struct store_run *store, struct error *err)
+static bool recover_intents(struct run *run, struct store_run *store, struct error *err)
 {
-    const struct recovery recovery = {.session = run->session, .custody = CUSTODY_REQUESTS};
+    struct recovery job = {.session = run->session, .custody = CUSTODY_JOB};
+    const struct recovery requests = {run->session, CUSTODY_REQUESTS, .alone = true};
     bool needed = false;
-    bool won = false;
 
-    if (!recovery_needed(&recovery, store->config, &needed, err)
-        || (needed && !request_take_lease(run->session, 0, &won, err)))
+    if (!recovery_needed(&requests, store->config, &needed, err)
+        || (needed && !request_take_lease(run->session, 0, &job.alone, err)))
         return false;
-    if (!won)
-        return true;
-    const bool closed = close_intents(run, store, &recovery, err);
-    lease_drop(run->session);
-    return closed;
+    const bool ok = close_intents(run, store, &job, err)
+                    && (!job.alone || close_intents(run, store, &requests, err));
+    if (job.alone)
+        lease_drop(run->session);
+    return ok;
 }
 
 static bool adopt_unsettled(struct run *run, const struct store_config *config, struct error *err)
@@ -71,12 +81,7 @@ static bool adopt_unsettled(struct run *run, const struct store_config *config, 
 
 static bool recover(struct run *run, struct store_run *store, struct error *err)
 {
-    const struct recovery recovery = {.session = run->session, .custody = CUSTODY_JOB};
-    bool needed = false;
-
-    return recovery_needed(&recovery, store->config, &needed, err)
-           && (!needed || close_intents(run, store, &recovery, err))
-           && recover_requests(run, store, err) && adopt_unsettled(run, store->config, err);
+    return recover_intents(run, store, err) && adopt_unsettled(run, store->config, err);
 }
 
 static void warn_uncatalogued(void *context, const char *text)
@@ -207,6 +212,20 @@ static void warn_of_malformed_keys(struct run *run, const struct store_run *stor
     }
 }
 
+static void warn_of_undecided_keys(struct run *run, const struct kind_run *kind)
+{
+    const long long count = (long long)kind->undecided.count;
+    const char *where = json_string(kind->kind->truth.json, "where");
+
+    run->spared[SPARED_UNKNOWN] += count;
+    if (count)
+        notes_warn(&run->session->notes,
+                   "the truth of \"%s\": its \"where\" is NULL, neither true nor false, for %lld "
+                   "subject%s: spared. Write \"(%s) IS NOT FALSE\" if such accounts are alive, or "
+                   "\"(%s) IS TRUE\" if they are deleted",
+                   kind->kind->name, count, text_plural(count), where, where);
+}
+
 bool walk_targets(struct run *run, struct error *err)
 {
     const struct catalog *catalog = run->session->catalog;
@@ -224,6 +243,8 @@ bool walk_targets(struct run *run, struct error *err)
         census_free(&walk.censuses[k]);
     }
     log_progress_end();
+    for (size_t k = 0; k < catalog->kind_count; k++)
+        warn_of_undecided_keys(run, &run->kinds[k]);
     for (size_t i = 0; i < catalog->store_count; i++)
         warn_of_malformed_keys(run, &run->stores[i]);
     return stop_check(err);

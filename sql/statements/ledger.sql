@@ -58,6 +58,9 @@ ON CONFLICT (job, day) DO UPDATE SET run = excluded.run, state = excluded.state,
 -- name: ledger_fact
 SELECT value FROM facts WHERE name = $1;
 
+-- name: ledger_facts
+SELECT name, value FROM facts WHERE substr(name, 1, length(CAST($1 AS TEXT))) = $1 ORDER BY name;
+
 -- name: ledger_set_fact
 INSERT INTO facts (name, value) VALUES ($1, $2)
 ON CONFLICT (name) DO UPDATE SET value = excluded.value;

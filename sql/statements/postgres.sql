@@ -3,7 +3,7 @@
 
 -- Opens every transaction. With row_security off, a policy raises an error and hides nothing.
 -- name: postgres_limits
-SELECT pg_is_in_recovery(),
+SELECT pg_is_in_recovery(), pg_backend_pid(),
        set_config('statement_timeout', $1, true),
        set_config('lock_timeout', $2, true),
        set_config('idle_in_transaction_session_timeout', $3, true),
@@ -11,6 +11,41 @@ SELECT pg_is_in_recovery(),
        set_config('standard_conforming_strings', 'on', true),
        set_config('bytea_output', 'hex', true),
        set_config('jit', 'off', true);
+
+-- Held by a batch until it ends, so that another process can wait for that. $1 is its intent.
+-- name: postgres_mark_batch
+SELECT pg_advisory_xact_lock_shared(hashtext('orphan-sweep batch'), ($1::bigint % 2147483647)::int);
+
+-- name: postgres_await_batch
+SELECT pg_advisory_xact_lock(hashtext('orphan-sweep batch'), ($1::bigint % 2147483647)::int);
+
+-- What kind of lock the process $1 is waiting for.
+-- name: postgres_awaited_lock
+SELECT locktype FROM pg_locks WHERE pid = $1 AND NOT granted;
+
+-- Any table may have gained a foreign key to a target, and any trigger may write to one.
+-- name: postgres_fingerprint
+WITH listed AS (
+    SELECT oid FROM pg_class
+    WHERE relname = ANY (ARRAY(SELECT json_array_elements_text($1::json))::name[])
+)
+SELECT ROW('key', oid, conrelid::regclass, conkey, confkey, confdeltype)::text
+FROM pg_constraint WHERE contype = 'f' AND conparentid = 0 AND confrelid IN (
+    SELECT oid FROM listed UNION ALL SELECT inhrelid FROM pg_inherits
+    UNION ALL SELECT inhparent FROM pg_inherits)
+UNION ALL
+SELECT ROW('trigger', oid, tgenabled, tgtype)::text FROM pg_trigger WHERE NOT tgisinternal
+UNION ALL
+SELECT ROW('rule', oid)::text FROM pg_rewrite WHERE ev_type IN ('2', '4')
+UNION ALL
+SELECT ROW('column', attrelid, attnum, attname, atttypid, attnotnull, attcollation)::text
+FROM pg_attribute WHERE attnum > 0 AND attrelid IN (SELECT oid FROM listed)
+UNION ALL
+SELECT ROW('unique', indexrelid, indisvalid, indisprimary)::text
+FROM pg_index WHERE indisunique AND indrelid IN (SELECT oid FROM listed)
+UNION ALL
+SELECT ROW('heir', inhrelid, inhparent)::text FROM pg_inherits
+WHERE inhparent IN (SELECT oid FROM listed) OR inhrelid IN (SELECT oid FROM listed);
 
 -- name: postgres_tables
 SELECT n.nspname, c.relname, pg_table_is_visible(c.oid)::int,
@@ -100,7 +135,8 @@ JOIN pg_class c ON c.oid = fired.owner
 JOIN pg_namespace n ON n.oid = c.relnamespace
 ORDER BY 1, 2, 3;
 
--- The length of the longest among a table and its descendants; NULL if one of them is foreign.
+-- The length of the longest among a table and its descendants, and a sum of their files' numbers.
+-- No row if one of them is foreign.
 -- name: postgres_blocks
 WITH RECURSIVE family (oid) AS (
     SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
@@ -108,6 +144,7 @@ WITH RECURSIVE family (oid) AS (
     UNION
     SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid
 )
-SELECT max(pg_relation_size(oid)) / current_setting('block_size')::int
+SELECT max(pg_relation_size(oid)) / current_setting('block_size')::int,
+       sum(pg_relation_filenode(oid)::bigint)
 FROM family JOIN pg_class USING (oid)
 HAVING NOT bool_or(relkind = 'f');

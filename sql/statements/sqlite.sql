@@ -55,6 +55,12 @@ SELECT NULL AS space, t.name, f.seq, NULL AS parent_space, f."table", f."from", 
 FROM chosen t CROSS JOIN pragma_foreign_key_list(t.name) f
 ORDER BY t.name, f.id, f.seq;
 
+-- Any table may have gained a foreign key to a target, and any trigger may write to one.
+-- name: sqlite_fingerprint
+SELECT type || hex(name) || ':' || hex(sql) AS sweep_1 FROM sqlite_master
+WHERE type IN ('trigger', 'view') OR sql LIKE '%REFERENCES%'
+   OR tbl_name COLLATE NOCASE IN (SELECT value FROM json_each(?1));
+
 -- A trigger's event stands before the first " ON " of its text.
 -- name: sqlite_triggers
 WITH triggers AS (

@@ -21,18 +21,19 @@ def test_where_narrows_the_delete_even_with_or(sweep, world):
         == {(key, kind) for key, kind in rows if key in LIVING or kind == "c"}
 
 
-def test_a_failure_in_one_table_undoes_the_whole_database_but_no_other(sweep, world):
+def test_a_refusal_in_one_table_undoes_that_subject_in_that_database_alone(sweep, world):
     world.add_target("likes", LIVING + GONE)
     world.add_target("views", LIVING + GONE)
     other = world.add_store("other")
     trigger(world.app, "BEFORE DELETE ON likes", "SELECT RAISE(FAIL, 'no')",
             f"old.profile_id = '{GONE[2]}'")
-    result = sweep.run().expect(1, state="partial", rows=5)
+    result = sweep.run().expect(1, state="partial", rows=17)
     assert result.target("likes")["state"] == "failed"
-    assert [world.app.count(table) for table in ("activity", "likes", "views")] == [205] * 3
-    assert other.values("activity") == set(LIVING) and recorded(sweep) == (5, 5)
+    assert all(world.app.values(table) == {*LIVING, GONE[2]}
+               for table in ("activity", "likes", "views"))
+    assert other.values("activity") == set(LIVING) and recorded(sweep) == (5, 17)
     world.app.execute("DROP TRIGGER t")
-    sweep.run().expect(0, rows=15)
+    sweep.run().expect(0, rows=3)
     assert recorded(sweep) == (5, 20)
 
 

@@ -173,7 +173,8 @@ def test_a_batch_that_was_undone_buries_nobody(sweep, world):
     world.app.execute("CREATE TRIGGER refuse BEFORE DELETE ON activity "
                       "BEGIN SELECT RAISE(ABORT, 'no'); END")
     sweep.run().expect(1)
-    assert sweep.ledger.count("tombstones") == 5 and not filtered(sweep, GONE[0])
+    assert len(sweep.ledger.values("tombstones", "subject")) == 5
+    assert not any(filtered(sweep, key) for key in GONE)
 
 
 def test_a_replay_warns_of_a_ledger_without_tombstones(sweep, world):

@@ -149,7 +149,7 @@ def test_children_are_verified_by_the_ids_that_their_parents_had(sweep, database
                     after=["INSERT INTO replies VALUES (9, 2, NULL)"])
 
     assert 'would have remained in "replies"' in result.expect(1).stderr
-    assert ids(database, "posts") == [1, 2, 3]
+    assert ids(database, "posts") == [1, 2]
 
 
 @pytest.mark.parametrize("change, status, posts, replies", [

@@ -1,94 +1,25 @@
-/* Counting and exporting a batch's rows. A row that several targets match belongs to the first
- * that deletes it or, failing that, the first that updates it. Retained rows are counted apart. */
+/* The rows that a batch counts, as JSON. */
 #include "adapters/sql/rows.h"
 
 #include "core/base/text.h"
 
 #include <math.h>
 
-static bool comes_before(const struct sql_target *other, const struct sql_target *target)
+static struct sql_test own_rows(struct sql_job *job, const struct table_target *target)
 {
-    if (other->table != target->table || sql_retains(other) != sql_retains(target))
-        return false;
-    return sql_deletes(other) == sql_deletes(target) ? other < target : sql_deletes(other);
-}
+    struct sql_test taken = SQL_NO_ROWS;
 
-static const char *own_rows(struct sql_job *job, const struct sql_target *target)
-{
-    const char *taken = NULL;
-
-    FOR_EACH_TARGET (other, job->store)
-        if (comes_before(other, target) && sql_in_play(job, other))
-            taken = sql_or(&job->draft, taken, sql_rows_of(job, other));
-    return sql_and(&job->draft, sql_rows_of(job, target), sql_not(&job->draft, taken));
-}
-
-static bool count_by(struct sql_job *job, const struct sql_target *target,
-                     const struct column *column, const char *condition, struct sql_rows *rows,
-                     struct error *err)
-{
-    struct sql_draft *draft = &job->draft;
-    const char *grouped = sql_column(draft, target->table, column);
-    struct sql_outputs outputs = {0};
-
-    sql_output_stored(draft, &outputs, grouped);
-    sql_output(draft, &outputs, "count(*)");
-    return sql_ask(job, target,
-                   sql_format(draft, "SELECT %s FROM %s WHERE %s GROUP BY %s", outputs.text,
-                              sql_table(draft, target->table), condition,
-                              draft->dialect->exact(draft, grouped)),
-                   rows, err);
-}
-
-static bool count_target(struct sql_job *job, const struct sql_target *target, struct tally *tally,
-                         struct error *err)
-{
-    struct sql_rows rows;
-    size_t subject = 0;
-
-    if (!count_by(job, target, target->column, own_rows(job, target), &rows, err))
-        return false;
-    for (size_t i = 0; i < rows.count; i++) {
-        if (!sql_owner(job, target, sql_row(&rows, i)[0], &subject, err))
-            return false;
-        tally_add(tally, target->target->index, subject, value_as_integer(sql_row(&rows, i)[1]));
-    }
-    const char *unchanged = sql_rows_unchanged(job, target);
-    if (!unchanged)
-        return true;
-    if (!count_by(job, target, target->identity, unchanged, &rows, err))
-        return false;
-    for (size_t i = 0; i < rows.count; i++) {
-        if (!sql_owner_in(sql_capture_of(job, target)->identities,
-                          sql_read(&job->draft, target->identity, sql_row(&rows, i)[0]), &subject,
-                          err))
-            return sql_read_error(target->target, err);
-        tally_add(tally, target->target->index, subject, 1);
-    }
-    return true;
-}
-
-bool sql_count(struct store *store, const struct batch *batch, const struct plan *plan,
-               struct tally *tally, struct error *err)
-{
-    bool ok = true;
-
-    FOR_EACH_TARGET (target, (struct sql_store *)store) {
-        struct arena arena = {0};
-        struct sql_job job = sql_job(store, batch, plan, &arena);
-
-        if (ok && sql_in_play(&job, target))
-            ok = count_target(&job, target, tally, err);
-        arena_free(&arena);
-    }
-    return ok;
+    FOR_EACH_TARGET (other, job->targets)
+        if (table_target_precedes(other, target) && sql_in_play(job, other))
+            taken = sql_or(&job->draft, taken, sql_matched(job, other));
+    return sql_and(&job->draft, sql_matched(job, target), sql_not(&job->draft, taken));
 }
 
 /* A column that any target of the table omits is left out, whichever of them finds the row. */
 static bool is_omitted(const struct sql_store *store, const struct table *table,
                        const struct column *column)
 {
-    FOR_EACH_TARGET (target, store) {
+    FOR_EACH_TARGET (target, &store->targets) {
         const cJSON *omit = json_member(target->target->settings.json, "omit");
 
         for (const cJSON *name = omit ? omit->child : NULL; name; name = name->next)
@@ -122,7 +53,7 @@ static void add_field(struct sql_draft *draft, cJSON *row, const struct column *
     }
 }
 
-static bool export_target(struct sql_job *job, const struct sql_target *target,
+static bool export_target(struct sql_job *job, const struct table_target *target,
                           export_visitor *visit, void *context, struct error *err)
 {
     struct sql_draft *draft = &job->draft;
@@ -145,12 +76,13 @@ static bool export_target(struct sql_job *job, const struct sql_target *target,
                               : column);
     }
     if (!sql_ask(job, target,
-                 sql_format(draft, "SELECT %s FROM %s WHERE %s", outputs.text,
-                            sql_table(draft, table), own_rows(job, target)),
+                 sql_format(draft, "SELECT %s %s", outputs.text,
+                            sql_from(job, table, own_rows(job, target))),
                  &rows, err))
         return false;
     for (size_t i = 0, subject = 0; i < rows.count; i++) {
-        if (!sql_owner(job, target, sql_row(&rows, i)[0], &subject, err))
+        if (!sql_owner(job, target, sql_read(draft, target->column, sql_row(&rows, i)[0]), &subject,
+                       err))
             return false;
         cJSON *row = cJSON_CreateObject();
         for (size_t k = 0; k < count; k++)
@@ -164,7 +96,7 @@ static bool export_target(struct sql_job *job, const struct sql_target *target,
 /* A misspelt name would let out the very column that it was meant to keep in. */
 static bool check_omissions(const struct sql_store *store, struct error *err)
 {
-    FOR_EACH_TARGET (target, store) {
+    FOR_EACH_TARGET (target, &store->targets) {
         const cJSON *omit = json_member(target->target->settings.json, "omit");
         const struct column *column = NULL;
 
@@ -180,9 +112,10 @@ bool sql_export(struct store *store, const struct batch *batch, const struct pla
 {
     bool ok = check_omissions((struct sql_store *)store, err);
 
-    FOR_EACH_TARGET (target, (struct sql_store *)store) {
+    (void)batch;
+    FOR_EACH_TARGET (target, store->targets) {
         struct arena arena = {0};
-        struct sql_job job = sql_job(store, batch, plan, &arena);
+        struct sql_job job = sql_job_in(plan->captured, &arena);
 
         if (ok && sql_in_play(&job, target))
             ok = export_target(&job, target, visit, context, err);

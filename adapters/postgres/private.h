@@ -1,0 +1,46 @@
+/* What connection.c and transaction.c share. */
+#pragma once
+
+#include "adapters/postgres/postgres.h"
+
+#include <libpq-fe.h>
+
+enum standby_policy { STANDBY_ALLOWED, STANDBY_CANNOT_WRITE, STANDBY_UNTRUSTED };
+
+struct postgres_connection {
+    struct sql_connection base;
+    PGconn *server; /* NULL after it was lost */
+    const char *url;
+    enum access access;
+    enum standby_policy standby;
+    int64_t timeout_ms;
+    int64_t deadline;
+    bool warned;
+    struct arena arena;
+
+    /* Called every so often while a reply is awaited. May be NULL. */
+    void (*while_waiting)(void *context);
+    void *context;
+
+    struct postgres_connection *witness; /* see transaction.c; opened on demand */
+    bool alone;                          /* no witness was to be had */
+};
+
+/* A second connection like the first, for reading. Contacts nothing. */
+struct postgres_connection *postgres_twin(const struct postgres_connection *connection);
+
+/* Connects if need be, and begins a transaction with these statements and the usual limits. Gives
+ * the server's process. */
+bool postgres_begin(struct postgres_connection *connection, const char *begin, const char *lock,
+                    int64_t lock_wait_ms, int64_t *process, struct error *err);
+
+/* The caller clears `result`, which is NULL or holds the server's error after a failure. */
+bool postgres_run(struct postgres_connection *connection, const struct sql_statement *statement,
+                  PGresult **result, struct error *err);
+void postgres_copy_rows(const PGresult *result, struct arena *arena, struct sql_rows *rows);
+void postgres_roll_back(struct postgres_connection *connection);
+
+/* While the sweep waits for one lock, the application may be waiting for its others. */
+enum { POSTGRES_LOCK_WAIT_MS = 2000 };
+
+bool postgres_atomic_batch(struct sql_connection *base, struct sql_batch *batch, struct error *err);

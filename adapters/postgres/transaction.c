@@ -1,0 +1,286 @@
+/* A batch in PostgreSQL, which keeps no writer out.
+ *
+ * It runs at READ COMMITTED, so that `after` statements and triggers can share rows with the
+ * application. A check before the changes would then be stale at once, and locking the rows first
+ * needs the UPDATE privilege. So the changes come first and lock their rows, and then a second
+ * connection, the witness, runs the checks: it sees all that others have committed, and nothing of
+ * the batch. It also sees when the batch is waiting for a lock.
+ *
+ * Where no second connection is to be had, the batch takes one snapshot and checks first. Any row
+ * that changes under it then fails it. */
+#include "adapters/postgres/private.h"
+
+#include "adapters/postgres/failure.h"
+#include "adapters/sql/answer.h"
+#include "core/base/clock.h"
+#include "core/base/log.h"
+#include "core/base/text.h"
+#include "embedded_sql.h"
+
+#include <stdlib.h>
+
+enum {
+    /* The confirmation is old by then, and the server has had its second to find a deadlock. */
+    ERASURE_LOCK_WAIT_MS = FRESH_FOR_MS + 100,
+    IMPATIENT_LOCK_WAIT_MS = 250,
+    WITNESS_WAIT_MS = 2000,
+};
+
+struct transaction {
+    struct postgres_connection *connection;
+    struct sql_batch *batch;
+    struct postgres_connection *witness; /* NULL if there is none, or nothing to check */
+    int64_t process;
+    const struct sql_statement *running;
+    int64_t looked_at;
+    bool awaits_table; /* rather than a row, when last seen waiting */
+    bool awaited_rows;
+};
+
+static bool ask_witness(struct transaction *transaction, const struct sql_statement *statement,
+                        struct arena *arena, struct sql_rows *rows, struct error *err)
+{
+    struct sql_connection *witness = &transaction->witness->base;
+
+    return witness->operations->query(witness, statement, arena, rows, err);
+}
+
+static bool find_awaited_lock(struct transaction *transaction, bool *waits, struct error *err)
+{
+    const struct value process = value_integer(transaction->process);
+    const struct sql_statement statement = {
+        .text = sql_postgres_awaited_lock, .parameters = &process, .parameter_count = 1};
+    struct arena arena = {0};
+    struct sql_rows rows = {0};
+    const bool asked = ask_witness(transaction, &statement, &arena, &rows, err);
+
+    *waits = asked && rows.count;
+    if (*waits)
+        transaction->awaits_table = text_equal(value_as_text(rows.cells[0]), "relation");
+    arena_free(&arena);
+    return asked;
+}
+
+static void watch_for_locks(void *context)
+{
+    struct transaction *transaction = context;
+    const int64_t since = transaction->looked_at;
+    struct error ignored;
+    bool waits = false;
+
+    find_awaited_lock(transaction, &waits, &ignored);
+    transaction->looked_at = clock_elapsed_ms();
+    if (!waits || (transaction->running->shares_rows && !transaction->awaits_table))
+        return;
+    transaction->awaited_rows |= !transaction->awaits_table;
+    freshness_wait(transaction->batch->freshness, transaction->looked_at - since);
+}
+
+/* A pooler with one server connection would let the witness wait for the batch itself. */
+static bool call_witness(struct transaction *transaction)
+{
+    struct postgres_connection *connection = transaction->connection;
+    struct error err = {0};
+    bool waits = false;
+
+    if (!connection->witness)
+        connection->witness = postgres_twin(connection);
+    transaction->witness = connection->witness;
+    transaction->witness->timeout_ms = MIN(connection->timeout_ms, WITNESS_WAIT_MS);
+    connection->alone = !find_awaited_lock(transaction, &waits, &err);
+    transaction->witness->timeout_ms = connection->timeout_ms;
+    if (connection->alone) {
+        log_detail("no second connection (%s); erasing under one snapshot", err.message);
+        transaction->witness = NULL;
+    }
+    return !connection->alone;
+}
+
+/* The tables are locked before the snapshot is taken, so that it shows any migration of them. */
+static bool begin_alone(struct transaction *transaction, int64_t lock_wait_ms, struct error *err)
+{
+    const char *tables = transaction->batch->deleted_tables;
+    struct arena arena = {0};
+    const bool begun = postgres_begin(
+        transaction->connection, "BEGIN ISOLATION LEVEL REPEATABLE READ",
+        tables ? arena_printf(&arena, "LOCK TABLE %s IN ROW EXCLUSIVE MODE NOWAIT", tables) : NULL,
+        lock_wait_ms, &transaction->process, err);
+
+    arena_free(&arena);
+    return begun;
+}
+
+static bool begin(struct transaction *transaction, struct error *err)
+{
+    struct postgres_connection *connection = transaction->connection;
+    const struct sql_batch *batch = transaction->batch;
+    int64_t lock_wait_ms = batch->intent ? ERASURE_LOCK_WAIT_MS : POSTGRES_LOCK_WAIT_MS;
+
+    if (connection->access == ACCESS_READ)
+        return error_set(err, ERROR_PERMANENT, "the connection only reads");
+    lock_wait_ms = batch->impatient ? IMPATIENT_LOCK_WAIT_MS : lock_wait_ms;
+    if (!batch->checks || !connection->alone) {
+        if (!postgres_begin(connection, "BEGIN ISOLATION LEVEL READ COMMITTED", NULL, lock_wait_ms,
+                            &transaction->process, err))
+            return false;
+        if (!batch->checks || call_witness(transaction))
+            return true;
+        postgres_roll_back(connection);
+    }
+    return (connection->server || error_set(err, ERROR_TRANSIENT, "the connection was lost"))
+           && begin_alone(transaction, lock_wait_ms, err);
+}
+
+static bool mark(struct transaction *transaction, struct error *err)
+{
+    struct sql_batch *batch = transaction->batch;
+    const struct value intent = value_integer(batch->intent);
+    const struct sql_statement statement = {.text = batch->count ? sql_postgres_mark_batch
+                                                                 : sql_postgres_await_batch,
+                                            .parameters = &intent,
+                                            .parameter_count = 1};
+    PGresult *result = NULL;
+    const bool marked =
+        !batch->intent || postgres_run(transaction->connection, &statement, &result, err);
+
+    if (!marked && postgres_awaited_lock(result))
+        batch->setback = SETBACK_WAITED;
+    PQclear(result);
+    return marked;
+}
+
+static bool judge(struct sql_batch *batch, size_t index, const struct sql_rows *rows,
+                  struct error *err)
+{
+    if (sql_as_expected(&batch->statements[index], rows))
+        return true;
+    batch->unexpected = true;
+    batch->failed = index;
+    return error_set(err, ERROR_PERMANENT, "the database was not as expected");
+}
+
+static bool run_statement(struct transaction *transaction, size_t index, struct error *err)
+{
+    struct postgres_connection *connection = transaction->connection;
+    struct sql_batch *batch = transaction->batch;
+    struct sql_statement *statement = &batch->statements[index];
+    struct arena arena = {0};
+    struct sql_rows rows = {0};
+    PGresult *result = NULL;
+
+    transaction->running = statement;
+    transaction->looked_at = clock_elapsed_ms();
+    transaction->awaits_table = false;
+    connection->while_waiting = transaction->witness ? watch_for_locks : NULL;
+    connection->context = transaction;
+    bool ok = postgres_run(connection, statement, &result, err);
+    connection->while_waiting = NULL;
+    if (ok) {
+        const bool reads = text_starts(PQcmdStatus(result), "SELECT");
+
+        statement->changes = reads ? 0 : strtoll(PQcmdTuples(result), NULL, 10);
+        if (statement->expect != SQL_EXPECT_ANYTHING)
+            postgres_copy_rows(result, &arena, &rows);
+        ok = judge(batch, index, &rows, err);
+    } else {
+        batch->failed = index;
+        if (postgres_blames_rows(result)
+            && !(postgres_awaited_lock(result) && transaction->awaits_table))
+            batch->setback = SETBACK_SUBJECT;
+    }
+    PQclear(result);
+    arena_free(&arena);
+    return ok;
+}
+
+static bool witness_checks(struct transaction *transaction, size_t count, struct error *err)
+{
+    struct sql_batch *batch = transaction->batch;
+    bool ok = true;
+
+    for (size_t i = 0; ok && transaction->witness && i < count; i++) {
+        struct arena arena = {0};
+        struct sql_rows rows;
+
+        ok = ask_witness(transaction, &batch->statements[i], &arena, &rows, err)
+             && judge(batch, i, &rows, err);
+        arena_free(&arena);
+    }
+    return ok;
+}
+
+/* The witness comes before the `after` statements, which may lock whole tables. */
+static bool run_statements(struct transaction *transaction, struct error *err)
+{
+    struct sql_batch *batch = transaction->batch;
+    bool checked = false;
+    struct error stale;
+
+    for (size_t i = transaction->witness ? batch->checks : 0; i < batch->count; i++) {
+        if (batch->statements[i].shares_rows && !checked) {
+            if (!witness_checks(transaction, batch->checks, err))
+                return false;
+            checked = true;
+        }
+        if (!freshness_holds(batch->freshness, err))
+            return false;
+        if (run_statement(transaction, i, err))
+            continue;
+        /* It may only have met what the application has changed since the plan. */
+        postgres_roll_back(transaction->connection);
+        if (err->kind == ERROR_PERMANENT)
+            witness_checks(transaction, batch->checks, &stale);
+        return false;
+    }
+    return witness_checks(transaction, checked ? batch->closing_checks : batch->checks, err)
+           && freshness_holds(batch->freshness, err);
+}
+
+static enum erase_outcome commit(struct transaction *transaction, struct error *err)
+{
+    struct postgres_connection *connection = transaction->connection;
+    PGresult *result = NULL;
+    enum erase_outcome outcome = ERASE_UNKNOWN;
+
+    postgres_run(connection, &(struct sql_statement){.text = "COMMIT"}, &result, err);
+    const bool answered = PQresultStatus(result) == PGRES_COMMAND_OK;
+    if (answered && text_equal(PQcmdStatus(result), "COMMIT")) {
+        outcome = ERASE_DONE;
+    } else if (answered) {
+        error_format(err, ERROR_TRANSIENT, "the server rolled the transaction back");
+        outcome = ERASE_NOT_DONE;
+    } else if (connection->server) {
+        transaction->batch->setback =
+            postgres_blames_rows(result) ? SETBACK_SUBJECT : SETBACK_STORE;
+        outcome = ERASE_NOT_DONE;
+    }
+    PQclear(result);
+    return outcome;
+}
+
+bool postgres_atomic_batch(struct sql_connection *base, struct sql_batch *batch, struct error *err)
+{
+    struct transaction transaction = {.connection = (struct postgres_connection *)base,
+                                      .batch = batch};
+    const int64_t start = clock_elapsed_ms();
+    struct error aged;
+
+    batch->unexpected = false;
+    batch->setback = SETBACK_STORE;
+    batch->failed = batch->count;
+    bool ok = begin(&transaction, err) && mark(&transaction, err);
+    const bool begun = ok;
+    freshness_wait(batch->freshness, clock_elapsed_ms() - start);
+    ok = ok && run_statements(&transaction, err);
+    batch->outcome = ok ? commit(&transaction, err) : ERASE_NOT_DONE;
+    postgres_roll_back(transaction.connection);
+    if (begun && !ok && !batch->unexpected && !freshness_holds(batch->freshness, &aged)) {
+        /* Waits for rows are some subject's trouble, and a wait that timed out has its own error.
+         */
+        if (transaction.awaited_rows)
+            batch->setback = SETBACK_SUBJECT;
+        else if (!transaction.awaits_table)
+            batch->setback = SETBACK_WAITED;
+    }
+    return batch->outcome == ERASE_DONE;
+}

@@ -1,0 +1,104 @@
+#include "adapters/sql/answer.h"
+
+#include "core/base/hash.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* The sum of the rows' hashes does not depend on their order. */
+struct sql_digest sql_digest_of(const struct sql_rows *rows)
+{
+    struct sql_digest digest = {.rows = rows->count};
+    struct buffer line = {0};
+
+    for (size_t i = 0; i < rows->count; i++) {
+        uint64_t words[LENGTH(digest.sums)];
+
+        buffer_truncate(&line, 0);
+        for (const struct value *cell = sql_row(rows, i); cell < sql_row(rows, i + 1); cell++) {
+            size_t size = 0;
+            const void *bytes = value_identity(cell, &size);
+
+            buffer_putc(&line, (char)cell->type);
+            buffer_add(&line, &cell->size, sizeof cell->size);
+            buffer_add(&line, bytes, size);
+        }
+        const struct hash hash = hash_sha256(line.bytes, line.size);
+        memcpy(words, hash.bytes, sizeof words);
+        for (size_t k = 0; k < LENGTH(words); k++)
+            digest.sums[k] += words[k];
+    }
+    buffer_free(&line);
+    return digest;
+}
+
+bool sql_as_expected(const struct sql_statement *statement, const struct sql_rows *rows)
+{
+    if (statement->expect != SQL_EXPECT_ANSWER)
+        return statement->expect != (rows->count ? SQL_EXPECT_NO_ROW : SQL_EXPECT_ROW);
+    const struct sql_digest digest = sql_digest_of(rows);
+    return digest.rows == statement->answer.rows
+           && memcmp(digest.sums, statement->answer.sums, sizeof digest.sums) == 0;
+}
+
+/* In halves, because an engine limits the depth of an expression. */
+static const char *joined_outputs(struct sql_draft *draft, size_t first, size_t count)
+{
+    if (count == 1)
+        return sql_format(draft, "coalesce(sweep_%zu, '') || ','", first + 1);
+    return sql_format(draft, "(%s) || (%s)", joined_outputs(draft, first, count / 2),
+                      joined_outputs(draft, first + count / 2, count - count / 2));
+}
+
+static struct spellings joined_rows(const struct sql_rows *rows, struct arena *arena)
+{
+    struct spelling *lines = ARENA_NEW(arena, struct spelling, rows->count);
+
+    for (size_t i = 0; i < rows->count; i++) {
+        struct buffer line = {0};
+
+        for (const struct value *cell = sql_row(rows, i); cell < sql_row(rows, i + 1); cell++) {
+            if (cell->type == VALUE_INTEGER)
+                buffer_printf(&line, "%" PRId64, cell->integer);
+            else if (cell->type == VALUE_TEXT)
+                buffer_puts(&line, cell->bytes);
+            buffer_putc(&line, ',');
+        }
+        lines[i].value = value_text(buffer_finish(&line, arena));
+    }
+    return (struct spellings){lines, rows->count};
+}
+
+/* Where the rows cannot be seen before the commit, the engine compares them. Such an engine
+ * encodes every value as a small integer or as plain text. */
+static struct sql_statement compared_by_engine(struct sql_draft *draft, struct sql_statement query,
+                                               const struct sql_rows *rows)
+{
+    static const struct column text = {.holds = COLUMN_TEXT};
+
+    for (size_t i = 0; i < query.parameter_count; i++)
+        sql_parameter(draft, query.parameters[i]);
+    const char *known = draft->dialect->match(
+        draft, sql_format(draft, "(%s)", joined_outputs(draft, 0, rows->width)), &text,
+        joined_rows(rows, draft->arena), SQL_EXACT);
+    return sql_finish(
+        draft,
+        sql_format(draft,
+                   "SELECT 1 FROM (SELECT count(*) AS sweep_all, count(CASE WHEN %s THEN 1 "
+                   "END) AS sweep_known FROM (%s)) WHERE sweep_all <> %zu OR sweep_known <> %zu",
+                   known, query.text, rows->count, rows->count));
+}
+
+struct sql_statement sql_same_answer(struct sql_draft *draft, struct sql_statement query,
+                                     const struct sql_rows *rows)
+{
+    if (rows->count && !draft->dialect->sends_batch_whole) {
+        query.expect = SQL_EXPECT_ANSWER;
+        query.answer = sql_digest_of(rows);
+        return query;
+    }
+    if (rows->count)
+        query = compared_by_engine(draft, query, rows);
+    query.expect = SQL_EXPECT_NO_ROW;
+    return query;
+}

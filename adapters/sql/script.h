@@ -1,0 +1,46 @@
+/* The erasing transaction. It is written out in full before it starts, since D1 can only take it
+ * whole: the plan's checks, the changes, the `after` statements, and proofs of the result. */
+#pragma once
+
+#include "adapters/sql/rows.h"
+
+enum sql_purpose {
+    SQL_CHECK_SCHEMA,
+    SQL_CHECK_TRUTH,
+    SQL_CHECK_ROWS,
+    SQL_CHANGE,
+    SQL_AFTER,
+    SQL_SETTING,
+    SQL_PROVE_UNMOVED, /* the planned rows are still to be found */
+    SQL_PROVE_GONE,
+    SQL_PROVE_RETAINED,
+};
+
+struct sql_remark {
+    enum sql_purpose purpose;
+    const struct table *table;         /* may be NULL */
+    const char *place;                 /* for messages */
+    const struct table_target *counts; /* set if the rows changed are exactly this target's */
+};
+
+struct sql_script {
+    struct sql_job *job;
+    struct sql_batch batch;
+    struct sql_remark *remarks; /* by statement */
+    bool deferred;
+};
+
+struct sql_script sql_script_write(struct sql_job *job, const struct erase_terms *terms);
+
+/* The parts of that. */
+void sql_script_add(struct sql_script *script, const char *text, struct sql_remark remark);
+struct sql_remark sql_script_remark(const struct sql_script *script, enum sql_purpose purpose,
+                                    const struct table *table);
+
+/* proofs.c: before a table is changed, after it, and at the end. */
+void sql_prove_unmoved(struct sql_script *script, const struct table *table);
+void sql_prove_changed(struct sql_script *script, const struct table *table);
+void sql_prove_result(struct sql_script *script);
+
+/* Rows that were not planned, but can harm nobody by going: what a trigger has copied there. */
+sql_choice sql_copies;

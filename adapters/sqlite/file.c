@@ -1,0 +1,195 @@
+/* Opening a database's file, waiting for its locks, and emptying its log. */
+#include "adapters/sqlite/private.h"
+
+#include "core/base/clock.h"
+#include "core/base/stop.h"
+#include "core/base/text.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    BUSY_POLL_MS = 2,
+    STEPS_BETWEEN_LOOKS = 20000, /* at the clock, while a statement runs */
+    /* A checkpoint keeps writers out while it waits for readers, so it waits briefly and often. */
+    CHECKPOINT_WAIT_MS = 20,
+    CHECKPOINT_PAUSE_MS = 100,
+    CHECKPOINT_PATIENCE_MS = 3000,
+};
+
+/* SQLite's own handler backs off to 100 ms, and so rarely finds a gap between busy writers. */
+static int wait_while_busy(void *context, int attempts)
+{
+    struct sqlite_connection *connection = context;
+    struct freshness *freshness = connection->batch ? connection->batch->freshness : NULL;
+    const int64_t now = clock_elapsed_ms();
+    struct error aged;
+
+    if (!attempts)
+        connection->busy_since = now;
+    /* A batch that has its lock and waits for readers gives up once it could not commit anyway. */
+    if (now - connection->busy_since >= connection->timeout_ms
+        || (!sqlite3_get_autocommit(connection->db) && !freshness_holds(freshness, &aged)))
+        return 0;
+    sqlite3_sleep(BUSY_POLL_MS);
+    const int64_t waited = clock_elapsed_ms() - now;
+    freshness_wait(freshness, waited);
+    connection->deadline += connection->deadline ? waited : 0;
+    return 1;
+}
+
+static int is_overdue(void *context)
+{
+    const struct sqlite_connection *connection = context;
+
+    return connection->deadline && clock_elapsed_ms() > connection->deadline;
+}
+
+/* Built into SQLite only from 3.41. */
+static void unhex(sqlite3_context *context, int count, sqlite3_value **arguments)
+{
+    const char *digits = (const char *)sqlite3_value_text(arguments[count - 1]);
+    const size_t length = digits ? strlen(digits) : 1;
+    char *bytes = memory_zeroed(length / 2 + 1, 1);
+
+    if (length % 2 == 0 && text_from_hex(bytes, digits, length / 2))
+        sqlite3_result_blob64(context, bytes, length / 2, free);
+    else
+        free(bytes);
+}
+
+static bool open_file(struct sqlite_connection *connection, const char *name, int flags,
+                      enum access access, struct error *err)
+{
+    sqlite3_close(connection->db);
+    if (sqlite3_open_v2(name, &connection->db, flags | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK) {
+        const int cause = sqlite3_system_errno(connection->db);
+
+        return cause ? error_set(err, ERROR_BUSY, "%s", strerror(cause))
+                     : sqlite_run_error(connection->db, err);
+    }
+    sqlite3 *db = connection->db;
+    sqlite3_busy_handler(db, wait_while_busy, connection);
+    sqlite3_progress_handler(db, STEPS_BETWEEN_LOOKS, is_overdue, connection);
+    sqlite3_create_function(db, "unhex", 1, SQLITE_UTF8 | SQLITE_DETERMINISTIC | SQLITE_INNOCUOUS,
+                            NULL, unhex, NULL, NULL);
+    if (access != ACCESS_READ && sqlite3_db_readonly(db, "main"))
+        return error_set(err, ERROR_PERMANENT, "this user may not write the file");
+    return sqlite_execute(db,
+                          access == ACCESS_READ
+                              ? "PRAGMA query_only = ON"
+                              : "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON",
+                          err)
+           && sqlite_execute(db, "SELECT 1 FROM sqlite_master LIMIT 1", err);
+}
+
+static bool has_log(const char *path)
+{
+    struct buffer name = {0};
+    struct stat status;
+
+    buffer_printf(&name, "%s-wal", path);
+    const bool found = stat(buffer_text(&name), &status) == 0 && status.st_size > 0;
+    buffer_free(&name);
+    return found;
+}
+
+static bool open_without_locks(struct sqlite_connection *connection, const char *path,
+                               struct error *err)
+{
+    struct buffer uri = {0};
+
+    buffer_puts(&uri, "file:");
+    for (const char *at = path; *at; at++)
+        buffer_printf(&uri, "%%%02x", (unsigned char)*at);
+    buffer_puts(&uri, "?immutable=1");
+    const bool ok = open_file(connection, buffer_text(&uri), SQLITE_OPEN_READONLY | SQLITE_OPEN_URI,
+                              ACCESS_READ, err);
+    buffer_free(&uri);
+    return ok;
+}
+
+static bool open_database(struct sqlite_connection *connection, struct error *err)
+{
+    const char *path = connection->path;
+    const enum access access = connection->access;
+
+    /* A read-only handle leaves behind the log files that it makes, and a writable one folds a log
+     * that it finds into the database. Each is used where it changes nothing. */
+    if (access == ACCESS_READ && has_log(path))
+        return open_file(connection, path, SQLITE_OPEN_READONLY, access, err);
+    if (open_file(connection, path, SQLITE_OPEN_READWRITE, access, err))
+        return true;
+    const int code = sqlite3_extended_errcode(connection->db);
+    return access == ACCESS_READ && !connection->needs_locks
+           && (code == SQLITE_READONLY_DIRECTORY || code == SQLITE_CANTOPEN)
+           && open_without_locks(connection, path, err);
+}
+
+/* Counting allocations takes a lock that all threads would share. */
+static void configure_library(void)
+{
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+}
+
+bool sqlite_file_is_replaced(const struct sqlite_connection *connection)
+{
+    struct stat now;
+
+    return stat(connection->path, &now) != 0 || now.st_dev != connection->opened.st_dev
+           || now.st_ino != connection->opened.st_ino;
+}
+
+/* The file is identified before it is opened, so that a rename between the two is noticed. */
+bool sqlite_open_file(struct sqlite_connection *connection, struct error *err)
+{
+    static pthread_once_t configured = PTHREAD_ONCE_INIT;
+
+    if (connection->db && !sqlite_file_is_replaced(connection))
+        return true;
+    pthread_once(&configured, configure_library);
+    if (stat(connection->path, &connection->opened) != 0)
+        error_format(err, ERROR_BUSY, "%s", strerror(errno));
+    else if (open_database(connection, err))
+        return true;
+    sqlite3_close(connection->db);
+    connection->db = NULL;
+    return error_context(err, "could not open \"%s\"", connection->path);
+}
+
+static int try_checkpoint(struct sqlite_connection *connection)
+{
+    const int64_t timeout_ms = connection->timeout_ms;
+
+    /* The copying is done first, by the kind of checkpoint that blocks nobody. */
+    sqlite3_wal_checkpoint_v2(connection->db, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
+    connection->timeout_ms = CHECKPOINT_WAIT_MS;
+    const int code =
+        sqlite3_wal_checkpoint_v2(connection->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    connection->timeout_ms = timeout_ms;
+    return code;
+}
+
+bool sqlite_settle(struct sql_connection *base, bool vacuum, struct error *err)
+{
+    struct sqlite_connection *connection = (struct sqlite_connection *)base;
+    int code = 0;
+
+    if (!sqlite_open_file(connection, err))
+        return false;
+    if (vacuum && !sqlite_execute(connection->db, "VACUUM", err))
+        return error_context(err, "could not vacuum");
+    const int64_t until = clock_elapsed_ms() + MIN(connection->timeout_ms, CHECKPOINT_PATIENCE_MS);
+    while ((code = try_checkpoint(connection)) == SQLITE_BUSY) {
+        if (clock_elapsed_ms() >= until)
+            return error_set(err, ERROR_BUSY,
+                             "a reader keeps the write-ahead log (WAL) from being truncated, so "
+                             "erased bytes are still in the files");
+        if (!stop_sleep(CHECKPOINT_PAUSE_MS, err))
+            return false;
+    }
+    return code == SQLITE_OK || sqlite_run_error(connection->db, err)
+           || error_context(err, "could not empty the write-ahead log (WAL) of erased bytes");
+}

@@ -1,0 +1,318 @@
+/* The first half of a try: plan, decide and confirm, until nobody leaves or joins the batch. */
+#include "core/erase/attempt.h"
+
+#include "core/absence.h"
+#include "core/access.h"
+#include "core/base/bits.h"
+#include "core/base/stop.h"
+#include "core/base/text.h"
+#include "core/erase/plan.h"
+
+#include <stdlib.h>
+
+static void clear(struct attempt *attempt)
+{
+    batch_free(&attempt->batch);
+    tally_free(&attempt->findings.rows);
+    tally_free(&attempt->left);
+    arena_free(&attempt->arena);
+}
+
+void attempt_free(struct attempt *attempt)
+{
+    clear(attempt);
+    free(attempt->members);
+    free(attempt->commits);
+}
+
+void attempt_add(struct attempt *attempt, size_t number)
+{
+    attempt->members = memory_reserve(attempt->members, &attempt->member_capacity,
+                                      attempt->member_count + 1, sizeof *attempt->members);
+    attempt->members[attempt->member_count++] = number;
+}
+
+void attempt_end_with(struct attempt *attempt, size_t place, enum fate fate)
+{
+    attempt->erasure->candidates.fates[attempt->members[place]] = (unsigned char)fate;
+}
+
+static enum fate fate_at(const struct attempt *attempt, size_t place)
+{
+    return (enum fate)attempt->erasure->candidates.fates[attempt->members[place]];
+}
+
+static size_t find_cause(struct erasure *erasure, struct cause cause)
+{
+    struct arena *arena = &erasure->arena;
+
+    for (size_t i = 0; i < erasure->cause_count; i++)
+        if (text_equal(erasure->causes[i].reason, cause.reason))
+            return i;
+    cause.table = cause.table ? arena_string(arena, cause.table) : NULL;
+    cause.reason = arena_string(arena, cause.reason);
+    cause.remedy = arena_string(arena, cause.remedy);
+    *ARENA_PUSH(arena, erasure->causes, erasure->cause_count) = cause;
+    return erasure->cause_count - 1;
+}
+
+void attempt_blame(struct attempt *attempt, size_t number, struct cause cause)
+{
+    struct erasure *erasure = attempt->erasure;
+    unsigned char *fate = &erasure->candidates.fates[number];
+    const size_t index = find_cause(erasure, cause);
+
+    if (!erasure->first_causes)
+        erasure->first_causes = ARENA_NEW(&erasure->arena, uint32_t, erasure->candidates.count);
+    if (*fate == FATE_UNFINISHED)
+        erasure->first_causes[number] = (uint32_t)index + 1;
+    if (*fate == FATE_UNFINISHED || cause.guard)
+        erasure->causes[index].subjects++;
+    *fate = cause.guard ? FATE_HELD : FATE_SET_ASIDE;
+}
+
+/* Those who have a fate leave. Without a seed, the rest wait for their own turn. */
+static void gather(struct attempt *attempt)
+{
+    struct erasure *erasure = attempt->erasure;
+    const struct candidates *candidates = &erasure->candidates;
+    size_t count = 0;
+    size_t seeds = 0;
+
+    clear(attempt);
+    struct subject *subjects = ARENA_NEW(&attempt->arena, struct subject, attempt->member_count);
+    for (size_t i = 0; i < attempt->member_count && (seeds || i < attempt->seeds); i++) {
+        if (fate_at(attempt, i) != FATE_UNFINISHED)
+            continue;
+        candidates->get(candidates->context, attempt->members[i], &subjects[count]);
+        attempt->members[count++] = attempt->members[i];
+        seeds += i < attempt->seeds;
+    }
+    attempt->member_count = count;
+    attempt->seeds = seeds;
+    batch_init(&attempt->batch, erasure->store->config, subjects, count, erasure->habits);
+}
+
+static void warn_of_reused_ids(const struct attempt *attempt)
+{
+    const struct store_config *config = attempt->batch.config;
+
+    for (size_t i = 0; attempt->plan.reused_with_children && i < config->target_count; i++)
+        if (attempt->plan.reused_with_children[i])
+            notes_warn(&attempt->erasure->session->notes,
+                       "\"%s\": an erased parent's id is in use in \"%s\" again, so the rows that "
+                       "hold it were left alone; some may be the erased subject's",
+                       config->targets[i].label, config->targets[i].via_table);
+}
+
+static bool plan(struct attempt *attempt, struct error *err)
+{
+    struct erasure *erasure = attempt->erasure;
+    struct session *session = erasure->session;
+
+    if (!stop_check(err) || (erasure->mode == ERASURE_ERASE && !evidence_read_head(session, err))
+        || !parent_ids_load(session, erasure->store->config, &attempt->arena, &attempt->kept, err))
+        return false;
+    parent_ids_attach(&attempt->kept, &attempt->batch);
+    attempt->planned_after = session->head_seq;
+    attempt->findings = (struct findings){
+        .batch = &attempt->batch,
+        .candidates = erasure->mode == ERASURE_COUNT ? NULL : &erasure->candidates,
+        .arena = &attempt->arena};
+    if (!plan_make(erasure->store, &attempt->findings, &attempt->plan, err))
+        return false;
+    warn_of_reused_ids(attempt);
+    return true;
+}
+
+/* Gives whether anyone has joined. */
+static bool widen(struct attempt *attempt)
+{
+    const struct findings *findings = &attempt->findings;
+    struct bits joined = {0};
+
+    for (size_t i = 0; i < findings->hindrance_count; i++) {
+        const struct hindrance *hindrance = &findings->hindrances[i];
+
+        if (decide_hindrance(findings, hindrance) == COURSE_WIDEN
+            && !bits_has(&joined, hindrance->other)) {
+            bits_add(&joined, hindrance->other);
+            attempt_add(attempt, hindrance->other);
+        }
+    }
+    bits_free(&joined);
+    return attempt->member_count > attempt->batch.count;
+}
+
+static struct cause hold_for(const struct obstacle *obstacle)
+{
+    return (struct cause){.guard = obstacle->kind == OBSTACLE_FOREIGN_KEY ? "foreign_key"
+                                                                          : "reaches_others",
+                          .reason = obstacle->reason,
+                          .remedy = obstacle->release};
+}
+
+/* Gives whether the batch has changed. */
+static bool follow_decision(struct attempt *attempt)
+{
+    struct erasure *erasure = attempt->erasure;
+    const struct findings *findings = &attempt->findings;
+
+    if (widen(attempt))
+        return true;
+    const enum course *courses = decide_subjects(findings);
+    for (size_t i = 0; i < findings->hindrance_count; i++) {
+        const struct hindrance *hindrance = &findings->hindrances[i];
+        const size_t place = hindrance->obstacle.subject;
+
+        if (erasure->mode == ERASURE_COUNT) {
+            const size_t index = find_cause(erasure, hold_for(&hindrance->obstacle));
+
+            erasure->causes[index].subjects++;
+        } else if (decide_hindrance(findings, hindrance) == courses[place]) {
+            attempt_blame(attempt, attempt->members[place],
+                          courses[place] == COURSE_HOLD
+                              ? hold_for(&hindrance->obstacle)
+                              : *erasure_cause(erasure, hindrance->other));
+        }
+    }
+    return erasure->mode != ERASURE_COUNT && findings->hindrance_count;
+}
+
+static bool confirm_kind(struct attempt *attempt, const struct subject_kind *kind, bool *spared,
+                         struct error *err)
+{
+    const struct batch *batch = &attempt->batch;
+    struct arena arena = {0};
+    struct key *keys = ARENA_NEW(&arena, struct key, batch->count);
+    enum presence *presences = ARENA_NEW(&arena, enum presence, batch->count);
+    size_t count = 0;
+
+    for (size_t i = 0; i < batch->count; i++)
+        if (batch->subjects[i].kind == kind)
+            keys[count++] = batch->subjects[i].key;
+    const bool asked = oracle_confirm(session_oracle(attempt->erasure->session, kind), keys, count,
+                                      presences, err);
+    for (size_t i = 0; asked && i < batch->count; i++) {
+        if (batch->subjects[i].kind == kind && *presences++ != PRESENCE_ABSENT) {
+            attempt_end_with(attempt, i, FATE_ALIVE);
+            *spared = true;
+        }
+    }
+    arena_free(&arena);
+    return asked;
+}
+
+bool attempt_confirm(struct attempt *attempt, bool *spared, struct error *err)
+{
+    const struct erasure *erasure = attempt->erasure;
+    const struct catalog *catalog = erasure->session->catalog;
+    struct store *store = erasure->store;
+
+    if (erasure->mode == ERASURE_ERASE && attempt_has_work(attempt, &attempt->findings.rows)) {
+        if (store->operations->await_turn && !store->operations->await_turn(store, err))
+            return false;
+        attempt->freshness = freshness_start();
+    }
+    for (size_t i = 0; i < catalog->kind_count; i++)
+        if (erasure_confirms(erasure, &catalog->kinds[i])
+            && !confirm_kind(attempt, &catalog->kinds[i], spared, err))
+            return false;
+    return true;
+}
+
+static bool was_erased_alive(const struct parent_ids *kept, const struct subject *subject)
+{
+    for (const struct kept_record *record = kept->records; record < kept->records + kept->count;
+         record++)
+        for (size_t i = 0; i < record->subject_count; i++)
+            if (record->subjects[i].living && record->subjects[i].subject.kind == subject->kind
+                && key_equal(&record->subjects[i].subject.key, &subject->key))
+                return true;
+    return false;
+}
+
+bool attempt_forget_ids(struct attempt *attempt, const char *own, struct error *err)
+{
+    const struct erasure *erasure = attempt->erasure;
+    const struct batch *batch = &attempt->batch;
+    bool *ended = ARENA_NEW(&attempt->arena, bool, batch->count);
+    struct fact rest = {0};
+
+    if (erasure->mode != ERASURE_ERASE)
+        return true;
+    for (size_t i = 0; i < batch->count; i++)
+        ended[i] = fate_at(attempt, i) == FATE_GONE
+                   || (fate_at(attempt, i) == FATE_ALIVE
+                       && !was_erased_alive(&attempt->kept, &batch->subjects[i]));
+    if (own)
+        rest = parent_ids_fact(erasure->session, own, batch, &attempt->plan, ended,
+                               erasure->confirmation != CONFIRM_ALL, &attempt->arena);
+    return parent_ids_forget(erasure->session, &attempt->kept, batch, &attempt->plan, ended, rest,
+                             err);
+}
+
+/* A subject that leaves the batch may be the obstacle of another, so each change starts over. The
+ * truth always has the last word. */
+static bool prepare(struct attempt *attempt, struct error *err)
+{
+    for (bool changed = true; changed;) {
+        attempt->planned = false;
+        gather(attempt);
+        if (!attempt->batch.count)
+            return true;
+        if (!plan(attempt, err))
+            return false;
+        attempt->planned = true;
+        changed = follow_decision(attempt);
+        if ((!changed && !attempt_confirm(attempt, &changed, err))
+            || !attempt_forget_ids(attempt, NULL, err))
+            return false;
+    }
+    return true;
+}
+
+bool attempt_has_work(const struct attempt *attempt, const struct tally *tally)
+{
+    for (size_t i = 0; i < tally->count; i++)
+        if (target_erases(&attempt->batch.config->targets[tally->items[i].target]))
+            return true;
+    return false;
+}
+
+/* Erased rows reach the sums through the outcome. Retained ones count with a subject's first batch.
+ */
+void attempt_credit(const struct attempt *attempt, const struct tally_item *item, int64_t rows)
+{
+    struct erasure *erasure = attempt->erasure;
+    const size_t number = attempt->members[item->subject];
+    const bool erases = target_erases(&attempt->batch.config->targets[item->target]);
+
+    if (!erases && attempt->commits && attempt->commits[number])
+        return;
+    if (!erases || erasure->mode != ERASURE_ERASE)
+        erasure->rows[item->target] += rows;
+    if (erasure->detail)
+        tally_add(erasure->detail, item->target, number, rows);
+}
+
+enum attempt_end attempt_run(struct attempt *attempt, struct error *err)
+{
+    const struct erasure *erasure = attempt->erasure;
+    const struct tally *rows = &attempt->findings.rows;
+
+    attempt->table = NULL;
+    attempt->setback = erasure->store->atomic ? SETBACK_SUBJECT : SETBACK_STORE;
+    if (!prepare(attempt, err))
+        return err->kind == ERROR_TOO_LARGE && !attempt->planned ? ATTEMPT_SET_BACK
+                                                                 : ATTEMPT_FAILED;
+    if (!attempt->batch.count)
+        return ATTEMPT_ENDED;
+    if (erasure->mode == ERASURE_ERASE && attempt_has_work(attempt, rows))
+        return attempt_commit(attempt, err);
+    for (size_t i = 0; i < rows->count; i++)
+        attempt_credit(attempt, &rows->items[i], rows->items[i].rows);
+    for (size_t i = 0; i < attempt->batch.count; i++)
+        attempt_end_with(attempt, i, erasure->mode == ERASURE_ERASE ? FATE_GONE : FATE_COUNTED);
+    return attempt_forget_ids(attempt, NULL, err) ? ATTEMPT_ENDED : ATTEMPT_FAILED;
+}

@@ -1,0 +1,71 @@
+/* One try at one batch. Its rows are settled once, by the plan, and all that follows acts on those.
+ *
+ *     plan -> decide -> confirm -> intent -> erase -> outcome -> verify
+ *       ^________|_________|          |________|
+ *     a subject has left or joined    after a wait: check the lease, confirm again
+ *
+ * The store refuses a plan that no longer holds, so a try erases the planned rows or nothing. What
+ * the verification finds is for a further batch, with a plan of its own. */
+#pragma once
+
+#include "core/base/retry.h"
+#include "core/erase/erasure.h"
+#include "core/erase/parent_ids.h"
+
+enum attempt_end {
+    ATTEMPT_FAILED,   /* the erasure must stop */
+    ATTEMPT_SET_BACK, /* nothing is known to have gone: see `setback` and the error */
+    ATTEMPT_AGAIN,    /* worth another try at once */
+    ATTEMPT_ENDED,    /* each member has a fate, or is due for a further batch */
+};
+
+/* It lasts for a whole erasure. */
+struct attempt {
+    struct erasure *erasure;
+
+    /* Set for each try. The seeds come first; the try adds the candidates whom they need. */
+    size_t *members;
+    size_t member_count;
+    size_t member_capacity;
+    size_t seeds;
+    bool isolating;
+    struct retry retry;
+    int64_t waiting_since; /* of the first try that waited too long; 0 if none has */
+
+    /* After ATTEMPT_SET_BACK. */
+    enum setback setback;
+    const char *table;
+    bool planned;
+
+    /* The subjects of batches that may yet take effect. */
+    struct subject *doubted;
+    size_t doubted_count;
+    unsigned char *commits; /* by candidate: how many of its batches were verified in vain */
+
+    /* The try's own. */
+    struct arena arena;
+    struct parent_ids kept;
+    struct batch batch;
+    struct plan plan;
+    struct findings findings;
+    struct freshness freshness;
+    struct tally left;
+    int64_t planned_after; /* the evidence's newest entry before the plan */
+};
+
+void attempt_add(struct attempt *attempt, size_t number);
+enum attempt_end attempt_run(struct attempt *attempt, struct error *err);
+
+/* Gives a candidate the fate that goes with the cause. */
+void attempt_blame(struct attempt *attempt, size_t number, struct cause cause);
+void attempt_free(struct attempt *attempt);
+
+/* For commit.c, the second half of a try. */
+bool attempt_confirm(struct attempt *attempt, bool *spared, struct error *err);
+enum attempt_end attempt_commit(struct attempt *attempt, struct error *err);
+bool attempt_has_work(const struct attempt *attempt, const struct tally *tally);
+void attempt_credit(const struct attempt *attempt, const struct tally_item *item, int64_t rows);
+void attempt_end_with(struct attempt *attempt, size_t place, enum fate fate);
+
+/* Drops the kept ids that have served their purpose. `own` names the batch's, and may be NULL. */
+bool attempt_forget_ids(struct attempt *attempt, const char *own, struct error *err);

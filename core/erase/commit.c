@@ -1,0 +1,281 @@
+/* The second half of a try: intent, erasure, outcome and verification. */
+#include "core/erase/attempt.h"
+
+#include "core/access.h"
+#include "core/base/clock.h"
+#include "core/base/log.h"
+#include "core/base/stop.h"
+#include "core/base/text.h"
+#include "core/erase/plan.h"
+#include "core/erase/recovery.h"
+
+/* More would only chase a writer that never stops. */
+enum { MOST_COMMITS = 3 };
+
+static bool may_go_on(const struct erasure *erasure, struct error *err)
+{
+    return stop_check(err) && (!erasure->gate || erasure->gate(erasure->session, err));
+}
+
+static bool close_intent(struct attempt *attempt, const struct intent *intent,
+                         struct aftermath aftermath, struct error *err)
+{
+    struct erasure *erasure = attempt->erasure;
+
+    aftermath.batch = &attempt->batch;
+    aftermath.left = aftermath.left ? aftermath.left : &(struct tally){0};
+    aftermath.restorable_until = store_restorable_until(erasure->store);
+    if (!aftermath.undone)
+        erasure->restorable_until = MAX(erasure->restorable_until, aftermath.restorable_until);
+    return intent_close(intent, erasure->session, &aftermath, erasure->rows, err);
+}
+
+static enum attempt_end undo(struct attempt *attempt, const struct intent *intent,
+                             enum attempt_end end, struct error *err)
+{
+    struct error unrecorded;
+
+    if (close_intent(attempt, intent, (struct aftermath){.undone = true}, &unrecorded))
+        return end;
+    if (end != ATTEMPT_FAILED)
+        *err = unrecorded;
+    return ATTEMPT_FAILED;
+}
+
+static enum fate fate_with_rows_left(struct attempt *attempt, size_t place)
+{
+    if (!attempt->commits)
+        attempt->commits = memory_zeroed(attempt->erasure->candidates.count, 1);
+    return ++attempt->commits[attempt->members[place]] < MOST_COMMITS ? FATE_UNFINISHED
+                                                                      : FATE_REMAINS;
+}
+
+/* After a transaction that took the planned rows, and has its outcome. */
+static enum attempt_end verify(struct attempt *attempt, const struct intent *intent,
+                               struct error *err)
+{
+    const struct tally *planned = &attempt->findings.rows;
+
+    for (size_t i = 0; i < planned->count; i++)
+        attempt_credit(attempt, &planned->items[i], planned->items[i].rows);
+    attempt->erasure->returned_rows += intent->returned_rows;
+    if (!plan_recount(attempt->erasure->store, &attempt->batch, &attempt->plan, &attempt->left,
+                      err))
+        return ATTEMPT_FAILED;
+    const bool *remains = subjects_with_rows(&attempt->batch, &attempt->left, &attempt->arena);
+    for (size_t i = 0; i < attempt->batch.count; i++)
+        attempt_end_with(attempt, i, remains[i] ? fate_with_rows_left(attempt, i) : FATE_GONE);
+    return attempt_forget_ids(attempt, intent_parent_ids(intent), err) ? ATTEMPT_ENDED
+                                                                       : ATTEMPT_FAILED;
+}
+
+static void doubt(struct attempt *attempt)
+{
+    struct arena *arena = &attempt->erasure->arena;
+
+    for (const struct subject *subject = attempt->batch.subjects;
+         subject < attempt->batch.subjects + attempt->batch.count; subject++)
+        *ARENA_PUSH(arena, attempt->doubted, attempt->doubted_count) =
+            (struct subject){subject->kind, key_copy(arena, &subject->key)};
+}
+
+/* A transaction whose end was not heard. The look waits out the backoff. */
+static enum attempt_end look_up(struct attempt *attempt, const struct intent *intent,
+                                struct error *err)
+{
+    struct erasure *erasure = attempt->erasure;
+    const struct recovery recovery = {.session = erasure->session,
+                                      .custody = custody_of(erasure->origin),
+                                      .known = attempt->batch.subjects,
+                                      .known_count = attempt->batch.count,
+                                      .habits = erasure->habits,
+                                      .erased = erasure->rows};
+    const bool again = retry_wait(&attempt->retry, err);
+    enum resolution resolution = RESOLUTION_OPEN;
+    struct error unreported;
+
+    if (!recovery_resolve(&recovery, erasure->store, intent, &resolution, &unreported))
+        return ATTEMPT_FAILED;
+    if (resolution != RESOLUTION_UNDONE)
+        erasure->restorable_until = store_restorable_until(erasure->store);
+    if (resolution == RESOLUTION_COMMITTED)
+        return verify(attempt, intent, err);
+    if (resolution == RESOLUTION_OPEN) {
+        erasure->in_doubt = true;
+        doubt(attempt);
+    }
+    return again ? ATTEMPT_AGAIN : ATTEMPT_SET_BACK;
+}
+
+static int64_t rows_of(const struct tally *tally, size_t target)
+{
+    int64_t rows = 0;
+
+    for (size_t i = 0; i < tally->count; i++)
+        rows += tally->items[i].target == target ? tally->items[i].rows : 0;
+    return rows;
+}
+
+static bool verify_retained(const struct attempt *attempt, struct error *err)
+{
+    const struct store_config *config = attempt->batch.config;
+
+    for (size_t i = 0; i < config->target_count; i++) {
+        if (target_erases(&config->targets[i])
+            || rows_of(&attempt->left, i) >= rows_of(&attempt->findings.rows, i))
+            continue;
+        error_set(err, ERROR_PERMANENT, "retained rows of \"%s\" went during the erasure",
+                  config->targets[i].label);
+        return error_hint(err, "Look for an \"after\" statement or a job that removes them.");
+    }
+    return true;
+}
+
+/* Subjects that still have rows get the fate `remaining`. Their retained rows wait with them. */
+static void take_difference(struct attempt *attempt, enum fate remaining)
+{
+    const struct target *targets = attempt->batch.config->targets;
+    const struct tally *planned = &attempt->findings.rows;
+    const bool *remains = subjects_with_rows(&attempt->batch, &attempt->left, &attempt->arena);
+
+    for (size_t i = 0; i < planned->count; i++)
+        if (target_erases(&targets[planned->items[i].target]))
+            attempt_credit(attempt, &planned->items[i], planned->items[i].rows);
+    for (size_t i = 0; i < attempt->left.count; i++) {
+        const struct tally_item *item = &attempt->left.items[i];
+
+        if (target_erases(&targets[item->target]))
+            attempt_credit(attempt, item, -item->rows);
+        else if (!remains[item->subject] || remaining != FATE_UNFINISHED)
+            attempt_credit(attempt, item, item->rows);
+    }
+    for (size_t i = 0; i < attempt->batch.count; i++)
+        attempt_end_with(attempt, i, remains[i] ? remaining : FATE_GONE);
+}
+
+/* Without a transaction, only counting tells what went. After a failure the count waits out the
+ * backoff, because a call whose reply was lost may still be at work. An intent whose result cannot
+ * be learnt stays open, for the next run to close. */
+static enum attempt_end count_what_went(struct attempt *attempt, const struct intent *intent,
+                                        const struct erase_result *result, struct error *err)
+{
+    const bool done = result->outcome == ERASE_DONE;
+    const bool again = !done && retry_wait(&attempt->retry, err);
+    const struct aftermath aftermath = {
+        .left = &attempt->left, .told = done && !attempt->doubted_count ? result->rows : NULL};
+    struct error unreported;
+
+    if (!done && !attempt->doubted_count)
+        doubt(attempt);
+    if (!plan_recount(attempt->erasure->store, &attempt->batch, &attempt->plan, &attempt->left,
+                      done ? err : &unreported))
+        return ATTEMPT_FAILED;
+    const bool ended = done || !attempt_has_work(attempt, &attempt->left);
+    if (!ended && !again && result->outcome != ERASE_PARTLY
+        && (err->kind != ERROR_TOO_LARGE || attempt->seeds == 1))
+        return ATTEMPT_FAILED;
+    if (!close_intent(attempt, intent, aftermath, err))
+        return ATTEMPT_FAILED;
+    take_difference(attempt, done ? FATE_REMAINS : FATE_UNFINISHED);
+    if (!attempt_forget_ids(attempt, intent_parent_ids(intent), err))
+        return ATTEMPT_FAILED;
+    if (!ended)
+        return again ? ATTEMPT_AGAIN : ATTEMPT_SET_BACK;
+    attempt->erasure->returned_rows += intent->returned_rows;
+    return verify_retained(attempt, err) ? ATTEMPT_ENDED : ATTEMPT_FAILED;
+}
+
+static struct erase_result erase(struct attempt *attempt, const struct intent *intent,
+                                 struct error *err)
+{
+    const struct erasure *erasure = attempt->erasure;
+    const struct catalog *catalog = erasure->session->catalog;
+    struct store *store = erasure->store;
+    bool *absent = ARENA_NEW(&attempt->arena, bool, catalog->kind_count);
+    const struct erase_terms terms = {intent->seq, &attempt->freshness, absent, attempt->isolating,
+                                      attempt->seeds == 1};
+    struct erase_result result = {
+        .rows = ARENA_NEW(&attempt->arena, int64_t, store->config->target_count)};
+
+    for (size_t i = 0; i < catalog->kind_count; i++)
+        absent[i] = erasure_confirms(erasure, &catalog->kinds[i]);
+    for (size_t i = 0; i < store->config->target_count; i++)
+        result.rows[i] = ROWS_UNTOLD;
+    if (!freshness_holds(&attempt->freshness, err))
+        result = (struct erase_result){.outcome = ERASE_NOT_DONE, .setback = SETBACK_WAITED};
+    else if (store->operations->erase(store, &attempt->batch, &attempt->plan, &terms, &result, err))
+        result.outcome = ERASE_DONE;
+    if (result.outcome != ERASE_DONE)
+        store_error(store->config, err);
+    return result;
+}
+
+/* Waiting is no failure until `timeout` has passed; after that it uses up the retries. */
+static bool may_wait_again(struct attempt *attempt)
+{
+    const int64_t now = clock_elapsed_ms();
+
+    if (!attempt->waiting_since)
+        attempt->waiting_since = now;
+    if (now - attempt->waiting_since < settings_ms(&attempt->batch.config->settings, "timeout"))
+        return true;
+    return attempt->retry.left > 0 && attempt->retry.left-- > 0;
+}
+
+static enum attempt_end carry_out(struct attempt *attempt, const struct intent *intent,
+                                  struct error *err)
+{
+    struct erasure *erasure = attempt->erasure;
+    struct erase_result result = erase(attempt, intent, err);
+
+    while (result.setback == SETBACK_WAITED) {
+        bool spared = false;
+
+        log_detail("%s", err->message);
+        /* An empty change makes sure of the lease. */
+        if (!may_wait_again(attempt)
+            || !session_write(erasure->session, (struct ledger_change){0}, err)
+            || !may_go_on(erasure, err) || !attempt_confirm(attempt, &spared, err))
+            return undo(attempt, intent, ATTEMPT_FAILED, err);
+        if (spared || !recovery_allows_sending(erasure->store, intent))
+            return undo(attempt, intent, ATTEMPT_AGAIN, err);
+        result = erase(attempt, intent, err);
+    }
+    attempt->setback = result.setback;
+    attempt->table = result.table;
+    if (result.outcome == ERASE_NOT_DONE)
+        return undo(attempt, intent, ATTEMPT_SET_BACK, err);
+    if (!erasure->store->atomic)
+        return count_what_went(attempt, intent, &result, err);
+    if (result.outcome != ERASE_DONE)
+        return look_up(attempt, intent, err);
+    return close_intent(attempt, intent, (struct aftermath){0}, err) ? verify(attempt, intent, err)
+                                                                     : ATTEMPT_FAILED;
+}
+
+enum attempt_end attempt_commit(struct attempt *attempt, struct error *err)
+{
+    struct erasure *erasure = attempt->erasure;
+    const struct intent_draft draft = {
+        .origin = erasure->origin,
+        .batch = &attempt->batch,
+        .rows = &attempt->findings.rows,
+        .first = erasure->first,
+        .planned_after = attempt->planned_after,
+        .parent_ids = parent_ids_fact(erasure->session, NULL, &attempt->batch, &attempt->plan, NULL,
+                                      erasure->confirmation != CONFIRM_ALL, &attempt->arena)};
+    const int64_t start = clock_elapsed_ms();
+    enum attempt_end end = ATTEMPT_FAILED;
+    struct intent intent;
+
+    if (!may_go_on(erasure, err))
+        return ATTEMPT_FAILED;
+    log_detail("store \"%s\": erasing %zu subject%s", erasure->store->config->name,
+               attempt->batch.count, text_plural((long long)attempt->batch.count));
+    if (intent_open(&intent, erasure->session, &draft, err)) {
+        freshness_wait(&attempt->freshness, clock_elapsed_ms() - start);
+        end = carry_out(attempt, &intent, err);
+    }
+    intent_free(&intent);
+    return end;
+}

@@ -1,0 +1,44 @@
+#include "core/erase/plan.h"
+
+#include "core/access.h"
+
+bool plan_make(struct store *store, struct findings *findings, struct plan *plan, struct error *err)
+{
+    struct retry retry = store_retries(store->config);
+
+    for (;;) {
+        tally_free(&findings->rows);
+        *findings = (struct findings){.batch = findings->batch,
+                                      .targets = store->targets,
+                                      .candidates = findings->candidates,
+                                      .arena = findings->arena};
+        *plan = (struct plan){.rows = {decide_row, findings}};
+        if (!store->operations->plan
+            || store->operations->plan(store, findings->batch, findings->arena, plan, err))
+            break;
+        if (!retry_wait(&retry, err))
+            return store_error(store->config, err);
+    }
+    for (size_t i = 0; i < plan->obstacle_count; i++)
+        *ARENA_PUSH(findings->arena, findings->hindrances, findings->hindrance_count) =
+            (struct hindrance){plan->obstacles[i], NO_CANDIDATE};
+    return store->targets || plan_recount(store, findings->batch, plan, &findings->rows, err);
+}
+
+bool plan_recount(struct store *store, const struct batch *batch, const struct plan *plan,
+                  struct tally *rows, struct error *err)
+{
+    const struct store_operations *operations = store->operations;
+    struct retry retry = store_retries(store->config);
+    struct findings findings = {.rows = *rows};
+    bool counted = false;
+
+    do {
+        findings.rows.count = 0;
+        counted = store->targets ? operations->report_rows(
+                      store, plan, (struct row_visitor){decide_count, &findings}, err)
+                                 : operations->count(store, batch, plan, &findings.rows, err);
+    } while (!counted && retry_wait(&retry, err));
+    *rows = findings.rows;
+    return counted || store_error(store->config, err);
+}

@@ -1,0 +1,160 @@
+#include "core/request/waiting.h"
+
+#include "core/absence.h"
+#include "core/base/clock.h"
+#include "core/request/filing.h"
+
+#include <string.h>
+
+const char key_reused_reason[] =
+    "the truth showed this key absent and then alive, so it may be someone else's now; cancel the "
+    "request or, if it is the same person, repeat the erase";
+
+/* A damaged receipt reads as an empty one. */
+static cJSON *receipt_of(const struct request *request)
+{
+    const char *text = request->receipt ? request->receipt : "";
+    cJSON *receipt = NULL;
+    struct error unreadable;
+
+    return json_parse(text, strlen(text), &receipt, &unreadable) ? receipt : cJSON_CreateObject();
+}
+
+struct waiting_notes waiting_notes_of(const struct request *request)
+{
+    cJSON *receipt = receipt_of(request);
+    const cJSON *notes = json_member(receipt, "waiting");
+    const struct waiting_notes read = {
+        json_flag(notes, "seen_absent"), json_flag(notes, "key_reused"),
+        json_integer(notes, "restart_at"), json_integer(notes, "wait_seconds")};
+
+    cJSON_Delete(receipt);
+    return read;
+}
+
+void waiting_notes_add(struct waiting_notes notes, cJSON *receipt)
+{
+    cJSON *object = cJSON_AddObjectToObject(receipt, "waiting");
+
+    cJSON_AddBoolToObject(object, "seen_absent", notes.seen_absent);
+    cJSON_AddBoolToObject(object, "key_reused", notes.key_reused);
+    json_add_integer(object, "restart_at", notes.restart_at);
+    json_add_integer(object, "wait_seconds", notes.wait_seconds);
+}
+
+void waiting_notes_set(struct request *request, struct waiting_notes notes, struct arena *arena)
+{
+    cJSON *receipt = receipt_of(request);
+
+    cJSON_DeleteItemFromObject(receipt, "waiting");
+    waiting_notes_add(notes, receipt);
+    if (notes.key_reused) {
+        cJSON_DeleteItemFromObject(receipt, "reason");
+        json_add_string(receipt, "reason", key_reused_reason);
+    }
+    request->receipt = json_text(arena, receipt);
+    cJSON_Delete(receipt);
+}
+
+bool request_is_due(const struct request *request)
+{
+    const int64_t now = clock_now();
+    const int64_t restart_at = request->due_at <= now ? waiting_notes_of(request).restart_at : 0;
+
+    return request->due_at <= now && !(restart_at && restart_at <= now);
+}
+
+bool waiting_cancel_revived(struct session *session, struct requests requests, bool *changed,
+                            struct error *err)
+{
+    struct ledger *ledger = session->ledger;
+
+    if (ledger->operations->were_cancelled
+        && !ledger->operations->were_cancelled(ledger, requests, changed, err))
+        return false;
+    for (size_t i = 0; i < requests.count; i++) {
+        if (!changed[i])
+            continue;
+        filing_set_state(&requests.items[i], REQUEST_CANCELLED);
+        notes_warn(&session->notes,
+                   "request %s was cancelled after the backup from which this ledger was restored, "
+                   "and stays so",
+                   requests.items[i].id);
+    }
+    return true;
+}
+
+static bool restart_wait(struct request *request, struct arena *arena)
+{
+    struct waiting_notes notes = waiting_notes_of(request);
+
+    if (request->ended_at || !notes.restart_at || clock_now() < notes.restart_at)
+        return false;
+    request->due_at = clock_now() + notes.wait_seconds;
+    notes.restart_at = 0;
+    waiting_notes_set(request, notes, arena);
+    return true;
+}
+
+/* Gives whether the request has changed. */
+static bool take_presence(struct session *session, struct request *request, enum presence presence,
+                          struct arena *arena)
+{
+    struct waiting_notes notes = waiting_notes_of(request);
+
+    if (presence == PRESENCE_ABSENT && !notes.seen_absent) {
+        notes.seen_absent = true;
+    } else if (presence == PRESENCE_ALIVE && notes.seen_absent && !notes.key_reused) {
+        notes.key_reused = true;
+        filing_set_state(request, REQUEST_BLOCKED);
+        notes_block(&session->notes, "request",
+                    arena_printf(arena, "request %s is blocked", request->id),
+                    arena_printf(arena, "orphan-sweep status %s", request->id));
+    } else {
+        return false;
+    }
+    waiting_notes_set(request, notes, arena);
+    return true;
+}
+
+static void watch_kind(struct session *session, const struct subject_kind *kind,
+                       struct requests requests, bool all, bool *changed, struct arena *arena)
+{
+    struct key *keys = ARENA_NEW(arena, struct key, requests.count);
+    size_t *places = ARENA_NEW(arena, size_t, requests.count);
+    enum presence *presences = ARENA_NEW(arena, enum presence, requests.count);
+    size_t count = 0;
+    struct error unreported;
+
+    for (size_t i = 0; i < requests.count; i++) {
+        struct subject subject;
+
+        if (request_subject(session->catalog, &requests.items[i], &subject) && subject.kind == kind
+            && (all || request_is_due(&requests.items[i]))) {
+            keys[count] = subject.key;
+            places[count++] = i;
+        }
+    }
+    if (!oracle_confirm(session_oracle(session, kind), keys, count, presences, &unreported))
+        return;
+    for (size_t i = 0; i < count; i++)
+        changed[places[i]] |=
+            take_presence(session, &requests.items[places[i]], presences[i], arena);
+}
+
+/* A uuid is never given to a second person. */
+bool waiting_review(struct session *session, struct requests requests, bool ask_about_all,
+                    struct arena *arena, struct error *err)
+{
+    const struct catalog *catalog = session->catalog;
+    bool *changed = ARENA_NEW(arena, bool, requests.count);
+
+    if (!waiting_cancel_revived(session, requests, changed, err))
+        return false;
+    for (size_t i = 0; i < requests.count; i++)
+        changed[i] |= restart_wait(&requests.items[i], arena);
+    for (size_t k = 0; k < catalog->kind_count; k++)
+        if (catalog->kinds[k].key_type != KEY_UUID)
+            watch_kind(session, &catalog->kinds[k], requests, ask_about_all, changed, arena);
+    return filing_write_each(session, requests, changed, err);
+}

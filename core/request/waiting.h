@@ -1,0 +1,28 @@
+/* What can happen to a request while it waits: its key is given to someone else, the clock turns
+ * out to have been slow, or a restored ledger forgets that it was cancelled. The notes on these
+ * are members of its receipt. */
+#pragma once
+
+#include "core/request.h"
+
+struct waiting_notes {
+    bool seen_absent;
+    bool key_reused;    /* seen alive after that */
+    int64_t restart_at; /* the cooling-off begins again once the clock has passed this; 0 if not */
+    int64_t wait_seconds;
+};
+
+extern const char key_reused_reason[];
+
+struct waiting_notes waiting_notes_of(const struct request *request);
+void waiting_notes_add(struct waiting_notes notes, cJSON *receipt);
+void waiting_notes_set(struct request *request, struct waiting_notes notes, struct arena *arena);
+
+/* Makes the requests that were cancelled before a restore cancelled again, unwritten. */
+bool waiting_cancel_revived(struct session *session, struct requests requests, bool *changed,
+                            struct error *err);
+
+/* Brings open requests up to date in the ledger, under the requests' lease. It asks the truth about
+ * those that are due, or about all. A truth that does not answer changes nothing. */
+bool waiting_review(struct session *session, struct requests requests, bool ask_about_all,
+                    struct arena *arena, struct error *err);
