@@ -1,9 +1,10 @@
 .PHONY: faults coverage mutants
 
-# `make test` tries a few points of each fault loop; this tries them all.
+# `make test` tries a few points of each fault loop and a few live worlds; this tries all points and
+# many worlds.
 faults: test-tools
 	@$(MAKE) $(QUIET_AND_PARALLEL) all
-	@FAULT_POINTS=all $(PYTEST) tests/fault
+	@FAULT_POINTS=all LIVE_STEPS=10000 $(PYTEST) tests/fault tests/live
 
 coverage: test-tools
 	@scripts/install-packages coverage

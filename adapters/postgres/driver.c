@@ -218,6 +218,7 @@ static const struct sql_dialect dialect = {
     .triggers = sql_postgres_triggers,
     .blocks = sql_postgres_blocks,
     .fingerprint = sql_postgres_fingerprint,
+    .deleting_code = sql_postgres_deleting_code,
     .deletes_at_once = true,
     .run_deferred = "SET CONSTRAINTS ALL IMMEDIATE",
     .atomic = true,

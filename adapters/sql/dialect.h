@@ -61,6 +61,8 @@ struct sql_dialect {
     /* Takes the targets' tables as a JSON array of names. Its answer, named as by sql_output(),
      * changes with whatever a plan relies on. May be NULL. */
     const char *fingerprint;
+    /* Takes a table's name, and gives a row if a trigger may delete from it. May be NULL. */
+    const char *deleting_code;
 
     const char *explain; /* makes a statement prove its privileges and do nothing; may be NULL */
     /* Tables that refer to each other need one of these two: a statement that puts off foreign key

@@ -35,13 +35,13 @@ static bool is_word_byte(char byte)
     return isalnum((unsigned char)byte) || byte == '_';
 }
 
-static bool mentions(const char *where, const char *name)
+bool sql_mentions(const char *text, const char *name)
 {
     const size_t size = strlen(name);
 
-    for (const char *at = where; at && *at; at++)
+    for (const char *at = text; at && *at; at++)
         if (strncasecmp(at, name, size) == 0 && !is_word_byte(at[size])
-            && (at == where || !is_word_byte(at[-1])))
+            && (at == text || !is_word_byte(at[-1])))
             return true;
     return false;
 }
@@ -52,7 +52,7 @@ static enum need need_of(const struct schema *schema, const struct table_target 
     const struct target *target = child->target;
     enum need need = NEED_NONE;
 
-    if (parent != child->table && mentions(target->where, parent->name))
+    if (parent != child->table && sql_mentions(target->where, parent->name))
         need = NEED_CHECKS;
     if (target->via_table && schema_table(schema, target->via_schema, target->via_table) == parent)
         return NEED_LINK;

@@ -161,8 +161,9 @@ static bool report_dependents(struct sql_job *job, const struct table_target *ta
 {
     const struct schema *schema = job->targets->schema;
 
-    if (target->via_column && !table_target_retains(target)
-        && !report_sharing(job, target, visitor, err))
+    if (table_target_retains(target))
+        return sql_count_retained(job, target, err);
+    if (target->via_column && !report_sharing(job, target, visitor, err))
         return false;
     if (!table_target_deletes(target) || !sql_capture_of(job, target)->rows)
         return true;

@@ -17,9 +17,10 @@ static void forbid_rows(struct sql_script *script, enum sql_purpose purpose,
 static void forbid(struct sql_script *script, enum sql_purpose purpose, const struct table *table,
                    struct sql_test condition)
 {
-    sql_script_add(script,
-                   sql_format(&script->job->draft, "SELECT 1 WHERE %s", sql_text(condition)),
-                   sql_script_remark(script, purpose, table));
+    if (condition.text)
+        sql_script_add(script,
+                       sql_format(&script->job->draft, "SELECT 1 WHERE %s", sql_text(condition)),
+                       sql_script_remark(script, purpose, table));
 }
 
 static const char *counted(struct sql_job *job, const struct table *table, struct sql_test rows)
@@ -133,7 +134,7 @@ void sql_prove_changed(struct sql_script *script, const struct table *table)
             || !sql_capture_of(job, target)->pinned)
             continue;
         forbid_rows(script, SQL_PROVE_GONE, table, unchanged(job, target));
-        if (table->trigger_count && sql_row_name(job, table).moves)
+        if (job->store->has_triggers && sql_row_name(job, table).moves)
             forbid(script, SQL_PROVE_GONE, table, outnumbers_bystanders(job, target));
     }
 }
@@ -159,8 +160,12 @@ struct sql_test sql_copies(struct sql_job *job, const struct table_target *targe
     struct sql_draft *draft = &job->draft;
     const struct sql_capture *capture = sql_capture_of(job, target);
     const bool reaches_others = table_target_reaches_others(job->targets, target);
+    /* A row that the `where` has only come to cover is no copy, and must be known from one. */
+    const bool tells_bystanders =
+        capture->pinned ? !capture->bystanders.count || !sql_row_name(job, target->table).moves
+                        : !target->target->where;
 
-    if (has_dependents(job, target) || (target->target->where && !capture->pinned))
+    if (!tells_bystanders || has_dependents(job, target))
         return SQL_NO_ROWS;
     struct sql_test needs_judging = sql_pinned(job, target->table, capture->bystanders);
     FOR_EACH_TARGET (other, job->targets) {
@@ -208,6 +213,7 @@ void sql_prove_result(struct sql_script *script)
 
         if (table_target_retains(target) && capture->rows)
             forbid(script, SQL_PROVE_RETAINED, target->table, has_lost_rows(job, target));
+        forbid(script, SQL_PROVE_RETAINED, target->table, sql_lost_retained(job, target));
         if (table_target_retains(target) || !sql_in_play(job, target))
             continue;
         if (capture->rows)

@@ -13,6 +13,12 @@ struct sql_pins {
     size_t count;
 };
 
+struct sql_table_count {
+    int64_t rows;
+    int64_t covered;     /* by the target, whoever they belong to */
+    struct value newest; /* the highest integer key among them, if they have one */
+};
+
 /* What a plan has settled for one target. */
 struct sql_capture {
     struct spellings values; /* keys, or for `via` the parents' ids in sql_sort()'s order */
@@ -21,6 +27,7 @@ struct sql_capture {
     bool pinned;
     struct sql_pins pins;
     struct sql_pins bystanders; /* they have one of the values, but lie outside its `where` */
+    struct sql_table_count whole_table; /* for a target that retains, if it was counted */
 };
 
 struct sql_check {
@@ -90,6 +97,10 @@ void sql_forbid(struct sql_job *job, const struct table *table, struct sql_test 
 
 /* parents.c: finds the ids that `via` targets follow. */
 bool sql_follow_parents(struct sql_job *job, struct plan *plan, struct error *err);
+
+/* retained.c: the first is part of a plan, and the second holds if the batch has since lost any. */
+bool sql_count_retained(struct sql_job *job, const struct table_target *target, struct error *err);
+struct sql_test sql_lost_retained(struct sql_job *job, const struct table_target *target);
 
 /* The operations of the store. */
 bool sql_plan(struct store *store, const struct batch *batch, struct arena *arena,

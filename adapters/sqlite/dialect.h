@@ -5,13 +5,14 @@
 #include "embedded_sql.h"
 
 /* The members of a dialect that the two share. */
-#define SQLITE_DIALECT_MEMBERS                                                               \
-    .tables = sql_sqlite_tables, .columns = sql_sqlite_columns,                              \
-    .foreign_keys = sql_sqlite_foreign_keys, .triggers = sql_sqlite_triggers,                \
-    .fingerprint = sql_sqlite_fingerprint, .defer_checks = "PRAGMA defer_foreign_keys = ON", \
-    .index_collation = "COLLATE BINARY", .parameter_mark = '?', .folds_case = true,          \
-    .loosely_typed = true, .atomic = true, .exact = sqlite_exact, .match = sqlite_match,     \
-    .differs = sqlite_differs, .tuple = sqlite_tuple, .condition = sqlite_condition
+#define SQLITE_DIALECT_MEMBERS                                                             \
+    .tables = sql_sqlite_tables, .columns = sql_sqlite_columns,                            \
+    .foreign_keys = sql_sqlite_foreign_keys, .triggers = sql_sqlite_triggers,              \
+    .fingerprint = sql_sqlite_fingerprint, .deleting_code = sql_sqlite_deleting_code,      \
+    .defer_checks = "PRAGMA defer_foreign_keys = ON", .index_collation = "COLLATE BINARY", \
+    .parameter_mark = '?', .folds_case = true, .loosely_typed = true, .atomic = true,      \
+    .exact = sqlite_exact, .match = sqlite_match, .differs = sqlite_differs,               \
+    .tuple = sqlite_tuple, .condition = sqlite_condition
 
 const char *sqlite_exact(struct sql_draft *draft, const char *expression);
 const char *sqlite_match(struct sql_draft *draft, const char *expression,

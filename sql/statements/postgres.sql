@@ -47,6 +47,15 @@ UNION ALL
 SELECT ROW('heir', inhrelid, inhparent)::text FROM pg_inherits
 WHERE inhparent IN (SELECT oid FROM listed) OR inhrelid IN (SELECT oid FROM listed);
 
+-- A trigger's function may call any other. Numbers from 16384 are the users' own objects.
+-- name: postgres_deleting_code
+SELECT 1 FROM (
+    SELECT lower(prosrc) FROM pg_proc WHERE oid >= 16384
+    UNION ALL
+    SELECT lower(pg_get_ruledef(oid)) FROM pg_rewrite WHERE oid >= 16384 AND ev_type IN ('2', '4')
+) code (words)
+WHERE strpos(words, lower($1)) > 0 AND words ~ 'delete|truncate' LIMIT 1;
+
 -- name: postgres_tables
 SELECT n.nspname, c.relname, pg_table_is_visible(c.oid)::int,
        CASE WHEN c.relkind IN ('v', 'm') THEN 'view' WHEN c.relispartition THEN 'derived' END,

@@ -61,6 +61,10 @@ SELECT type || hex(name) || ':' || hex(sql) AS sweep_1 FROM sqlite_master
 WHERE type IN ('trigger', 'view') OR sql LIKE '%REFERENCES%'
    OR tbl_name COLLATE NOCASE IN (SELECT value FROM json_each(?1));
 
+-- name: sqlite_deleting_code
+SELECT 1 FROM sqlite_master WHERE type = 'trigger'
+  AND instr(lower(substr(sql, instr(upper(sql), 'BEGIN'))), lower(?1)) LIMIT 1;
+
 -- A trigger's event stands before the first " ON " of its text.
 -- name: sqlite_triggers
 WITH triggers AS (

@@ -2,13 +2,13 @@ import os
 
 import pytest
 
-from support.faults import Injector, build_shim
+from support.faults import Injector, build_preload
 from support.stage import LIVING, KeptConnection, Stage
 
 
 @pytest.fixture(scope="session")
 def shim(tmp_path_factory):
-    return build_shim(tmp_path_factory.mktemp("shim"))
+    return build_preload("tests/fault/shim.c", tmp_path_factory.mktemp("shim"))
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 """Spoils the first outside call, then the second, and so on until a command passes untouched.
 
-That takes FAULT_POINTS=all, as `make faults` sets it. Otherwise a few seeded points are tried.
+That takes FAULT_POINTS=all, as `make faults` sets it. Otherwise SEED chooses a few points.
 """
 import itertools
 import os
@@ -11,7 +11,7 @@ from datetime import timedelta
 
 import pytest
 
-from support.faults import FILES, KINDS
+from support.faults import FILES, KINDS, SEED
 from support.keys import uuids
 from support.stage import APP, GONE, LIVING, SIDE
 
@@ -102,7 +102,7 @@ def test_any_fault_loses_nothing_and_a_rerun_finishes(new_stage, injector, recor
     assert calls, "the shim saw no call"
     points = itertools.count(1)
     if os.environ.get("FAULT_POINTS") != "all":
-        chance = random.Random(f"{engine} {command} {kind}")
+        chance = random.Random(f"{SEED} {engine} {command} {kind}")
         points = chance.sample(range(1, len(calls) + 1), SAMPLE)
     problems = []
     statuses = Counter()
@@ -118,4 +118,4 @@ def test_any_fault_loses_nothing_and_a_rerun_finishes(new_stage, injector, recor
             problems.append(f"call {point}, {calls[point - 1]}: exit {result.status}, "
                             f"{result.stderr[:200]!r}: {str(problem)[:400]}")
     record_property("statuses", {str(status): count for status, count in statuses.items()})
-    assert not problems, "\n".join(problems)
+    assert not problems, "\n".join([f"SEED={SEED}", *problems])

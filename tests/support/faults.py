@@ -7,6 +7,9 @@ from . import ROOT
 from .server import program
 from .sweep import shifted_clock
 
+# Chooses the sampled faults and the live model's worlds. CI sets it to the commit.
+SEED = os.environ.get("SEED", "0")
+
 NETWORK = {"connect", "send", "request", "commit"}
 COMMITS = {"sync", "unlink"}
 FILES = {"open", "read", "write", "truncate", "link"} | COMMITS
@@ -28,11 +31,11 @@ KINDS = {
 }
 
 
-def build_shim(folder):
+def build_preload(source, folder):
     flags = subprocess.check_output([program("pkg-config"), "--cflags", "libpq"], text=True)
     subprocess.run([os.environ.get("CC", "cc"), "-shared", "-fPIC", "-O1", *flags.split(),
-                    "-o", folder / "shim.so", ROOT / "tests/fault/shim.c"], check=True)
-    return folder / "shim.so"
+                    "-o", folder / "preload.so", ROOT / source], check=True)
+    return folder / "preload.so"
 
 
 @dataclass

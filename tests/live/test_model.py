@@ -1,0 +1,162 @@
+"""A random application lives beside sweeps, requests and replays, which are killed now and then.
+
+It acts between any two of the program's database calls, and holds locks across them.
+LIVE_STEPS sets the steps on SQLite and on PostgreSQL, with a tenth on D1; SEED chooses the worlds.
+"""
+import os
+import random
+from collections import Counter
+from contextlib import closing
+from datetime import timedelta
+
+import pytest
+
+from support.faults import SEED
+from support.ledger import SECRET
+from support.live_app import ALIVE_WHERE, Application
+from support.live_oracle import Oracle
+from support.live_schema import EVERYONE, USERS, Schema, absent
+
+STEPS_A_WORLD = 100
+WORLDS = int(os.environ.get("LIVE_STEPS", 800)) // STEPS_A_WORLD
+CASES = [(engine, f"{SEED}-{number}")
+         for engine, count in (("sqlite", WORLDS), ("postgres", WORLDS), ("d1", -(-WORLDS // 10)))
+         for number in range(count)]
+
+
+class Life:
+    """One world's history. A step is a transaction of the application, or a command."""
+
+    def __init__(self, chance, gated, app, oracle):
+        self.chance = chance
+        self.gated = gated
+        self.app = app
+        self.oracle = oracle
+        self.events = Counter()
+
+    def act(self, in_command):
+        if self.app.holding:
+            self.app.commit()
+        else:
+            self.events["steps"] += 1
+            self.app.step(self.oracle.state, in_command)
+        self.oracle.application_wrote(self.app.state())
+
+    def observe(self, earlier_intents):
+        erased = self.oracle.program_may_have_written(self.app.state())
+        if erased:
+            self.events["batches"] += 1
+            own = self.oracle.open_intents().keys() - earlier_intents
+            assert own, "rows went without an open intent"
+            self.oracle.erased[max(own)] = erased
+
+    def release_if_awaited(self):
+        if self.app.holding and self.app.is_awaited():
+            self.events["lock waits"] += 1
+            self.act(in_command=True)
+            self.oracle.batch_is_changing_rows()
+
+    def may_nest(self, transactions):
+        """A request would wait for the locks or the lease of the command that is stopped."""
+        return not transactions and not self.app.holding \
+            and not self.oracle.ledger.count("leases", "name LIKE '%requests'")
+
+    def follow(self, command, outermost):
+        earlier = set(self.oracle.open_intents())
+        transactions = set()
+        writer = None
+        ending = False
+        fatal = self.chance.random() < 0.3
+        for call in command.calls(self.release_if_awaited):
+            if ending:
+                self.observe(earlier)
+            # From the ledger's intent to its outcome.
+            critical = ending or call.erases or bool(writer) or "INTO tombstones" in call.text
+            if fatal and self.chance.random() < (0.15 if critical else 0.001):
+                self.events["kills"] += 1
+                return command.kill()
+            if call.text == "WAIT" and self.app.holding:
+                self.events["lock waits"] += 1
+                self.act(in_command=True)
+            elif self.chance.random() < (0.3 if "INTO tombstones" in call.text
+                                         else 0.06 if critical else 0.004):
+                self.act(in_command=True)
+            elif outermost and self.chance.random() < (0.1 if critical else 0.004) \
+                    and self.may_nest(transactions):
+                before = set(self.oracle.open_intents())
+                self.events["requests beside a sweep"] += 1
+                self.request(outermost=False)
+                earlier |= self.oracle.open_intents().keys() - before
+            if call.erases or call.text == "HTTP":
+                self.oracle.batch_is_changing_rows()
+            writer = call.connection if call.erases else writer
+            if call.text.startswith("BEGIN"):
+                transactions.add(call.connection)
+            elif call.text in ("COMMIT", "ROLLBACK"):
+                transactions.discard(call.connection)
+            ending = call.text == "HTTP" or writer is not None and writer not in transactions
+            writer = None if ending else writer
+        self.observe(earlier)
+        return command.finish()
+
+    def command(self, arguments, subjects, outermost=True):
+        self.events["steps"] += 1
+        since = len(self.oracle.history) - 1
+        result = self.follow(self.gated(*arguments, "--json"), outermost and arguments[0] == "run")
+        assert result.status in (0, 1, 3, -9), result.output
+        self.oracle.command_ended()
+        state = result.json["state"] if result.status >= 0 else "killed"
+        self.events[state] += 1
+        if state == "verified":
+            self.oracle.check_verified(since, subjects)
+        while self.app.holding:
+            self.act(in_command=False)
+
+    def request(self, outermost=True):
+        user = self.chance.choice(sorted(absent(self.oracle.state)) * 3 + [USERS])
+        living = user == USERS and self.chance.random() < 0.3
+        if living:
+            self.oracle.requested.add(user)
+        self.command(["erase", user, *["--living"] * living], [user], outermost)
+
+    def live(self):
+        while self.events["steps"] < STEPS_A_WORLD:
+            for _ in range(self.chance.randint(2, 7)):
+                self.act(in_command=False)
+            [sort] = self.chance.choices(["run", "erase", "replay"], [7, 2, 1])
+            if sort == "erase":
+                self.request()
+            else:
+                self.command([sort, *["--force"] * (sort == "run")], EVERYONE if sort == "run" else [])
+
+
+@pytest.mark.parametrize("engine, seed", CASES)
+def test_no_living_row_is_lost_none_is_left_and_each_counts_once(sweep, new_database, gated,
+                                                                 record_property, engine, seed):
+    chance = random.Random(f"{engine} {seed}")
+    schema = Schema(chance)
+    database = new_database(engine)
+    accounts = database if chance.random() < 0.8 else new_database("sqlite")
+    sweep.catalog["ledger"]["secret"] = SECRET
+    sweep.subject(accounts.truth("users", where=ALIVE_WHERE), kind="user", key="integer",
+                  guard={"max_share": 1})
+    sweep.store("app", database.store(*(target.settings() for target in schema.targets),
+                                      batch_subjects=chance.choice([1, 2, 100, 100]), retries=2))
+    if chance.random() < 0.3:
+        sweep.catalog["stores"]["app"]["after"] = ["UPDATE t0 SET flag = flag"]
+    with closing(Application(chance, schema, database, accounts)) as app:
+        sweep.run().expect(0)
+        life = Life(chance, gated, app, Oracle(schema, sweep.ledger, app.state()))
+        life.live()
+
+        # With the application at rest and no trigger refusing, nothing stands in the way.
+        if "refusing" in app.extras:
+            app.migrate(life.oracle.state, "refusing")
+        life.chance = random.Random()
+        life.chance.random = lambda: 1
+        life.command(["run", "--force"], EVERYONE)
+        assert sweep.run("--force", at=timedelta(minutes=2)).status in (0, 3)
+        assert app.state() == life.oracle.state
+        life.oracle.command_ended()
+        life.events["kills counted exactly"] = life.oracle.check_evidence()
+    record_property("live", (engine, dict(life.events)))
