@@ -183,7 +183,7 @@ bool oracle_confirm(struct oracle *oracle, const struct key *keys, size_t count,
         prepared && oracle_review(oracle, &set, &living, err)
         && pose_widely(oracle, (struct question){oracle->form, true}, keys, count, presences, err);
     for (size_t i = 0; i < count; i++)
-        if (!confirmed || bits_has(&living, i))
+        if (!confirmed || (bits_has(&living, i) && presences[i] != PRESENCE_UNDECIDED))
             presences[i] = confirmed ? PRESENCE_ALIVE : PRESENCE_UNKNOWN;
     bits_free(&living);
     set_free(&set);

@@ -115,6 +115,14 @@ static bool judge_others(struct run *run, struct kind_run *kind, const struct bi
     return read;
 }
 
+static bool has_unverified(const struct run *run, const struct kind_run *kind)
+{
+    for (size_t s = 0; s < run->session->catalog->store_count; s++)
+        if (run->stores[s].unverified[kind->kind->number].size)
+            return true;
+    return false;
+}
+
 static bool judge_kind(struct run *run, struct kind_run *kind, struct error *err)
 {
     struct arena *arena = &run->session->arena;
@@ -138,7 +146,7 @@ static bool judge_kind(struct run *run, struct kind_run *kind, struct error *err
                            name));
     if (verdict.guard)
         block(run, verdict.guard, arena_printf(arena, "subject \"%s\": %s", name, verdict.reason));
-    if (run->options.hold && (others.size || kind->approved.size))
+    if (run->options.hold && (others.size || kind->approved.size || has_unverified(run, kind)))
         block(run, "hold", "held for review, as --hold asks");
     const bool passed = !kind->distrusted && !verdict.guard;
     if (passed || approval_covers(run, kind))

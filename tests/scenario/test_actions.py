@@ -3,18 +3,9 @@ import pytest
 
 from support.tables import (ALIVE, ORPHAN, OTHER, SECOND_ORPHAN, ids, rows_by_target, run_on,
                             target)
+from support.triggers import add_trigger
 
 pytestmark = pytest.mark.usefixtures("world")
-
-
-def add_trigger(database, event, table, action):
-    if database.engine != "postgres":
-        database.execute(f"CREATE TRIGGER meddle {event} ON {table} BEGIN {action}; END")
-        return
-    database.execute(f"""
-        CREATE FUNCTION meddle() RETURNS trigger LANGUAGE plpgsql AS
-            $$ BEGIN {action}; RETURN NULL; END $$;
-        CREATE TRIGGER meddle {event} ON {table} FOR EACH ROW EXECUTE FUNCTION meddle()""")
 
 
 def test_each_action_does_its_own_and_is_counted_apart(sweep, database):

@@ -37,6 +37,23 @@ def test_a_sound_catalog_has_no_finding_and_nothing_changes(sweep, accounts, dat
     assert database.count("posts") == 20 + len(GONE)
 
 
+@pytest.mark.parametrize("condition, column", [
+    ("state=neq.gone", "state"), ("closed=is.null&state=not.in.(a,b)", "state"),
+    ("or=(closed.is.null,and(state.in.(a,b),closed.gt.1))", "state"),
+    ("closed=is.null", None), ("or=(state.is.null,state.neq.gone)", None),
+    ("state=neq.gone&state=not.is.null", None)])
+def test_a_filter_that_can_be_null_is_a_warning(sweep, supabase, condition, column):
+    supabase.database.create("profiles", "id uuid, state text, closed integer",
+                             [(key, "c", None) for key in LIVING])
+    sweep.subject(supabase.serve().truth(filter=condition))
+    sweep.store("app", posts(sweep.sqlite("app")).store("posts"))
+
+    found = [finding["message"] for (_, check, _), finding in findings(sweep, 0).items()
+             if check == "null_filter"]
+
+    assert [f'"{column}" is NULL' in message for message in found] == [True] * bool(column)
+
+
 def test_every_faulty_target_is_named_in_one_pass(sweep, accounts, database):
     faults = [("table", target(table="post")), ("column", target(column="profileid")),
               ("target", target(where="no_such_column = 1")),

@@ -23,6 +23,17 @@ def test_rows_are_counted_in_every_usual_spelling_and_nothing_changes(sweep, wor
     assert snapshot(sweep.folder) == before
 
 
+def test_a_spelling_that_a_sweep_has_seen_is_found(sweep, world):
+    world.app.insert("activity", [f" {LIVING[0]} "])
+    sweep.run().expect(0)
+
+    find(sweep, LIVING[0]).expect(0, rows=2)
+    assert len(sweep.command("find", "--export", LIVING[0]).json_lines) == 2
+
+    sweep.catalog["ledger"]["secret"] = "not the one that the ledger was written with"
+    assert "usual spellings" in find(sweep, LIVING[0]).expect(0, rows=1).stderr
+
+
 def test_a_row_that_two_subjects_share_counts_for_both(sweep, world):
     world.add_target("messages", [tuple(LIVING[:2])], "profile_id text, recipient text")
     world.store["targets"].append({"table": "messages", "column": "recipient"})

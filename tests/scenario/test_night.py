@@ -1,10 +1,15 @@
 """The night of the demo: 847 deleted customers and 3,505 rows, exactly."""
+import itertools
 import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 
 from support import ROOT, night, proxy
 from support.night import ORPHAN_ROWS, Night
+from support.server import wait_until
 from support.sweep import BINARY
 from support.world import evidence, recorded
 
@@ -52,6 +57,47 @@ def test_the_night_on_sqlite_postgresql_and_d1(sweep, new_database):
     stores = three_engine_night(sweep, new_database)
     expect_the_night(sweep.run("--dry-run"), "planned")
     expect_the_night(sweep.run())
+    stores.assert_exact()
+    assert recorded(sweep) == (847, 3505)
+
+
+@contextmanager
+def writer(database, tables):
+    """Adds, changes and removes rows of the living in every table. Gives its count of rounds."""
+    done = threading.Event()
+    rounds = []
+
+    def write():
+        for key in itertools.cycle(night.living()):
+            for table in tables:
+                database.execute(
+                    f"INSERT INTO {table} (id, profile_id) VALUES (-1, '{key}');"
+                    f"UPDATE {table} SET profile_id = profile_id WHERE profile_id = '{key}'")
+                database.execute(f"DELETE FROM {table} WHERE id = -1")
+            rounds.append(key)
+            if done.is_set():
+                return
+
+    with ThreadPoolExecutor(1) as pool:
+        writing = pool.submit(write)
+        try:
+            yield rounds
+        finally:
+            done.set()
+        writing.result()
+
+
+def test_the_night_is_exact_beside_a_writer_on_the_same_tables(sweep, database):
+    database.create("profiles", "id {uuid} PRIMARY KEY", night.living())
+    if database.engine == "sqlite":
+        database.execute("PRAGMA journal_mode = WAL")
+    stores = Night(sweep.subject(database.truth()), social=database, messaging=database,
+                   loyalty=database)
+    with writer(database, ORPHAN_ROWS) as rounds:
+        wait_until(lambda: rounds, "the writer")
+        result = sweep.run()
+
+    result.expect(0, state="verified", orphan_subjects=847, rows=3505)
     stores.assert_exact()
     assert recorded(sweep) == (847, 3505)
 
