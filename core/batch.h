@@ -38,6 +38,7 @@ struct batch {
     const struct spellings *spellings;
     /* Likewise, or NULL: for `via` targets, the ids of parents that an earlier batch erased. */
     const struct spellings *kept_ids;
+    bool keys_only; /* `via` targets follow nothing; only for reading */
 
     struct set places;
     struct arena arena;

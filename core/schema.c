@@ -62,3 +62,14 @@ bool schema_lets_go(const struct schema *schema, const struct table *table,
     return key->on_delete == REACTION_SET_DEFAULT
            || (key->on_delete == REACTION_SET_NULL && nullable);
 }
+
+bool schema_is_referred_to(const struct schema *schema, const struct table *table)
+{
+    for (const struct table *child = schema->tables; child < schema->tables + schema->table_count;
+         child++)
+        for (size_t i = 0; i < child->foreign_key_count; i++)
+            if (child->foreign_keys[i].parent
+                && schema_related(child->foreign_keys[i].parent, table))
+                return true;
+    return false;
+}

@@ -81,3 +81,6 @@ const char *schema_label(const struct table *table, struct arena *arena);
 /* Whether the engine lets the parent go and keeps the row of `table` that refers to it. */
 bool schema_lets_go(const struct schema *schema, const struct table *table,
                     const struct foreign_key *key);
+
+/* Whether any foreign key leads to the table's rows. */
+bool schema_is_referred_to(const struct schema *schema, const struct table *table);

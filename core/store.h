@@ -28,6 +28,14 @@ struct obstacle {
     const char *release; /* the catalog lines or the advice that would lift it */
 };
 
+/* Why an erasure did not happen. */
+enum setback {
+    SETBACK_STORE,   /* no subject's own: other subjects would fare the same */
+    SETBACK_SUBJECT, /* some subject's rows were refused, locked or too many */
+    SETBACK_CHANGED, /* the database is no longer as planned */
+    SETBACK_WAITED,  /* the confirmation grew old; the plan may still be good */
+};
+
 /* What erasing a batch would involve. It settles the batch's rows: erase() changes those or none.
  */
 struct plan {
@@ -43,7 +51,8 @@ struct plan {
     const struct spellings *reused_ids; /* the batch's `kept_ids` that a parent row has again */
     const bool *reused_with_children;
 
-    void *captured; /* the store's own */
+    enum setback setback; /* after a failure */
+    void *captured;       /* the store's own */
 };
 
 /* The conditions under which a plan may be carried out. */
@@ -63,14 +72,6 @@ enum erase_outcome {
 };
 
 enum { ROWS_UNTOLD = -1 };
-
-/* Why an erasure did not happen. */
-enum setback {
-    SETBACK_STORE,   /* no subject's own: other subjects would fare the same */
-    SETBACK_SUBJECT, /* some subject's rows were refused, locked or too many */
-    SETBACK_CHANGED, /* the database is no longer as planned */
-    SETBACK_WAITED,  /* the confirmation grew old; the plan may still be good */
-};
 
 struct erase_result {
     enum erase_outcome outcome;

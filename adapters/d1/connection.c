@@ -39,7 +39,8 @@ struct call {
     enum setback setback;
     cJSON *reply;
     const cJSON *results;
-    bool rolled_back;   /* after a failure: it certainly changed nothing */
+    bool rolled_back; /* after a failure: it certainly changed nothing */
+    bool unexplained;
     const char *reason; /* D1's own words, which are never shown whole */
 };
 
@@ -75,6 +76,9 @@ static const struct failure failures[] = {
     {"overloaded", ERROR_TRANSIENT, SETBACK_STORE, "D1 is overloaded"},
     {"daily row", ERROR_BUSY, SETBACK_STORE, "the account has used up its daily rows"},
     {"maximum DB size", ERROR_PERMANENT, SETBACK_STORE, "the database is full"},
+    {"onnection lost", ERROR_TRANSIENT, SETBACK_STORE, "D1 had a fault of its own"},
+    {"nternal error", ERROR_TRANSIENT, SETBACK_STORE, "D1 had a fault of its own"},
+    {"reset", ERROR_TRANSIENT, SETBACK_STORE, "D1 had a fault of its own"},
     {"", ERROR_TRANSIENT, SETBACK_STORE, "D1 had a fault of its own"},
 };
 
@@ -87,6 +91,7 @@ static bool engine_error(struct call *call, struct error *err)
     /* The platform's faults share a code with the engine's, and may come after the commit. */
     call->rolled_back = failure->kind == ERROR_PERMANENT || strstr(call->reason, "SQLITE_");
     call->setback = failure->setback;
+    call->unexplained = !*failure->sign;
     if (failure->cause)
         return error_set(err, failure->kind, "%s", failure->cause);
     const char *end = strstr(call->reason, " at offset");
@@ -242,6 +247,7 @@ static bool query(struct sql_connection *base, const struct sql_statement *state
                     && send_call((struct d1_connection *)base, &call, err)
                     && read_rows(call.results->child, arena, rows, err);
 
+    base->blames_rows = call.setback == SETBACK_SUBJECT;
     end_call(&call);
     return ok;
 }
@@ -307,6 +313,25 @@ static bool read_changes(const struct call *call, struct sql_batch *batch, struc
     return true;
 }
 
+/* Unknown words may be the platform's or a trigger's. They are a trigger's if they come again for
+ * the same statements, ended so that they cannot commit, while D1 answers other calls. */
+static bool is_refused_again(struct d1_connection *connection, const struct call *first,
+                             struct arena *arena)
+{
+    struct call again = {.request = cJSON_Duplicate(first->request, true), .reads = true};
+    struct sql_rows rows;
+    struct error ignored;
+
+    json_add_string(json_push_object(json_member(again.request, "batch")), "sql",
+                    "SELECT json_extract('{}', '" UNEXPECTED "')");
+    const bool same =
+        !send_call(connection, &again, &ignored) && text_equal(again.reason, first->reason);
+    end_call(&again);
+    return same
+           && query(&connection->base, &(struct sql_statement){.text = "SELECT 1"}, arena, &rows,
+                    &ignored);
+}
+
 static bool atomic_batch(struct sql_connection *base, struct sql_batch *batch, struct error *err)
 {
     struct d1_connection *connection = (struct d1_connection *)base;
@@ -319,6 +344,11 @@ static bool atomic_batch(struct sql_connection *base, struct sql_batch *batch, s
                     && read_changes(&call, batch, &arena, err);
     const char *mark = call.reason ? strstr(call.reason, UNEXPECTED) : NULL;
 
+    if (call.unexplained && !mark && is_refused_again(connection, &call, &arena)) {
+        error_format(err, ERROR_PERMANENT, "a constraint or trigger refused it");
+        call.setback = SETBACK_SUBJECT;
+        call.rolled_back = true;
+    }
     batch->unexpected = mark != NULL;
     batch->setback = SETBACK_STORE;
     if (!ok && !mark)

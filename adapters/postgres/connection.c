@@ -237,7 +237,7 @@ static bool query(struct sql_connection *base, const struct sql_statement *state
     /* To a snapshot from before a table was rewritten, the table would look empty. */
     const struct sql_statement statements[] = {
         {.text = "BEGIN READ ONLY ISOLATION LEVEL READ COMMITTED"},
-        set_limits(connection, POSTGRES_LOCK_WAIT_MS, limits),
+        set_limits(connection, connection->lock_wait_ms, limits),
         *statement,
         {.text = "COMMIT"}};
     PGresult *results[LENGTH(statements)] = {0};
@@ -246,6 +246,8 @@ static bool query(struct sql_connection *base, const struct sql_statement *state
                                 results, err)
                     && check_role(connection, results[1], err);
 
+    connection->lock_timed_out = postgres_awaited_lock(results[2]);
+    base->blames_rows = !connection->lock_timed_out && postgres_blames_rows(results[2]);
     if (ok)
         postgres_copy_rows(results[2], arena, rows);
     else
@@ -328,6 +330,7 @@ static bool connect_server(const struct settings *settings, enum access access,
         .access = access,
         .standby = standby,
         .timeout_ms = timeout_ms,
+        .lock_wait_ms = POSTGRES_LOCK_WAIT_MS,
     };
     if (!read_url(connection, settings, err) || !dial(connection, err)) {
         close_connection(&connection->base);

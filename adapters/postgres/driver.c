@@ -221,6 +221,7 @@ static const struct sql_dialect dialect = {
     .deleting_code = sql_postgres_deleting_code,
     .deletes_at_once = true,
     .run_deferred = "SET CONSTRAINTS ALL IMMEDIATE",
+    .functions_read_tables = true,
     .atomic = true,
     .explain = "EXPLAIN",
     .to_json = "to_jsonb",

@@ -89,7 +89,7 @@ static bool about_the_text(const PGresult *result, const char *state)
                || text_equal(state, "55000"));
 }
 
-/* A trigger may raise any SQLSTATE that it likes. */
+/* A trigger may raise any SQLSTATE and names that it likes. */
 static bool was_raised(const PGresult *result)
 {
     return text_equal(PQresultErrorField(result, PG_DIAG_SOURCE_FUNCTION), "exec_stmt_raise");
@@ -102,25 +102,27 @@ bool postgres_awaited_lock(const PGresult *result)
 
 bool postgres_blames_rows(const PGresult *result)
 {
-    static const char *const signs[] = {"21", "22", "23", "27",    "2F",
-                                        "38", "40", "54", "57014", "P0"};
+    /* The connection, the statement's text, privileges, and the server's own state. */
+    static const char *const others[] = {"08", "0A", "25",  "28", "3D", "3F", "42",
+                                         "53", "55", "57P", "58", "F0", "HV", "XX"};
     const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
 
     /* A table is locked as its name is read, at a position in the text. */
     if (postgres_awaited_lock(result))
         return !PQresultErrorField(result, PG_DIAG_STATEMENT_POSITION)
                && !PQresultErrorField(result, PG_DIAG_INTERNAL_POSITION);
-    for (size_t i = 0; state && i < LENGTH(signs); i++)
-        if (text_starts(state, signs[i]))
-            return true;
-    return was_raised(result);
+    for (size_t i = 0; state && i < LENGTH(others); i++)
+        if (text_starts(state, others[i]))
+            return was_raised(result);
+    return state != NULL;
 }
 
 bool postgres_statement_error(const PGresult *result, struct error *err)
 {
     const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
     const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
-    const char *constraint = PQresultErrorField(result, PG_DIAG_CONSTRAINT_NAME);
+    const char *constraint =
+        was_raised(result) ? NULL : PQresultErrorField(result, PG_DIAG_CONSTRAINT_NAME);
     const struct failure *failure = statement_failures;
 
     if (!state || !message)

@@ -14,7 +14,9 @@ struct postgres_connection {
     enum access access;
     enum standby_policy standby;
     int64_t timeout_ms;
+    int64_t lock_wait_ms; /* for a query */
     int64_t deadline;
+    bool lock_timed_out; /* in the last query */
     bool warned;
     struct arena arena;
 

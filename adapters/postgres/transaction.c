@@ -22,7 +22,11 @@
 enum {
     /* The confirmation is old by then, and the server has had its second to find a deadlock. */
     ERASURE_LOCK_WAIT_MS = FRESH_FOR_MS + 100,
-    IMPATIENT_LOCK_WAIT_MS = 250,
+    IMPATIENT_LOCK_WAIT_MS = 75,
+    /* Alone, the batch could neither add its waits up nor see what was committed during them. */
+    LONE_LOCK_WAIT_MS = 5,
+    /* A migration may be queued behind the batch, and the application behind that. */
+    WITNESS_LOCK_WAIT_MS = 100,
     WITNESS_WAIT_MS = 2000,
 };
 
@@ -35,6 +39,7 @@ struct transaction {
     int64_t looked_at;
     bool awaits_table; /* rather than a row, when last seen waiting */
     bool awaited_rows;
+    bool failed;
 };
 
 static bool ask_witness(struct transaction *transaction, const struct sql_statement *statement,
@@ -70,9 +75,9 @@ static void watch_for_locks(void *context)
 
     find_awaited_lock(transaction, &waits, &ignored);
     transaction->looked_at = clock_elapsed_ms();
-    if (!waits || (transaction->running->shares_rows && !transaction->awaits_table))
+    if (!waits)
         return;
-    transaction->awaited_rows |= !transaction->awaits_table;
+    transaction->awaited_rows |= !transaction->awaits_table && !transaction->running->follows;
     freshness_wait(transaction->batch->freshness, transaction->looked_at - since);
 }
 
@@ -86,6 +91,7 @@ static bool call_witness(struct transaction *transaction)
     if (!connection->witness)
         connection->witness = postgres_twin(connection);
     transaction->witness = connection->witness;
+    transaction->witness->lock_wait_ms = WITNESS_LOCK_WAIT_MS;
     transaction->witness->timeout_ms = MIN(connection->timeout_ms, WITNESS_WAIT_MS);
     connection->alone = !find_awaited_lock(transaction, &waits, &err);
     transaction->witness->timeout_ms = connection->timeout_ms;
@@ -97,14 +103,14 @@ static bool call_witness(struct transaction *transaction)
 }
 
 /* The tables are locked before the snapshot is taken, so that it shows any migration of them. */
-static bool begin_alone(struct transaction *transaction, int64_t lock_wait_ms, struct error *err)
+static bool begin_alone(struct transaction *transaction, struct error *err)
 {
     const char *tables = transaction->batch->deleted_tables;
     struct arena arena = {0};
     const bool begun = postgres_begin(
         transaction->connection, "BEGIN ISOLATION LEVEL REPEATABLE READ",
         tables ? arena_printf(&arena, "LOCK TABLE %s IN ROW EXCLUSIVE MODE NOWAIT", tables) : NULL,
-        lock_wait_ms, &transaction->process, err);
+        LONE_LOCK_WAIT_MS, &transaction->process, err);
 
     arena_free(&arena);
     return begun;
@@ -128,7 +134,7 @@ static bool begin(struct transaction *transaction, struct error *err)
         postgres_roll_back(connection);
     }
     return (connection->server || error_set(err, ERROR_TRANSIENT, "the connection was lost"))
-           && begin_alone(transaction, lock_wait_ms, err);
+           && begin_alone(transaction, err);
 }
 
 static bool mark(struct transaction *transaction, struct error *err)
@@ -193,6 +199,23 @@ static bool run_statement(struct transaction *transaction, size_t index, struct 
     return ok;
 }
 
+/* A trigger or an `after` statement may have locked a whole table against the witness. Either way
+ * the batch is worth another try at once. */
+static void give_way(struct transaction *transaction)
+{
+    const struct value process = value_integer(transaction->process);
+    const struct sql_statement statement = {
+        .text = sql_postgres_exclusive_lock, .parameters = &process, .parameter_count = 1};
+    struct arena arena = {0};
+    struct sql_rows rows = {0};
+    struct error ignored;
+
+    transaction->batch->setback = SETBACK_WAITED;
+    transaction->connection->alone =
+        ask_witness(transaction, &statement, &arena, &rows, &ignored) && rows.count;
+    arena_free(&arena);
+}
+
 static bool witness_checks(struct transaction *transaction, size_t count, struct error *err)
 {
     struct sql_batch *batch = transaction->batch;
@@ -204,6 +227,8 @@ static bool witness_checks(struct transaction *transaction, size_t count, struct
 
         ok = ask_witness(transaction, &batch->statements[i], &arena, &rows, err)
              && judge(batch, i, &rows, err);
+        if (!ok && transaction->witness->lock_timed_out && !transaction->failed)
+            give_way(transaction);
         arena_free(&arena);
     }
     return ok;
@@ -217,7 +242,7 @@ static bool run_statements(struct transaction *transaction, struct error *err)
     struct error stale;
 
     for (size_t i = transaction->witness ? batch->checks : 0; i < batch->count; i++) {
-        if (batch->statements[i].shares_rows && !checked) {
+        if (batch->statements[i].follows && !checked) {
             if (!witness_checks(transaction, batch->checks, err))
                 return false;
             checked = true;
@@ -227,6 +252,7 @@ static bool run_statements(struct transaction *transaction, struct error *err)
         if (run_statement(transaction, i, err))
             continue;
         /* It may only have met what the application has changed since the plan. */
+        transaction->failed = true;
         postgres_roll_back(transaction->connection);
         if (err->kind == ERROR_PERMANENT)
             witness_checks(transaction, batch->checks, &stale);

@@ -20,7 +20,7 @@ struct sql_statement {
     size_t parameter_count;
     enum sql_expectation expect; /* in a batch: anything else rolls the batch back */
     struct sql_digest answer;    /* for SQL_EXPECT_ANSWER */
-    bool shares_rows;            /* with the application, so that short waits are its work */
+    bool follows;                /* the changes, as an `after` statement does */
     int64_t changes;             /* set by a batch: rows changed, without cascades and triggers */
 };
 
@@ -77,6 +77,7 @@ struct sql_operations {
 /* The first member of each engine's own struct. */
 struct sql_connection {
     const struct sql_operations *operations;
+    bool blames_rows;   /* set when a query fails on a value, as other rows might not have */
     int64_t *rows_read; /* if set, an engine that charges for reading adds to it */
 };
 

@@ -74,11 +74,12 @@ struct sql_dialect {
     const char *to_json;         /* the function that exports a column; NULL if cells have types */
     char parameter_mark;
     bool folds_case;
-    bool loosely_typed;     /* any column may hold any value */
-    bool atomic;            /* a batch is a transaction */
-    bool sends_batch_whole; /* and no result is seen before its commit */
-    int64_t in_flight_ms;   /* as in `struct store` */
-    bool costly_calls;      /* calls are rationed and rows read are billed */
+    bool loosely_typed;         /* any column may hold any value */
+    bool functions_read_tables; /* so a `where` may, without naming one */
+    bool atomic;                /* a batch is a transaction */
+    bool sends_batch_whole;     /* and no result is seen before its commit */
+    int64_t in_flight_ms;       /* as in `struct store` */
+    bool costly_calls;          /* calls are rationed and rows read are billed */
 
     const char *(*value)(struct sql_draft *draft, struct value value);
 

@@ -40,9 +40,13 @@ static void locate_refusal(struct sql_script *script, bool exactly)
     size_t first = 0;
     bool refused = false;
 
+    if (!exactly && !json_member(script->job->batch->config->settings.json, "after")->child)
+        return;
     for (size_t i = 0; i < script->batch.count; i++)
         if (writes(script, i) && (exactly || !count || script->remarks[i].purpose == SQL_AFTER))
             *ARENA_PUSH(script->job->draft.arena, suspects, count) = i;
+    /* A deferred constraint refuses at the commit, after the last statement. */
+    *ARENA_PUSH(script->job->draft.arena, suspects, count) = script->batch.count;
     while (count - first > 1) {
         const size_t middle = (first + count) / 2;
 
@@ -50,7 +54,8 @@ static void locate_refusal(struct sql_script *script, bool exactly)
             return;
         *(refused ? &count : &first) = middle;
     }
-    if (count && (exactly || script->remarks[suspects[first]].purpose == SQL_AFTER))
+    if (suspects[first] < script->batch.count
+        && (exactly || script->remarks[suspects[first]].purpose == SQL_AFTER))
         script->batch.failed = suspects[first];
 }
 
@@ -82,7 +87,13 @@ static void explain_unexpected(struct sql_script *script, const struct sql_remar
                      "the erasure itself altered planned rows of %s before their turn",
                      remark->place);
         error_format_hint(err, "Give the table a primary key if it has none. Otherwise look for a "
-                               "trigger that gives these rows to someone else.");
+                               "trigger that clears their key.");
+    } else if (remark->purpose == SQL_PROVE_UNGIVEN) {
+        error_format(err, ERROR_PERMANENT,
+                     "a trigger changed whose rows of %s are, so nothing was erased",
+                     remark->place);
+        error_format_hint(err, "If it hands rows over, drop their target or narrow it with "
+                               "\"where\". Otherwise hand them over or delete them by hand.");
     } else if (remark->purpose == SQL_PROVE_RETAINED) {
         error_format(err, ERROR_PERMANENT, "retained rows of %s %s", remark->place,
                      undone ? "would have gone, so nothing was erased" : "went");
@@ -158,9 +169,11 @@ bool sql_erase(struct store *store, const struct batch *batch, const struct plan
 {
     struct sql_job *job = plan->captured;
     struct sql_script script = sql_script_write(job, terms);
-    const bool done = run(&script, &script.batch, err);
+    bool done = false;
 
     (void)batch;
+    while (!(done = run(&script, &script.batch, err)) && sql_script_reorder(&script))
+        script = sql_script_write(job, terms);
     result->outcome = script.batch.outcome;
     if (job->draft.dialect->sends_batch_whole && script.batch.setback == SETBACK_SUBJECT
         && err->kind == ERROR_PERMANENT)

@@ -209,7 +209,7 @@ bool sql_follow_parents(struct sql_job *job, struct plan *plan, struct error *er
     for (size_t i = 0; ok && job->batch->kept_ids && i < count; i++)
         if (job->batch->kept_ids[i].count)
             ok = add_kept_ids(&search, &job->targets->items[i], &reused[i], err);
-    ok = ok && follow_to_the_end(&search, err);
+    ok = ok && (job->batch->keys_only || follow_to_the_end(&search, err));
     for (size_t i = 0; i < count; i++) {
         const struct table_target *target = &job->targets->items[i];
         struct growth *growth = &search.growths[i];

@@ -1,22 +1,40 @@
 /* The questions of a plan: the rows that the targets match, and those that hang on them. */
 #include "adapters/sql/report.h"
 
+#include "adapters/sql/order.h"
+
 static bool any_target(const struct table_target *target)
 {
     return target != NULL;
 }
 
-/* A name that moves is worth its risks only where nothing else will do. */
+/* Whether the `where` reads nothing but its own row, which nothing changes before its turn. */
+static bool where_is_stable(const struct sql_job *job, const struct table_target *target)
+{
+    const struct schema *schema = job->targets->schema;
+    bool stable = !job->draft.dialect->functions_read_tables && !sql_has_side_effects(job->store)
+                  && !sql_mentions(target->target->where, "select");
+
+    for (size_t i = 0; i < schema->table_count; i++)
+        stable &= !sql_mentions(target->target->where, schema->tables[i].name);
+    for (size_t i = 0; i < target->table->foreign_key_count; i++)
+        stable &= !schema_lets_go(schema, target->table, &target->table->foreign_keys[i]);
+    FOR_EACH_TARGET (other, job->targets)
+        stable &= other == target || other->table != target->table || !table_target_updates(other);
+    return stable;
+}
+
+/* Pins cost memory by the row. A name that moves is worth its risks only under a `where`. */
 static bool needs_pins(struct sql_job *job, const struct table_target *target)
 {
     const struct sql_row_name name = sql_row_name(job, target->table);
+    const bool may_change = target->target->where && !where_is_stable(job, target);
 
     if (!name.lead || job->store->access == ACCESS_READ || !sql_in_play(job, target))
         return false;
-    if (target->target->where || name.moves)
-        return target->target->where != NULL;
-    return target->target->action == ACTION_ANONYMIZE
-           || (job->store->has_triggers && !table_target_retains(target));
+    return may_change
+           || (!name.moves
+               && (target->target->action == ACTION_ANONYMIZE || job->store->has_triggers));
 }
 
 /* They tell a trigger's copies from rows that a `where` has come to cover, and rows that have moved
@@ -200,7 +218,7 @@ static bool ask_questions(struct sql_store *store, const struct batch *batch, st
     if (!report_matched(job, true, plan->rows, err))
         return false;
     FOR_EACH_TARGET (target, job->targets)
-        if (!report_dependents(job, target, plan->rows, err))
+        if (!batch->keys_only && !report_dependents(job, target, plan->rows, err))
             return false;
     return true;
 }
@@ -210,8 +228,10 @@ bool sql_plan(struct store *base, const struct batch *batch, struct arena *arena
 {
     struct sql_store *store = (struct sql_store *)base;
 
+    store->database.connection->blames_rows = false;
     if (sql_store_refresh(store, err) && ask_questions(store, batch, arena, plan, err))
         return true;
+    plan->setback = store->database.connection->blames_rows ? SETBACK_SUBJECT : SETBACK_STORE;
     if (err->kind == ERROR_PERMANENT && sql_store_finds_migration(store))
         error_format(err, ERROR_TRANSIENT, "the schema changed while the erasure was planned");
     return false;

@@ -57,6 +57,22 @@ static struct sql_test has_gained_rows(struct sql_job *job, const struct table_t
                     sql_from(job, target->table, unjudged));
 }
 
+/* A pinned row without a key has lost it, or is another row under the same name. */
+static void prove_same_owner(struct sql_script *script, const struct table_target *target)
+{
+    struct sql_job *job = script->job;
+    struct sql_draft *draft = &job->draft;
+    const struct sql_pins pins = sql_capture_of(job, target)->pins;
+    const struct sql_test has_key =
+        sql_test(draft, "%s IS NOT NULL", sql_column(draft, target->table, target->column));
+
+    forbid_rows(script, SQL_PROVE_UNGIVEN, target->table,
+                sql_and(draft, sql_and(draft, sql_pinned(job, target->table, pins), has_key),
+                        sql_not(draft, sql_with_value(job, target))));
+    forbid_rows(script, SQL_PROVE_UNMOVED, target->table,
+                sql_and(draft, sql_pinned(job, target->table, pins), sql_not(draft, has_key)));
+}
+
 void sql_prove_unmoved(struct sql_script *script, const struct table *table)
 {
     struct sql_job *job = script->job;
@@ -72,13 +88,11 @@ void sql_prove_unmoved(struct sql_script *script, const struct table *table)
                    sql_test(draft, "%s <> %" PRId64, counted(job, table, sql_matched(job, target)),
                             capture->rows));
         else if (!capture->pinned && job->store->has_triggers)
-            forbid(script, SQL_PROVE_UNMOVED, table, has_gained_rows(job, target));
+            forbid(script, SQL_PROVE_UNGIVEN, table, has_gained_rows(job, target));
         else if (capture->pinned && sql_row_name(job, table).moves)
             forbid(script, SQL_PROVE_UNMOVED, table, has_moved(job, target));
         else if (capture->pinned && job->store->has_triggers && table_target_destroys(target))
-            forbid_rows(script, SQL_PROVE_UNMOVED, table,
-                        sql_and(draft, sql_pinned(job, table, capture->pins),
-                                sql_not(draft, sql_planned(job, target))));
+            prove_same_owner(script, target);
     }
 }
 
@@ -141,17 +155,11 @@ void sql_prove_changed(struct sql_script *script, const struct table *table)
 
 static bool has_dependents(const struct sql_job *job, const struct table_target *target)
 {
-    const struct schema *schema = job->targets->schema;
-
     FOR_EACH_TARGET (child, job->targets)
         if (target_follows(child->target, target->target))
             return true;
-    for (size_t t = 0; table_target_deletes(target) && t < schema->table_count; t++)
-        for (size_t i = 0; i < schema->tables[t].foreign_key_count; i++)
-            if (schema->tables[t].foreign_keys[i].parent
-                && schema_related(schema->tables[t].foreign_keys[i].parent, target->table))
-                return true;
-    return false;
+    return table_target_deletes(target)
+           && schema_is_referred_to(job->targets->schema, target->table);
 }
 
 /* Any row about which the core would have something to decide is left for a further batch. */

@@ -34,21 +34,17 @@ struct sql_test sql_matched(struct sql_job *job, const struct table_target *targ
                    sql_where(&job->draft, target->target->where));
 }
 
-/* A pin alone is never trusted: the row may since have been given away, or its name reused. A
- * trigger or foreign key may have cleared the column, though. */
+/* A pin alone is never trusted: the row may since have been given away, or its name reused. */
 struct sql_test sql_planned(struct sql_job *job, const struct table_target *target)
 {
-    struct sql_draft *draft = &job->draft;
     const struct sql_capture *capture = sql_capture_of(job, target);
 
     if (!capture->rows)
         return SQL_NO_ROWS;
     if (!capture->pinned)
         return sql_matched(job, target);
-    const struct sql_test cleared =
-        sql_test(draft, "%s IS NULL", sql_column(draft, target->table, target->column));
-    return sql_and(draft, sql_pinned(job, target->table, capture->pins),
-                   sql_or(draft, sql_with_value(job, target), cleared));
+    return sql_and(&job->draft, sql_pinned(job, target->table, capture->pins),
+                   sql_with_value(job, target));
 }
 
 struct sql_test sql_rows_in(struct sql_job *job, const struct table *table,

@@ -23,7 +23,7 @@ void sql_script_add(struct sql_script *script, const char *text, struct sql_rema
     if (remark.purpose != SQL_CHANGE && remark.purpose != SQL_AFTER
         && remark.purpose != SQL_SETTING)
         statement.expect = SQL_EXPECT_NO_ROW;
-    statement.shares_rows = remark.purpose == SQL_AFTER;
+    statement.follows = remark.purpose == SQL_AFTER;
     add_statement(script, statement, remark);
 }
 
@@ -194,6 +194,47 @@ static void add_group(struct sql_script *script, const struct sql_step *group, s
         sql_prove_changed(script, group[i].table);
 }
 
+static bool goes_first(const struct sql_job *job, const struct table *table)
+{
+    FOR_EACH_TARGET (target, job->targets)
+        if (target->table == table && job->store->goes_first[target->target->index])
+            return !schema_is_referred_to(job->targets->schema, table);
+    return false;
+}
+
+static void add_changes(struct sql_script *script, const struct sql_step *steps, size_t count)
+{
+    struct sql_step *rest = ARENA_NEW(script->job->draft.arena, struct sql_step, count);
+    size_t left = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        if (goes_first(script->job, steps[i].table))
+            add_group(script, &steps[i], 1);
+        else
+            rest[left++] = steps[i];
+    }
+    for (size_t first = 0, end = 0; first < left; first = end) {
+        while (end < left && rest[end].group == rest[first].group)
+            end++;
+        add_group(script, &rest[first], end - first);
+    }
+}
+
+bool sql_script_reorder(const struct sql_script *script)
+{
+    const struct sql_batch *batch = &script->batch;
+    const struct sql_job *job = script->job;
+
+    if (!batch->unexpected || batch->outcome != ERASE_NOT_DONE
+        || script->remarks[batch->failed].purpose != SQL_PROVE_UNMOVED)
+        return false;
+    const struct table *table = script->remarks[batch->failed].table;
+    const bool went_first = goes_first(job, table);
+    FOR_EACH_TARGET (target, job->targets)
+        job->store->goes_first[target->target->index] |= target->table == table;
+    return !went_first && goes_first(job, table);
+}
+
 /* Only the last round takes the tables that have no triggers, and so copy nothing further. */
 static void add_copy_rounds(struct sql_script *script, const struct sql_step *steps, size_t count)
 {
@@ -236,11 +277,7 @@ struct sql_script sql_script_write(struct sql_job *job, const struct erase_terms
     size_t index = 0;
 
     add_checks(&script, terms);
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && steps[end].group == steps[first].group)
-            end++;
-        add_group(&script, &steps[first], end - first);
-    }
+    add_changes(&script, steps, count);
     /* A deferred trigger may copy rows too, but a deferred constraint may be waiting for `after`.
      */
     if (!after->child)

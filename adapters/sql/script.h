@@ -12,6 +12,7 @@ enum sql_purpose {
     SQL_AFTER,
     SQL_SETTING,
     SQL_PROVE_UNMOVED, /* the planned rows are still to be found */
+    SQL_PROVE_UNGIVEN, /* and no trigger has changed whose they are */
     SQL_PROVE_GONE,
     SQL_PROVE_RETAINED,
 };
@@ -32,7 +33,11 @@ struct sql_script {
 
 struct sql_script sql_script_write(struct sql_job *job, const struct erase_terms *terms);
 
-/* The parts of that. */
+/* After a failure: if a trigger moved a table's planned rows before their turn, lets that table go
+ * first from now on, where no foreign key forbids it. Gives whether that is new. */
+bool sql_script_reorder(const struct sql_script *script);
+
+/* The parts of a script. */
 void sql_script_add(struct sql_script *script, const char *text, struct sql_remark remark);
 struct sql_remark sql_script_remark(const struct sql_script *script, enum sql_purpose purpose,
                                     const struct table *table);

@@ -330,6 +330,7 @@ struct store *sql_store_new(const struct store_config *config, enum access acces
     store->targets = (struct table_targets){
         &store->database.schema, ARENA_NEW(arena, struct table_target, config->target_count),
         config->target_count};
+    store->goes_first = ARENA_NEW(arena, bool, config->target_count);
     store->changed = ARENA_NEW(arena, bool, config->target_count);
     connection->rows_read = &store->base.rows_read;
     return &store->base;

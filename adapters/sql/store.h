@@ -14,7 +14,8 @@ struct sql_store {
     struct sql_statement schema_check; /* holds while the schema is the one described */
     bool migrated;                     /* that has been seen to fail */
     struct sql_source *truths; /* by kind; the table is NULL unless it is in this database */
-    bool has_triggers;         /* that a batch could fire */
+    bool *goes_first;  /* by target: a trigger has been seen to move its rows before their turn */
+    bool has_triggers; /* that a batch could fire */
 };
 
 /* Takes over the connection. */

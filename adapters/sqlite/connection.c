@@ -153,8 +153,7 @@ static bool blames_rows(sqlite3 *db)
     const int code = sqlite3_errcode(db) & 0xff;
 
     return code == SQLITE_CONSTRAINT || code == SQLITE_INTERRUPT || code == SQLITE_TOOBIG
-           || code == SQLITE_MISMATCH
-           || (code == SQLITE_ERROR && is_fixed_text(sqlite3_errmsg(db)));
+           || code == SQLITE_MISMATCH || code == SQLITE_ERROR;
 }
 
 static bool run(struct sqlite_connection *connection, const struct sql_statement *statement,
@@ -163,10 +162,11 @@ static bool run(struct sqlite_connection *connection, const struct sql_statement
     sqlite3_stmt *prepared = NULL;
 
     connection->deadline = clock_elapsed_ms() + connection->timeout_ms;
-    const bool ok =
-        prepare(connection->db, statement, &prepared, err) && read_rows(prepared, arena, rows, err);
+    const bool runs = prepare(connection->db, statement, &prepared, err);
+    const bool ok = runs && read_rows(prepared, arena, rows, err);
     connection->deadline = 0;
-    if (!ok && connection->batch && blames_rows(connection->db))
+    connection->base.blames_rows = runs && !ok && blames_rows(connection->db);
+    if (connection->batch && connection->base.blames_rows)
         connection->batch->setback = SETBACK_SUBJECT;
     sqlite3_finalize(prepared);
     return ok;

@@ -144,15 +144,15 @@ const char *sqlite_differs(struct sql_draft *draft, const char *expression,
                       draft->dialect->value(draft, value));
 }
 
-/* quote() is exact for a real number, and hex() for text with a NUL in it. */
+/* quote() keeps a value's type and digits, but ends text at a NUL. */
 const char *sqlite_tuple(struct sql_draft *draft, const char *const *expressions, size_t count)
 {
     const char *joined = NULL;
 
     for (size_t i = 0; i < count; i++)
-        joined = sql_join(
-            draft, joined, " || ',' || ",
-            sql_format(draft, "hex(quote(%s)) || ':' || hex(%s)", expressions[i], expressions[i]));
+        joined = sql_join(draft, joined, " || ',' || ",
+                          sql_format(draft, "quote(%s) || length(CAST(%s AS BLOB))", expressions[i],
+                                     expressions[i]));
     return sql_format(draft, "(%s)", joined);
 }
 

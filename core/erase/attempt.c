@@ -16,6 +16,7 @@ static void clear(struct attempt *attempt)
     tally_free(&attempt->findings.rows);
     tally_free(&attempt->left);
     arena_free(&attempt->arena);
+    attempt->plan = (struct plan){0};
 }
 
 void attempt_free(struct attempt *attempt)
@@ -302,10 +303,17 @@ enum attempt_end attempt_run(struct attempt *attempt, struct error *err)
     const struct tally *rows = &attempt->findings.rows;
 
     attempt->table = NULL;
-    attempt->setback = erasure->store->atomic ? SETBACK_SUBJECT : SETBACK_STORE;
-    if (!prepare(attempt, err))
-        return err->kind == ERROR_TOO_LARGE && !attempt->planned ? ATTEMPT_SET_BACK
-                                                                 : ATTEMPT_FAILED;
+    if (!prepare(attempt, err)) {
+        const bool too_large = err->kind == ERROR_TOO_LARGE;
+        const bool own =
+            too_large ? erasure->store->atomic
+                      : err->kind == ERROR_PERMANENT && attempt->plan.setback == SETBACK_SUBJECT;
+
+        attempt->setback = own ? SETBACK_SUBJECT : SETBACK_STORE;
+        if (own && !err->hint[0])
+            error_format_hint(err, "Correct the row, or the \"where\" that cannot read it.");
+        return !attempt->planned && (own || too_large) ? ATTEMPT_SET_BACK : ATTEMPT_FAILED;
+    }
     if (!attempt->batch.count)
         return ATTEMPT_ENDED;
     if (erasure->mode == ERASURE_ERASE && attempt_has_work(attempt, rows))

@@ -29,6 +29,7 @@ struct attempt {
     size_t member_capacity;
     size_t seeds;
     bool isolating;
+    bool patient; /* all the same */
     struct retry retry;
     int64_t waiting_since; /* of the first try that waited too long; 0 if none has */
 

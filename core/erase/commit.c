@@ -7,6 +7,7 @@
 #include "core/base/stop.h"
 #include "core/base/text.h"
 #include "core/erase/plan.h"
+#include "core/erase/rank.h"
 #include "core/erase/recovery.h"
 
 /* More would only chase a writer that never stops. */
@@ -42,8 +43,15 @@ static enum attempt_end undo(struct attempt *attempt, const struct intent *inten
     return ATTEMPT_FAILED;
 }
 
+/* A batch that asked no truth may have freed the account's key, and the rows be a newcomer's. */
 static enum fate fate_with_rows_left(struct attempt *attempt, size_t place)
 {
+    const struct subject_kind *kind = attempt->batch.subjects[place].kind;
+    const struct store *store = attempt->erasure->store;
+
+    if (!erasure_confirms(attempt->erasure, kind) && kind->key_type != KEY_UUID
+        && store_rank(store->config, store) > RANK_ORDINARY)
+        return FATE_REMAINS;
     if (!attempt->commits)
         attempt->commits = memory_zeroed(attempt->erasure->candidates.count, 1);
     return ++attempt->commits[attempt->members[place]] < MOST_COMMITS ? FATE_UNFINISHED
@@ -192,8 +200,8 @@ static struct erase_result erase(struct attempt *attempt, const struct intent *i
     const struct catalog *catalog = erasure->session->catalog;
     struct store *store = erasure->store;
     bool *absent = ARENA_NEW(&attempt->arena, bool, catalog->kind_count);
-    const struct erase_terms terms = {intent->seq, &attempt->freshness, absent, attempt->isolating,
-                                      attempt->seeds == 1};
+    const struct erase_terms terms = {intent->seq, &attempt->freshness, absent,
+                                      attempt->isolating && !attempt->patient, attempt->seeds == 1};
     struct erase_result result = {
         .rows = ARENA_NEW(&attempt->arena, int64_t, store->config->target_count)};
 
@@ -245,6 +253,7 @@ static enum attempt_end carry_out(struct attempt *attempt, const struct intent *
     attempt->table = result.table;
     if (result.outcome == ERASE_NOT_DONE)
         return undo(attempt, intent, ATTEMPT_SET_BACK, err);
+    erasure->sent = true;
     if (!erasure->store->atomic)
         return count_what_went(attempt, intent, &result, err);
     if (result.outcome != ERASE_DONE)

@@ -12,8 +12,9 @@
 
 /* Beyond these, the trouble is taken to be the store's and no subject's own. */
 enum {
-    MOST_MS_OF_CONFLICTS = 60 * SECOND_MS, /* locks and changes, with no batch between them */
-    MOST_SLOW_PLANS = 3,                   /* of single subjects, likewise */
+    /* Of locks, changes and failed plans, with no batch between them. */
+    MOST_MS_STUCK = 10 * MINUTE_SECONDS * SECOND_MS,
+    MOST_SLOW_PLANS = 3, /* of single subjects, likewise */
 };
 
 /* One pass through the candidates. After a refusal it halves the suspects until one is left. */
@@ -24,7 +25,6 @@ struct pass {
     size_t ceiling;   /* the size that is known not to be too large */
     size_t suspects;  /* among so many of the next seeds, one is at fault; 0 if unknown */
     size_t cleared;   /* seeds since the last one that was set aside */
-    bool repeated;    /* a lone subject has had its second chance */
     int64_t stuck_at; /* when the first subject was set aside since a batch last ended */
     size_t slow_plans;
 };
@@ -51,7 +51,7 @@ static void start_afresh(struct pass *pass)
 {
     pass->attempt.retry = store_retries(pass->attempt.erasure->store->config);
     pass->attempt.waiting_since = 0;
-    pass->repeated = false;
+    pass->attempt.patient = false;
 }
 
 static void clear_seeds(struct pass *pass, size_t seeds)
@@ -86,10 +86,10 @@ static bool set_aside(struct pass *pass, const struct error *err)
     const size_t named = strlen("store \"\": ") + strlen(store->config->name);
 
     pass->stuck_at = pass->stuck_at ? pass->stuck_at : clock_elapsed_ms();
-    pass->slow_plans += !attempt->planned;
+    pass->slow_plans += !attempt->planned && err->kind == ERROR_TOO_LARGE;
     if (pass->slow_plans > MOST_SLOW_PLANS
-        || (err->kind == ERROR_TRANSIENT
-            && clock_elapsed_ms() - pass->stuck_at > MOST_MS_OF_CONFLICTS))
+        || ((err->kind == ERROR_TRANSIENT || !attempt->planned)
+            && clock_elapsed_ms() - pass->stuck_at > MOST_MS_STUCK))
         return false;
     attempt_blame(attempt, attempt->members[0],
                   (struct cause){.table = attempt->table,
@@ -105,7 +105,8 @@ static bool set_aside(struct pass *pass, const struct error *err)
 }
 
 /* Whether the same seeds should have another try. The search for a subject at fault does not stop
- * for backoffs: the whole batch has had them. */
+ * for backoffs: the whole batch has had them. A lone subject gets one patient try, unless the one
+ * before was set aside too. */
 static bool repeats(struct pass *pass, struct error *err)
 {
     struct attempt *attempt = &pass->attempt;
@@ -116,10 +117,11 @@ static bool repeats(struct pass *pass, struct error *err)
         || (attempt->setback == SETBACK_SUBJECT && !attempt->isolating))
         return retry_wait(&attempt->retry, err);
     if (attempt->isolating
-        && (attempt->seeds > 1 || (attempt->setback == SETBACK_SUBJECT && pass->repeated)))
+        && (attempt->seeds > 1
+            || (attempt->setback == SETBACK_SUBJECT && (attempt->patient || pass->stuck_at))))
         return false;
     log_detail("%s; planning again", err->message);
-    pass->repeated = true;
+    attempt->patient = attempt->isolating;
     attempt->retry.left--;
     return true;
 }

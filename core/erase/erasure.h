@@ -49,6 +49,7 @@ struct erasure {
     int64_t returned_rows;
     int64_t restorable_until;
     size_t batches;
+    bool sent; /* some batch has taken effect, or may have */
 
     /* If set, it takes the same rows by the candidates' numbers. */
     struct tally *detail;

@@ -198,7 +198,8 @@ static int64_t weigh_rows(const struct doubts *doubts, const struct tally *left)
 }
 
 /* A transaction took all its rows or none, but the application may have added and removed some
- * since. So it is judged by most of its subjects and most of its rows, where those agree. */
+ * since. So it is judged by most of its subjects and most of its rows, where those agree. A subject
+ * who has no rows left always keeps its tombstone. */
 static enum resolution judge(const struct doubts *doubts, const struct store *store,
                              const struct tally *left)
 {
@@ -210,7 +211,7 @@ static enum resolution judge(const struct doubts *doubts, const struct store *st
         gone += !doubts->missed[i];
     if (store->atomic && (gone == subjects || (2 * gone > subjects && rows > 0)))
         return RESOLUTION_COMMITTED;
-    if (doubts->overtaken ? !gone : store->atomic && 2 * gone < subjects && rows < 0)
+    if (!gone && (doubts->overtaken || (store->atomic && rows < 0)))
         return RESOLUTION_UNDONE;
     return RESOLUTION_PARTLY;
 }

@@ -2,10 +2,12 @@
 
 #include "core/absence.h"
 #include "core/access.h"
+#include "core/base/text.h"
 #include "core/claim.h"
 #include "core/erase/erasure.h"
 #include "core/erase/rank.h"
 #include "core/erase/recovery.h"
+#include "core/request/account.h"
 #include "core/request/filing.h"
 #include "core/request/spelling.h"
 
@@ -104,6 +106,69 @@ static bool needs_absence(const struct errand *errand)
     return !errand->request->living || errand->notes.seen_absent;
 }
 
+static struct hash_text name_hash(const struct store_config *config)
+{
+    const struct hash hash = hash_sha256(config->name, strlen(config->name));
+
+    return hash_to_text(&hash);
+}
+
+/* An account whose row is not the one that an earlier attempt set out to erase must be absent. */
+static void recognize_accounts(const struct attempt *attempt, const struct store_config *config)
+{
+    const struct hash_text name = name_hash(config);
+    struct party party = empty_party(attempt);
+    struct store *store = NULL;
+    struct error err = {0};
+
+    for (struct errand *errand = attempt->errands; errand < attempt->errands + attempt->count;
+         errand++)
+        if (!errand->stopped && !needs_absence(errand) && errand->notes.account.text[0]
+            && text_equal(errand->notes.account_store.text, name.text))
+            join(&party, errand);
+    if (!party.count)
+        return;
+    if (!store_open(config, ACCESS_READ, &store, &err))
+        notes_fail(&attempt->session->notes, config->name, &err);
+    const struct hash_text *now =
+        store ? account_hashes(attempt->session, store, party.subjects, party.count, attempt->arena)
+              : NULL;
+    for (size_t i = 0; i < party.count; i++) {
+        struct waiting_notes *notes = &party.errands[i]->notes;
+
+        if (now)
+            notes->seen_absent = now[i].text[0] && !text_equal(now[i].text, notes->account.text);
+        else
+            stop_errand(party.errands[i], progress_of(&err),
+                        arena_string(attempt->arena, err.message));
+    }
+    store_close(store);
+}
+
+/* Written before the batch, since a kill may follow it. A uuid is never given out again. */
+static bool remember_accounts(const struct attempt *attempt, struct party party,
+                              struct store *store, struct error *err)
+{
+    if (!party.count || store_rank(store->config, store) <= RANK_ORDINARY)
+        return true;
+    const struct hash_text *hashes =
+        account_hashes(attempt->session, store, party.subjects, party.count, attempt->arena);
+    bool *noted = ARENA_NEW(attempt->arena, bool, attempt->count);
+    for (size_t i = 0; i < party.count; i++) {
+        struct errand *errand = party.errands[i];
+
+        if (!hashes[i].text[0] || errand->subject.key.type == KEY_UUID)
+            continue;
+        errand->notes.account = hashes[i];
+        errand->notes.account_store = name_hash(store->config);
+        errand->account_is_fresh = true;
+        waiting_notes_set(errand->request, errand->notes, attempt->arena);
+        noted[errand - attempt->errands] = true;
+    }
+    return filing_write_each(
+        attempt->session, (struct requests){attempt->errands->request, attempt->count}, noted, err);
+}
+
 /* The first of the two proofs; each batch asks again. */
 static void ask_truth(const struct attempt *attempt, const struct subject_kind *kind)
 {
@@ -159,6 +224,9 @@ static void take_fate(const struct attempt *attempt, struct errand *errand,
     struct error err = {0};
 
     errand->stores[config->number].restorable_until = erasure->restorable_until;
+    if (errand->account_is_fresh && !erasure->sent)
+        errand->notes.account = (struct hash_text){""};
+    errand->account_is_fresh = false;
     if (fate == FATE_ALIVE) {
         errand->notes.seen_absent = true;
         errand->stopped = true;
@@ -313,7 +381,8 @@ static void visit_store(const struct attempt *attempt, const struct store_config
                        && spelling_search(attempt->recall, store, all.subjects, all.count,
                                           attempt->arena, &habits, &err);
     recovery.habits = habits;
-    if (spelt && recovery_close(&recovery, store, &in_doubt, &err)) {
+    if (spelt && recovery_close(&recovery, store, &in_doubt, &err)
+        && remember_accounts(attempt, living, store, &err)) {
         const bool erased_absent =
             erase_party(attempt, absent, store, habits, CONFIRM_ALL, in_doubt);
         const bool erased_living =
@@ -405,6 +474,8 @@ void attempt_requests(struct session *session, const struct recall *recall, bool
         attempt.errands[i].request = &requests.items[i];
         prepare_errand(&attempt, &attempt.errands[i]);
     }
+    for (size_t s = 0; s < catalog->store_count; s++)
+        recognize_accounts(&attempt, &catalog->stores[s]);
     for (size_t k = 0; k < catalog->kind_count; k++)
         ask_truth(&attempt, &catalog->kinds[k]);
     enum rank *ranks = ARENA_NEW(arena, enum rank, catalog->store_count);

@@ -13,7 +13,8 @@ struct errand {
     struct subject subject;
     cJSON *earlier; /* the receipt so far */
     struct waiting_notes notes;
-    bool stopped; /* before any store */
+    bool account_is_fresh; /* noted for the store in hand */
+    bool stopped;          /* before any store */
     enum progress progress;
     const char *reason;
     struct errand_store *stores;

@@ -103,7 +103,8 @@ const char *receipt_write(const struct catalog *catalog, const struct errand *er
     json_add_string(receipt, "reason", errand->reason);
     if (json_flag(errand->earlier, "unlisted_only"))
         cJSON_AddTrueToObject(receipt, "unlisted_only");
-    if (errand->notes.seen_absent)
+    if (errand->progress != PROGRESS_DONE
+        && (errand->notes.seen_absent || errand->notes.account.text[0]))
         waiting_notes_add(errand->notes, receipt);
     const char *text = json_text(arena, receipt);
     cJSON_Delete(receipt);

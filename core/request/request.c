@@ -124,8 +124,10 @@ bool request_erase(struct session *session, const struct subject *subjects, size
         return false;
     if (!terms.after_ms && !won)
         notes_warn(&session->notes, "other erasures kept this one waiting; the next run does it");
-    const bool ok = file(session, subjects, count, terms, arena, requests, err)
-                    && (!won || carry_out(session, false, *requests, arena, err));
+    const bool ok =
+        file(session, subjects, count, terms, arena, requests, err)
+        && (won ? carry_out(session, false, *requests, arena, err)
+                : !terms.living || waiting_review(session, *requests, true, arena, err));
     if (won)
         lease_drop(session);
     return ok;

@@ -20,13 +20,24 @@ static cJSON *receipt_of(const struct request *request)
     return json_parse(text, strlen(text), &receipt, &unreadable) ? receipt : cJSON_CreateObject();
 }
 
+static struct hash_text hash_in(const cJSON *notes, const char *name)
+{
+    const char *text = json_string(notes, name);
+    struct hash hash;
+
+    return text && hash_from_text(&hash, text) ? hash_to_text(&hash) : (struct hash_text){""};
+}
+
 struct waiting_notes waiting_notes_of(const struct request *request)
 {
     cJSON *receipt = receipt_of(request);
     const cJSON *notes = json_member(receipt, "waiting");
-    const struct waiting_notes read = {
-        json_flag(notes, "seen_absent"), json_flag(notes, "key_reused"),
-        json_integer(notes, "restart_at"), json_integer(notes, "wait_seconds")};
+    const struct waiting_notes read = {.seen_absent = json_flag(notes, "seen_absent"),
+                                       .key_reused = json_flag(notes, "key_reused"),
+                                       .restart_at = json_integer(notes, "restart_at"),
+                                       .wait_seconds = json_integer(notes, "wait_seconds"),
+                                       .account = hash_in(notes, "account"),
+                                       .account_store = hash_in(notes, "account_store")};
 
     cJSON_Delete(receipt);
     return read;
@@ -40,6 +51,8 @@ void waiting_notes_add(struct waiting_notes notes, cJSON *receipt)
     cJSON_AddBoolToObject(object, "key_reused", notes.key_reused);
     json_add_integer(object, "restart_at", notes.restart_at);
     json_add_integer(object, "wait_seconds", notes.wait_seconds);
+    json_add_string(object, "account", notes.account.text);
+    json_add_string(object, "account_store", notes.account_store.text);
 }
 
 void waiting_notes_set(struct request *request, struct waiting_notes notes, struct arena *arena)

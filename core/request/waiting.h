@@ -10,6 +10,9 @@ struct waiting_notes {
     bool key_reused;    /* seen alive after that */
     int64_t restart_at; /* the cooling-off begins again once the clock has passed this; 0 if not */
     int64_t wait_seconds;
+    /* From an attempt that may have erased the account: see account.h. Empty if none has. */
+    struct hash_text account;
+    struct hash_text account_store; /* of the store's name */
 };
 
 extern const char key_reused_reason[];
@@ -22,7 +25,7 @@ void waiting_notes_set(struct request *request, struct waiting_notes notes, stru
 bool waiting_cancel_revived(struct session *session, struct requests requests, bool *changed,
                             struct error *err);
 
-/* Brings open requests up to date in the ledger, under the requests' lease. It asks the truth about
+/* Brings open requests up to date in the ledger. It asks the truth about
  * those that are due, or about all. A truth that does not answer changes nothing. */
 bool waiting_review(struct session *session, struct requests requests, bool ask_about_all,
                     struct arena *arena, struct error *err);

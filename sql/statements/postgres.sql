@@ -23,6 +23,10 @@ SELECT pg_advisory_xact_lock(hashtext('orphan-sweep batch'), ($1::bigint % 21474
 -- name: postgres_awaited_lock
 SELECT locktype FROM pg_locks WHERE pid = $1 AND NOT granted;
 
+-- name: postgres_exclusive_lock
+SELECT 1 FROM pg_locks
+WHERE pid = $1 AND granted AND locktype = 'relation' AND mode = 'AccessExclusiveLock' LIMIT 1;
+
 -- Any table may have gained a foreign key to a target, and any trigger may write to one.
 -- name: postgres_fingerprint
 WITH listed AS (

@@ -86,12 +86,15 @@ def test_a_batch_that_waited_for_its_lock_asks_the_truth_again(sweep, world, gat
     assert world.app.values("activity") == {*LIVING, GONE[0]}
 
 
-def test_short_waits_for_rows_add_up(sweep, world, new_database):
+@pytest.mark.parametrize("after", [False, True])
+def test_short_waits_for_rows_add_up(sweep, world, new_database, after):
     pg = with_posts(new_database("postgres"))
-    sweep.store("app", pg.store("posts", FILES))
+    touches = [f"UPDATE {table} SET id = id" for table in ("files", "posts")]
+    sweep.store("app", pg.store("posts", FILES, after=touches * after))
+    rows = f"WHERE id = {1 if after else 3} FOR UPDATE"
     with closing(pg.connect()) as first, closing(pg.connect()) as second:
-        first.cursor().execute("BEGIN; SELECT FROM files FOR UPDATE")
-        second.cursor().execute("BEGIN; SELECT FROM posts FOR UPDATE")
+        first.cursor().execute(f"BEGIN; SELECT FROM files {rows}")
+        second.cursor().execute(f"BEGIN; SELECT FROM posts {rows}")
         running = sweep.start("run", "--json")
         wait_until(lambda: is_waiting(pg), "the sweep to wait")
         world.accounts.insert("profiles", [ORPHAN])
@@ -249,6 +252,42 @@ def test_damaged_kept_ids_are_an_error(sweep, new_database, gated):
     sweep.ledger.execute("UPDATE facts SET value = 'AAAA' || value WHERE name LIKE 'parent%'")
 
     assert "are damaged" in sweep.run().expect(1).stderr
+
+
+@pytest.fixture
+def shop(sweep):
+    """Erasing user 2 frees that id."""
+    database = sweep.sqlite("shop").create("users", "id integer PRIMARY KEY, email text",
+                                           [(1, "ann"), (2, "bob")])
+    database.create("orders", "user_id integer", [1, 2])
+    sweep.subject(database.truth("users"), key="integer")
+    sweep.store("app", database.store(target("users.id"), target("orders.user_id")))
+    return database
+
+
+@pytest.mark.parametrize("end", ["finish", "kill"])
+def test_a_living_request_spares_the_newcomer_who_gets_the_key(sweep, shop, gated, end):
+    command = writes_outcome(gated("erase", "--living", 2))
+    shop.execute("INSERT INTO users (email) VALUES ('cy'); INSERT INTO orders VALUES (2)")
+    getattr(command, end)()
+
+    assert sweep.run().expect(3).guards == {"request"}
+    assert shop.values("users", "email") == {"ann", "cy"} and shop.count("orders") == 2
+
+
+def test_a_living_request_killed_before_its_commit_is_finished(sweep, shop, gated):
+    gated("erase", "--living", 2).until(lambda call: call.erases).kill()
+
+    sweep.run().expect(0)
+    assert shop.values("users", "email") == {"ann"} and recorded(sweep) == (1, 2)
+
+
+def test_rows_written_after_a_kill_cost_nobody_their_tombstone(sweep, world, gated):
+    writes_outcome(gated("run")).kill()
+    world.app.insert("activity", GONE[:4])
+
+    sweep.run().expect(0, rows=4)
+    assert recorded(sweep)[0] == 5
 
 
 def test_a_request_between_a_sweeps_plan_and_its_death_counts_once(sweep, world, api, gated):

@@ -79,6 +79,34 @@ def test_a_row_whose_key_a_trigger_clears_still_goes(sweep, database):
     assert ids(database, "notes") == [1]
 
 
+def test_a_living_row_that_takes_a_planned_rows_key_stays(sweep, database):
+    with_posts(database).execute(
+        f"CREATE TABLE queue (place integer PRIMARY KEY, profile_id {database.uuid_type}, id integer)")
+    database.insert("queue", [(1, ALIVE, 1), (2, ORPHAN, 2), (3, None, 3)])
+    add_trigger(database, "AFTER DELETE", "posts", "DELETE FROM queue WHERE id = 2; "
+                "UPDATE queue SET place = 2 WHERE id = 3", when="old.id = 2")
+
+    run_on(sweep, database, "queue", "posts").expect(0, rows=3)
+    assert ids(database, "queue") == [1, 3]
+
+
+def test_a_counter_may_move_the_rows_of_a_table_without_a_key(sweep, database):
+    with_posts(database, key="").create("replies", "post_id integer", [1, 2])
+    add_trigger(database, "AFTER DELETE", "replies",
+                "UPDATE posts SET replies = replies - 1 WHERE id = old.post_id")
+
+    run_on(sweep, database, target("posts.profile_id", where="id < 3"), REPLIES).expect(0, rows=2)
+    assert ids(database, "posts") == [1, 3]
+
+
+@pytest.mark.parametrize("trigger, after", [("LOCK TABLE posts", []), ("NULL", ["LOCK people"])])
+def test_a_batch_may_lock_whole_tables(sweep, new_database, trigger, after):
+    pg = with_posts(new_database("postgres")).create("people", "id uuid", [ALIVE])
+    add_trigger(pg, "AFTER DELETE", "posts", trigger)
+
+    run_on(sweep.subject(pg.truth("people")), pg, "posts", after=after).expect(0, rows=2)
+
+
 def test_a_row_that_a_trigger_gives_to_an_heir_is_not_erased(sweep, database):
     with_posts(database).create("teams", "id integer PRIMARY KEY, profile_id {uuid}",
                                 [(1, ALIVE), (2, ORPHAN)])

@@ -1,4 +1,5 @@
 """One subject's trouble is that subject's alone; a store's trouble fails it at once."""
+import re
 from contextlib import closing
 
 import pytest
@@ -41,10 +42,36 @@ def test_a_constraint_that_refuses_at_the_commit_sets_aside(sweep, database):
                     "INITIALLY DEFERRED", [(ALIVE, "ann"), (ORPHAN, "ann")])
 
     result = run_on(sweep, with_visits(database), "visits",
-                    target("cards.profile_id", "anonymize", set={"name": "nobody"}))
+                    target("cards.profile_id", "anonymize", set={"name": "nobody"}),
+                    after=["UPDATE names SET name = name WHERE name = ''"])
 
     [note] = result.expect(1, rows=4).json["set_aside"]
     assert "foreign key" in note["cause"].lower() and '"cards"' in note["cause"]
+
+
+def test_a_row_that_a_where_cannot_read_is_its_subjects_trouble(sweep, database):
+    database.create("posts", "id integer, profile_id {uuid}", enumerate([ALIVE, *GONE]))
+    database.create("files", "id integer, about text", [(1, "{}"), (2, "{")])
+    database.execute("CREATE INDEX files_id ON files (id)")
+    valid = "about::json" if database.engine == "postgres" else "json(about)"
+
+    result = run_on(sweep, database, "posts",
+                    target("files.id", via="posts.id", where=f"{valid} IS NOT NULL"))
+
+    assert result.expect(1, rows=5).json["set_aside"][0]["subjects"] == 1
+
+
+def test_a_refusal_that_d1_gives_without_a_code_sets_aside(sweep, new_database, new_proxy):
+    def leave_out_the_code(reply):
+        reply.body = re.sub(rb'"message":"[^"]*SQLITE_CONSTRAINT[^"]*"', b'"message":"no"', reply.body)
+
+    d1 = with_visits(new_database("d1"))
+    add_trigger(d1, "BEFORE DELETE", "visits", "REFUSE", when=f"old.profile_id = '{ORPHAN}'")
+    front = new_proxy(d1.connection["url"])
+    front.inject(proxy.rewrite(leave_out_the_code))
+
+    [note] = run_on(sweep, d1, "visits", url=front.url).expect(1, rows=4).json["set_aside"]
+    assert "a constraint or trigger" in note["cause"]
 
 
 def test_who_needs_a_refused_subject_is_set_aside_with_them(sweep, database):

@@ -42,6 +42,15 @@ def test_a_key_seen_absent_and_then_alive_blocks_its_request(sweep, shop, living
     sweep.command("erase", "--json", "--living", 30, at=day(10)).expect(0, rows=1)
 
 
+def test_a_key_that_is_absent_when_a_living_request_is_filed_counts_as_seen(sweep, shop):
+    shop.execute("DELETE FROM users WHERE id = 30")
+    sweep.command("erase", "--living", "--after", "7d", 30, at=day(1)).expect(0)
+    shop.insert("users", [30])
+
+    sweep.run(at=day(9)).expect(3)
+    assert shop.count("orders") == 30
+
+
 def test_the_retry_of_a_living_request_spares_a_newcomer(sweep, shop):
     side = sweep.sqlite("side").create("orders", "user_id integer", range(1, 31))
     sweep.store("side", side.store(target("orders.user_id")))

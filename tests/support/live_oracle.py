@@ -24,6 +24,11 @@ class Oracle:
         self.unseen_until = {}
 
     def application_wrote(self, state):
+        """A killed batch has kept its parents' ids, whoever then deletes those parents."""
+        for subject in absent(self.state) | self.requested:
+            self.erased_parents[subject] |= {
+                (target.table, self.state[target.table.name][uid].id)
+                for target, uid in self._reach(self.state, subject) if target.action == "delete"}
         self.window.append(state)
         self._add(state)
 
