@@ -272,7 +272,16 @@ static const char *before_semicolon(const char *text, struct arena *arena)
     return arena_copy(arena, text, (size_t)(at - text));
 }
 
-/* Each statement is followed by changes(), because D1's own figure includes cascades. */
+static const char *failing_if(const char *condition, size_t index, struct arena *arena)
+{
+    return arena_printf(arena,
+                        "SELECT json_extract('{}', CASE WHEN %s THEN '" UNEXPECTED
+                        "%zu' ELSE '$' END) "
+                        "AS checked",
+                        condition, index);
+}
+
+/* D1's own figure of changed rows includes cascades, and changes() does not. */
 static bool write_batch(struct call *call, const struct sql_batch *batch, struct arena *arena,
                         struct error *err)
 {
@@ -282,34 +291,19 @@ static bool write_batch(struct call *call, const struct sql_batch *batch, struct
         const struct sql_statement *statement = &batch->statements[i];
         const char *text = before_semicolon(statement->text, arena);
 
-        if (statement->expect != SQL_EXPECT_ANYTHING)
-            text = arena_printf(arena,
-                                "SELECT json_extract('{}', CASE WHEN %sEXISTS (%s) "
-                                "THEN '" UNEXPECTED "%zu' ELSE '$' END) AS checked",
-                                statement->expect == SQL_EXPECT_ROW ? "NOT " : "", text, i);
+        if (statement->expect == SQL_EXPECT_ROW || statement->expect == SQL_EXPECT_NO_ROW)
+            text = failing_if(arena_printf(arena, "%sEXISTS (%s)",
+                                           statement->expect == SQL_EXPECT_ROW ? "NOT " : "", text),
+                              i, arena);
         if (!write_statement(json_push_object(list), text, statement, err))
             return false;
-        if (statement->expect == SQL_EXPECT_ANYTHING)
-            json_add_string(json_push_object(list), "sql", "SELECT changes() AS changes");
+        if (statement->expect == SQL_EXPECT_CHANGES)
+            json_add_string(
+                json_push_object(list), "sql",
+                failing_if(arena_printf(arena, "changes() <> %zu", statement->answer.rows), i,
+                           arena));
     }
     call->statement_count = (size_t)cJSON_GetArraySize(list);
-    return true;
-}
-
-static bool read_changes(const struct call *call, struct sql_batch *batch, struct arena *arena,
-                         struct error *err)
-{
-    const cJSON *result = call->results->child;
-    struct sql_rows rows;
-
-    for (size_t i = 0; i < batch->count; i++, result = result->next) {
-        if (batch->statements[i].expect != SQL_EXPECT_ANYTHING)
-            continue;
-        result = result->next;
-        if (!read_rows(result, arena, &rows, err) || rows.count != 1)
-            return error_set(err, ERROR_TRANSIENT, "the reply from D1 lacks a count");
-        batch->statements[i].changes = value_as_integer(rows.cells[0]);
-    }
     return true;
 }
 
@@ -340,8 +334,7 @@ static bool atomic_batch(struct sql_connection *base, struct sql_batch *batch, s
     struct arena arena = {0};
     const bool ok = (connection->access != ACCESS_READ
                      || error_set(err, ERROR_PERMANENT, "the connection only reads"))
-                    && write_batch(&call, batch, &arena, err) && send_call(connection, &call, err)
-                    && read_changes(&call, batch, &arena, err);
+                    && write_batch(&call, batch, &arena, err) && send_call(connection, &call, err);
     const char *mark = call.reason ? strstr(call.reason, UNEXPECTED) : NULL;
 
     if (call.unexplained && !mark && is_refused_again(connection, &call, &arena)) {

@@ -185,7 +185,7 @@ static bool run_statement(struct transaction *transaction, size_t index, struct 
         const bool reads = text_starts(PQcmdStatus(result), "SELECT");
 
         statement->changes = reads ? 0 : strtoll(PQcmdTuples(result), NULL, 10);
-        if (statement->expect != SQL_EXPECT_ANYTHING)
+        if (!statement->follows)
             postgres_copy_rows(result, &arena, &rows);
         ok = judge(batch, index, &rows, err);
     } else {

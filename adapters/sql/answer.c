@@ -34,6 +34,8 @@ struct sql_digest sql_digest_of(const struct sql_rows *rows)
 
 bool sql_as_expected(const struct sql_statement *statement, const struct sql_rows *rows)
 {
+    if (statement->expect == SQL_EXPECT_CHANGES)
+        return statement->changes == (int64_t)statement->answer.rows;
     if (statement->expect != SQL_EXPECT_ANSWER)
         return statement->expect != (rows->count ? SQL_EXPECT_NO_ROW : SQL_EXPECT_ROW);
     const struct sql_digest digest = sql_digest_of(rows);

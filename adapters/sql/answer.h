@@ -3,7 +3,7 @@
 
 #include "adapters/sql/draft.h"
 
-/* Whether the rows are the ones that a statement expects. */
+/* Whether a statement that has run, and has its `changes`, met its expectation. */
 bool sql_as_expected(const struct sql_statement *statement, const struct sql_rows *rows);
 
 struct sql_digest sql_digest_of(const struct sql_rows *rows);

@@ -5,7 +5,13 @@
 
 #include "core/store.h"
 
-enum sql_expectation { SQL_EXPECT_ANYTHING, SQL_EXPECT_ROW, SQL_EXPECT_NO_ROW, SQL_EXPECT_ANSWER };
+enum sql_expectation {
+    SQL_EXPECT_ANYTHING,
+    SQL_EXPECT_ROW,
+    SQL_EXPECT_NO_ROW,
+    SQL_EXPECT_ANSWER,
+    SQL_EXPECT_CHANGES, /* as many as `answer` has rows */
+};
 
 /* Stands for a query's rows, in any order. */
 struct sql_digest {
@@ -19,7 +25,7 @@ struct sql_statement {
     const struct value *parameters;
     size_t parameter_count;
     enum sql_expectation expect; /* in a batch: anything else rolls the batch back */
-    struct sql_digest answer;    /* for SQL_EXPECT_ANSWER */
+    struct sql_digest answer;    /* for the last two of those */
     bool follows;                /* the changes, as an `after` statement does */
     int64_t changes;             /* set by a batch: rows changed, without cascades and triggers */
 };

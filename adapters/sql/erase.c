@@ -78,7 +78,7 @@ static void explain_unexpected(struct sql_script *script, const struct sql_remar
     } else if (remark->purpose == SQL_CHECK_TRUTH) {
         error_format(err, ERROR_TRANSIENT, "%s shows a subject alive who was confirmed absent",
                      remark->place);
-    } else if (remark->purpose == SQL_CHECK_ROWS) {
+    } else if (remark->purpose == SQL_CHECK_ROWS || remark->purpose == SQL_CHANGE) {
         error_format(err, ERROR_TRANSIENT, "rows of %s changed after the erasure was planned",
                      remark->place);
         error_format_hint(err, "Something still writes for these subjects. Stop it, or run again.");
@@ -142,7 +142,7 @@ static void explain(struct sql_script *script, struct erase_result *result, stru
     result->table = remark.table ? schema_label(remark.table, script->job->draft.arena) : NULL;
     if (batch->unexpected) {
         store->migrated |= remark.purpose == SQL_CHECK_SCHEMA;
-        if (batch->failed < batch->checks)
+        if (batch->failed < batch->checks || remark.purpose == SQL_CHANGE)
             result->setback = SETBACK_CHANGED;
         else
             result->setback = store->base.atomic ? SETBACK_SUBJECT : SETBACK_STORE;

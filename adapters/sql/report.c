@@ -201,8 +201,10 @@ bool sql_report(struct sql_job *job, const struct sql_report *report, struct row
 
     for (size_t i = 0; ok && i < rows.count; i++)
         ok = visit_row(&query, &scratch, sql_row(&rows, i), flags, visitor, err);
-    if (ok && report->settles && job->store->access != ACCESS_READ)
+    if (ok && report->settles && job->store->access != ACCESS_READ) {
         sql_add_check(job, report->facts.table, sql_same_answer(&job->draft, statement, &rows));
+        job->checks[job->check_count - 1].only_counts = report->all_matched && !query.name.lead;
+    }
     arena_free(&arena);
     return ok;
 }

@@ -118,7 +118,7 @@ struct sql_job sql_job_in(const struct sql_job *job, struct arena *arena)
 void sql_add_check(struct sql_job *job, const struct table *table, struct sql_statement statement)
 {
     *ARENA_PUSH(job->draft.arena, job->checks, job->check_count) =
-        (struct sql_check){statement, table};
+        (struct sql_check){.statement = statement, .table = table};
 }
 
 void sql_forbid(struct sql_job *job, const struct table *table, struct sql_test test)

@@ -24,6 +24,7 @@ struct sql_capture {
     struct spellings values; /* keys, or for `via` the parents' ids in sql_sort()'s order */
     int64_t rows;            /* that it matches and, unless it retains, is to change */
     int64_t rows_with_value; /* also those outside its `where`, if the plan has read them */
+    bool counts_itself;      /* its statement must change just so many, in place of a check */
     bool pinned;
     struct sql_pins pins;
     struct sql_pins bystanders; /* they have one of the values, but lie outside its `where` */
@@ -32,7 +33,8 @@ struct sql_capture {
 
 struct sql_check {
     struct sql_statement statement;
-    const struct table *table; /* for messages */
+    const struct table *table;
+    bool only_counts; /* the rows that the table's one target matches by their values */
 };
 
 /* A plan's `captured`. Everything lives in the plan's arena. */

@@ -23,6 +23,10 @@ void sql_script_add(struct sql_script *script, const char *text, struct sql_rema
     if (remark.purpose != SQL_CHANGE && remark.purpose != SQL_AFTER
         && remark.purpose != SQL_SETTING)
         statement.expect = SQL_EXPECT_NO_ROW;
+    if (remark.counts && sql_capture_of(script->job, remark.counts)->counts_itself) {
+        statement.expect = SQL_EXPECT_CHANGES;
+        statement.answer.rows = (size_t)sql_capture_of(script->job, remark.counts)->rows;
+    }
     statement.follows = remark.purpose == SQL_AFTER;
     add_statement(script, statement, remark);
 }
@@ -36,7 +40,40 @@ struct sql_remark sql_script_remark(const struct sql_script *script, enum sql_pu
         purpose, table, sql_format(draft, "\"%s\"", schema_label(table, draft->arena)), NULL};
 }
 
-static void add_checks(struct sql_script *script, const struct erase_terms *terms)
+static bool goes_alone(const struct sql_step *steps, size_t count, const struct table *table)
+{
+    size_t i = 0;
+
+    while (steps[i].table != table)
+        i++;
+    return !steps[i].refers_to_itself && (!i || steps[i - 1].group != steps[i].group)
+           && (i + 1 == count || steps[i + 1].group != steps[i].group);
+}
+
+/* Where no trigger or cascade can take its rows, a statement's own count of them is exact, and
+ * saves reading them twice. */
+static bool counts_itself(struct sql_job *job, const struct sql_check *check,
+                          const struct sql_step *steps, size_t count)
+{
+    const struct table_target *sole = NULL;
+    size_t related = 0;
+
+    if (!check->only_counts || !job->store->base.atomic || job->store->has_triggers
+        || check->table->locator == LOCATOR_NONE || !goes_alone(steps, count, check->table))
+        return false;
+    /* A table and its partition may both be targets. */
+    FOR_EACH_TARGET (target, job->targets) {
+        related += schema_related(target->table, check->table);
+        sole = target->table == check->table ? target : sole;
+    }
+    if (!sole || related > 1 || table_target_retains(sole) || !sql_capture_of(job, sole)->rows)
+        return false;
+    sql_capture_of(job, sole)->counts_itself = true;
+    return true;
+}
+
+static void add_checks(struct sql_script *script, const struct erase_terms *terms,
+                       const struct sql_step *steps, size_t count)
 {
     struct sql_job *job = script->job;
     const struct sql_store *store = job->store;
@@ -56,8 +93,9 @@ static void add_checks(struct sql_script *script, const struct erase_terms *term
     }
     script->batch.closing_checks = script->batch.count;
     for (size_t i = 0; i < job->check_count; i++)
-        add_statement(script, job->checks[i].statement,
-                      sql_script_remark(script, SQL_CHECK_ROWS, job->checks[i].table));
+        if (!counts_itself(job, &job->checks[i], steps, count))
+            add_statement(script, job->checks[i].statement,
+                          sql_script_remark(script, SQL_CHECK_ROWS, job->checks[i].table));
     script->batch.checks = script->batch.count;
 }
 
@@ -276,7 +314,7 @@ struct sql_script sql_script_write(struct sql_job *job, const struct erase_terms
     const size_t count = sql_order(job->targets, job->draft.arena, &steps);
     size_t index = 0;
 
-    add_checks(&script, terms);
+    add_checks(&script, terms, steps, count);
     add_changes(&script, steps, count);
     /* A deferred trigger may copy rows too, but a deferred constraint may be waiting for `after`.
      */

@@ -189,11 +189,11 @@ static bool run_statement(struct sqlite_connection *connection, struct sql_state
     struct sql_rows rows;
     const bool ok = run(connection, statement, &arena, &rows, err);
 
+    statement->changes = sqlite3_total_changes64(db) == before ? 0 : sqlite3_changes64(db);
     connection->batch->unexpected = ok && !sql_as_expected(statement, &rows);
     arena_free(&arena);
     if (!ok)
         return false;
-    statement->changes = sqlite3_total_changes64(db) == before ? 0 : sqlite3_changes64(db);
     return !connection->batch->unexpected
            || error_set(err, ERROR_PERMANENT, "the database was not as expected");
 }
