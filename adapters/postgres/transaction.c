@@ -301,8 +301,7 @@ bool postgres_atomic_batch(struct sql_connection *base, struct sql_batch *batch,
     batch->outcome = ok ? commit(&transaction, err) : ERASE_NOT_DONE;
     postgres_roll_back(transaction.connection);
     if (begun && !ok && !batch->unexpected && !freshness_holds(batch->freshness, &aged)) {
-        /* Waits for rows are some subject's trouble, and a wait that timed out has its own error.
-         */
+        /* A wait for rows is some subject's trouble, and one for a table the store's. */
         if (transaction.awaited_rows)
             batch->setback = SETBACK_SUBJECT;
         else if (!transaction.awaits_table)

@@ -1,7 +1,15 @@
-#include "core/request/account.h"
+/* A request with --living may erase the account's own row, and so free its key for a newcomer. If
+ * that attempt does not end the request, the next must know whether the key is still the same
+ * person's. The truth cannot tell; a keyed hash of the account's row can. */
+#include "core/request/party.h"
 
+#include "core/access.h"
 #include "core/base/bits.h"
+#include "core/base/text.h"
 #include "core/erase/plan.h"
+#include "core/request/filing.h"
+
+#include <string.h>
 
 struct account_rows {
     const struct session *session;
@@ -48,8 +56,12 @@ static bool read_rows(struct store *store, struct batch *batch, struct account_r
     return read;
 }
 
-struct hash_text *account_hashes(const struct session *session, struct store *store,
-                                 const struct subject *subjects, size_t count, struct arena *arena)
+/* For each of the distinct subjects, in `arena`: the hash of its rows in the targets that have one
+ * row a subject, or an empty text if it has none. If they cannot be read, a hash that nothing
+ * equals. */
+static struct hash_text *account_hashes(const struct session *session, struct store *store,
+                                        const struct subject *subjects, size_t count,
+                                        struct arena *arena)
 {
     struct hash_text *hashes = ARENA_NEW(arena, struct hash_text, count);
     struct account_rows rows = {.session = session, .sums = ARENA_NEW(arena, struct hash, count)};
@@ -66,4 +78,67 @@ struct hash_text *account_hashes(const struct session *session, struct store *st
     bits_free(&rows.found);
     batch_free(&batch);
     return hashes;
+}
+
+static struct hash_text name_hash(const struct store_config *config)
+{
+    const struct hash hash = hash_sha256(config->name, strlen(config->name));
+
+    return hash_to_text(&hash);
+}
+
+/* An account whose row is not the one that an earlier attempt set out to erase must be absent. */
+void accounts_recognize(const struct request_attempt *attempt, const struct store_config *config)
+{
+    const struct hash_text name = name_hash(config);
+    struct party party = party_empty(attempt);
+    struct store *store = NULL;
+    struct error err = {0};
+
+    for (struct errand *errand = attempt->errands; errand < attempt->errands + attempt->count;
+         errand++)
+        if (!errand->stopped && !errand_needs_absence(errand) && errand->notes.account.text[0]
+            && text_equal(errand->notes.account_store.text, name.text))
+            party_join(&party, errand);
+    if (!party.count)
+        return;
+    if (!store_open(config, ACCESS_READ, &store, &err))
+        notes_fail(&attempt->session->notes, config->name, &err);
+    const struct hash_text *now =
+        store ? account_hashes(attempt->session, store, party.subjects, party.count, attempt->arena)
+              : NULL;
+    for (size_t i = 0; i < party.count; i++) {
+        struct waiting_notes *notes = &party.errands[i]->notes;
+
+        if (now)
+            notes->seen_absent = now[i].text[0] && !text_equal(now[i].text, notes->account.text);
+        else
+            errand_stop(party.errands[i], errand_progress_of(&err),
+                        arena_string(attempt->arena, err.message));
+    }
+    store_close(store);
+}
+
+/* Written before the batch, since a kill may follow it. A uuid is never given out again. */
+bool accounts_remember(const struct request_attempt *attempt, struct party party,
+                       struct store *store, struct error *err)
+{
+    if (!party.count || store_rank(store->config, store) <= RANK_ORDINARY)
+        return true;
+    const struct hash_text *hashes =
+        account_hashes(attempt->session, store, party.subjects, party.count, attempt->arena);
+    bool *noted = ARENA_NEW(attempt->arena, bool, attempt->count);
+    for (size_t i = 0; i < party.count; i++) {
+        struct errand *errand = party.errands[i];
+
+        if (!hashes[i].text[0] || errand->subject.key.type == KEY_UUID)
+            continue;
+        errand->notes.account = hashes[i];
+        errand->notes.account_store = name_hash(store->config);
+        errand->account_is_fresh = true;
+        waiting_notes_set(errand->request, errand->notes, attempt->arena);
+        noted[errand - attempt->errands] = true;
+    }
+    return filing_write_each(
+        attempt->session, (struct requests){attempt->errands->request, attempt->count}, noted, err);
 }

@@ -10,7 +10,7 @@ struct waiting_notes {
     bool key_reused;    /* seen alive after that */
     int64_t restart_at; /* the cooling-off begins again once the clock has passed this; 0 if not */
     int64_t wait_seconds;
-    /* From an attempt that may have erased the account: see account.h. Empty if none has. */
+    /* From an attempt that may have erased the account: see account.c. Empty if none has. */
     struct hash_text account;
     struct hash_text account_store; /* of the store's name */
 };

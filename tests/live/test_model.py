@@ -127,7 +127,8 @@ class Life:
             if sort == "erase":
                 self.request()
             else:
-                self.command([sort, *["--force"] * (sort == "run")], EVERYONE if sort == "run" else [])
+                self.command([sort, *["--force"] * (sort == "run")],
+                             EVERYONE if sort == "run" else [])
 
 
 @pytest.mark.parametrize("engine, seed", CASES)

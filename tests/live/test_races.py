@@ -38,7 +38,8 @@ def is_waiting(database):
                           "wait_event_type = 'Lock' AND datname = current_database()")
 
 
-@pytest.mark.parametrize("arguments", [["run"], ["erase", ORPHAN, SECOND_ORPHAN]], ids=["run", "erase"])
+@pytest.mark.parametrize("arguments", [["run"], ["erase", ORPHAN, SECOND_ORPHAN]],
+                         ids=["run", "erase"])
 @pytest.mark.parametrize("truth", ["profiles", "people"])
 def test_an_account_in_the_stores_own_database_is_seen_to_the_last(sweep, database, gated,
                                                                    arguments, truth):
@@ -61,7 +62,8 @@ def test_an_account_restored_during_a_wait_for_a_row_is_spared(sweep, new_databa
     sweep.subject(pg.truth()).store("app", pg.store("posts", FILES))
     with closing(pg.connect()) as application:
         cursor = application.cursor()
-        cursor.execute(f"BEGIN; SELECT FROM posts FOR SHARE; INSERT INTO profiles VALUES ('{ORPHAN}')")
+        cursor.execute("BEGIN; SELECT FROM posts FOR SHARE;"
+                       f"INSERT INTO profiles VALUES ('{ORPHAN}')")
         running = sweep.start("run", "--json")
         wait_until(lambda: is_waiting(pg), "the sweep to wait")
         cursor.execute("COMMIT")
@@ -141,7 +143,7 @@ def test_a_host_that_wakes_without_its_lease_erases_nothing(sweep, world, gated)
     assert "taken over the lease" in result.expect(1).stderr and world.untouched()
 
 
-def test_a_parent_added_between_two_questions_of_the_plan_keeps_no_child(sweep, new_database, gated):
+def test_a_parent_added_between_two_questions_keeps_no_child(sweep, new_database, gated):
     database = with_posts(new_database("sqlite"))
     sweep.store("app", database.store("posts", FILES))
     command = gated("run", "--json").until(lambda call: "sweep_cell" in call.text)
@@ -170,7 +172,8 @@ def test_a_migration_that_commits_as_the_batch_begins(sweep, new_database, gated
                                                       status, left):
     pg = with_posts(new_database("postgres")).create("likes", "post_id integer", [3])
     pg.execute(f"CREATE ROLE {pg.name} LOGIN PASSWORD 'pw-4e1b7' CONNECTION LIMIT {limit};"
-               f"GRANT SELECT, DELETE ON posts, files TO {pg.name}; GRANT SELECT ON likes TO {pg.name}")
+               f"GRANT SELECT, DELETE ON posts, files TO {pg.name};"
+               f"GRANT SELECT ON likes TO {pg.name}")
     sweep.store("app", pg.store("posts", FILES, url=pg.url_for(pg.name, "pw-4e1b7")))
     with closing(pg.connect()) as application:
         command = gated("run", "--json", "-v").until(writes_intent)
@@ -322,8 +325,8 @@ def test_a_commit_that_outlives_its_process_is_waited_for(sweep, new_database):
     with closing(pg.connect()) as application:
         application.cursor().execute("SELECT pg_advisory_lock(1)")
         first = sweep.start("run")
-        wait_until(lambda: pg.count("pg_stat_activity", "query = 'COMMIT' AND wait_event = 'advisory'"),
-                   "the commit")
+        committing = "query = 'COMMIT' AND wait_event = 'advisory'"
+        wait_until(lambda: pg.count("pg_stat_activity", committing), "the commit")
         first.process.kill()
         first.process.wait()
         second = sweep.start("run", "--json")

@@ -80,9 +80,8 @@ def test_a_row_whose_key_a_trigger_clears_still_goes(sweep, database):
 
 
 def test_a_living_row_that_takes_a_planned_rows_key_stays(sweep, database):
-    with_posts(database).execute(
-        f"CREATE TABLE queue (place integer PRIMARY KEY, profile_id {database.uuid_type}, id integer)")
-    database.insert("queue", [(1, ALIVE, 1), (2, ORPHAN, 2), (3, None, 3)])
+    with_posts(database).create("queue", "place integer PRIMARY KEY, profile_id {uuid}, id integer",
+                                [(1, ALIVE, 1), (2, ORPHAN, 2), (3, None, 3)])
     add_trigger(database, "AFTER DELETE", "posts", "DELETE FROM queue WHERE id = 2; "
                 "UPDATE queue SET place = 2 WHERE id = 3", when="old.id = 2")
 
@@ -119,7 +118,8 @@ def test_a_row_that_a_trigger_gives_to_an_heir_is_not_erased(sweep, database):
 
 @pytest.mark.parametrize("key", ["", "PRIMARY KEY"])
 def test_a_living_row_that_a_trigger_brings_into_reach_stays(sweep, database, key):
-    with_posts(database).create("replies", f"id integer {key}, post_id integer, profile_id {{uuid}}",
+    with_posts(database).create("replies",
+                                f"id integer {key}, post_id integer, profile_id {{uuid}}",
                                 [(1, 1, ALIVE), (2, 2, None)])
     database.create("pins", "profile_id {uuid}", [ALIVE, ORPHAN])
     add_trigger(database, "AFTER DELETE", "pins", "UPDATE replies SET post_id = 2")
@@ -158,7 +158,8 @@ def test_a_retained_row_may_leave_its_where_with_the_batch(sweep, database):
     with_posts(database).create("invoices", "id integer, profile_id {uuid}", [(2, ORPHAN)])
     kept = target("invoices.profile_id", "retain", where="id IN (SELECT id FROM posts)")
 
-    result = run_on(sweep, database, "posts", kept, after=["UPDATE invoices SET id = id WHERE id < 0"])
+    result = run_on(sweep, database, "posts", kept,
+                    after=["UPDATE invoices SET id = id WHERE id < 0"])
 
     assert result.expect(0, rows=2).target("invoices")["rows"] == 1
 

@@ -63,7 +63,8 @@ def test_a_row_that_a_where_cannot_read_is_its_subjects_trouble(sweep, database)
 
 def test_a_refusal_that_d1_gives_without_a_code_sets_aside(sweep, new_database, new_proxy):
     def leave_out_the_code(reply):
-        reply.body = re.sub(rb'"message":"[^"]*SQLITE_CONSTRAINT[^"]*"', b'"message":"no"', reply.body)
+        reply.body = re.sub(rb'"message":"[^"]*SQLITE_CONSTRAINT[^"]*"',
+                            b'"message":"no"', reply.body)
 
     d1 = with_visits(new_database("d1"))
     add_trigger(d1, "BEFORE DELETE", "visits", "REFUSE", when=f"old.profile_id = '{ORPHAN}'")
@@ -76,7 +77,8 @@ def test_a_refusal_that_d1_gives_without_a_code_sets_aside(sweep, new_database, 
 
 def test_who_needs_a_refused_subject_is_set_aside_with_them(sweep, database):
     database.create("posts", "id integer, profile_id {uuid}", enumerate([ALIVE, *GONE[:3]]))
-    database.create("replies", "post_id integer, profile_id {uuid}", [(0, ALIVE), (1, SECOND_ORPHAN)])
+    database.create("replies", "post_id integer, profile_id {uuid}",
+                    [(0, ALIVE), (1, SECOND_ORPHAN)])
     add_trigger(database, "BEFORE DELETE", "posts", "REFUSE", when="old.id = 2")
 
     result = run_on(sweep, database, "posts", "replies", target("replies.post_id", via="posts.id"))

@@ -28,7 +28,8 @@ def state_of(sweep, request):
 
 @pytest.mark.parametrize("living", [[], ["--living"]])
 def test_a_key_seen_absent_and_then_alive_blocks_its_request(sweep, shop, living):
-    request = sweep.command("erase", "--json", "--after", "7d", *living, 30, at=day(1)).json["request"]
+    request = sweep.command("erase", "--json", "--after", "7d", *living, 30,
+                            at=day(1)).json["request"]
     shop.execute("DELETE FROM users WHERE id = 30")
     sweep.run(at=day(2)).expect(0, rows=0)
     shop.insert("users", [30])
@@ -87,7 +88,8 @@ def test_a_database_that_has_the_view_of_a_rest_truth_goes_last(sweep, supabase)
 @pytest.fixture
 def revived(sweep, shop):
     """A request that was cancelled after the backup from which the ledger has been restored."""
-    request = sweep.command("erase", "--json", "--living", "--after", "1d", 7, at=day(1)).json["request"]
+    request = sweep.command("erase", "--json", "--living", "--after", "1d", 7,
+                            at=day(1)).json["request"]
     shutil.copy(sweep.ledger_path, sweep.folder / "backup")
     sweep.command("erase", "--cancel", request, at=day(1)).expect(0)
     shutil.copy(sweep.folder / "backup", sweep.ledger_path)

@@ -24,7 +24,7 @@ class Call:
 
 
 class Gated:
-    """`calls()` gives each call before it is made. The program waits until the next is asked for."""
+    """`calls()` gives each call before it is made, and holds it until the next is asked for."""
 
     def __init__(self, sweep, library, *arguments, **options):
         name = f"orphan-sweep-{uuid.uuid4()}"

@@ -41,7 +41,8 @@ class Session:
                 self.rows(statement)
         except (sqlite3.Error, psycopg2.Error) as refusal:
             assert any(word in str(refusal) for word in ("lock", "constraint", "stuck")), refusal
-            self.connection.rollback() if self.database.engine == "sqlite" else self.rows("ROLLBACK")
+            if self.database.engine == "postgres" or self.connection.in_transaction:
+                self.rows("ROLLBACK")
             return False
         return True
 
@@ -79,7 +80,8 @@ class Application:
 
     def _build(self, database, accounts):
         if self.engine == "sqlite":
-            database.execute(f"PRAGMA journal_mode = {self.random.choice(['WAL', 'WAL', 'DELETE'])}")
+            journal = self.random.choice(["WAL", "WAL", "DELETE"])
+            database.execute(f"PRAGMA journal_mode = {journal}")
         accounts.execute(Table("users", id_type="PRIMARY KEY").definition())
         accounts.execute(";".join(self._insert("users", id=user, flag=1)
                                   for user in range(1, USERS + 1)))
@@ -124,7 +126,8 @@ class Application:
         late = None if table.on_delete else self._maybe(0.3, range(3, ROW_IDS + 1))
         if not free:
             return self._remove(state)
-        return [self._insert(table.name, id=self.random.choice(free), flag=self.random.randint(0, 1),
+        return [self._insert(table.name, id=self.random.choice(free),
+                             flag=self.random.randint(0, 1),
                              a=owner if user or self.random.random() < 0.8 else None,
                              b=self._maybe(0.12, range(2, USERS + 1)),
                              parent=parent.id if parent else late,
@@ -182,7 +185,8 @@ class Application:
             return self._trigger(name, table.name, "AFTER", "old.a IS NOT NULL",
                                  "INSERT INTO audit (uid, id, a) VALUES (-old.uid, 3, old.a)")
         if name == "refusing":
-            refusal = "RAISE 'stuck'" if self.engine == "postgres" else "SELECT RAISE(ABORT, 'stuck')"
+            refusal = "RAISE 'stuck'" if self.engine == "postgres" \
+                else "SELECT RAISE(ABORT, 'stuck')"
             return self._trigger(name, table.name, "BEFORE", f"old.name = {STUCK}", refusal)
         if name == "widened":
             return ([f"ALTER TABLE {table.name} ADD spare integer"],

@@ -39,7 +39,8 @@ class Oracle:
         self.state = state
         self.history.append(state)
         self.owed = {
-            (target, uid): (subject, parent) for (target, uid), (subject, parent) in self.owed.items()
+            (target, uid): (subject, parent)
+            for (target, uid), (subject, parent) in self.owed.items()
             if subject in absent(state) and uid in state[target.table.name]
             and state[target.table.name][uid].parent == parent
             and not any(row.id == parent for row in state[target.table.parent.name].values())}
@@ -75,7 +76,8 @@ class Oracle:
     def _check_loss(self, table, old, new, permitted, after):
         """Gives whether the row certainly counts as erased, and whether it may."""
         targets = [found.get((table, old.uid), []) for found in permitted]
-        changes = {name for name in old._fields if not new or getattr(old, name) != getattr(new, name)}
+        changes = {name for name in old._fields
+                   if not new or getattr(old, name) != getattr(new, name)}
         if not new:
             assert any(target.action == "delete" for some in targets for target in some), \
                 f"a living row was lost: {table} {old}"
@@ -108,8 +110,8 @@ class Oracle:
                 assert not left or getattr(left, target.column) is None, \
                     f"half a subject was erased: {target.table.name} keeps {left}"
                 if not left:
-                    self._owe_children(subject, target.table, self.window[0][target.table.name][uid],
-                                       after)
+                    self._owe_children(subject, target.table,
+                                       self.window[0][target.table.name][uid], after)
         for subject, states in reaches.items():
             self.erased_parents[subject] |= {
                 (target.table, state[target.table.name][uid].id)

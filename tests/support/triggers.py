@@ -6,7 +6,8 @@ def add_trigger(database, event, table, action, when="1 = 1", name="meddle", def
     if database.engine != "postgres":
         action = {"REFUSE": "SELECT RAISE(ABORT, 'no')", "IGNORE": "SELECT RAISE(IGNORE)"}.get(
             action, action)
-        database.execute(f"CREATE TRIGGER {name} {event} ON {table} WHEN {when} BEGIN {action}; END")
+        database.execute(f"CREATE TRIGGER {name} {event} ON {table} WHEN {when} "
+                         f"BEGIN {action}; END")
         return
     action = {"REFUSE": "RAISE insufficient_privilege USING MESSAGE = old",
               "IGNORE": "RETURN NULL"}.get(action, action)
@@ -14,4 +15,5 @@ def add_trigger(database, event, table, action, when="1 = 1", name="meddle", def
         CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS
             $$ BEGIN {action}; RETURN old; END $$;
         CREATE {'CONSTRAINT' * deferred} TRIGGER {name} {event} ON {table}
-            {'INITIALLY DEFERRED' * deferred} FOR EACH ROW WHEN ({when}) EXECUTE FUNCTION {name}()""")
+            {'INITIALLY DEFERRED' * deferred} FOR EACH ROW WHEN ({when})
+            EXECUTE FUNCTION {name}()""")
