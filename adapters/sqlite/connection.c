@@ -161,7 +161,7 @@ static bool run(struct sqlite_connection *connection, const struct sql_statement
 {
     sqlite3_stmt *prepared = NULL;
 
-    connection->deadline = clock_elapsed_ms() + connection->timeout_ms;
+    connection->deadline = clock_worked_ms() + connection->timeout_ms;
     const bool runs = prepare(connection->db, statement, &prepared, err);
     const bool ok = runs && read_rows(prepared, arena, rows, err);
     connection->deadline = 0;

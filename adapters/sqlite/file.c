@@ -34,17 +34,17 @@ static int wait_while_busy(void *context, int attempts)
         || (!sqlite3_get_autocommit(connection->db) && !freshness_holds(freshness, &aged)))
         return 0;
     sqlite3_sleep(BUSY_POLL_MS);
-    const int64_t waited = clock_elapsed_ms() - now;
-    freshness_wait(freshness, waited);
-    connection->deadline += connection->deadline ? waited : 0;
+    freshness_wait(freshness, clock_elapsed_ms() - now);
     return 1;
 }
 
+/* Time spent on the disk does not count: it is bounded by the table, and starting over in halves
+ * would only add to it. */
 static int is_overdue(void *context)
 {
     const struct sqlite_connection *connection = context;
 
-    return connection->deadline && clock_elapsed_ms() > connection->deadline;
+    return connection->deadline && clock_worked_ms() > connection->deadline;
 }
 
 /* Built into SQLite only from 3.41. */

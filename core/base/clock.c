@@ -33,6 +33,11 @@ int64_t clock_uptime_ms(void)
     return read_ms(CLOCK_BOOTTIME);
 }
 
+int64_t clock_worked_ms(void)
+{
+    return read_ms(CLOCK_THREAD_CPUTIME_ID);
+}
+
 struct time_text clock_timestamp(int64_t instant)
 {
     const time_t seconds = (time_t)instant;

@@ -21,6 +21,9 @@ int64_t clock_elapsed_ms(void);
 /* The same, but it goes on while the host is suspended. */
 int64_t clock_uptime_ms(void);
 
+/* The processor time that the calling thread has used. */
+int64_t clock_worked_ms(void);
+
 /* 2026-12-25T04:00:00Z */
 struct time_text clock_timestamp(int64_t instant);
 
