@@ -103,14 +103,15 @@ static bool loses_retained(const struct row_facts *row, const struct table_targe
 static bool names_stranger(const struct findings *findings, const struct row_facts *row,
                            const struct table_target *reaching, size_t subject)
 {
-    const struct subject_kind *kind = findings->batch->subjects[subject].kind;
+    const struct subject *owner = &findings->batch->subjects[subject];
+    const struct subject_kind *kind = owner->kind;
     size_t place = 0;
     struct key key;
 
     FOR_EACH_MENTION (mention, row)
         if (mention->covered && table_target_names_owner(mention->target, reaching)
             && mention->target->target->kind == kind
-            && key_parse(kind->key_type, mention->value, &key, NULL) != KEY_NOBODY
+            && key_parse(owner->key.type, mention->value, &key, NULL) != KEY_NOBODY
             && !batch_find(findings->batch, kind, mention->value, &place)
             && !would_be_gone(findings, mention))
             return true;

@@ -110,7 +110,7 @@ static struct erasure erasure_of(struct turn *turn, enum lot lot, enum erasure_m
         .session = run->session,
         .store = turn->store->store,
         .candidates = {keys_before(run, run->session->catalog->kind_count), share, get_subject,
-                       find_subject},
+                       find_subject, NULL},
         .origin = run->options.origin,
         .mode = mode,
         .confirmation = run->options.living ? CONFIRM_INTEGER_KEYS : CONFIRM_ALL,
