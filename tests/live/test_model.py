@@ -18,6 +18,7 @@ from support.live_oracle import Oracle
 from support.live_schema import EVERYONE, USERS, Schema, absent
 
 STEPS_A_WORLD = 100
+MOST_QUIET_NIGHTS = 4
 WORLDS = int(os.environ.get("LIVE_STEPS", 800)) // STEPS_A_WORLD
 CASES = [(engine, f"{SEED}-{number}")
          for engine, count in (("sqlite", WORLDS), ("postgres", WORLDS), ("d1", -(-WORLDS // 10)))
@@ -155,7 +156,13 @@ def test_no_living_row_is_lost_none_is_left_and_each_counts_once(sweep, new_data
             app.migrate(life.oracle.state, "refusing")
         life.chance = random.Random()
         life.chance.random = lambda: 1
-        life.command(["run", "--force"], EVERYONE)
+        # A night can leave work for the next: a trigger's copy of another orphan's key, or a hold
+        # that its own batch has lifted.
+        for _ in range(MOST_QUIET_NIGHTS):
+            before = life.oracle.state
+            life.command(["run", "--force"], EVERYONE)
+            if life.oracle.state == before:
+                break
         assert sweep.run("--force", at=timedelta(minutes=2)).status in (0, 3)
         assert app.state() == life.oracle.state
         life.oracle.command_ended()
