@@ -31,8 +31,8 @@ ALL_CPPFLAGS = -I. -I$(BUILD) -D_XOPEN_SOURCE=700 -DORPHAN_SWEEP_VERSION='"$(VER
 ALL_CFLAGS = -std=c11 -pthread $(WARNINGS) $(WERROR) $(HARDENING_CFLAGS) $(SANITIZER_FLAGS) $(CFLAGS)
 ALL_LDFLAGS = -pthread $(HARDENING_LDFLAGS) $(SANITIZER_FLAGS) $(LDFLAGS)
 
-SOURCES := sweep.c $(sort $(wildcard cli/*.c cli/*/*.c core/*.c core/*/*.c adapters/*.c adapters/*/*.c))
-HEADERS := sweep.h $(sort $(wildcard cli/*.h cli/*/*.h core/*.h core/*/*.h adapters/*.h adapters/*/*.h))
+SOURCES := sweep.c $(sort $(wildcard base/*.c cli/*.c cli/*/*.c core/*/*.c adapters/*.c adapters/*/*.c))
+HEADERS := sweep.h $(sort $(wildcard base/*.h cli/*.h cli/*/*.h core/*/*.h adapters/*.h adapters/*/*.h))
 EMBEDDED_SQL := $(sort $(wildcard sql/ledger/*.sql sql/statements/*.sql))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/embedded_sql.o
 

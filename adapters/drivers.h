@@ -1,7 +1,7 @@
 /* Every kind of outside system. A new one is a line here and a line in drivers.c. */
 #pragma once
 
-#include "core/driver.h"
+#include "core/ports/driver.h"
 
 /* Ends with NULL. */
 extern const struct driver *const drivers[];

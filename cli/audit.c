@@ -1,7 +1,7 @@
-#include "core/history/audit.h"
+#include "core/report/audit.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/table.h"
-#include "core/base/text.h"
 
 #include <ctype.h>
 #include <stdio.h>

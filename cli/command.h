@@ -1,8 +1,8 @@
 /* A command of the program. Each has its own file, and one line in the table of commands.c. */
 #pragma once
 
-#include "core/base/log.h"
-#include "core/catalog.h"
+#include "base/log.h"
+#include "core/ports/config.h"
 
 enum status {
     STATUS_DONE,

@@ -1,8 +1,8 @@
 #include "cli/draft.h"
 
-#include "core/absence.h"
-#include "core/access.h"
-#include "core/base/text.h"
+#include "base/text.h"
+#include "core/absence/absence.h"
+#include "core/ports/store_calls.h"
 
 #include <stdio.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "core/coverage.h"
+#include "core/discover/coverage.h"
 
 /* Surveys the catalog's stores and adds what it finds to `draft`, which is that catalog as it is to
  * be printed. Prints it on stdout, and what is left for a person to decide on stderr. */

@@ -1,9 +1,9 @@
+#include "base/clock.h"
+#include "base/stop.h"
+#include "base/text.h"
 #include "cli/key_list.h"
 #include "cli/table.h"
-#include "core/base/clock.h"
-#include "core/base/stop.h"
-#include "core/base/text.h"
-#include "core/request.h"
+#include "core/request/request.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,7 +1,7 @@
+#include "base/text.h"
 #include "cli/command.h"
-#include "core/base/text.h"
-#include "core/evidence.h"
-#include "core/sieve.h"
+#include "core/erase/erased_filter.h"
+#include "core/evidence/evidence.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,12 +1,12 @@
+#include "base/text.h"
 #include "cli/key_list.h"
 #include "cli/table.h"
-#include "core/absence.h"
-#include "core/access.h"
-#include "core/base/text.h"
+#include "core/absence/absence.h"
 #include "core/erase/parent_ids.h"
 #include "core/erase/plan.h"
+#include "core/ports/store_calls.h"
+#include "core/ports/target.h"
 #include "core/request/spelling.h"
-#include "core/target.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 #include "cli/key_list.h"
 
-#include "core/base/text.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "core/batch.h"
+#include "core/ports/batch.h"
 
 struct listed_key {
     const char *place; /* "key 2" or "line 7": results and errors never repeat a key */

@@ -1,8 +1,8 @@
 #include "cli/options.h"
 
+#include "base/clock.h"
+#include "base/text.h"
 #include "cli/table.h"
-#include "core/base/clock.h"
-#include "core/base/text.h"
 
 #include <getopt.h>
 #include <stdio.h>

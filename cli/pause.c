@@ -1,6 +1,6 @@
+#include "base/text.h"
 #include "cli/command.h"
-#include "core/base/text.h"
-#include "core/claim.h"
+#include "core/evidence/claim.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "cli/table.h"
 
-#include "core/base/buffer.h"
-#include "core/base/clock.h"
-#include "core/base/text.h"
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* Aligned columns for people. Start with only `alignment` set: an 'l' or 'r' for each column. */
 #pragma once
 
-#include "core/base/arena.h"
+#include "base/arena.h"
 
 #include <stdint.h>
 

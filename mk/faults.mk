@@ -11,7 +11,7 @@ coverage: test-tools
 	@mkdir -p $(BUILD)/coverage && find $(BUILD)/coverage -name '*.gcda' -delete
 	@$(MAKE) $(QUIET_AND_PARALLEL) BUILD=$(BUILD)/coverage CC=gcc LDFLAGS=--coverage \
 		CFLAGS='-O0 --coverage -fprofile-update=atomic' scenarios
-	gcovr --filter 'sweep\.c' --filter core/ --fail-under-line 90 $(BUILD)/coverage
+	gcovr --filter 'sweep\.c' --filter base/ --filter core/ --fail-under-line 90 $(BUILD)/coverage
 
 # RULES chooses some by a part of their names.
 mutants: test-tools

@@ -31,7 +31,7 @@ deb:
 	@scripts/install-packages build deb
 	rm -rf $(BUILD)/deb
 	mkdir -p $(BUILD)/deb/source
-	cp -a Makefile sweep.c sweep.h adapters cli core cron debian docs man mk scripts sql \
+	cp -a Makefile sweep.c sweep.h adapters base cli core cron debian docs man mk scripts sql \
 		$(BUILD)/deb/source
 	cd $(BUILD)/deb/source && env -u BUILD MAKEFLAGS= dpkg-buildpackage --build=binary --no-sign
 	lintian --fail-on error,warning $(BUILD)/deb/*.changes

@@ -1,7 +1,7 @@
 /* An outside service behind a program of the user's. docs/stores.md defines the protocol. */
 #include "adapters/command/process.h"
-#include "core/base/text.h"
-#include "core/store.h"
+#include "base/text.h"
+#include "core/ports/store.h"
 
 #include <stdlib.h>
 #include <string.h>

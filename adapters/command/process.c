@@ -3,7 +3,7 @@
 
 #include "adapters/command/process.h"
 
-#include "core/base/clock.h"
+#include "base/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>

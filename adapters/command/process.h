@@ -1,8 +1,8 @@
 /* Runs a program to its end, without a shell, in a process group of its own. */
 #pragma once
 
-#include "core/base/buffer.h"
-#include "core/base/error.h"
+#include "base/buffer.h"
+#include "base/error.h"
 
 enum { PROCESS_OUTPUT_LIMIT = 16 << 20 };
 

@@ -1,9 +1,9 @@
 #include "adapters/d1/d1.h"
 
 #include "adapters/d1/pace.h"
-#include "adapters/http.h"
-#include "core/base/clock.h"
-#include "core/base/text.h"
+#include "adapters/http/http.h"
+#include "base/clock.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,12 +1,12 @@
 #include "adapters/d1/d1.h"
 
 #include "adapters/drivers.h"
-#include "adapters/http.h"
+#include "adapters/http/http.h"
 #include "adapters/sql/store.h"
 #include "adapters/sql/truth.h"
 #include "adapters/sqlite/dialect.h"
-#include "core/base/clock.h"
-#include "core/base/text.h"
+#include "base/clock.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

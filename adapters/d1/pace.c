@@ -1,7 +1,7 @@
 #include "adapters/d1/pace.h"
 
-#include "core/base/clock.h"
-#include "core/base/stop.h"
+#include "base/clock.h"
+#include "base/stop.h"
 
 #include <pthread.h>
 

@@ -2,7 +2,7 @@
  * calls by user, and locks one who makes too many out of its whole API. */
 #pragma once
 
-#include "core/base/error.h"
+#include "base/error.h"
 
 /* Waits for the caller's turn. A minute's worth of calls may be made at once. */
 bool d1_wait_turn(int64_t calls_per_minute, struct error *err);

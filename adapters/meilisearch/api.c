@@ -1,8 +1,8 @@
 #include "adapters/meilisearch/api.h"
 
-#include "core/base/clock.h"
-#include "core/base/stop.h"
-#include "core/base/text.h"
+#include "base/clock.h"
+#include "base/stop.h"
+#include "base/text.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* Calls to Meilisearch, and the tasks that they start. */
 #pragma once
 
-#include "adapters/http.h"
+#include "adapters/http/http.h"
 
 /* POSTs `body` and frees it, or GETs if it is NULL. The caller frees `json`, also after a failure.
  */

@@ -1,6 +1,6 @@
 #include "adapters/meilisearch/field.h"
 
-#include "core/base/text.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* Fields of Meilisearch documents: reading one, and filtering on one. */
 #pragma once
 
-#include "core/batch.h"
+#include "core/ports/batch.h"
 
 /* Whether `field` is `attribute` or lies inside it. */
 bool field_lies_in(const char *field, const char *attribute);

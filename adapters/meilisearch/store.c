@@ -1,10 +1,10 @@
 /* Documents in Meilisearch. Its filters fold case and trim, so they only find candidates: keys are
  * compared here, and documents are deleted by their ids. */
-#include "core/store.h"
+#include "core/ports/store.h"
 #include "adapters/meilisearch/api.h"
 #include "adapters/meilisearch/field.h"
-#include "core/base/stop.h"
-#include "core/base/text.h"
+#include "base/stop.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 #include <string.h>

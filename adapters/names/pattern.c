@@ -1,6 +1,6 @@
 #include "adapters/names/pattern.h"
 
-#include "core/base/text.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <string.h>

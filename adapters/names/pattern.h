@@ -6,8 +6,8 @@
  * it, `*` matches anything. A key never spans segments. */
 #pragma once
 
-#include "core/base/error.h"
-#include "core/key.h"
+#include "base/error.h"
+#include "core/ports/key.h"
 
 enum { PATTERN_LIMIT = 1024 };
 

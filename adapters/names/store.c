@@ -1,8 +1,8 @@
 #include "adapters/names/store.h"
 
-#include "core/base/bits.h"
-#include "core/base/stop.h"
-#include "core/base/text.h"
+#include "base/bits.h"
+#include "base/stop.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "adapters/names/pattern.h"
-#include "core/store.h"
+#include "core/ports/store.h"
 
 /* One thing that a system holds. */
 struct entry {

@@ -1,8 +1,8 @@
 #include "adapters/postgres/private.h"
 
 #include "adapters/postgres/failure.h"
-#include "core/base/clock.h"
-#include "core/base/text.h"
+#include "base/clock.h"
+#include "base/text.h"
 #include "embedded_sql.h"
 
 #include <errno.h>

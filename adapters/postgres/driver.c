@@ -4,7 +4,7 @@
 #include "adapters/sql/ledger.h"
 #include "adapters/sql/rows.h"
 #include "adapters/sql/truth.h"
-#include "core/base/text.h"
+#include "base/text.h"
 #include "embedded_sql.h"
 
 #include <inttypes.h>

@@ -2,7 +2,7 @@
  * give false. */
 #pragma once
 
-#include "core/base/error.h"
+#include "base/error.h"
 
 #include <libpq-fe.h>
 

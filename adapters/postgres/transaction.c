@@ -12,9 +12,9 @@
 
 #include "adapters/postgres/failure.h"
 #include "adapters/sql/answer.h"
-#include "core/base/clock.h"
-#include "core/base/log.h"
-#include "core/base/text.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
 #include "embedded_sql.h"
 
 #include <stdlib.h>

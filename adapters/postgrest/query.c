@@ -1,8 +1,8 @@
 #include "adapters/postgrest/query.h"
 
-#include "adapters/http.h"
-#include "core/base/text.h"
-#include "core/key.h"
+#include "adapters/http/http.h"
+#include "base/text.h"
+#include "core/ports/key.h"
 
 #include <inttypes.h>
 #include <string.h>

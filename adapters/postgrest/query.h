@@ -1,9 +1,9 @@
 /* PostgREST's URL grammar. Everything is added percent-encoded. */
 #pragma once
 
-#include "core/base/buffer.h"
-#include "core/base/error.h"
-#include "core/value.h"
+#include "base/buffer.h"
+#include "base/error.h"
+#include "core/ports/value.h"
 
 /* A value as PostgreSQL reads it from text, not encoded. */
 void postgrest_spell(struct buffer *out, struct value value);

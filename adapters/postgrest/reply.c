@@ -1,6 +1,6 @@
 #include "adapters/postgrest/reply.h"
 
-#include "core/base/text.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <stdlib.h>

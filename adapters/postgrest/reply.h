@@ -1,8 +1,8 @@
 /* Judges PostgREST's replies. A server's words may quote keys, so only its codes are passed on. */
 #pragma once
 
-#include "adapters/http.h"
-#include "core/truth.h"
+#include "adapters/http/http.h"
+#include "core/ports/truth.h"
 
 struct postgrest_expectation {
     const char *column; /* of a row; NULL for its only one */

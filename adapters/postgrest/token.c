@@ -1,6 +1,6 @@
 #include "adapters/postgrest/token.h"
 
-#include "core/base/text.h"
+#include "base/text.h"
 
 #include <string.h>
 

@@ -3,8 +3,8 @@
 #include "adapters/postgrest/query.h"
 #include "adapters/postgrest/reply.h"
 #include "adapters/postgrest/token.h"
-#include "core/base/text.h"
-#include "core/catalog.h"
+#include "base/text.h"
+#include "core/ports/config.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "adapters/redis/address.h"
 
-#include "core/base/text.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 #include <string.h>

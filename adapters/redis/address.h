@@ -1,8 +1,8 @@
 /* redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE] and unix://[[USER]:PASSWORD@]/PATH[?db=N] */
 #pragma once
 
-#include "core/base/arena.h"
-#include "core/base/error.h"
+#include "base/arena.h"
+#include "base/error.h"
 
 struct redis_address {
     const char *host; /* NULL for a socket */

@@ -4,8 +4,8 @@
 #if WITH_HIREDIS
 
 #include "adapters/redis/address.h"
-#include "core/base/clock.h"
-#include "core/base/text.h"
+#include "base/clock.h"
+#include "base/text.h"
 
 #include <hiredis.h>
 #include <signal.h>

@@ -1,11 +1,11 @@
 /* One bucket of an S3-compatible service, addressed by path. */
-#include "adapters/http.h"
+#include "adapters/http/http.h"
 #include "adapters/names/store.h"
 
 #if WITH_EXPAT
 
 #include "adapters/s3/xml.h"
-#include "core/base/text.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 #include <string.h>

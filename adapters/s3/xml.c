@@ -2,7 +2,7 @@
 
 #if WITH_EXPAT
 
-#include "core/base/text.h"
+#include "base/text.h"
 
 #include <expat.h>
 #include <string.h>

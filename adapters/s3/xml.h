@@ -1,8 +1,8 @@
 /* Small XML documents as trees, through expat. Attributes and namespaces are dropped. */
 #pragma once
 
-#include "core/base/buffer.h"
-#include "core/base/error.h"
+#include "base/buffer.h"
+#include "base/error.h"
 
 struct xml {
     const char *name;

@@ -1,6 +1,6 @@
 #include "adapters/sql/answer.h"
 
-#include "core/base/hash.h"
+#include "base/hash.h"
 
 #include <inttypes.h>
 #include <string.h>

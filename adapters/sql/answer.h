@@ -1,7 +1,7 @@
 /* A query and the answer that it gave, kept so that a transaction can insist on the same. */
 #pragma once
 
-#include "adapters/sql/draft.h"
+#include "adapters/sql/builder.h"
 
 /* Whether a statement that has run, and has its `changes`, met its expectation. */
 bool sql_as_expected(const struct sql_statement *statement, const struct sql_rows *rows);

@@ -3,7 +3,7 @@
  * server. Errors give the cause in words that cannot quote a row. */
 #pragma once
 
-#include "core/store.h"
+#include "core/ports/store.h"
 
 enum sql_expectation {
     SQL_EXPECT_ANYTHING,

@@ -1,6 +1,6 @@
 #include "adapters/sql/database.h"
 
-#include "core/base/text.h"
+#include "base/text.h"
 
 static const char *text_at(const struct value *row, size_t column)
 {

@@ -1,7 +1,7 @@
 /* What the SQL store and the SQL truth share: a connection, its dialect and what it holds. */
 #pragma once
 
-#include "adapters/sql/draft.h"
+#include "adapters/sql/builder.h"
 
 struct sql_database {
     const struct sql_dialect *dialect;

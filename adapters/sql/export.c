@@ -1,7 +1,7 @@
 /* The rows that a batch counts, as JSON. */
 #include "adapters/sql/rows.h"
 
-#include "core/base/text.h"
+#include "base/text.h"
 
 #include <math.h>
 

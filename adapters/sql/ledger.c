@@ -1,7 +1,7 @@
 /* Opening and migrating the ledger, and its retried queries and transactions. */
 #include "adapters/sql/ledger_private.h"
 
-#include "core/base/retry.h"
+#include "base/retry.h"
 #include "embedded_sql.h"
 
 #include <inttypes.h>

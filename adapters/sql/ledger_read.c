@@ -1,7 +1,7 @@
 /* The ledger's questions. */
 #include "adapters/sql/ledger_private.h"
 
-#include "core/base/text.h"
+#include "base/text.h"
 #include "embedded_sql.h"
 
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 /* The ledger's leases and changes. */
 #include "adapters/sql/ledger_private.h"
 
-#include "core/base/clock.h"
-#include "core/base/text.h"
+#include "base/clock.h"
+#include "base/text.h"
 #include "embedded_sql.h"
 
 static bool may_take_over(const struct sql_ledger *ledger, const struct lease_terms *present,

@@ -1,7 +1,7 @@
 /* The order in which tables are erased: children before parents, by `via` and by foreign key. */
 #pragma once
 
-#include "core/table_target.h"
+#include "core/ports/table_target.h"
 
 struct sql_step {
     const struct table *table;

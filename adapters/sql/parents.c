@@ -1,7 +1,7 @@
 /* The parents' ids that `via` targets match: a delete would destroy the way to them. */
 #include "adapters/sql/rows.h"
 
-#include "core/base/stop.h"
+#include "base/stop.h"
 
 #include <inttypes.h>
 

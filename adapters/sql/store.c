@@ -3,7 +3,7 @@
 #include "adapters/sql/answer.h"
 #include "adapters/sql/rows.h"
 #include "adapters/sql/truth.h"
-#include "core/base/clock.h"
+#include "base/clock.h"
 
 #include <stdlib.h>
 

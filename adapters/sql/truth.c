@@ -1,6 +1,6 @@
 #include "adapters/sql/truth.h"
 
-#include "core/base/text.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "adapters/sql/database.h"
-#include "core/truth.h"
+#include "core/ports/truth.h"
 
 /* `schema`, `table`, `column` and `where`. */
 extern const struct setting sql_truth_settings[];

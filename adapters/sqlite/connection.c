@@ -1,8 +1,8 @@
 #include "adapters/sqlite/private.h"
 
 #include "adapters/sql/answer.h"
-#include "core/base/clock.h"
-#include "core/base/text.h"
+#include "base/clock.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "adapters/sqlite/dialect.h"
 
-#include "adapters/sql/draft.h"
-#include "core/base/text.h"
+#include "adapters/sql/builder.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,9 +1,9 @@
 /* Opening a database's file, waiting for its locks, and emptying its log. */
 #include "adapters/sqlite/private.h"
 
-#include "core/base/clock.h"
-#include "core/base/stop.h"
-#include "core/base/text.h"
+#include "base/clock.h"
+#include "base/stop.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <pthread.h>

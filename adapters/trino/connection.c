@@ -1,11 +1,11 @@
 /* Trino's client protocol: POST a statement, then follow nextUri until there is none. */
 #include "adapters/trino/trino.h"
 
-#include "adapters/http.h"
+#include "adapters/http/http.h"
 #include "adapters/sql/answer.h"
-#include "core/base/clock.h"
-#include "core/base/stop.h"
-#include "core/base/text.h"
+#include "base/clock.h"
+#include "base/stop.h"
+#include "base/text.h"
 #include "embedded_sql.h"
 
 #include <ctype.h>

@@ -1,6 +1,6 @@
 #include "adapters/trino/trino.h"
 
-#include "core/base/text.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 

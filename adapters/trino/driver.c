@@ -1,9 +1,9 @@
 #include "adapters/trino/trino.h"
 
 #include "adapters/drivers.h"
-#include "adapters/http.h"
+#include "adapters/http/http.h"
 #include "adapters/sql/rows.h"
-#include "core/base/clock.h"
+#include "base/clock.h"
 #include "embedded_sql.h"
 
 /* About as many uuids, in every spelling, as fit into Trino's million characters a statement. */

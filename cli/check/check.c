@@ -1,11 +1,11 @@
 /* The command, the checks of the ledger and the truths, and the result. */
 #include "cli/check/check.h"
 
-#include "core/absence.h"
-#include "core/access.h"
-#include "core/base/text.h"
-#include "core/claim.h"
-#include "core/coverage.h"
+#include "base/text.h"
+#include "core/absence/absence.h"
+#include "core/discover/coverage.h"
+#include "core/evidence/claim.h"
+#include "core/ports/store_calls.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,8 +1,8 @@
 /* The checks that read only a store's schema. */
 #include "cli/check/check.h"
 
-#include "core/base/text.h"
-#include "core/coverage.h"
+#include "base/text.h"
+#include "core/discover/coverage.h"
 #include "core/erase/decide.h"
 
 #include <string.h>

@@ -1,9 +1,9 @@
 /* The checks that ask a store: its connection, its targets, their keys, privileges and coverage. */
 #include "cli/check/check.h"
 
+#include "base/text.h"
 #include "cli/draft.h"
-#include "core/access.h"
-#include "core/base/text.h"
+#include "core/ports/store_calls.h"
 
 enum { SAMPLE_VALUES = 200, SAMPLE_PAGES = 5 };
 

@@ -1,7 +1,7 @@
 /* A bar for each night, and under the axis a mark for each night that was not verified. */
 #include "cli/report/report.h"
 
-#include "core/history/calendar.h"
+#include "core/report/calendar.h"
 
 #include <stdio.h>
 

@@ -1,8 +1,8 @@
 #include "cli/command.h"
+#include "base/text.h"
 #include "cli/report/report.h"
-#include "core/base/text.h"
-#include "core/claim.h"
-#include "core/history/calendar.h"
+#include "core/evidence/claim.h"
+#include "core/report/calendar.h"
 
 #include <stdlib.h>
 #include <strings.h>

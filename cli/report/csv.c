@@ -1,7 +1,7 @@
 /* One line for each quarter and target, so that the columns without "quarter_" can be summed. */
 #include "cli/report/report.h"
 
-#include "core/history/calendar.h"
+#include "core/report/calendar.h"
 
 #include <inttypes.h>
 #include <stdio.h>

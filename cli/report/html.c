@@ -1,7 +1,7 @@
 /* One page that needs no script, font or network. */
 #include "cli/report/report.h"
 
-#include "core/history/calendar.h"
+#include "core/report/calendar.h"
 
 #include <stdio.h>
 #include <string.h>

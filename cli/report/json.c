@@ -1,6 +1,6 @@
 #include "cli/report/report.h"
 
-#include "core/history/calendar.h"
+#include "core/report/calendar.h"
 
 static void add_pace(cJSON *object, const char *name, struct pace pace)
 {

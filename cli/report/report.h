@@ -1,10 +1,10 @@
 /* The quarterly report in its four formats. Each prints on stdout. */
 #pragma once
 
+#include "base/clock.h"
 #include "cli/table.h"
-#include "core/base/clock.h"
-#include "core/history/history.h"
-#include "core/history/standing.h"
+#include "core/report/history.h"
+#include "core/report/job_status.h"
 
 struct report {
     const char *job;

@@ -1,8 +1,8 @@
 /* The report's tables and sentences for people. */
 #include "cli/report/report.h"
 
-#include "core/base/text.h"
-#include "core/history/calendar.h"
+#include "base/text.h"
+#include "core/report/calendar.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 #include "cli/command.h"
+#include "base/text.h"
 #include "cli/status/status.h"
-#include "core/base/text.h"
-#include "core/request.h"
+#include "core/request/request.h"
 
 #include <string.h>
 

@@ -1,10 +1,10 @@
 /* How the job stands, and what a person should do next. */
 #include "cli/status/status.h"
 
-#include "core/base/clock.h"
-#include "core/base/text.h"
-#include "core/history/history.h"
-#include "core/request.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "core/report/history.h"
+#include "core/request/request.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 /* The receipt of one erasure request. It never holds the key. */
 #include "cli/status/status.h"
 
-#include "core/base/text.h"
-#include "core/history/history.h"
-#include "core/request.h"
+#include "base/text.h"
+#include "core/report/history.h"
+#include "core/request/request.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* One run in full, from the entries that it wrote. */
 #include "cli/status/status.h"
 
-#include "core/base/text.h"
+#include "base/text.h"
 
 #include <stdio.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/table.h"
-#include "core/history/standing.h"
+#include "core/report/job_status.h"
 
 /* `max_age_ms` is negative for no limit. */
 bool status_overview(struct session *session, int64_t max_age_ms, cJSON *view, struct error *err);

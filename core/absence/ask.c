@@ -1,7 +1,7 @@
-#include "core/absence/oracle.h"
+#include "core/absence/checker.h"
 
-#include "core/base/log.h"
-#include "core/base/stop.h"
+#include "base/log.h"
+#include "base/stop.h"
 
 /* Each refused key costs several requests; many of them mean a wrong key type. */
 enum { MOST_REFUSALS = 100 };

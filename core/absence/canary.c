@@ -1,7 +1,7 @@
-#include "core/absence/oracle.h"
+#include "core/absence/checker.h"
 
-#include "core/access.h"
-#include "core/base/retry.h"
+#include "base/retry.h"
+#include "core/ports/store_calls.h"
 
 enum { SEEK_KEYS = 2000, SEEK_KEYS_PER_REQUEST = 50 };
 

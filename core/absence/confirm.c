@@ -1,9 +1,9 @@
-#include "core/absence/oracle.h"
+#include "core/absence/checker.h"
 
-#include "core/base/bits.h"
-#include "core/base/retry.h"
-#include "core/base/stop.h"
-#include "core/base/thread.h"
+#include "base/bits.h"
+#include "base/retry.h"
+#include "base/stop.h"
+#include "base/thread.h"
 
 #include <stdlib.h>
 

@@ -1,9 +1,9 @@
 /* The catalog's file and its top level. */
 #include "core/catalog/parts.h"
 
-#include "core/base/clock.h"
-#include "core/base/file.h"
-#include "core/base/text.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <errno.h>

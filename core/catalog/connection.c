@@ -1,8 +1,8 @@
 /* The objects that name an outside system: the ledger, a truth, a store. */
 #include "core/catalog/parts.h"
 
-#include "core/base/clock.h"
-#include "core/base/text.h"
+#include "base/clock.h"
+#include "base/text.h"
 
 #include <sys/stat.h>
 

@@ -2,7 +2,7 @@
  * its struct from the catalog's arena, and fails with a usage error at the place. */
 #pragma once
 
-#include "core/catalog.h"
+#include "core/ports/config.h"
 
 enum role { ROLE_STORE, ROLE_TRUTH, ROLE_LEDGER };
 

@@ -1,7 +1,7 @@
 /* A store: its targets, taken together, and what it ignores. */
 #include "core/catalog/parts.h"
 
-#include "core/base/text.h"
+#include "base/text.h"
 
 #include <strings.h>
 

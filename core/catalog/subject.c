@@ -1,7 +1,7 @@
 /* A kind of subject: its keys, its guards and its truth. */
 #include "core/catalog/parts.h"
 
-#include "core/base/text.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <stdlib.h>

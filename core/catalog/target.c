@@ -1,7 +1,7 @@
 /* One target: what it names, whose keys it holds and what happens to its rows. */
 #include "core/catalog/parts.h"
 
-#include "core/base/text.h"
+#include "base/text.h"
 
 #include <math.h>
 #include <strings.h>

@@ -1,7 +1,7 @@
 /* How `via` targets hang from their parents. */
 #include "core/catalog/parts.h"
 
-#include "core/base/text.h"
+#include "base/text.h"
 
 #include <stdlib.h>
 

@@ -1,12 +1,12 @@
 /* The first half of a try: plan, decide and confirm, until nobody leaves or joins the batch. */
 #include "core/erase/attempt.h"
 
-#include "core/absence.h"
-#include "core/access.h"
-#include "core/base/bits.h"
-#include "core/base/stop.h"
-#include "core/base/text.h"
+#include "base/bits.h"
+#include "base/stop.h"
+#include "base/text.h"
+#include "core/absence/absence.h"
 #include "core/erase/plan.h"
+#include "core/ports/store_calls.h"
 
 #include <stdlib.h>
 

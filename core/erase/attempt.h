@@ -8,7 +8,7 @@
  * the verification finds is for a further batch, with a plan of its own. */
 #pragma once
 
-#include "core/base/retry.h"
+#include "base/retry.h"
 #include "core/erase/erasure.h"
 #include "core/erase/parent_ids.h"
 

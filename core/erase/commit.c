@@ -1,14 +1,14 @@
 /* The second half of a try: intent, erasure, outcome and verification. */
 #include "core/erase/attempt.h"
 
-#include "core/access.h"
-#include "core/base/clock.h"
-#include "core/base/log.h"
-#include "core/base/stop.h"
-#include "core/base/text.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/stop.h"
+#include "base/text.h"
 #include "core/erase/plan.h"
 #include "core/erase/rank.h"
 #include "core/erase/recovery.h"
+#include "core/ports/store_calls.h"
 
 /* More would only chase a writer that never stops. */
 enum { MOST_COMMITS = 3 };

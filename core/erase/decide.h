@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "core/store.h"
+#include "core/ports/store.h"
 
 enum fate {
     FATE_UNFINISHED, /* its turn has not come, or an error came first */

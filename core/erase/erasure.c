@@ -1,12 +1,12 @@
 #include "core/erase/erasure.h"
 
-#include "core/access.h"
-#include "core/base/clock.h"
-#include "core/base/log.h"
-#include "core/base/stop.h"
-#include "core/base/text.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/stop.h"
+#include "base/text.h"
 #include "core/erase/attempt.h"
 #include "core/erase/recovery.h"
+#include "core/ports/store_calls.h"
 
 #include <string.h>
 

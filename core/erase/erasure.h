@@ -9,7 +9,7 @@
 #pragma once
 
 #include "core/erase/decide.h"
-#include "core/evidence.h"
+#include "core/evidence/evidence.h"
 
 enum erasure_mode {
     ERASURE_COUNT,    /* counts the rows, even of subjects that would be held */

@@ -6,8 +6,8 @@
  */
 #include "core/erase/parent_ids.h"
 
-#include "core/base/cipher.h"
-#include "core/base/text.h"
+#include "base/cipher.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

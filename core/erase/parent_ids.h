@@ -9,8 +9,8 @@
  */
 #pragma once
 
-#include "core/session.h"
-#include "core/store.h"
+#include "core/evidence/session.h"
+#include "core/ports/store.h"
 
 struct kept_subject {
     struct subject subject;

@@ -1,6 +1,6 @@
 #include "core/erase/plan.h"
 
-#include "core/access.h"
+#include "core/ports/store_calls.h"
 
 bool plan_make(struct store *store, struct findings *findings, struct plan *plan, struct error *err)
 {

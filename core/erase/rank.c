@@ -1,6 +1,6 @@
 #include "core/erase/rank.h"
 
-#include "core/access.h"
+#include "core/ports/store_calls.h"
 
 #include <strings.h>
 

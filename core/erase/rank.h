@@ -1,7 +1,7 @@
 /* The order of the stores. */
 #pragma once
 
-#include "core/store.h"
+#include "core/ports/store.h"
 
 enum rank {
     RANK_UNLISTABLE, /* first, while a kill would still leave the keys elsewhere */

@@ -1,10 +1,10 @@
 #include "core/erase/recovery.h"
 
-#include "core/access.h"
-#include "core/base/clock.h"
-#include "core/base/text.h"
+#include "base/clock.h"
+#include "base/text.h"
 #include "core/erase/plan.h"
-#include "core/target.h"
+#include "core/ports/store_calls.h"
+#include "core/ports/target.h"
 
 /* A batch is sent within so long of its intent, give or take the second of freshness. */
 enum { SENDING_SECONDS = 10, SLACK_SECONDS = 2 };

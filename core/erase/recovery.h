@@ -5,8 +5,8 @@
  * that has some of its subjects, since both could claim the same rows. */
 #pragma once
 
-#include "core/erase/intent.h"
-#include "core/store.h"
+#include "core/evidence/intent.h"
+#include "core/ports/store.h"
 
 /* Each lease looks after its own intents: the requests' or, with the job's, all others. */
 enum custody { CUSTODY_JOB, CUSTODY_REQUESTS };

@@ -1,7 +1,7 @@
 /* What a hold says: its reason, and what would lift it. */
 #pragma once
 
-#include "core/store.h"
+#include "core/ports/store.h"
 
 enum harm {
     HARM_RETAINED,  /* a retained row would be lost */

@@ -1,12 +1,12 @@
 /* A request with --living may erase the account's own row, and so free its key for a newcomer. If
  * that attempt does not end the request, the next must know whether the key is still the same
  * person's. The truth cannot tell; a keyed hash of the account's row can. */
-#include "core/request/party.h"
+#include "core/request/task.h"
 
-#include "core/access.h"
-#include "core/base/bits.h"
-#include "core/base/text.h"
+#include "base/bits.h"
+#include "base/text.h"
 #include "core/erase/plan.h"
+#include "core/ports/store_calls.h"
 #include "core/request/filing.h"
 
 #include <string.h>

@@ -1,9 +1,9 @@
 #include "core/request/attempt.h"
 
-#include "core/absence.h"
+#include "core/absence/absence.h"
 #include "core/erase/recovery.h"
 #include "core/request/filing.h"
-#include "core/request/party.h"
+#include "core/request/task.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* One attempt at some running requests, under the requests' lease. */
 #pragma once
 
+#include "core/evidence/job_state.h"
 #include "core/request/waiting.h"
-#include "core/run/recall.h"
 
 /* From best to worst. */
 enum progress { PROGRESS_DONE, PROGRESS_PENDING, PROGRESS_RETRY, PROGRESS_FAILED, PROGRESS_REVIEW };

@@ -1,8 +1,8 @@
 #include "core/request/filing.h"
 
-#include "core/base/clock.h"
-#include "core/base/text.h"
-#include "core/evidence.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "core/evidence/evidence.h"
 
 #include <string.h>
 

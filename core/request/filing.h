@@ -2,7 +2,7 @@
  * overwrite a newer state. */
 #pragma once
 
-#include "core/request.h"
+#include "core/request/request.h"
 
 /* The subjects' requests in their order; one that has none gets a blank of version 0. */
 bool filing_read(struct session *session, const struct subject *subjects, size_t count,

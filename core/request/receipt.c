@@ -1,9 +1,9 @@
 #include "core/request/attempt.h"
 
-#include "core/access.h"
-#include "core/base/clock.h"
-#include "core/base/text.h"
-#include "core/target.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "core/ports/store_calls.h"
+#include "core/ports/target.h"
 
 bool receipt_concerns(const struct errand *errand, const struct target *target)
 {

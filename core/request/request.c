@@ -1,10 +1,10 @@
 /* The ways into and out of a request. One lease lets one process at a time work on a job's
  * requests, beside any sweep. */
-#include "core/request.h"
+#include "core/request/request.h"
 
-#include "core/base/clock.h"
-#include "core/evidence.h"
-#include "core/lease.h"
+#include "base/clock.h"
+#include "core/evidence/evidence.h"
+#include "core/evidence/lease.h"
 #include "core/request/attempt.h"
 #include "core/request/filing.h"
 #include "core/request/waiting.h"

@@ -1,7 +1,7 @@
 #include "core/request/spelling.h"
 
-#include "core/access.h"
-#include "core/target.h"
+#include "core/ports/store_calls.h"
+#include "core/ports/target.h"
 
 struct search {
     struct batch batch;

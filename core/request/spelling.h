@@ -2,8 +2,8 @@
  * others, such as padded ones, is walked. */
 #pragma once
 
-#include "core/run/recall.h"
-#include "core/store.h"
+#include "core/evidence/job_state.h"
+#include "core/ports/store.h"
 
 /* Gives the habits by target, in `arena`, with the unusual spellings of these distinct subjects. */
 bool spelling_search(const struct recall *recall, struct store *store,

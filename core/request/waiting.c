@@ -1,7 +1,7 @@
 #include "core/request/waiting.h"
 
-#include "core/absence.h"
-#include "core/base/clock.h"
+#include "base/clock.h"
+#include "core/absence/absence.h"
 #include "core/request/filing.h"
 
 #include <string.h>

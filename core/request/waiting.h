@@ -3,7 +3,7 @@
  * are members of its receipt. */
 #pragma once
 
-#include "core/request.h"
+#include "core/request/request.h"
 
 struct waiting_notes {
     bool seen_absent;

@@ -1,9 +1,9 @@
 #include "core/run/approval.h"
 
-#include "core/base/text.h"
-#include "core/run/marks.h"
+#include "base/text.h"
+#include "core/ports/target.h"
 #include "core/run/result.h"
-#include "core/target.h"
+#include "core/run/subject_sets.h"
 
 static bool keep_record(void *context, const struct entry *entry, const cJSON *body,
                         struct error *err)

@@ -1,9 +1,9 @@
 #include "core/run/steps.h"
 
-#include "core/access.h"
-#include "core/claim.h"
-#include "core/lease.h"
-#include "core/request.h"
+#include "core/evidence/claim.h"
+#include "core/evidence/lease.h"
+#include "core/ports/store_calls.h"
+#include "core/request/request.h"
 #include "core/run/approval.h"
 
 static bool is_sweep(const struct run *run)

@@ -1,4 +1,4 @@
-#include "core/run/census.h"
+#include "core/run/key_queue.h"
 
 #include "core/run/grace.h"
 

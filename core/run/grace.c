@@ -1,8 +1,8 @@
 #include "core/run/grace.h"
 
-#include "core/absence.h"
-#include "core/access.h"
-#include "core/run/marks.h"
+#include "core/absence/absence.h"
+#include "core/ports/store_calls.h"
+#include "core/run/subject_sets.h"
 
 static struct marking absences(struct run *run, const struct kind_run *kind, struct arena *arena)
 {

@@ -1,10 +1,10 @@
 #include "core/run/steps.h"
 
+#include "core/ports/target.h"
 #include "core/run/approval.h"
 #include "core/run/grace.h"
-#include "core/run/marks.h"
 #include "core/run/result.h"
-#include "core/target.h"
+#include "core/run/subject_sets.h"
 
 static enum run_state state_of(const struct run *run)
 {

@@ -1,6 +1,6 @@
 #include "core/run/result.h"
 
-#include "core/target.h"
+#include "core/ports/target.h"
 
 const char *const target_state_names[] = {"failed",  "blocked",  "skipped",
                                           "planned", "verified", NULL};

@@ -1,6 +1,6 @@
 #include "core/run/run.h"
 
-#include "core/claim.h"
+#include "core/evidence/claim.h"
 
 const char *const run_state_names[] = {"failed",  "partial", "blocked",  "busy",
                                        "skipped", "planned", "verified", NULL};

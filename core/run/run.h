@@ -1,11 +1,11 @@
 /* One sweep or replay: what it was asked, what it has found, and what became of it. */
 #pragma once
 
-#include "core/base/bits.h"
-#include "core/base/clock.h"
-#include "core/evidence.h"
-#include "core/run/recall.h"
-#include "core/store.h"
+#include "base/bits.h"
+#include "base/clock.h"
+#include "core/evidence/evidence.h"
+#include "core/evidence/job_state.h"
+#include "core/ports/store.h"
 
 enum run_state {
     RUN_FAILED,

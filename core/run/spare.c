@@ -1,9 +1,9 @@
 #include "core/run/spare.h"
 
-#include "core/absence.h"
-#include "core/base/text.h"
+#include "base/text.h"
+#include "core/absence/absence.h"
 #include "core/erase/parent_ids.h"
-#include "core/request.h"
+#include "core/request/request.h"
 #include "core/run/grace.h"
 #include "core/run/steps.h"
 

@@ -1,15 +1,15 @@
 #include "core/run/steps.h"
 
-#include "core/access.h"
-#include "core/base/log.h"
-#include "core/base/stop.h"
-#include "core/base/text.h"
-#include "core/base/thread.h"
-#include "core/coverage.h"
+#include "base/log.h"
+#include "base/stop.h"
+#include "base/text.h"
+#include "base/thread.h"
+#include "core/discover/coverage.h"
 #include "core/erase/recovery.h"
-#include "core/lease.h"
-#include "core/request.h"
-#include "core/run/census.h"
+#include "core/evidence/lease.h"
+#include "core/ports/store_calls.h"
+#include "core/request/request.h"
+#include "core/run/key_queue.h"
 
 #include <stdatomic.h>
 

@@ -18,7 +18,7 @@ CREATE TABLE leases (
     expires BIGINT NOT NULL
 );
 
--- core/evidence.h describes the kinds and bodies.
+-- core/evidence/evidence.h describes the kinds and bodies.
 CREATE TABLE evidence (
     seq BIGINT NOT NULL PRIMARY KEY,
     at BIGINT NOT NULL,

@@ -1,5 +1,5 @@
 /* A duration is never negative, and reads the same in milliseconds. */
-#include "core/base/clock.h"
+#include "base/clock.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,7 +1,7 @@
 /* What the libFuzzer targets share. Each holds a property besides not crashing. */
 #pragma once
 
-#include "core/base/arena.h"
+#include "base/arena.h"
 
 #include <stdint.h>
 #include <stdio.h>

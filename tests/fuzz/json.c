@@ -1,6 +1,6 @@
 /* Accepted JSON is UTF-8 and keeps each number's own digits; an error gives its line. */
-#include "core/base/json.h"
-#include "core/base/text.h"
+#include "base/json.h"
+#include "base/text.h"
 #include "tests/fuzz/fuzz.h"
 
 static void require_sound(const cJSON *item)

@@ -1,5 +1,5 @@
 /* Every spelling of a key reads as that key, and a usual one is written back byte for byte. */
-#include "core/key.h"
+#include "core/ports/key.h"
 #include "tests/fuzz/fuzz.h"
 
 static bool same_value(struct value a, struct value b)

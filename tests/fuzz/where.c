@@ -1,5 +1,5 @@
 /* A `where` that the catalog accepts cannot make SQLite select a row of another key. */
-#include "core/base/buffer.h"
+#include "base/buffer.h"
 #include "core/catalog/parts.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-SOURCES = ["Makefile", "sweep.c", "sweep.h", "adapters", "cli", "core", "scripts", "sql"]
+SOURCES = ["Makefile", "sweep.c", "sweep.h", "adapters", "base", "cli", "core", "scripts", "sql"]
 TESTS_FAILED = 1
 
 

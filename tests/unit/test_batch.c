@@ -1,4 +1,4 @@
-#include "core/batch.h"
+#include "core/ports/batch.h"
 #include "tests/unit/unit.h"
 
 static const struct subject_kind user = {.name = "user", .number = 0, .key_type = KEY_INTEGER};

@@ -1,4 +1,4 @@
-#include "core/base/text.h"
+#include "base/text.h"
 #include "core/catalog/parts.h"
 #include "tests/unit/unit.h"
 

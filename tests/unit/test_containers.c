@@ -1,5 +1,5 @@
-#include "core/base/bits.h"
-#include "core/base/set.h"
+#include "base/bits.h"
+#include "base/set.h"
 #include "tests/unit/unit.h"
 
 #include <stdalign.h>

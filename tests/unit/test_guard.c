@@ -1,4 +1,4 @@
-#include "core/guard.h"
+#include "core/run/guard.h"
 #include "tests/unit/unit.h"
 
 static const struct guard_limits limits = {.max_subjects = 1000, .max_share = 0.1, .max_surge = 10};

@@ -1,8 +1,8 @@
 #include "tests/unit/unit.h"
 
-#include "core/base/memory.h"
-#include "core/history/calendar.h"
-#include "core/history/trend.h"
+#include "base/memory.h"
+#include "core/report/calendar.h"
+#include "core/report/trend.h"
 
 TEST(every_day_reads_back_and_lies_in_its_quarter)
 {

@@ -1,4 +1,4 @@
-#include "core/base/json.h"
+#include "base/json.h"
 #include "tests/unit/unit.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "core/key.h"
+#include "core/ports/key.h"
 #include "tests/unit/unit.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
-#include "core/base/clock.h"
-#include "core/base/hash.h"
-#include "core/base/retry.h"
-#include "core/base/text.h"
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/retry.h"
+#include "base/text.h"
 #include "tests/unit/unit.h"
 
 #include <string.h>

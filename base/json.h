@@ -1,0 +1,52 @@
+/* JSON through cJSON, with its leniencies closed and its numbers made exact. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+#include <cJSON.h>
+
+/* Parses text that has a NUL at text[size]. Refuses bad UTF-8, \u0000, raw control characters and
+ * trailing text; the error gives line and column, never the text. Each number keeps its digits in
+ * `valuestring`. The caller frees the result with cJSON_Delete. */
+bool json_parse(const char *text, size_t size, cJSON **root, struct error *err);
+
+/* The same, but the result lives in the arena and must not be changed or given to cJSON_Delete. */
+bool json_parse_in(struct arena *arena, const char *text, size_t size, cJSON **root,
+                   struct error *err);
+
+/* Faster, for text that this program wrote: nothing more is refused than cJSON does, and
+ * numbers are exact only up to 2^53. The result lives in the arena; NULL if it is no JSON. */
+const cJSON *json_skim(const char *text, struct arena *arena);
+
+/* The first name that an object holds twice, or NULL. */
+const char *json_repeated_name(const cJSON *object);
+
+/* Members by exact name. A missing one, or one of another type, reads as NULL, 0 or false. */
+cJSON *json_member(const cJSON *object, const char *name);
+const char *json_string(const cJSON *object, const char *name);
+int64_t json_integer(const cJSON *object, const char *name);
+bool json_flag(const cJSON *object, const char *name);
+
+/* Integers are written digit for digit; a NULL string is written as null. */
+void json_add_integer(cJSON *object, const char *name, int64_t number);
+void json_add_string(cJSON *object, const char *name, const char *text);
+void json_push_string(cJSON *array, const char *text);
+cJSON *json_push_object(cJSON *array);
+
+/* As a timestamp, or null for 0. */
+void json_add_instant(cJSON *object, const char *name, int64_t instant);
+
+/* A copy of parsed JSON whose numbers are written with the digits that they came with. */
+cJSON *json_exact_copy(const cJSON *parsed);
+
+/* Appends the value on one line. */
+void json_write(struct buffer *out, const cJSON *value);
+void json_write_string(struct buffer *out, const char *text);
+char *json_text(struct arena *arena, const cJSON *value);
+
+/* Prints the value as one line of stdout, and frees it. */
+void json_print(cJSON *value);
+
+/* Makes cJSON end the process when memory runs out, like every other allocation. */
+void json_init(void);

@@ -1,0 +1,296 @@
+/* `init` makes the smallest catalog that names the truth and the databases, learns from the truth
+ * what it was not told, and leaves the targets to discovery. */
+#include "adapters/drivers.h"
+#include "base/text.h"
+#include "cli/draft.h"
+#include "cli/init/address.h"
+#include "core/discover/names.h"
+#include "core/ports/store_calls.h"
+#include "core/ports/truth.h"
+
+#include <string.h>
+
+struct outline {
+    struct invocation *call;
+    struct address truth;
+    struct address *stores;
+    size_t store_count;
+    const char *schema;
+    const char *table;
+    const char *column;
+    const char *key;
+};
+
+static bool is_gateway(const struct address *address)
+{
+    return text_equal(address->type, "postgrest");
+}
+
+static cJSON *connection_of(const struct address *address, bool printable)
+{
+    return cJSON_Duplicate(printable ? address->printable : address->usable, true);
+}
+
+static void add_subject(const struct outline *outline, cJSON *catalog, bool printable)
+{
+    struct invocation *call = outline->call;
+    const char *table = outline->table ? outline->table : "users";
+    const char *name = option_given(call, "subject") ? option_value(call, "subject")
+                                                     : name_subject_of(table, &call->arena);
+    cJSON *subject = cJSON_AddObjectToObject(cJSON_AddObjectToObject(catalog, "subjects"), name);
+    cJSON *truth = connection_of(&outline->truth, printable);
+
+    json_add_string(subject, "key", outline->key ? outline->key : "text");
+    cJSON_AddItemToObject(subject, "truth", truth);
+    if (outline->schema)
+        json_add_string(truth, "schema", outline->schema);
+    json_add_string(truth, "table", table);
+    json_add_string(truth, "column", outline->column ? outline->column : "id");
+    if (option_given(call, "where"))
+        json_add_string(truth, is_gateway(&outline->truth) ? "filter" : "where",
+                        option_value(call, "where"));
+}
+
+/* What is not known yet gets a stand-in, so that the catalog can be read and its systems opened. */
+static cJSON *make_catalog(const struct outline *outline, const struct address *stores,
+                           size_t count, bool printable)
+{
+    cJSON *catalog = cJSON_CreateObject();
+
+    json_add_integer(catalog, "version", 1);
+    cJSON *ledger = cJSON_AddObjectToObject(catalog, "ledger");
+    json_add_string(ledger, "type", "sqlite");
+    json_add_string(ledger, "path",
+                    option_given(outline->call, "ledger") ? option_value(outline->call, "ledger")
+                                                          : "ledger.db");
+    add_subject(outline, catalog, printable);
+
+    cJSON *map = cJSON_AddObjectToObject(catalog, "stores");
+    for (size_t i = 0; i < count; i++) {
+        cJSON *store = connection_of(&stores[i], printable);
+
+        cJSON_AddArrayToObject(store, "targets");
+        cJSON_AddItemToObject(map, stores[i].name, store);
+    }
+    return catalog;
+}
+
+static bool load(const struct outline *outline, const struct address *stores, size_t count,
+                 struct catalog *catalog, struct error *err)
+{
+    cJSON *json = make_catalog(outline, stores, count, false);
+    const char *text = json_text(&outline->call->arena, json);
+
+    cJSON_Delete(json);
+    return catalog_parse(catalog, text, strlen(text), "/", drivers, err)
+           && catalog_try_secrets(catalog, err);
+}
+
+static const struct table *guess_table(const struct schema *schema, struct arena *arena)
+{
+    static const char *const likely[] = {"user",     "profile", "account",
+                                         "customer", "member",  "person"};
+
+    for (size_t i = 0; i < LENGTH(likely); i++)
+        for (size_t j = 0; j < schema->table_count; j++)
+            if (schema->tables[j].visible
+                && text_equal(name_subject_of(schema->tables[j].name, arena), likely[i]))
+                return &schema->tables[j];
+    return NULL;
+}
+
+static void warn_of_soft_deletes(struct invocation *call, const struct table *table)
+{
+    for (size_t i = 0; i < table->column_count && !option_given(call, "where"); i++)
+        if (strstr(name_words(table->columns[i].name, &call->arena), "deleted"))
+            log_warning(
+                "every row of \"%s\" counts as alive, whatever its \"%s\"; --where changes that",
+                table->name, table->columns[i].name);
+}
+
+static bool choose_table(struct outline *outline, const struct schema *schema, struct error *err)
+{
+    struct arena *arena = &outline->call->arena;
+    const struct table *table = outline->table
+                                    ? schema_table(schema, outline->schema, outline->table)
+                                    : guess_table(schema, arena);
+    const struct column *key = NULL;
+    size_t key_count = 0;
+
+    if (!table) {
+        error_format(err, ERROR_USAGE, "the truth has no table \"%s\"",
+                     outline->table ? outline->table : "users");
+        return error_hint(err, "Name the table of living accounts with --table.");
+    }
+    for (size_t i = 0; i < table->column_count; i++) {
+        if (table->columns[i].primary) {
+            key = &table->columns[i];
+            key_count++;
+        }
+    }
+    warn_of_soft_deletes(outline->call, table);
+    outline->table = arena_string(arena, table->name);
+    if (!outline->column && key_count == 1)
+        outline->column = arena_string(arena, key->name);
+    return true;
+}
+
+static bool find_table(struct outline *outline, struct error *err)
+{
+    struct catalog catalog = {0};
+    struct store *store = NULL;
+    const struct schema *schema = NULL;
+
+    if (is_gateway(&outline->truth)) {
+        outline->table = outline->table ? outline->table : "live_profiles";
+        return true;
+    }
+
+    const bool found = load(outline, &outline->truth, 1, &catalog, err)
+                       && store_connect(&catalog.stores[0], ACCESS_READ, &store, err)
+                       && store_describe(store, &schema, err) && choose_table(outline, schema, err);
+    store_close(store);
+    catalog_free(&catalog);
+    return found;
+}
+
+static bool all_are_keys(enum key_type type, struct values living)
+{
+    size_t valid = 0;
+
+    for (size_t i = 0; i < living.count; i++) {
+        enum key_form form = FORM_TEXT;
+        struct key key;
+        const enum key_verdict verdict = key_parse(type, living.items[i], &key, &form);
+
+        /* "007" and "7" would be one integer, but may be two people. */
+        if (verdict == KEY_MALFORMED
+            || (verdict == KEY_VALID && type == KEY_INTEGER && form == FORM_UNUSUAL))
+            return false;
+        valid += verdict == KEY_VALID;
+    }
+    return valid > 0;
+}
+
+static bool try_key_type(struct outline *outline, enum key_type type, struct error *err)
+{
+    struct catalog catalog = {0};
+    struct truth *truth = NULL;
+    struct values living = {0};
+
+    outline->key = key_type_names[type];
+    bool fits = load(outline, outline->stores, outline->store_count, &catalog, err)
+                && ((catalog.kinds[0].driver->open_truth(&catalog.kinds[0], &truth, err)
+                     && truth->operations->sample(truth, &catalog.arena, &living, err))
+                    || error_context(err, "could not read the truth"));
+
+    if (fits && !all_are_keys(type, living)) {
+        error_format(err, ERROR_USAGE, "could not tell the type of the keys in \"%s\": %s",
+                     outline->table, living.count ? "they are mixed" : "it shows no row");
+        fits =
+            error_hint(err, "Check --table, --column and the right to read them, or give --key.");
+    }
+    if (truth)
+        truth->operations->close(truth);
+    catalog_free(&catalog);
+    return fits;
+}
+
+static bool find_key_type(struct outline *outline, struct error *err)
+{
+    static const enum key_type narrowest_first[] = {KEY_UUID, KEY_INTEGER, KEY_TEXT};
+
+    if (outline->key)
+        return true;
+    for (size_t i = 0; i < LENGTH(narrowest_first); i++) {
+        if (try_key_type(outline, narrowest_first[i], err))
+            return true;
+        /* A passing fault must not choose the next type. */
+        if (err->kind != ERROR_USAGE && err->kind != ERROR_PERMANENT)
+            break;
+    }
+    return false;
+}
+
+static bool read_addresses(struct outline *outline, struct error *err)
+{
+    struct invocation *call = outline->call;
+
+    outline->stores = ARENA_NEW(&call->arena, struct address, call->operand_count);
+    for (size_t i = 0; i < call->operand_count; i++) {
+        struct address *store = &outline->stores[outline->store_count++];
+
+        if (!address_read(call, call->operands[i], store, err))
+            return false;
+        if (is_gateway(store))
+            return error_set(err, ERROR_USAGE, "PostgREST can only be the truth: use --truth");
+        for (size_t j = 0; j < i; j++) {
+            if (text_equal(outline->stores[j].name, store->name)) {
+                error_format(err, ERROR_USAGE, "two databases would be named \"%s\"", store->name);
+                return error_hint(err, "Write each as NAME=DATABASE.");
+            }
+        }
+    }
+    if (option_given(call, "truth"))
+        return address_read(call, option_value(call, "truth"), &outline->truth, err);
+    outline->truth = outline->stores[0];
+    outline->truth.usable = connection_of(&outline->stores[0], false);
+    outline->truth.printable = connection_of(&outline->stores[0], true);
+    return true;
+}
+
+static bool print_catalog(const struct outline *outline, struct error *err)
+{
+    struct catalog catalog = {0};
+    cJSON *draft = make_catalog(outline, outline->stores, outline->store_count, true);
+    const bool printed = load(outline, outline->stores, outline->store_count, &catalog, err)
+                         && draft_complete(outline->call, &catalog, draft, err);
+
+    cJSON_Delete(draft);
+    catalog_free(&catalog);
+    return printed;
+}
+
+static bool init(struct invocation *call, enum status *status, struct error *err)
+{
+    struct outline outline = {
+        .call = call,
+        .schema = option_value(call, "schema"),
+        .table = option_value(call, "table"),
+        .column = option_value(call, "column"),
+        .key = option_value(call, "key"),
+    };
+    const bool printed = read_addresses(&outline, err) && find_table(&outline, err)
+                         && find_key_type(&outline, err) && print_catalog(&outline, err);
+
+    *status = STATUS_DONE;
+    address_free(&outline.truth);
+    for (size_t i = 0; i < outline.store_count; i++)
+        address_free(&outline.stores[i]);
+    return printed;
+}
+
+static const struct command_option init_options[] = {
+    {"truth", "ADDRESS", "where the living accounts are; else the first DATABASE", 0, false},
+    {"schema", "NAME", "the schema of their table", 0, false},
+    {"table", "NAME", "their table; else one named like users, or live_profiles", 0, false},
+    {"column", "NAME", "its key; else the primary key, or id", 0, false},
+    {"where", "CONDITION", "which of its rows are alive; else all", 0, false},
+    {"key", "TYPE", "uuid, integer or text; else judged from a sample", 0, false},
+    {"subject", "KIND", "what to call an account; else after the table", 0, false},
+    {"ledger", "PATH", "the ledger's file; else ledger.db beside the catalog", 0, false},
+    {"token-env", "NAME", "the variable that holds the PostgREST token", 0, false},
+    {"d1-url", "URL", "where Cloudflare's API is", 0, false},
+    {0},
+};
+
+const struct command init_command = {
+    .name = "init",
+    .operands = "[NAME=]DATABASE...",
+    .summary = "Print a first catalog for SQLite files, postgres:// URLs or d1:ACCOUNT/ID.",
+    .options = init_options,
+    .least_operands = 1,
+    .most_operands = OPERANDS_ANY,
+    .without_catalog = true,
+    .run = init,
+};

@@ -1,0 +1,145 @@
+/* The webhook: the run's JSON, with a line of `text` that a chat service shows. */
+#include "cli/run/alarms.h"
+
+#include "adapters/http/http.h"
+#include "base/retry.h"
+#include "base/text.h"
+
+#include <string.h>
+
+enum { STORES_NAMED = 8 };
+
+/* Who is affected, from the result's `stores`. */
+struct damage {
+    struct buffer names; /* of the first few, with their owners */
+    cJSON *owners;
+    size_t troubled;
+    size_t failed;
+    size_t stores;
+};
+
+static void add_owner(cJSON *owners, const char *owner)
+{
+    const cJSON *known = owners->child;
+
+    while (known && !text_equal(known->valuestring, owner))
+        known = known->next;
+    if (!known)
+        json_push_string(owners, owner);
+}
+
+static void survey(const cJSON *result, struct damage *damage)
+{
+    const cJSON *store = NULL;
+
+    cJSON_ArrayForEach(store, json_member(result, "stores"))
+    {
+        const char *state = json_string(store, "state");
+        const char *owner = json_string(store, "owner");
+
+        damage->stores++;
+        damage->failed += text_equal(state, "failed");
+        if (!text_equal(state, "failed") && !text_equal(state, "blocked"))
+            continue;
+        if (owner)
+            add_owner(damage->owners, owner);
+        if (damage->troubled++ < STORES_NAMED)
+            buffer_printf(&damage->names, "%s%s %s%s%s%s", damage->names.size ? ", " : "",
+                          json_string(store, "store"), state, owner ? " (" : "", owner ? owner : "",
+                          owner ? ")" : "");
+    }
+    if (damage->troubled > STORES_NAMED)
+        buffer_puts(&damage->names, ", ...");
+}
+
+static const char *scope_of(const struct damage *damage)
+{
+    if (!damage->troubled)
+        return "no_store";
+    return damage->troubled == damage->stores ? "all_stores" : "some_stores";
+}
+
+/* Slack reads <...> as a link or a mention. */
+static const char *escape_markup(const char *text, struct arena *arena)
+{
+    struct buffer escaped = {0};
+
+    for (; *text; text++) {
+        if (*text == '&')
+            buffer_puts(&escaped, "&amp;");
+        else if (*text == '<' || *text == '>')
+            buffer_puts(&escaped, *text == '<' ? "&lt;" : "&gt;");
+        else
+            buffer_putc(&escaped, (char)((unsigned char)*text < ' ' ? ' ' : *text));
+    }
+    return buffer_finish(&escaped, arena);
+}
+
+static const char *headline(struct session *session, const cJSON *result,
+                            const struct damage *damage)
+{
+    const struct notes *notes = &session->notes;
+    struct buffer line = {0};
+
+    buffer_printf(&line, "%s: run %s: %s.", session->catalog->job, session->id,
+                  json_string(result, "state"));
+    if (damage->failed == damage->stores && damage->stores > 1)
+        buffer_printf(&line, " All %zu stores failed, so look for a common cause: %s.",
+                      damage->stores, buffer_text(&damage->names));
+    else if (damage->troubled)
+        buffer_printf(&line, " %zu of %zu store%s: %s.", damage->troubled, damage->stores,
+                      text_plural((long long)damage->stores), buffer_text(&damage->names));
+    if (notes->block_count)
+        buffer_printf(&line, " Blocked: %s. Next: %s", notes->blocks[0].reason,
+                      notes->blocks[0].release);
+    else if (notes->failure_count)
+        buffer_printf(&line, " Error: %s", notes->failures[0].message);
+    return escape_markup(buffer_finish(&line, &session->arena), &session->arena);
+}
+
+static void address_to_people(struct session *session, cJSON *result)
+{
+    struct damage damage = {.owners = cJSON_AddArrayToObject(result, "owners")};
+
+    survey(result, &damage);
+    json_add_string(result, "job", session->catalog->job);
+    json_add_string(result, "scope", scope_of(&damage));
+    json_add_string(result, "text", headline(session, result, &damage));
+    /* Slack takes `blocks` for its own layout, and refuses a message with any other. */
+    cJSON_AddItemToObject(result, "blocked_by", cJSON_DetachItemFromObject(result, "blocks"));
+    buffer_free(&damage.names);
+}
+
+static bool post(const struct settings *settings, const char *body, struct error *err)
+{
+    static const char *const headers[] = {"Content-Type: application/json", NULL};
+    const struct http_request request = {
+        .headers = headers, .body = body, .body_size = strlen(body)};
+    struct retry retry = {.left = settings_integer(settings, "retries")};
+    struct http *http = NULL;
+    struct http_reply reply;
+    bool sent = false;
+
+    if (!http_open(settings, &http, err))
+        return false;
+    do
+        sent = http_send(http, &request, &reply, err)
+               && (reply.status / 100 == 2 || http_status_error(http, NULL, err));
+    while (!sent && retry_wait(&retry, err));
+    http_close(http);
+    return sent;
+}
+
+void alarms_notify(struct session *session, cJSON *result)
+{
+    const struct settings notify =
+        settings_child(&session->catalog->settings, "notify", &session->arena);
+    struct error err = {0};
+
+    if (notify.json) {
+        address_to_people(session, result);
+        if (!post(&notify, json_text(&session->arena, result), &err))
+            notes_warn(&session->notes, "could not send the notification: %s", err.message);
+    }
+    cJSON_Delete(result);
+}

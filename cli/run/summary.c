@@ -1,0 +1,263 @@
+#include "cli/run/summary.h"
+
+#include "base/text.h"
+#include "cli/table.h"
+#include "core/run/result.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+
+enum status summary_status(const struct run *run)
+{
+    static const enum status statuses[] = {
+        [RUN_FAILED] = STATUS_FAILED, [RUN_PARTIAL] = STATUS_FAILED, [RUN_BLOCKED] = STATUS_BLOCKED,
+        [RUN_BUSY] = STATUS_BUSY,     [RUN_SKIPPED] = STATUS_DONE,   [RUN_PLANNED] = STATUS_DONE,
+        [RUN_VERIFIED] = STATUS_DONE};
+
+    return statuses[run->state];
+}
+
+static void describe_store(const struct run *run, const struct store_run *store, cJSON *item)
+{
+    json_add_string(item, "store", store->config->name);
+    json_add_string(item, "state", target_state_names[result_store_state(run, store->config)]);
+    json_add_string(item, "owner", store->config->owner);
+    if (store->store && store->store->billed)
+        json_add_integer(item, "rows_read", store->store->rows_read);
+    else
+        cJSON_AddNullToObject(item, "rows_read");
+    json_add_string(item, "restorable_until",
+                    store->restorable_until ? clock_timestamp(store->restorable_until).text : NULL);
+}
+
+static int64_t erased_rows(const struct run *run)
+{
+    return run->options.dry ? 0 : result_rows(run, NOTES_FOR_EVIDENCE);
+}
+
+cJSON *summary_json(const struct run *run)
+{
+    const struct session *session = run->session;
+    cJSON *result = cJSON_CreateObject();
+
+    json_add_string(result, "run", session->id);
+    json_add_string(result, "state", run_state_names[run->state]);
+    cJSON_AddBoolToObject(result, "dry_run", run->options.dry);
+    json_add_string(result, "day", run->day.text);
+    result_to_json(run, NOTES_FOR_RESULT, result);
+    json_add_integer(result, "erased_rows", erased_rows(run));
+    json_add_integer(result, "returned_rows", run->returned_rows);
+    cJSON *spared = cJSON_AddObjectToObject(result, "spared");
+    for (enum spare_reason reason = 0; reason < SPARE_REASONS; reason++)
+        json_add_integer(spared, spare_reason_names[reason], run->spared[reason]);
+    cJSON *stores = cJSON_AddArrayToObject(result, "stores");
+    for (size_t s = 0; s < session->catalog->store_count; s++)
+        describe_store(run, &run->stores[s], json_push_object(stores));
+    cJSON_AddItemToObject(result, "requests", cJSON_Duplicate(run->requests, true));
+    json_add_string(result, "head", session->head_seq ? session->head.text : NULL);
+    return result;
+}
+
+/* A key with a line break or an escape in it is written as a JSON string. */
+static void key_for_terminal(struct buffer *line, const char *key)
+{
+    for (const char *at = key; *at; at++) {
+        if (iscntrl((unsigned char)*at)) {
+            json_write_string(line, key);
+            return;
+        }
+    }
+    buffer_puts(line, key);
+}
+
+enum listing { LISTING_ORPHANS, LISTING_REVIVED };
+
+/* Key by key, because a million of them as one JSON value would not fit the memory limit. */
+static void print_keys(const struct run *run, enum listing listing, bool json)
+{
+    struct buffer line = {0};
+    const char *separator = "";
+
+    for (size_t k = 0; k < run->session->catalog->kind_count; k++) {
+        const struct kind_run *kind = &run->kinds[k];
+
+        for (size_t i = 0; i < kind->keys.count; i++) {
+            if (listing == LISTING_ORPHANS ? !run_is_orphan(kind, i) : !bits_has(&kind->revived, i))
+                continue;
+            const struct subject subject = run_subject(kind, i);
+            struct key_text key;
+            key_to_text(&subject.key, &key);
+            buffer_truncate(&line, 0);
+            if (json) {
+                buffer_printf(&line, "%s{\"subject\":", separator);
+                json_write_string(&line, kind->kind->name);
+                buffer_puts(&line, ",\"key\":");
+                json_write_string(&line, key.text);
+                buffer_putc(&line, '}');
+            } else {
+                buffer_printf(&line, "%s%s\t", listing == LISTING_REVIVED ? "alive\t" : "",
+                              kind->kind->name);
+                key_for_terminal(&line, key.text);
+                buffer_putc(&line, '\n');
+            }
+            fputs(buffer_text(&line), stdout);
+            separator = ",";
+        }
+    }
+    buffer_free(&line);
+}
+
+static void print_json(const struct run *run, bool show_keys)
+{
+    cJSON *result = summary_json(run);
+    struct buffer text = {0};
+
+    json_write(&text, result);
+    buffer_truncate(&text, text.size - strlen("}"));
+    fputs(buffer_text(&text), stdout);
+    if (show_keys) {
+        fputs(",\"orphans\":[", stdout);
+        print_keys(run, LISTING_ORPHANS, true);
+        putchar(']');
+    }
+    if (run->options.origin == ORIGIN_REPLAY) {
+        fputs(",\"alive\":[", stdout);
+        print_keys(run, LISTING_REVIVED, true);
+        putchar(']');
+    }
+    puts("}");
+    buffer_free(&text);
+    cJSON_Delete(result);
+}
+
+/* Adds up the rows of each action. */
+static void print_targets(const struct run *run, int64_t *rows)
+{
+    static const char *const titles[] = {"STORE", "TARGET",  "COLUMN", "ACTION",
+                                         "KEYS",  "ORPHANS", "ROWS",   "STATE"};
+    const struct catalog *catalog = run->session->catalog;
+    struct text_table table = {.alignment = "llllrrrl"};
+
+    table_cells(&table, titles, LENGTH(titles));
+    for (size_t s = 0; s < catalog->store_count; s++) {
+        for (size_t i = 0; i < catalog->stores[s].target_count; i++) {
+            const struct target *target = &catalog->stores[s].targets[i];
+            const char *const names[] = {target->store->name, target->name, target->column,
+                                         action_names[target->action]};
+            const int64_t count = result_target_rows(run, target, NOTES_FOR_RESULT);
+
+            table_cells(&table, names, LENGTH(names));
+            if (target_has_keys(target)) {
+                table_number(&table, run->stores[s].targets[i].keys);
+                table_number(&table, result_orphan_keys(run, target));
+            } else {
+                table_cells(&table, (const char *const[]){"-", "-"}, 2);
+            }
+            table_number(&table, count);
+            table_cell(&table, "%s", target_state_names[result_target_state(run, target)]);
+            rows[target->action] += count;
+        }
+    }
+    table_print(&table);
+    putchar('\n');
+}
+
+static void print_counts(const char *title, const char *const *names, const int64_t *counts,
+                         size_t count)
+{
+    struct buffer line = {0};
+
+    for (size_t i = 0; i < count; i++)
+        if (counts[i])
+            buffer_printf(&line, "%s%s %s", line.size ? ", " : "", number_text(counts[i]).text,
+                          names[i]);
+    if (line.size)
+        printf("%s: %s.\n", title, buffer_text(&line));
+    buffer_free(&line);
+}
+
+static void print_details(const struct run *run, const int64_t *rows)
+{
+    static const char *const spared[] = {"under \"keep\"", "within their grace",
+                                         "with a request not yet due", "alive when asked again",
+                                         "of whom the truth cannot tell"};
+
+    if (rows[ACTION_UNLINK] || rows[ACTION_ANONYMIZE] || rows[ACTION_RETAIN])
+        print_counts("Rows by action", action_names, rows, ACTION_RETAIN + 1);
+    print_counts("Subjects spared", spared, run->spared, SPARE_REASONS);
+    if (run->returned_rows && run->options.origin == ORIGIN_SWEEP)
+        printf("Rows that had come back for subjects already erased: %s. Something still writes "
+               "them.\n",
+               number_text(run->returned_rows).text);
+    for (size_t s = 0; s < run->session->catalog->store_count; s++) {
+        const struct store_run *store = &run->stores[s];
+
+        if (store->store && store->store->billed)
+            printf("Rows read in \"%s\", which bills them: %s.\n", store->config->name,
+                   number_text(store->store->rows_read).text);
+        if (store->restorable_until)
+            printf("Backups of \"%s\" can restore the erased rows until %s.\n", store->config->name,
+                   clock_timestamp(store->restorable_until).text);
+    }
+}
+
+static void print_verdict(const struct run *run)
+{
+    const int64_t orphans = result_orphan_subjects(run);
+    const int64_t rows = result_rows(run, NOTES_FOR_RESULT);
+    const int64_t erased = erased_rows(run);
+
+    printf("%s %s: %s", run->options.origin == ORIGIN_REPLAY ? "Replay" : "Run", run->session->id,
+           run_state_names[run->state]);
+    if (run->state == RUN_SKIPPED) {
+        printf(". The sweep of %s is already done.\n", run->day.text);
+    } else if (run->state == RUN_BUSY) {
+        puts(". Another run is at work.");
+    } else if (run->options.dry) {
+        printf(". Dry run: %s orphan subject%s, %s row%s would be erased.\n",
+               number_text(orphans).text, text_plural(orphans), number_text(rows).text,
+               text_plural(rows));
+    } else {
+        printf(". %s orphan subject%s, %s row%s erased", number_text(orphans).text,
+               text_plural(orphans), number_text(erased).text, text_plural(erased));
+        if (rows > erased)
+            printf(", %s held", number_text(rows - erased).text);
+        puts(".");
+    }
+}
+
+static void print_text(const struct run *run)
+{
+    const struct session *session = run->session;
+    const int requests = cJSON_GetArraySize(run->requests);
+    int64_t rows[ACTION_RETAIN + 1] = {0};
+
+    if (run->begun || run->options.dry)
+        print_targets(run, rows);
+    print_verdict(run);
+    print_details(run, rows);
+    if (requests)
+        printf("Erasure requests taken up: %d.\n", requests);
+    if (session->head_seq)
+        printf("Evidence head: %s\n", session->head.text);
+    for (size_t i = 0; i < session->notes.block_count; i++) {
+        const struct block *block = &session->notes.blocks[i];
+
+        printf("\nBlocked (%s): %s\n  %s\n", block->guard, block->reason, block->release);
+    }
+}
+
+void summary_print(const struct invocation *call, const struct run *run, bool show_keys)
+{
+    if (call->json) {
+        print_json(run, show_keys);
+        return;
+    }
+    if (call->level != LOG_QUIET || summary_status(run) != STATUS_DONE || run->returned_rows)
+        print_text(run);
+    if (show_keys)
+        print_keys(run, LISTING_ORPHANS, false);
+    if (run->options.origin == ORIGIN_REPLAY)
+        print_keys(run, LISTING_REVIVED, false);
+}

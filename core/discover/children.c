@@ -1,0 +1,146 @@
+/* Finds the columns that hold ids of rows that get deleted, and proposes `via` targets for them. */
+#include "core/discover/survey.h"
+
+#include "core/discover/names.h"
+
+static bool leads_to(struct table_facts *from, const struct table_facts *to, size_t visit)
+{
+    if (from == to)
+        return true;
+    if (from->visit == visit)
+        return false;
+    from->visit = visit;
+    for (size_t i = 0; i < from->followed_count; i++)
+        if (leads_to(from->followed[i], to, visit))
+            return true;
+    return false;
+}
+
+static bool closes_cycle(struct survey *survey, struct table_facts *child,
+                         struct table_facts *parent)
+{
+    return child != parent && leads_to(parent, child, ++survey->visits);
+}
+
+static bool table_has_owner(const struct table_facts *table)
+{
+    for (size_t i = 0; i < table->table->column_count; i++)
+        if (table->columns[i].holds)
+            return true;
+    return false;
+}
+
+/* Whether the row belongs to someone, or to something, apart from this parent. */
+static bool stands_alone(const struct column_facts *child)
+{
+    for (size_t i = 0; i < child->table->table->column_count; i++) {
+        const struct column_facts *other = &child->table->columns[i];
+
+        if (other != child && other->parent && other->column->not_null)
+            return true;
+    }
+    return table_has_owner(child->table);
+}
+
+static bool goes_with_parent(const struct column_facts *facts)
+{
+    if (facts->table->precious || facts->on_delete == REACTION_SET_NULL
+        || facts->on_delete == REACTION_SET_DEFAULT)
+        return false;
+    return facts->on_delete == REACTION_CASCADE || facts->column->not_null || facts->column->primary
+           || !stands_alone(facts);
+}
+
+static struct proposal *propose_via(struct survey *survey, struct column_facts *facts,
+                                    const struct column_facts *parent, enum action action,
+                                    const char *basis)
+{
+    struct table_facts *table = facts->table;
+    const bool others = action == ACTION_DELETE && table->owned;
+    struct proposal *proposal =
+        survey_propose(survey, facts, ADVICE_TARGET, "%s %s.%s, which loses rows%s", basis,
+                       parent->table->table->name, parent->column->name,
+                       others ? "; a subject is held if this reaches the row of another" : "");
+
+    proposal->parent = facts_name(parent);
+    proposal->action = action;
+    /* The engine, or the table's own key, already takes care of these rows. */
+    proposal->gap = !table->owned && facts->on_delete != REACTION_SET_NULL;
+    table->loses_rows |= action == ACTION_DELETE;
+    *ARENA_PUSH(survey->arena, table->followed, table->followed_count) = parent->table;
+    return proposal;
+}
+
+static void propose_child(struct survey *survey, struct column_facts *facts)
+{
+    const char *parent = facts->parent->table->table->name;
+    const char *basis = facts->link == LINK_FOREIGN_KEY ? "foreign key to" : "named after";
+
+    if (facts->link == LINK_END_OF_NAME)
+        survey_propose(survey, facts, ADVICE_DOUBT,
+                       "only the end of its name suggests ids of %s, which loses rows", parent);
+    else if (closes_cycle(survey, facts->table, facts->parent->table))
+        survey_propose(survey, facts, ADVICE_IGNORE,
+                       "points back at %s, whose rows go with this table's", parent)
+            ->gap = false;
+    else if (goes_with_parent(facts))
+        propose_via(survey, facts, facts->parent, ACTION_DELETE, basis);
+    else if (!facts->column->not_null && !facts->column->primary)
+        propose_via(survey, facts, facts->parent, ACTION_UNLINK, basis);
+    else
+        survey_propose(survey, facts, ADVICE_DECIDE,
+                       "%s %s, which loses rows, but this table's rows must stay", basis, parent);
+}
+
+static bool is_open_child(const struct column_facts *facts)
+{
+    /* Without a foreign key nothing refuses the parent's delete, and the rows have an owner. */
+    return !facts->listed && facts->parent && facts->parent->table->loses_rows
+           && facts->link != LINK_PART && (facts->link == LINK_FOREIGN_KEY || !facts->table->owned);
+}
+
+/* Proposes a target for each value of the discriminator that names a table which loses rows. */
+static void propose_polymorphic(struct survey *survey, struct column_facts *facts)
+{
+    for (size_t i = 0; i < facts->types.count; i++) {
+        struct value *type = &facts->types.items[i];
+        struct table_facts *parent =
+            type->type == VALUE_TEXT
+                ? facts_table_named(survey, name_of_type(type->bytes, survey->arena))
+                : NULL;
+
+        if (!parent || !parent->loses_rows || parent->id->holds
+            || closes_cycle(survey, facts->table, parent))
+            continue;
+        propose_via(survey, facts, parent->id, ACTION_DELETE, "its type column names")->where =
+            survey_where(survey, facts, type->bytes);
+        type->type = VALUE_NULL; /* so that the next round passes it by */
+    }
+}
+
+static void propose_round(struct survey *survey, bool only_deletes)
+{
+    for (size_t i = 0; i < survey->schema->table_count; i++) {
+        for (size_t j = 0; j < survey->schema->tables[i].column_count; j++) {
+            struct column_facts *facts = &survey->tables[i].columns[j];
+
+            if (is_open_child(facts) && (!only_deletes || goes_with_parent(facts)))
+                propose_child(survey, facts);
+            else if (facts->types.count && !facts->table->precious
+                     && !table_has_owner(facts->table))
+                propose_polymorphic(survey, facts);
+        }
+    }
+}
+
+void children_propose(struct survey *survey)
+{
+    size_t before = 0;
+
+    /* Deletes come first, so that a cycle is broken at a link that merely points back. */
+    do {
+        before = survey->proposals.count;
+        propose_round(survey, true);
+    } while (survey->proposals.count > before);
+    propose_round(survey, false);
+}

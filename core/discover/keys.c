@@ -1,0 +1,295 @@
+/* Finds the columns that hold keys: by foreign key, by name and by value. */
+#include "core/discover/survey.h"
+
+#include "base/text.h"
+#include "core/discover/names.h"
+
+/* Fewer small integers than this match some user by chance nearly always. */
+enum { FEWEST_TELLING_INTEGERS = 5 };
+
+enum clue { CLUE_NONE, CLUE_PERSON, CLUE_NAME, CLUE_ACCOUNTS, CLUE_FOREIGN_KEY };
+
+struct candidate {
+    const struct subject_kind *kind;
+    enum clue clue;
+    struct sample_counts counts;
+};
+
+static bool can_hold(const struct column *column, const struct subject_kind *kind)
+{
+    switch (column->holds) {
+    case COLUMN_TEXT:
+    case COLUMN_ANY:
+        return true;
+    case COLUMN_UUID:
+        return kind->key_type != KEY_INTEGER;
+    case COLUMN_BLOB:
+        return kind->key_type == KEY_UUID;
+    case COLUMN_INTEGER:
+        return kind->key_type == KEY_INTEGER;
+    case COLUMN_OTHER:
+        break;
+    }
+    return false;
+}
+
+static bool named_as_elsewhere(const struct survey *survey, const struct column_facts *facts,
+                               const struct subject_kind *kind)
+{
+    const struct catalog *catalog = survey->config->catalog;
+
+    for (size_t i = 0; i < catalog->store_count; i++)
+        for (size_t j = 0; j < catalog->stores[i].target_count; j++) {
+            const struct target *target = &catalog->stores[i].targets[j];
+
+            if (target->kind == kind && target_has_keys(target) && !target->where
+                && text_equal(target->column, facts->column->name))
+                return true;
+        }
+    return false;
+}
+
+/* Words such as "author" mean the kind that is a person, or any if no kind's name tells. */
+static bool may_be_person(const struct survey *survey, const struct subject_kind *kind)
+{
+    bool any = false;
+
+    for (size_t i = 0; i < survey->config->catalog->kind_count; i++)
+        any = any || name_is_person(survey->kind_words[i].kind);
+    return !any || name_is_person(survey->kind_words[kind->number].kind);
+}
+
+static enum clue clue_for(const struct survey *survey, const struct column_facts *facts,
+                          const struct subject_kind *kind)
+{
+    const struct column_facts *parent = facts->parent;
+    const bool parent_has_keys = parent && (parent->holds == kind || parent->accounts_of == kind);
+
+    if (facts->link == LINK_FOREIGN_KEY || (facts->link == LINK_PART && parent_has_keys))
+        return !parent_has_keys ? CLUE_NONE : parent->holds ? CLUE_FOREIGN_KEY : CLUE_NAME;
+    if (!can_hold(facts->column, kind))
+        return CLUE_NONE;
+    if (facts->accounts_of == kind)
+        return CLUE_ACCOUNTS;
+    if (!facts->referent)
+        return CLUE_NONE;
+    if (facts_name_kind(survey, facts->referent, kind))
+        return CLUE_NAME;
+    if (facts->link == LINK_NAME)
+        return parent_has_keys ? CLUE_PERSON : CLUE_NONE;
+    return name_ends_with(facts->referent, survey->kind_words[kind->number].kind)
+                   || (name_is_person(facts->referent) && may_be_person(survey, kind))
+                   || named_as_elsewhere(survey, facts, kind)
+               ? CLUE_PERSON
+               : CLUE_NONE;
+}
+
+/* Whether to ask the truth about a column that nothing else points to. */
+static bool worth_asking(const struct column_facts *facts, const struct subject_kind *kind)
+{
+    if (facts->link == LINK_FOREIGN_KEY || !can_hold(facts->column, kind)
+        || name_is_secret(facts->words))
+        return false;
+    return kind->key_type != KEY_INTEGER
+           || (facts->link == LINK_NONE && facts->table->id != facts
+               && (facts->referent || !name_is_quantity(facts->words)));
+}
+
+static bool mostly_living(const struct sample_counts *counts)
+{
+    return counts->living > 0 && 2 * counts->living >= counts->keys + counts->malformed;
+}
+
+static bool is_better(const struct candidate *a, const struct candidate *b)
+{
+    if (a->clue == CLUE_NONE && a->counts.living == 0)
+        return false;
+    if (!b->kind)
+        return true;
+    /* Values outrank a vague name, except for integers, which match by chance. */
+    if (a->clue <= CLUE_PERSON && b->clue <= CLUE_PERSON && !a->counts.living != !b->counts.living
+        && (a->counts.living ? a : b)->kind->key_type != KEY_INTEGER)
+        return a->counts.living > 0;
+    return a->clue != b->clue ? a->clue > b->clue : a->counts.living > b->counts.living;
+}
+
+static const char *tell_counts(const struct survey *survey, const struct candidate *found)
+{
+    const struct sample_counts *counts = &found->counts;
+
+    if (counts->keys + counts->malformed == 0)
+        return "no key in it was seen";
+    return arena_printf(survey->arena, "%zu of %zu sampled values are living keys%s",
+                        counts->living, counts->keys + counts->malformed,
+                        found->kind->key_type == KEY_INTEGER && counts->living
+                            ? " (which proves little for integers)"
+                            : "");
+}
+
+static void propose_target(struct survey *survey, struct column_facts *facts,
+                           const struct candidate *found, const char *basis)
+{
+    struct proposal *proposal = survey->store
+                                    ? survey_propose(survey, facts, ADVICE_TARGET, "%s; %s", basis,
+                                                     tell_counts(survey, found))
+                                    : survey_propose(survey, facts, ADVICE_TARGET, "%s", basis);
+
+    proposal->kind = facts->holds = found->kind;
+    proposal->stand_in = found->counts.ghost;
+    if (found->counts.ghost && !survey->ghost_has_a_row) {
+        survey->ghost = found->counts.ghost;
+        survey->ghost_has_a_row = facts->link == LINK_FOREIGN_KEY;
+    }
+}
+
+static void propose_by_value(struct survey *survey, struct column_facts *facts,
+                             const struct candidate *found)
+{
+    const char *counts = tell_counts(survey, found);
+
+    if (found->kind->key_type == KEY_INTEGER) {
+        if (mostly_living(&found->counts)
+            && (facts->referent || found->counts.living >= FEWEST_TELLING_INTEGERS))
+            survey_propose(survey, facts, ADVICE_DOUBT, "matches \"%s\" by value only: %s",
+                           found->kind->name, counts);
+    } else if (mostly_living(&found->counts)) {
+        propose_target(survey, facts, found, "found by value");
+    } else if (found->kind->key_type == KEY_UUID) {
+        survey_propose(survey, facts, ADVICE_DECIDE,
+                       "holds keys of \"%s\" among other values, which a target without \"where\" "
+                       "would erase: %s",
+                       found->kind->name, counts);
+    }
+}
+
+/* A table of accounts is the truth itself behind a gateway, or else a copy of it. */
+static void propose_accounts(struct survey *survey, struct column_facts *facts,
+                             const struct candidate *found)
+{
+    if (!mostly_living(&found->counts))
+        return;
+    if (!found->kind->driver->open_store || found->kind->key_type == KEY_INTEGER) {
+        survey_propose(survey, facts, ADVICE_DOUBT,
+                       "may be the truth's own table, or a copy of it that should be a target: %s",
+                       tell_counts(survey, found));
+        facts->holds = found->kind;
+    } else {
+        propose_target(survey, facts, found, "a copy of the accounts");
+    }
+}
+
+static void propose_candidate(struct survey *survey, struct column_facts *facts,
+                              const struct candidate *found)
+{
+    const struct sample_counts *counts = &found->counts;
+    const bool tested = counts->keys + counts->malformed > 0;
+
+    if (found->clue == CLUE_FOREIGN_KEY && facts->parent)
+        propose_target(survey, facts, found,
+                       arena_printf(survey->arena, "foreign key to %s.%s",
+                                    facts->parent->table->table->name,
+                                    facts->parent->column->name));
+    else if (found->clue == CLUE_ACCOUNTS)
+        propose_accounts(survey, facts, found);
+    else if (found->clue == CLUE_NONE)
+        propose_by_value(survey, facts, found);
+    else if (tested && (found->clue == CLUE_NAME ? counts->keys : counts->living) == 0)
+        survey_propose(survey, facts, ADVICE_IGNORE, "named like a key of \"%s\", but %s",
+                       found->kind->name, tell_counts(survey, found));
+    else
+        propose_target(
+            survey, facts, found,
+            arena_printf(survey->arena, "named like a key of \"%s\"", found->kind->name));
+}
+
+/* Proposes a target for each value of the discriminator that names a kind. */
+static bool propose_polymorphic(struct survey *survey, struct column_facts *facts,
+                                struct error *err)
+{
+    const struct catalog *catalog = survey->config->catalog;
+
+    if (!survey_sample(survey, facts->table, facts->discriminator, survey->arena, &facts->types,
+                       err))
+        return false;
+
+    const struct values types = facts->types;
+    for (size_t i = 0; i < types.count; i++) {
+        const char *type = types.items[i].type == VALUE_TEXT ? types.items[i].bytes : "";
+
+        for (size_t k = 0; k < catalog->kind_count; k++) {
+            if (!facts_name_kind(survey, name_of_type(type, survey->arena), &catalog->kinds[k]))
+                continue;
+
+            struct proposal *proposal = survey_propose(
+                survey, facts, ADVICE_TARGET, "%s says that these rows hold keys of \"%s\"",
+                facts->discriminator->name, catalog->kinds[k].name);
+            proposal->kind = &catalog->kinds[k];
+            proposal->where = survey_where(survey, facts, type);
+            break;
+        }
+    }
+    return true;
+}
+
+static bool find_candidate(struct survey *survey, const struct column_facts *facts,
+                           struct arena *scratch, struct candidate *best, struct error *err)
+{
+    const struct catalog *catalog = survey->config->catalog;
+    struct values sample = {0};
+    bool sampled = false;
+
+    for (size_t i = 0; i < catalog->kind_count; i++) {
+        struct candidate next = {.kind = &catalog->kinds[i]};
+
+        next.clue = clue_for(survey, facts, next.kind);
+        if (next.clue == CLUE_NONE && !worth_asking(facts, next.kind))
+            continue;
+        if (!sampled && !survey_sample(survey, facts->table, facts->column, scratch, &sample, err))
+            return false;
+        sampled = true;
+        if (!survey_count(survey, next.kind, sample, &next.counts, err))
+            return false;
+        if (is_better(&next, best))
+            *best = next;
+    }
+    return true;
+}
+
+static bool examine(struct survey *survey, struct column_facts *facts, struct error *err)
+{
+    struct arena scratch = {0};
+    struct candidate found = {0};
+    const bool read = (!facts->discriminator || propose_polymorphic(survey, facts, err))
+                      && (facts->listed || find_candidate(survey, facts, &scratch, &found, err));
+
+    arena_free(&scratch);
+    if (!read || !found.kind)
+        return read;
+    /* Beside user_id, a user_type is more likely a rank than the name of a table. */
+    if (!facts->discriminator || found.clue >= CLUE_NAME)
+        propose_candidate(survey, facts, &found);
+    else if (found.clue != CLUE_NONE || found.kind->key_type != KEY_INTEGER)
+        survey_propose(survey, facts, ADVICE_DECIDE,
+                       "may hold keys of \"%s\" in some rows: a target needs a \"where\" on %s",
+                       found.kind->name, facts->discriminator->name);
+    return true;
+}
+
+/* A column is judged after the one that it refers to. */
+static bool examine_in_order(struct survey *survey, struct column_facts *facts, struct error *err)
+{
+    if (facts->listed || facts->examined)
+        return true;
+    facts->examined = true;
+    return (!facts->parent || examine_in_order(survey, facts->parent, err))
+           && examine(survey, facts, err);
+}
+
+bool keys_propose(struct survey *survey, struct error *err)
+{
+    for (size_t i = 0; i < survey->schema->table_count; i++)
+        for (size_t j = 0; j < survey->schema->tables[i].column_count; j++)
+            if (!examine_in_order(survey, &survey->tables[i].columns[j], err))
+                return false;
+    return true;
+}

@@ -1,0 +1,177 @@
+#include "core/discover/survey.h"
+
+#include "base/log.h"
+#include "base/retry.h"
+#include "core/absence/absence.h"
+
+#include <string.h>
+
+enum { SAMPLE_SIZE = 50 };
+
+const char *coverage_label(const struct store_config *config, const struct table *table,
+                           const char *column, struct arena *arena)
+{
+    return arena_printf(arena, "%s.%s%s%s.%s", config->name, table->visible ? "" : table->schema,
+                        table->visible ? "" : ".", table->name, column);
+}
+
+struct proposal *survey_propose(struct survey *survey, struct column_facts *facts,
+                                enum advice advice, const char *format, ...)
+{
+    struct proposal *proposal =
+        ARENA_PUSH(survey->arena, survey->proposals.items, survey->proposals.count);
+    struct buffer note = {0};
+    va_list arguments;
+
+    va_start(arguments, format);
+    buffer_vprintf(&note, format, arguments);
+    va_end(arguments);
+    *proposal = (struct proposal){
+        .advice = advice,
+        .gap = advice != ADVICE_DOUBT,
+        .place = facts_name(facts),
+        .label =
+            coverage_label(survey->config, facts->table->table, facts->column->name, survey->arena),
+        .note = buffer_finish(&note, survey->arena),
+    };
+    facts->listed = true;
+    return proposal;
+}
+
+const char *survey_where(const struct survey *survey, const struct column_facts *facts,
+                         const char *value)
+{
+    struct buffer where = {0};
+
+    buffer_quote(&where, '"', facts->discriminator->name);
+    buffer_puts(&where, " = ");
+    buffer_quote(&where, '\'', value);
+    return buffer_finish(&where, survey->arena);
+}
+
+bool survey_sample(struct survey *survey, struct table_facts *table, const struct column *column,
+                   struct arena *arena, struct values *values, struct error *err)
+{
+    struct store *store = survey->store;
+    struct retry retry = {.left = settings_integer(&survey->config->settings, "retries")};
+    bool read = false;
+
+    *values = (struct values){0};
+    if (!store || table->unreadable)
+        return true;
+
+    const char *label = coverage_label(survey->config, table->table, column->name, arena);
+    log_progress("sampling %s", label);
+    do
+        read =
+            store->operations->sample(store, table->table, column, SAMPLE_SIZE, arena, values, err);
+    while (!read && retry_wait(&retry, err));
+    if (read)
+        return true;
+    error_format_context(err, "could not sample \"%s\"", label);
+    if (err->kind != ERROR_PERMANENT)
+        return false;
+    /* A role with the fewest privileges can read only its targets. */
+    *values = (struct values){0};
+    table->unreadable = true;
+    *ARENA_PUSH(survey->arena, survey->proposals.unread, survey->proposals.unread_count) =
+        arena_printf(survey->arena, "%s, so the table is judged by names alone", err->message);
+    return true;
+}
+
+/* Any text is a valid text key, but prose should not travel to the truth. */
+static bool looks_like_key(struct value value)
+{
+    return value.type != VALUE_TEXT || !strpbrk(value.bytes, " \t\r\n");
+}
+
+bool survey_count(const struct survey *survey, const struct subject_kind *kind,
+                  struct values sample, struct sample_counts *counts, struct error *err)
+{
+    size_t unlike = 0;
+
+    *counts = (struct sample_counts){0};
+    if (!survey->store || !survey->oracles[kind->number])
+        return true;
+    for (size_t i = 0; kind->key_type == KEY_TEXT && i < sample.count; i++)
+        unlike += !looks_like_key(sample.items[i]);
+    if (2 * unlike <= sample.count)
+        return coverage_count_sample(kind, survey->oracles[kind->number], sample, counts, err);
+    counts->malformed = sample.count;
+    return true;
+}
+
+bool coverage_count_sample(const struct subject_kind *kind, struct oracle *oracle,
+                           struct values sample, struct sample_counts *counts, struct error *err)
+{
+    struct arena arena = {0};
+    struct set seen = key_set(kind->key_type);
+    struct key *keys = ARENA_NEW(&arena, struct key, sample.count);
+    enum presence *presences = ARENA_NEW(&arena, enum presence, sample.count);
+
+    *counts = (struct sample_counts){0};
+    for (size_t i = 0; i < sample.count; i++) {
+        struct key key = {0};
+        const enum key_verdict verdict = key_parse(kind->key_type, sample.items[i], &key, NULL);
+
+        counts->malformed += verdict == KEY_MALFORMED;
+        if (verdict == KEY_NOBODY && kind->key_type == KEY_INTEGER)
+            counts->ghost = MIN(counts->ghost, value_as_integer(sample.items[i]));
+        if (verdict == KEY_VALID && key_set_add(&seen, &key) == counts->keys)
+            keys[counts->keys++] = key;
+    }
+
+    const bool asked = !counts->keys || oracle_ask(oracle, keys, counts->keys, presences, err);
+    for (size_t i = 0; i < counts->keys; i++)
+        counts->living += presences[i] == PRESENCE_ALIVE;
+    set_free(&seen);
+    arena_free(&arena);
+    return asked;
+}
+
+static bool run_survey(struct survey *survey, struct error *err)
+{
+    facts_gather(survey);
+    if (!keys_propose(survey, err))
+        return false;
+    actions_choose(survey);
+    children_propose(survey);
+    return true;
+}
+
+bool coverage_survey(struct store *store, const struct schema *schema,
+                     struct oracle *const *oracles, struct arena *arena,
+                     struct proposals *proposals, struct error *err)
+{
+    struct survey survey = {.config = store->config,
+                            .schema = schema,
+                            .store = store,
+                            .oracles = oracles,
+                            .arena = arena};
+    const bool done = run_survey(&survey, err);
+
+    *proposals = survey.proposals;
+    return done;
+}
+
+void coverage_warn(const struct store_config *config, const struct schema *schema,
+                   void (*warn)(void *context, const char *text), void *context)
+{
+    struct arena arena = {0};
+    struct survey survey = {.config = config, .schema = schema, .arena = &arena};
+    struct error unused;
+
+    /* Only reading a value can fail. */
+    run_survey(&survey, &unused);
+    for (size_t i = 0; i < survey.proposals.count; i++) {
+        const struct proposal *proposal = &survey.proposals.items[i];
+
+        if (proposal->gap)
+            warn(context,
+                 arena_printf(&arena,
+                              "\"%s\" is not in the catalog and is not swept (%.*s); "
+                              "see \"orphan-sweep check\"",
+                              proposal->label, (int)strcspn(proposal->note, ";"), proposal->note));
+    }
+    arena_free(&arena);
+}

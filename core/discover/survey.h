@@ -1,0 +1,103 @@
+/* One survey of a store, private to this folder: first the columns that hold keys, then the
+ * children of the tables that lose rows. */
+#pragma once
+
+#include "core/discover/coverage.h"
+
+enum link_basis {
+    LINK_NONE,
+    LINK_FOREIGN_KEY,
+    LINK_PART, /* of a foreign key, and too little to find the parent's row */
+    LINK_NAME,
+    LINK_END_OF_NAME,
+};
+
+struct column_facts {
+    const struct column *column;
+    struct table_facts *table;
+    const char *words;
+    const char *referent;
+    bool examined;
+    bool listed;                            /* a target, ignored or proposed */
+    const struct subject_kind *holds;       /* if every row's value is a key of this kind */
+    const struct subject_kind *accounts_of; /* the id of a table named like the kind */
+
+    /* The column whose values it repeats. */
+    enum link_basis link;
+    struct column_facts *parent;
+    enum reaction on_delete;
+
+    /* The column beside it that says which table a row's id belongs to. */
+    const struct column *discriminator;
+    struct values types; /* a sample of that column */
+};
+
+struct table_facts {
+    const struct table *table;
+    const char *written_schema; /* these two as the catalog spells them, if it does */
+    const char *written_name;
+    const char *singular;
+    struct column_facts *columns;
+    struct column_facts *id; /* its primary key, if that is one column */
+    bool skipped;
+    bool unreadable;
+    bool precious;                 /* a truth, or retained: no proposal may delete from it */
+    bool loses_rows;               /* some target deletes from it */
+    bool owned;                    /* some target deletes its rows by their own key */
+    bool shared;                   /* rows that have owners of their own depend on its rows */
+    struct table_facts **followed; /* by its `via` targets */
+    size_t followed_count;
+    size_t visit;
+};
+
+/* What a schema may call a kind. */
+struct kind_words {
+    const char *kind;
+    const char *table; /* after its truth */
+};
+
+struct survey {
+    const struct store_config *config;
+    const struct schema *schema;
+    struct store *store; /* NULL if no value may be read */
+    struct oracle *const *oracles;
+    struct kind_words *kind_words;
+    struct table_facts *tables;
+    struct proposals proposals;
+    int64_t ghost;        /* the application's own stand-in for a former user, or 0 */
+    bool ghost_has_a_row; /* a foreign key accepts it */
+    size_t visits;
+    struct arena *arena;
+};
+
+/* Reads the schema and the catalog into `tables`. */
+void facts_gather(struct survey *survey);
+
+/* Whether the words name the kind, or its truth's table. */
+bool facts_name_kind(const struct survey *survey, const char *words,
+                     const struct subject_kind *kind);
+
+/* The table that the singular words name, or NULL. */
+struct table_facts *facts_table_named(const struct survey *survey, const char *words);
+struct column_name facts_name(const struct column_facts *facts);
+struct column_facts *facts_find(const struct survey *survey, const struct column_name *name);
+
+/* Adds a proposal for the column, and lists it. It lasts until the next one. */
+struct proposal *survey_propose(struct survey *survey, struct column_facts *facts,
+                                enum advice advice, const char *format, ...) PRINTF_LIKE(4);
+
+/* Both give nothing if no value may be read. */
+bool survey_sample(struct survey *survey, struct table_facts *table, const struct column *column,
+                   struct arena *arena, struct values *values, struct error *err);
+bool survey_count(const struct survey *survey, const struct subject_kind *kind,
+                  struct values sample, struct sample_counts *counts, struct error *err);
+
+/* The condition that the column's discriminator has this value. */
+const char *survey_where(const struct survey *survey, const struct column_facts *facts,
+                         const char *value);
+
+bool keys_propose(struct survey *survey, struct error *err);
+
+/* Decides what the proposed key targets do to their rows. */
+void actions_choose(struct survey *survey);
+void children_propose(struct survey *survey);

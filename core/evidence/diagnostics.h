@@ -1,0 +1,61 @@
+/* What a command has to tell besides its counts. Warnings and errors are printed when they are
+ * noted, and kept for the result. Any thread may add to the notes. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/json.h"
+
+#include <pthread.h>
+
+struct failure {
+    const char *store; /* NULL if it is not one store's */
+    const char *class;
+    const char *message;
+};
+
+/* Why a person must look, and what would let the work go on. */
+struct block {
+    const char *guard;
+    const char *reason;
+    const char *release;
+};
+
+/* Subjects whom a store refused, and who are tried again next time. */
+struct set_aside {
+    const char *store;
+    const char *table; /* NULL if it is not known */
+    const char *cause;
+    const char *remedy;
+    size_t subjects;
+};
+
+struct notes {
+    const char **warnings;
+    size_t warning_count;
+    size_t uncatalogued; /* how many of the warnings name a column that no target covers */
+    struct failure *failures;
+    size_t failure_count;
+    struct block *blocks;
+    size_t block_count;
+    struct set_aside *set_aside;
+    size_t set_aside_count;
+
+    pthread_mutex_t mutex;
+    struct arena arena;
+};
+
+void notes_init(struct notes *notes);
+void notes_free(struct notes *notes);
+
+/* A note that is there already is not added again. */
+void notes_warn(struct notes *notes, const char *format, ...) PRINTF_LIKE(2);
+void notes_fail(struct notes *notes, const char *store, const struct error *err);
+void notes_block(struct notes *notes, const char *guard, const char *reason, const char *release);
+
+/* This is an error as well. */
+void notes_set_aside(struct notes *notes, struct set_aside note, enum error_kind kind);
+
+/* Adds `warnings`, `errors`, `blocks` and, to a result, `set_aside`. The evidence keeps only the
+ * class of an error. */
+enum notes_use { NOTES_FOR_RESULT, NOTES_FOR_EVIDENCE };
+void notes_to_json(const struct notes *notes, enum notes_use use, cJSON *object);

@@ -1,0 +1,65 @@
+/* The two entries around a batch: its intent, and the outcome that closes it once.
+ *
+ *     intent_open() or intent_load()    open: it counts nothing, but its tombstones hold
+ *     intent_close()                    "verified", "partial" or "undone"; the tombstones of the
+ *                                       subjects that survived it are void
+ *     intent_free()
+ */
+#pragma once
+
+#include "core/evidence/evidence.h"
+
+struct intent {
+    const struct store_config *config;
+    int64_t seq;
+    int64_t at;
+    bool own;              /* this session wrote it */
+    int64_t returned_rows; /* of subjects that were erased in this store before */
+    cJSON *body;
+    struct hashes tombstones; /* sorted */
+    struct arena arena;
+};
+
+/* NULL if the list does not have it. */
+const struct hash *hashes_find(struct hashes sorted, const struct hash *hash);
+
+/* For each subject of the batch, whether the tally has rows of it that are to be erased. */
+bool *subjects_with_rows(const struct batch *batch, const struct tally *tally, struct arena *arena);
+
+struct intent_draft {
+    enum origin origin;
+    const struct batch *batch;
+    const struct tally *rows;
+    const bool *first;      /* by target: whether this is its first sweep; may be NULL */
+    int64_t planned_after;  /* the newest entry before the plan was made */
+    struct fact parent_ids; /* kept until the batch is undone or verified */
+};
+
+/* Buries the subjects that have rows to erase. The intent needs intent_free() even after a
+ * failure. */
+bool intent_open(struct intent *intent, struct session *session, const struct intent_draft *draft,
+                 struct error *err);
+
+/* The name of its fact of parents' ids; NULL if it has none. */
+const char *intent_parent_ids(const struct intent *intent);
+
+/* Reads one that an earlier run left open. */
+bool intent_load(struct intent *intent, struct session *session, const struct store_config *config,
+                 const struct entry *entry, const cJSON *body, struct error *err);
+
+struct aftermath {
+    const struct batch *batch; /* holds at least the intent's subjects that still have rows */
+    const struct tally *left;
+    const int64_t *told;  /* by target: the store's own count, or ROWS_UNTOLD; may be NULL */
+    const int64_t *taken; /* by target: planned rows that another batch erased; may be NULL */
+    int64_t restorable_until;
+    bool undone; /* the batch erased nothing, whatever is left now */
+};
+
+/* Records what went, and adds it to `erased`, which goes by target and may be NULL. */
+bool intent_close(const struct intent *intent, struct session *session,
+                  const struct aftermath *aftermath, int64_t *erased, struct error *err);
+void intent_free(struct intent *intent);
+
+/* Leaves tombstones for subjects that had no rows anywhere. */
+bool intent_bury(struct session *session, struct hashes subjects, struct error *err);

@@ -1,0 +1,22 @@
+/* The right to work alone. A thread renews it, so a long query does not lose it; a stalled or dead
+ * process does. Leases nest, and every write of the session checks the one that it took last.
+ *
+ *     lease_take()    held, until
+ *     lease_drop()    or until another process takes it over. Every later write then fails.
+ *
+ * A lease is taken over when it has expired or its holder is known to be dead. One that ends more
+ * than two terms ahead was written under a wrong clock: it goes after a term without renewal. */
+#pragma once
+
+#include "core/evidence/session.h"
+
+/* Tries for up to `wait_ms`. */
+bool lease_take(struct session *session, const char *name, int64_t wait_ms, bool *won,
+                struct error *err);
+
+/* Gives up the lease taken last. If that fails, it expires by itself. */
+void lease_drop(struct session *session);
+
+/* Writes under the session's lease, if it has one. A lost lease is ERROR_STOPPED. */
+bool lease_write(struct session *session, struct ledger_change change, bool *conflict,
+                 struct error *err);

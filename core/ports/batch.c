@@ -1,0 +1,153 @@
+#include "core/ports/batch.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A subject's name in a set: its kind's number, then its key. */
+struct subject_name {
+    char bytes[sizeof(size_t) + KEY_TEXT_LIMIT];
+    size_t size;
+};
+
+static void name_subject(const struct subject *subject, struct subject_name *name)
+{
+    const size_t number = subject->kind->number;
+
+    memcpy(name->bytes, &number, sizeof number);
+    memcpy(name->bytes + sizeof number, key_bytes(&subject->key), subject->key.size);
+    name->size = sizeof number + subject->key.size;
+}
+
+size_t subject_set_add(struct set *set, const struct subject *subject)
+{
+    struct subject_name name;
+
+    name_subject(subject, &name);
+    return set_add(set, name.bytes, name.size);
+}
+
+bool subject_set_find(const struct set *set, const struct subject *subject, size_t *number)
+{
+    struct subject_name name;
+
+    name_subject(subject, &name);
+    return set_find(set, name.bytes, name.size, number);
+}
+
+bool batch_find(const struct batch *batch, const struct subject_kind *kind, struct value stored,
+                size_t *place)
+{
+    struct subject subject = {.kind = kind};
+
+    return key_parse(kind->key_type, stored, &subject.key, NULL) == KEY_VALID
+           && subject_set_find(&batch->places, &subject, place);
+}
+
+static unsigned forms_to_try(const struct target *target, const struct habits *habits)
+{
+    const unsigned usual = key_forms(target->kind->key_type);
+    const unsigned seen = habits ? habits[target->index].forms & usual : 0;
+
+    return seen ? seen : usual;
+}
+
+static struct spellings spell_usually(struct batch *batch, const struct subject_kind *kind,
+                                      unsigned forms)
+{
+    struct spelling *items =
+        ARENA_NEW(&batch->arena, struct spelling, batch->count * (size_t)__builtin_popcount(forms));
+    size_t count = 0;
+
+    for (size_t place = 0; place < batch->count; place++) {
+        const struct subject *subject = &batch->subjects[place];
+
+        for (enum key_form form = 0; subject->kind == kind && form < FORM_UNUSUAL; form++)
+            if (forms & FORM_BIT(form))
+                items[count++] =
+                    (struct spelling){key_spell(&subject->key, form, &batch->arena), place};
+    }
+    return (struct spellings){items, count};
+}
+
+static struct spellings add_unusual(struct batch *batch, const struct subject_kind *kind,
+                                    struct spellings usual, struct values unusual)
+{
+    struct spelling *extra = NULL;
+    size_t count = 0;
+
+    for (size_t i = 0; i < unusual.count; i++) {
+        size_t place = 0;
+
+        if (batch_find(batch, kind, unusual.items[i], &place))
+            *ARENA_PUSH(&batch->arena, extra, count) = (struct spelling){unusual.items[i], place};
+    }
+    if (!count)
+        return usual;
+    struct spelling *all = ARENA_NEW(&batch->arena, struct spelling, usual.count + count);
+    memcpy(all, usual.items, usual.count * sizeof *all);
+    memcpy(all + usual.count, extra, count * sizeof *all);
+    return (struct spellings){all, usual.count + count};
+}
+
+static void spell_targets(struct batch *batch, const struct habits *habits)
+{
+    const struct target *targets = batch->config->targets;
+    const size_t count = batch->config->target_count;
+    struct spellings *lists = ARENA_NEW(&batch->arena, struct spellings, count);
+
+    for (size_t i = 0; i < count; i++) {
+        if (!target_has_keys(&targets[i]))
+            continue;
+        const unsigned forms = forms_to_try(&targets[i], habits);
+        size_t twin = 0;
+        while (!target_has_keys(&targets[twin]) || targets[twin].kind != targets[i].kind
+               || forms_to_try(&targets[twin], habits) != forms)
+            twin++;
+        lists[i] = twin < i ? lists[twin] : spell_usually(batch, targets[i].kind, forms);
+    }
+    for (size_t i = 0; habits && i < count; i++)
+        if (target_has_keys(&targets[i]))
+            lists[i] = add_unusual(batch, targets[i].kind, lists[i], habits[i].unusual);
+    batch->spellings = lists;
+}
+
+void batch_init(struct batch *batch, const struct store_config *config,
+                const struct subject *subjects, size_t count, const struct habits *habits)
+{
+    *batch = (struct batch){.config = config, .count = count};
+    struct subject *copies = ARENA_NEW(&batch->arena, struct subject, count);
+
+    for (size_t i = 0; i < count; i++) {
+        copies[i] = subjects[i];
+        subject_set_add(&batch->places, &subjects[i]);
+    }
+    batch->subjects = copies;
+    spell_targets(batch, habits);
+}
+
+void batch_free(struct batch *batch)
+{
+    set_free(&batch->places);
+    arena_free(&batch->arena);
+    *batch = (struct batch){0};
+}
+
+void tally_add(struct tally *tally, size_t target, size_t subject, int64_t rows)
+{
+    if (!rows)
+        return;
+    struct tally_item *last = tally->count ? &tally->items[tally->count - 1] : NULL;
+    if (last && last->target == target && last->subject == subject) {
+        last->rows += rows;
+        return;
+    }
+    tally->items =
+        memory_reserve(tally->items, &tally->capacity, tally->count + 1, sizeof *tally->items);
+    tally->items[tally->count++] = (struct tally_item){target, subject, rows};
+}
+
+void tally_free(struct tally *tally)
+{
+    free(tally->items);
+    *tally = (struct tally){0};
+}

@@ -1,0 +1,71 @@
+/* Subjects that are erased together in one store, and what was counted for them. */
+#pragma once
+
+#include "core/ports/config.h"
+
+struct subject {
+    const struct subject_kind *kind;
+    struct key key;
+};
+
+/* Sets of subjects of any kinds, numbered as `struct set` numbers its members. */
+size_t subject_set_add(struct set *set, const struct subject *subject);
+bool subject_set_find(const struct set *set, const struct subject *subject, size_t *number);
+
+/* One way in which a subject's key may be stored. */
+struct spelling {
+    struct value value;
+    size_t subject; /* its place in the batch */
+};
+
+struct spellings {
+    const struct spelling *items;
+    size_t count;
+};
+
+/* What is known of the way that one target spells its keys. */
+struct habits {
+    unsigned forms; /* FORM_BIT of each usual form to try; 0 for all */
+    struct values unusual;
+};
+
+struct batch {
+    const struct store_config *config;
+    const struct subject *subjects;
+    size_t count;
+    /* By target index: the stored values to match, exactly. None for `via` targets. Targets with
+     * the same list share `items`. A store skips values that its column cannot hold. */
+    const struct spellings *spellings;
+    /* Likewise, or NULL: for `via` targets, the ids of parents that an earlier batch erased. */
+    const struct spellings *kept_ids;
+    bool keys_only; /* `via` targets follow nothing; only for reading */
+
+    struct set places;
+    struct arena arena;
+};
+
+/* Copies the list of subjects, which must be distinct, but borrows their text keys. `habits` goes
+ * by target index; NULL tries every usual form. */
+void batch_init(struct batch *batch, const struct store_config *config,
+                const struct subject *subjects, size_t count, const struct habits *habits);
+void batch_free(struct batch *batch);
+
+/* The place of the subject that a stored value names, in whatever spelling. */
+bool batch_find(const struct batch *batch, const struct subject_kind *kind, struct value stored,
+                size_t *place);
+
+struct tally_item {
+    size_t target;  /* index */
+    size_t subject; /* place */
+    int64_t rows;
+};
+
+/* Rows by target and subject, in any order; a pair may repeat. A zeroed tally is empty. */
+struct tally {
+    struct tally_item *items;
+    size_t count;
+    size_t capacity;
+};
+
+void tally_add(struct tally *tally, size_t target, size_t subject, int64_t rows);
+void tally_free(struct tally *tally);

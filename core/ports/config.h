@@ -1,0 +1,135 @@
+/* The catalog, read and checked. It never changes afterwards, so threads share it. */
+#pragma once
+
+#include "base/hash.h"
+#include "core/ports/driver.h"
+#include "core/ports/key.h"
+
+enum { CATALOG_LIMIT = 1 << 20, STORE_TARGET_LIMIT = 2000 };
+
+struct guard_limits {
+    int64_t max_subjects;
+    double max_share;
+    double max_surge;
+};
+
+struct subject_kind {
+    const char *name;
+    size_t number;
+    enum key_type key_type;
+    struct set keep;
+    int64_t grace_ms;
+    struct guard_limits guard;
+    const struct driver *driver;
+    struct settings truth;
+};
+
+enum action { ACTION_DELETE, ACTION_UNLINK, ACTION_ANONYMIZE, ACTION_RETAIN };
+extern const char *const action_names[];
+
+struct assignment {
+    const char *column;
+    struct value value; /* NULL, a number or text; true and false are the integers 1 and 0 */
+};
+
+struct target {
+    const struct store_config *store;
+    size_t index; /* in its store */
+    /* NULL only for a `via` target that follows parents of every kind. */
+    const struct subject_kind *kind;
+    const char *name;     /* [schema.]table, or the pattern, index or name */
+    const char *column;   /* NULL if the store has no such thing */
+    const char *label;    /* store.name.column, for messages */
+    const char *identity; /* changes when the target comes to mean other rows */
+    enum action action;
+    const char *reason;
+    struct settings settings;
+
+    /* Only in stores with tables. */
+    const char *schema;
+    const char *table;
+    const char *where;
+    const char *via_schema;
+    const char *via_table; /* set if `column` holds a parent's id in place of a key */
+    const char *via_column;
+    const struct assignment *assignments;
+    size_t assignment_count;
+};
+
+struct ignored {
+    const char *schema;
+    const char *table;
+    const char *column; /* NULL for the whole table */
+    const char *reason;
+};
+
+struct store_config {
+    const struct catalog *catalog;
+    const char *name;
+    size_t number;
+    const char *owner;
+    const struct driver *driver;
+    struct settings settings;
+    struct target *targets;
+    size_t target_count;
+    const struct ignored *ignored;
+    size_t ignored_count;
+    int64_t restorable_ms; /* the longest retention of its backups and of the system itself */
+};
+
+struct catalog {
+    const char *path;
+    struct hash_text digest; /* of the content, whatever its layout */
+    const char *job;
+    int64_t day_starts; /* seconds after midnight, UTC */
+    size_t page_size;
+    struct settings settings;
+    const struct driver *ledger_driver;
+    struct settings ledger;
+    struct subject_kind *kinds;
+    size_t kind_count;
+    struct store_config *stores;
+    size_t store_count;
+
+    cJSON *written; /* as the user wrote it, without defaults */
+    const struct driver *const *drivers;
+    struct arena arena;
+};
+
+/* `drivers` ends with NULL. Errors are ERROR_USAGE and name file, place and cause. The catalog
+ * must not move afterwards, and needs catalog_free() even after a failure. */
+bool catalog_load(struct catalog *catalog, const char *path, const struct driver *const *drivers,
+                  struct error *err);
+
+/* The same for text in memory, with a NUL at text[size]. Relative paths start at `folder`. */
+bool catalog_parse(struct catalog *catalog, const char *text, size_t size, const char *folder,
+                   const struct driver *const *drivers, struct error *err);
+void catalog_free(struct catalog *catalog);
+
+/* Fails if the URL, token or secret of any truth or store cannot be read. */
+bool catalog_try_secrets(const struct catalog *catalog, struct error *err);
+
+/* Whether two objects of the driver's type name one database, as far as their settings show. */
+bool catalog_same_database(const struct driver *driver, const struct settings *a,
+                           const struct settings *b);
+
+/* Whether the kind's truth has the store's own path, URL or database. */
+bool catalog_holds_truth(const struct store_config *config, const struct subject_kind *kind);
+
+/* Usage errors that give the nearest name. A NULL name finds the only kind. */
+bool catalog_find_store(const struct catalog *catalog, const char *name,
+                        const struct store_config **store, struct error *err);
+bool catalog_find_kind(const struct catalog *catalog, const char *name,
+                       const struct subject_kind **kind, struct error *err);
+
+/* Whether the target's column holds keys, and whether its rows are changed at all. */
+bool target_has_keys(const struct target *target);
+bool target_erases(const struct target *target);
+
+/* Whether both name the same table of one store. */
+bool target_shares_table(const struct target *a, const struct target *b);
+
+/* Whether `child` is a `via` target that follows `parent`. A child follows the delete targets of
+ * its parent table or, if there are none, the ones that update: not one that unlinks, though,
+ * if another column's anonymizes. A retained child follows all. */
+bool target_follows(const struct target *child, const struct target *parent);

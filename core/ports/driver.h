@@ -1,0 +1,60 @@
+/* What a kind of outside system offers. `main` hands the core a table of these; the core names no
+ * engine or protocol. Opening may connect lazily. Adapters never retry: they classify the error,
+ * leave the handle fit for another call (connecting again if need be), and the core decides. */
+#pragma once
+
+#include "core/ports/settings.h"
+
+struct ledger;
+struct store;
+struct store_config;
+struct subject_kind;
+struct target;
+struct truth;
+
+enum access {
+    ACCESS_READ,   /* the handle is unable to write, and creates nothing */
+    ACCESS_WRITE,  /* the database must exist */
+    ACCESS_CREATE, /* for the ledger alone */
+};
+
+struct driver {
+    const char *type;
+    const char *missing_library; /* set if this build lacks the driver */
+
+    /* Tables of settings, beside the ones that the catalog itself defines. Any may be NULL. */
+    const struct setting *transport;  /* shared with other drivers, such as http_settings */
+    const struct setting *connection; /* in every role */
+    const struct setting *store_settings;
+    const struct setting *target_settings;
+    const struct setting *truth_settings;
+    const struct setting *ledger_settings;
+
+    /* Targets are table columns, with `action`, `where`, `via`, `ignore` and `after`. Otherwise
+     * `target_name` and `target_column` (which may be NULL) are the settings that name one. */
+    bool has_tables;
+    const char *target_name;
+    const char *target_column;
+
+    /* How long the system itself can bring erased rows back, and under what name. */
+    int64_t restorable_ms;
+    const char *restorable_by;
+
+    /* What a table of settings cannot say. They contact nothing, and may be NULL. */
+    bool (*check_store)(const struct store_config *config, struct error *err);
+    bool (*check_truth)(const struct subject_kind *kind, struct error *err);
+
+    /* For a truth that cannot report a NULL condition: a column that could make it NULL, or NULL.
+     * The hook may be NULL itself. */
+    const char *(*undecided_column)(const struct subject_kind *kind, struct arena *arena);
+
+    /* Whether a store so configured has `scan`. NULL if all have. */
+    bool (*lists_keys)(const struct store_config *config);
+
+    /* NULL where the system cannot play the role. Arguments outlive the handle. */
+    bool (*open_store)(const struct store_config *config, enum access access, struct store **store,
+                       struct error *err);
+    bool (*open_truth)(const struct subject_kind *kind, struct truth **truth, struct error *err);
+    bool (*open_ledger)(const struct settings *settings, enum access access, struct ledger **ledger,
+                        struct error *err);
+};

@@ -1,0 +1,204 @@
+/* The sweep's own database. Threads may share a handle, and it retries by itself. Opened with
+ * ACCESS_READ, a ledger that does not exist yet reads as empty. Results live in the arena given. */
+#pragma once
+
+#include "base/hash.h"
+#include "core/ports/driver.h"
+
+struct hashes {
+    struct hash *items;
+    size_t count;
+};
+
+/* The right to work under a name. `expires` is an instant. */
+struct lease_terms {
+    const char *name;
+    const char *holder;
+    int64_t expires;
+};
+
+/* One link of the evidence chain; evidence.h says what the kinds and bodies are. */
+struct entry {
+    int64_t seq; /* from 1, without gaps */
+    int64_t at;
+    const char *job;
+    const char *run;
+    const char *kind;
+    const char *store; /* empty if none */
+    const char *state; /* empty if none */
+    int64_t closes;    /* the intent that an outcome closes; else 0 */
+    const char *body;  /* JSON */
+    const char *hash;
+};
+
+struct entries {
+    struct entry *items;
+    size_t count;
+};
+
+/* Zeroed members match everything. */
+struct entry_filter {
+    const char *job;
+    const char *run;
+    const char *kind;
+    const char *state;
+    int64_t after_seq;
+    int64_t before_seq;
+    int64_t since;     /* instant */
+    int64_t until;     /* instant, not included */
+    bool open_intents; /* only intents that no outcome closes */
+    bool newest_first;
+    bool without_bodies; /* each reads as {} */
+    int64_t limit;
+};
+
+/* A small named text that is no evidence. A NULL value removes it. */
+struct fact {
+    const char *name;
+    const char *value;
+};
+
+struct facts {
+    struct fact *items;
+    size_t count;
+};
+
+/* Subject hashes filed under a scope, each with the instant when it was first added. */
+struct mark_change {
+    const char *scope;
+    struct hashes add;
+    struct hashes remove;
+    const char *within; /* if set, removes the marks that this other scope lacks */
+    int64_t at;
+};
+
+struct claim_change {
+    const char *job;
+    const char *day;
+    const char *run;
+    const char *state;
+    int64_t at;
+};
+
+/* One subject's erasure request; request.h says what the states and the receipt are. */
+struct request {
+    const char *id;
+    int64_t version; /* 1 when first written, then one more each time */
+    const char *job;
+    const char *kind;
+    const char *key; /* NULL once the request has ended */
+    const char *state;
+    const char *catalog; /* the digest that it was accepted under */
+    bool living;
+    int64_t attempts;
+    int64_t accepted_at;
+    int64_t due_at;
+    int64_t ended_at; /* 0 while it is open */
+    const char *receipt;
+};
+
+struct requests {
+    struct request *items;
+    size_t count;
+};
+
+/* Zeroed members match everything. */
+struct request_filter {
+    const char *job;
+    const char *state;
+    bool open; /* only those that have not ended */
+    const char *const *ids;
+    size_t id_count;
+};
+
+/* What one transaction writes. Zeroed members write nothing. */
+struct ledger_change {
+    const struct lease_terms *lease; /* must still be held, and is renewed */
+    const struct entry *entry;
+    struct hashes tombstones; /* filed under the entry */
+    struct hashes survivors;  /* likewise */
+    const struct claim_change *claim;
+    const struct fact *facts;
+    size_t fact_count;
+    struct requests
+        requests; /* each replaces the version before it, which must be the stored one */
+    const struct mark_change *marks;
+    const char *drop_marks_prefix; /* drops the marks of such scopes that are older than: */
+    int64_t drop_marks_before;
+};
+
+enum write_result {
+    WRITE_DONE,
+    WRITE_LEASE_LOST,
+    WRITE_CONFLICT, /* the entry's seq is taken, its intent closed, or a request has moved on */
+};
+
+/* What the tombstones say of a subject. An intent whose outcome lists it among the survivors does
+ * not count. */
+enum burial {
+    BURIAL_NONE,
+    BURIAL_INTENDED, /* only by an intent that is still open */
+    BURIAL_ELSEWHERE,
+    BURIAL_HERE, /* erased in the store asked about */
+};
+
+struct ledger_operations {
+    /* Takes the lease if it is free, has expired, its holder is known to be dead, or it is still
+     * just as `abandoned`, which may be NULL. Gives the terms that it found, in `arena`. */
+    bool (*acquire)(struct ledger *ledger, const struct lease_terms *terms,
+                    const struct lease_terms *abandoned, struct arena *arena,
+                    struct lease_terms *found, bool *won, struct error *err);
+    bool (*release)(struct ledger *ledger, const struct lease_terms *terms, struct error *err);
+
+    /* Writes all of the change or, unless the result is WRITE_DONE, none. */
+    bool (*write)(struct ledger *ledger, const struct ledger_change *change,
+                  enum write_result *result, struct error *err);
+
+    /* These two give NULL if there is no such row. */
+    bool (*claim_state)(struct ledger *ledger, const char *job, const char *day,
+                        struct arena *arena, const char **state, struct error *err);
+    bool (*fact)(struct ledger *ledger, const char *name, struct arena *arena, const char **value,
+                 struct error *err);
+
+    /* Those whose names start so. */
+    bool (*facts)(struct ledger *ledger, const char *prefix, struct arena *arena,
+                  struct facts *facts, struct error *err);
+
+    bool (*entries)(struct ledger *ledger, const struct entry_filter *filter, struct arena *arena,
+                    struct entries *entries, struct error *err);
+
+    /* Oldest first. */
+    bool (*requests)(struct ledger *ledger, const struct request_filter *filter,
+                     struct arena *arena, struct requests *requests, struct error *err);
+
+    /* The tombstones or survivors filed under an entry, sorted. */
+    bool (*attached)(struct ledger *ledger, int64_t seq, struct arena *arena, struct hashes *hashes,
+                     struct error *err);
+
+    /* One answer for each subject. `store` may be NULL. */
+    bool (*burials)(struct ledger *ledger, struct hashes subjects, const char *store,
+                    enum burial *burials, struct error *err);
+
+    /* For each subject, when it was marked in the scope, or 0. */
+    bool (*marked)(struct ledger *ledger, const char *scope, struct hashes subjects, int64_t *since,
+                   struct error *err);
+    bool (*mark_count)(struct ledger *ledger, const char *scope, int64_t *count, struct error *err);
+
+    /* The secret kept beside the ledger, made first if `create`; NULL if there is none. The
+     * operation is NULL where the catalog must give the secret. */
+    bool (*own_secret)(struct ledger *ledger, bool create, struct arena *arena, const char **secret,
+                       struct error *err);
+
+    /* A record of cancellations beside the ledger, which restoring the ledger does not take back.
+     * The second sets a flag for each open request that it has. Both may be NULL. */
+    bool (*note_cancelled)(struct ledger *ledger, const struct request *request, struct error *err);
+    bool (*were_cancelled)(struct ledger *ledger, struct requests requests, bool *cancelled,
+                           struct error *err);
+
+    void (*close)(struct ledger *ledger);
+};
+
+/* The first member of the adapter's own struct. */
+struct ledger {
+    const struct ledger_operations *operations;
+};

@@ -1,0 +1,75 @@
+#include "core/ports/schema.h"
+
+#include <string.h>
+#include <strings.h>
+
+static bool same_name(const struct schema *schema, const char *a, const char *b)
+{
+    return (schema->folds_case ? strcasecmp(a, b) : strcmp(a, b)) == 0;
+}
+
+const struct table *schema_table(const struct schema *schema, const char *schema_name,
+                                 const char *name)
+{
+    for (size_t i = 0; i < schema->table_count; i++) {
+        const struct table *table = &schema->tables[i];
+
+        if (!same_name(schema, table->name, name))
+            continue;
+        if (schema_name ? table->schema && same_name(schema, table->schema, schema_name)
+                        : table->visible)
+            return table;
+    }
+    return NULL;
+}
+
+const struct column *schema_column(const struct schema *schema, const struct table *table,
+                                   const char *name)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        if (same_name(schema, table->columns[i].name, name))
+            return &table->columns[i];
+    return NULL;
+}
+
+static bool descends(const struct table *table, const struct table *from)
+{
+    while (table && table != from)
+        table = table->ancestor;
+    return table != NULL;
+}
+
+bool schema_related(const struct table *a, const struct table *b)
+{
+    return descends(a, b) || descends(b, a);
+}
+
+const char *schema_label(const struct table *table, struct arena *arena)
+{
+    return table->visible ? table->name : arena_printf(arena, "%s.%s", table->schema, table->name);
+}
+
+bool schema_lets_go(const struct schema *schema, const struct table *table,
+                    const struct foreign_key *key)
+{
+    bool nullable = false;
+
+    for (size_t i = 0; i < key->column_count; i++) {
+        const struct column *column = schema_column(schema, table, key->columns[i]);
+
+        nullable |= column && !column->not_null;
+    }
+    return key->on_delete == REACTION_SET_DEFAULT
+           || (key->on_delete == REACTION_SET_NULL && nullable);
+}
+
+bool schema_is_referred_to(const struct schema *schema, const struct table *table)
+{
+    for (const struct table *child = schema->tables; child < schema->tables + schema->table_count;
+         child++)
+        for (size_t i = 0; i < child->foreign_key_count; i++)
+            if (child->foreign_keys[i].parent
+                && schema_related(child->foreign_keys[i].parent, table))
+                return true;
+    return false;
+}

@@ -1,0 +1,157 @@
+/* A place with personal data. One thread uses a handle at a time. A store holds no policy and no
+ * transaction between calls. Its errors give the cause, with the target's name where one is at
+ * fault; the core adds the store's. See driver.h for retries. */
+#pragma once
+
+#include "base/buffer.h"
+#include "core/ports/batch.h"
+#include "core/ports/freshness.h"
+#include "core/ports/row_facts.h"
+
+/* A place in a walk. It starts zeroed; `position` belongs to the store. A failed call leaves it
+ * as it was. */
+struct cursor {
+    struct buffer position;
+    bool finished;
+};
+
+enum obstacle_kind {
+    OBSTACLE_FOREIGN_KEY,    /* a table that no target covers would lose rows, or refuse */
+    OBSTACLE_REACHES_OTHERS, /* a retained row, or a row of a subject outside the batch */
+};
+
+/* Why a subject cannot be erased as the catalog stands. */
+struct obstacle {
+    enum obstacle_kind kind;
+    size_t subject;      /* place in the batch */
+    const char *reason;  /* names tables, never rows; the same text for every subject it stops */
+    const char *release; /* the catalog lines or the advice that would lift it */
+};
+
+/* Why an erasure did not happen. */
+enum setback {
+    SETBACK_STORE,   /* no subject's own: other subjects would fare the same */
+    SETBACK_SUBJECT, /* some subject's rows were refused, locked or too many */
+    SETBACK_CHANGED, /* the database is no longer as planned */
+    SETBACK_WAITED,  /* the confirmation grew old; the plan may still be good */
+};
+
+/* What erasing a batch would involve. It settles the batch's rows: erase() changes those or none.
+ */
+struct plan {
+    /* Set by the core. A store with tables reports its rows here. */
+    struct row_visitor rows;
+
+    /* From a store without tables: names whose owner cannot be told. */
+    struct obstacle *obstacles;
+    size_t obstacle_count;
+
+    /* From a store with tables, by target index. */
+    const struct spellings *parent_ids; /* that a `via` target follows */
+    const struct spellings *reused_ids; /* the batch's `kept_ids` that a parent row has again */
+    const bool *reused_with_children;
+
+    enum setback setback; /* after a failure */
+    void *captured;       /* the store's own */
+};
+
+/* The conditions under which a plan may be carried out. */
+struct erase_terms {
+    int64_t intent;              /* its number, by which await_end() knows the transaction */
+    struct freshness *freshness; /* must hold at the commit */
+    const bool *absent;          /* by kind: the subjects must be absent from the truth */
+    bool isolating;              /* a subject is known to be in trouble, so waits should be short */
+    bool last_try;               /* for one subject, whose error should name the table */
+};
+
+enum erase_outcome {
+    ERASE_UNKNOWN,  /* some or all of it may have happened */
+    ERASE_NOT_DONE, /* certainly nothing changed */
+    ERASE_PARTLY,   /* the rest was refused, and nothing is still under way */
+    ERASE_DONE,
+};
+
+enum { ROWS_UNTOLD = -1 };
+
+struct erase_result {
+    enum erase_outcome outcome;
+    enum setback setback;
+    const char *table; /* where it was stopped, if that is known; it lasts as long as the plan */
+    /* By target index, preset to ROWS_UNTOLD. A store that is not `atomic` sets the rows changed
+     * where it knows them exactly; for the others the core takes the difference of its counts. */
+    int64_t *rows;
+};
+
+typedef void export_visitor(void *context, const struct target *target, size_t subject,
+                            const cJSON *row);
+
+struct store_operations {
+    /* Proves, changing nothing, that the target can be swept: its names exist, its `where` runs,
+     * its column can hold the keys and, on a handle that writes, the privileges suffice. The core
+     * calls it for every target before any call below. */
+    bool (*inspect)(struct store *store, const struct target *target, struct error *err);
+
+    /* The next page of the values stored in a target that has keys, in `arena`. Values may repeat,
+     * and a page may be empty before the end. NULL if the store cannot list its keys. */
+    bool (*scan)(struct store *store, const struct target *target, struct cursor *cursor,
+                 struct arena *arena, struct values *page, struct error *err);
+
+    /* Reads only; the plan lives in `arena`. NULL if there is never anything to plan. */
+    bool (*plan)(struct store *store, const struct batch *batch, struct arena *arena,
+                 struct plan *plan, struct error *err);
+
+    /* A store has one of these two. Both ask afresh, and after erase(), with the same plan, are the
+     * verification. The first adds to `tally` the rows of every target that are still to be erased,
+     * each row once. The second reports the rows that the targets match. */
+    bool (*count)(struct store *store, const struct batch *batch, const struct plan *plan,
+                  struct tally *tally, struct error *err);
+    bool (*report_rows)(struct store *store, const struct plan *plan, struct row_visitor visitor,
+                        struct error *err);
+
+    /* Waits now for whatever erase() would have to wait for, such as its turn under a rate limit.
+     * May be NULL. */
+    bool (*await_turn)(struct store *store, struct error *err);
+
+    /* Applies every target to the batch, children first, in one transaction if the system has
+     * them. Gives true only with ERASE_DONE. ERROR_TOO_LARGE asks for half the subjects, and
+     * ERROR_TRANSIENT for a new plan and another try. */
+    bool (*erase)(struct store *store, const struct batch *batch, const struct plan *plan,
+                  const struct erase_terms *terms, struct erase_result *result, struct error *err);
+
+    /* Waits until that intent's transaction is no longer open, whichever process began it.
+     * ERROR_BUSY if it may still be. May be NULL. */
+    bool (*await_end)(struct store *store, int64_t intent, struct error *err);
+
+    /* After the last batch: removes what erased rows left in logs and old files. A failure is a
+     * warning, and the next run tries again, perhaps on a handle that erased nothing. May be
+     * NULL. */
+    bool (*settle)(struct store *store, struct error *err);
+
+    /* Visits the rows that the batch counts, as JSON objects without the target's `omit` columns.
+     * May be NULL. */
+    bool (*export)(struct store *store, const struct batch *batch, const struct plan *plan,
+                   export_visitor *visit, void *context, struct error *err);
+
+    /* Only with tables, and needing no inspect(). The schema lasts as long as the handle; a sample
+     * is up to `limit` distinct values, read at a bounded cost. */
+    bool (*describe)(struct store *store, const struct schema **schema, struct error *err);
+    bool (*sample)(struct store *store, const struct table *table, const struct column *column,
+                   size_t limit, struct arena *arena, struct values *values, struct error *err);
+
+    void (*close)(struct store *store);
+};
+
+/* The first member of each adapter's own struct. */
+struct store {
+    const struct store_operations *operations;
+    const struct store_config *config;
+    const struct table_targets *targets; /* NULL without tables; a plan may look them up anew */
+    bool atomic;                         /* erase() changes exactly the planned rows, or none */
+    int64_t in_flight_ms; /* how long a batch that was sent may yet take effect unseen */
+    size_t most_subjects; /* in a batch, if the system has a limit of its own; else 0 */
+    bool billed;          /* the system charges for `rows_read` */
+    int64_t rows_read;
+    /* Set by inspect() if erased rows stay this long in old files that only a later settle() can
+     * remove. Every run then settles. */
+    int64_t lingering_ms;
+};

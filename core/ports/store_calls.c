@@ -1,0 +1,126 @@
+#include "core/ports/store_calls.h"
+
+#include "base/clock.h"
+#include "base/stop.h"
+
+struct retry store_retries(const struct store_config *config)
+{
+    return (struct retry){.left = settings_integer(&config->settings, "retries")};
+}
+
+bool store_error(const struct store_config *config, struct error *err)
+{
+    return err->kind != ERROR_STOPPED && error_context(err, "store \"%s\"", config->name);
+}
+
+bool store_connect(const struct store_config *config, enum access access, struct store **store,
+                   struct error *err)
+{
+    struct retry retry = store_retries(config);
+
+    *store = NULL;
+    while (!config->driver->open_store(config, access, store, err)) {
+        *store = NULL;
+        if (!retry_wait(&retry, err))
+            return store_error(config, err);
+    }
+    return true;
+}
+
+bool store_inspect(struct store *store, const struct target *target, struct error *err)
+{
+    struct retry retry = store_retries(store->config);
+
+    while (!store->operations->inspect(store, target, err))
+        if (!retry_wait(&retry, err))
+            return store_error(store->config, err);
+    return true;
+}
+
+bool store_open(const struct store_config *config, enum access access, struct store **store,
+                struct error *err)
+{
+    if (!store_connect(config, access, store, err))
+        return false;
+    for (size_t i = 0; i < config->target_count; i++) {
+        if (!store_inspect(*store, &config->targets[i], err)) {
+            store_close(*store);
+            *store = NULL;
+            return false;
+        }
+    }
+    return true;
+}
+
+bool store_describe(struct store *store, const struct schema **schema, struct error *err)
+{
+    struct retry retry = store_retries(store->config);
+
+    *schema = NULL;
+    while (store->operations->describe && !store->operations->describe(store, schema, err))
+        if (!retry_wait(&retry, err))
+            return store_error(store->config, err);
+    return true;
+}
+
+void store_close(struct store *store)
+{
+    if (store)
+        store->operations->close(store);
+}
+
+bool store_next_page(struct store *store, const struct target *target, struct cursor *cursor,
+                     struct arena *arena, struct values *page, struct error *err)
+{
+    struct retry retry = store_retries(store->config);
+
+    while (!store->operations->scan(store, target, cursor, arena, page, err))
+        if (!retry_wait(&retry, err))
+            return store_error(store->config, err);
+    return true;
+}
+
+bool store_walk(struct store *store, const struct target *target, page_visitor *visit,
+                void *context, struct error *err)
+{
+    struct cursor cursor = {0};
+    bool ok = true;
+
+    while (ok && !cursor.finished) {
+        struct arena arena = {0};
+        struct values page = {0};
+
+        ok = stop_check(err) && store_next_page(store, target, &cursor, &arena, &page, err)
+             && visit(context, target, page, err);
+        arena_free(&arena);
+    }
+    buffer_free(&cursor.position);
+    return ok;
+}
+
+size_t store_batch_size(const struct store *store)
+{
+    const size_t wanted = (size_t)settings_integer(&store->config->settings, "batch_subjects");
+
+    return store->most_subjects ? MIN(wanted, store->most_subjects) : wanted;
+}
+
+bool store_lists_keys(const struct store_config *config)
+{
+    return !config->driver->lists_keys || config->driver->lists_keys(config);
+}
+
+bool store_has_kind(const struct store_config *config, const struct subject_kind *kind)
+{
+    for (size_t i = 0; i < config->target_count; i++)
+        if (target_has_keys(&config->targets[i]) && config->targets[i].kind == kind)
+            return true;
+    return false;
+}
+
+int64_t store_restorable_until(const struct store *store)
+{
+    const int64_t ms = MAX(store->config->restorable_ms, store->lingering_ms);
+
+    return ms ? clock_now() + ms / SECOND_MS : 0;
+}

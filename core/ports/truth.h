@@ -1,0 +1,44 @@
+/* The table of the living. One thread uses a handle at a time. A truth only reports what it holds,
+ * and fails unless the reply was whole; absence.h judges. ERROR_BLOCKED means that it cannot be
+ * trusted at all. Errors give the cause; the core names the truth. See driver.h for retries. */
+#pragma once
+
+#include "core/ports/store.h"
+
+/* Whether the column could hold one uuid or integer in several spellings. */
+enum truth_spelling { SPELLING_UNKNOWN, SPELLING_FIXED, SPELLING_FREE };
+
+struct truth_answer {
+    struct values held;    /* as the truth spells them */
+    const bool *undecided; /* for each: its condition of being alive is NULL; may be NULL itself */
+    bool refused;          /* no answer: the column's type cannot take one of the values */
+};
+
+struct truth_operations {
+    /* A few dozen living keys as stored, or all if there are fewer, in `arena`. */
+    bool (*sample)(struct truth *truth, struct arena *arena, struct values *living,
+                   struct error *err);
+
+    /* The stored values that equal any of `asked`, by the column's own idea of equality, from one
+     * whole reply. ERROR_TOO_LARGE asks for fewer at a time. */
+    bool (*ask)(struct truth *truth, struct values asked, struct arena *arena,
+                struct truth_answer *answer, struct error *err);
+
+    /* The share of `budget` that one value takes. NULL if each takes 1. */
+    size_t (*cost)(const struct truth *truth, struct value value);
+
+    /* The next page of all keys that are not absent. NULL if the truth cannot be listed. */
+    bool (*list)(struct truth *truth, struct cursor *cursor, struct arena *arena,
+                 struct values *page, struct error *err);
+
+    void (*close)(struct truth *truth);
+};
+
+/* The first member of each adapter's own struct. */
+struct truth {
+    const struct truth_operations *operations;
+    const char *identity; /* address, table and filter, without credentials; set by opening */
+    size_t budget;        /* for one ask() */
+    size_t concurrency;   /* how many handles are worth using at once */
+    enum truth_spelling spelling; /* may be set as late as sample() */
+};

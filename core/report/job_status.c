@@ -1,0 +1,147 @@
+#include "core/report/job_status.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "core/evidence/claim.h"
+#include "core/request/request.h"
+
+#include <stdlib.h>
+
+enum { RECENT_RUNS = 10 };
+
+static bool read_entries(struct session *session, struct entry_filter filter,
+                         struct standing *standing, struct entries *entries, struct error *err)
+{
+    filter.job = session->catalog->job;
+    return session->ledger->operations->entries(session->ledger, &filter, &standing->arena, entries,
+                                                err);
+}
+
+static bool read_requests(struct session *session, struct request_filter filter,
+                          struct standing *standing, struct requests *requests, struct error *err)
+{
+    filter.job = session->catalog->job;
+    return session->ledger->operations->requests(session->ledger, &filter, &standing->arena,
+                                                 requests, err);
+}
+
+static bool is_sweep(const cJSON *body)
+{
+    return text_equal(json_string(body, "origin"), origin_names[ORIGIN_SWEEP]);
+}
+
+/* Ends are added before starts. */
+static bool add_run_entry(struct standing *standing, const struct entry *entry, struct error *err)
+{
+    const bool ends = text_equal(entry->kind, "run");
+
+    for (size_t i = 0; i < standing->run_count; i++) {
+        if (text_equal(standing->runs[i].id, entry->run)) {
+            standing->runs[i].started = entry->at;
+            return true;
+        }
+    }
+    struct past_run *run = ARENA_PUSH(&standing->arena, standing->runs, standing->run_count);
+    *run = (struct past_run){.id = entry->run,
+                             .state = ends ? entry->state : "interrupted",
+                             .started = ends ? 0 : entry->at,
+                             .ended = ends ? entry->at : 0,
+                             .seq = entry->seq,
+                             .head = ends ? entry->hash : NULL};
+    return evidence_parse(entry, &run->body, err);
+}
+
+static int newest_first(const void *a, const void *b)
+{
+    const int64_t one = ((const struct past_run *)a)->seq;
+    const int64_t other = ((const struct past_run *)b)->seq;
+
+    return (one < other) - (one > other);
+}
+
+static bool read_runs(struct session *session, struct standing *standing, struct error *err)
+{
+    static const char *const kinds[] = {"run", "start"};
+    struct entry_filter filter = {.newest_first = true, .limit = RECENT_RUNS};
+
+    for (size_t k = 0; k < LENGTH(kinds); k++) {
+        struct entries entries;
+
+        filter.kind = kinds[k];
+        if (!read_entries(session, filter, standing, &entries, err))
+            return false;
+        for (size_t i = 0; i < entries.count; i++)
+            if (!add_run_entry(standing, &entries.items[i], err))
+                return false;
+    }
+    if (!standing->run_count)
+        return true;
+    qsort(standing->runs, standing->run_count, sizeof *standing->runs, newest_first);
+    while (standing->run_count > RECENT_RUNS)
+        cJSON_Delete(standing->runs[--standing->run_count].body);
+    if (!standing->runs[0].ended)
+        standing->runs[0].state = "unfinished";
+    return true;
+}
+
+static bool find_verified(struct session *session, struct standing *standing, struct error *err)
+{
+    /* An entry from the future says nothing of how long ago its run was. */
+    struct entry_filter filter = {.kind = "run",
+                                  .state = "verified",
+                                  .until = clock_now() + CLOCK_SKEW_SECONDS,
+                                  .newest_first = true,
+                                  .limit = 1};
+    struct entries entries;
+
+    while (!standing->verified_run) {
+        cJSON *body = NULL;
+
+        if (!read_entries(session, filter, standing, &entries, err))
+            return false;
+        if (!entries.count || entries.items[0].seq <= 0)
+            return true;
+        if (!evidence_parse(&entries.items[0], &body, err))
+            return false;
+        if (is_sweep(body) && json_flag(body, "full")) {
+            standing->verified_run = entries.items[0].run;
+            standing->verified_at = entries.items[0].at;
+        }
+        cJSON_Delete(body);
+        filter.before_seq = entries.items[0].seq;
+    }
+    return true;
+}
+
+bool standing_read(struct session *session, struct standing *standing, struct error *err)
+{
+    const struct request_filter failed = {.state = request_state_names[REQUEST_FAILED]};
+
+    *standing = (struct standing){0};
+    return read_runs(session, standing, err) && find_verified(session, standing, err)
+           && claim_pause_reason(session, &standing->pause_reason, err)
+           && read_entries(session, (struct entry_filter){.open_intents = true}, standing,
+                           &standing->open_intents, err)
+           && read_requests(session, (struct request_filter){.open = true}, standing,
+                            &standing->open_requests, err)
+           && read_requests(session, failed, standing, &standing->failed_requests, err);
+}
+
+void standing_free(struct standing *standing)
+{
+    for (size_t i = 0; i < standing->run_count; i++)
+        cJSON_Delete(standing->runs[i].body);
+    arena_free(&standing->arena);
+}
+
+const struct past_run *standing_last_sweep(const struct standing *standing)
+{
+    for (size_t i = 0; i < standing->run_count; i++) {
+        const struct past_run *run = &standing->runs[i];
+
+        if (run->ended && is_sweep(run->body)
+            && (json_flag(run->body, "full") || !text_equal(run->state, "verified")))
+            return run;
+    }
+    return NULL;
+}

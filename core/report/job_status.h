@@ -1,0 +1,36 @@
+/* How a job stands now, by its ledger alone. */
+#pragma once
+
+#include "core/evidence/evidence.h"
+
+/* A sweep or replay. */
+struct past_run {
+    const char *id;
+    /* As recorded; else "interrupted", or "unfinished" for the newest, which may be at work. */
+    const char *state;
+    int64_t started; /* 0 if it never had the lease */
+    int64_t ended;   /* 0 if it recorded no end */
+    int64_t seq;
+    const char *head; /* of the chain at its end, or NULL */
+    cJSON *body;      /* of its `run` entry, or else of its `start` */
+};
+
+struct standing {
+    struct past_run *runs; /* newest first */
+    size_t run_count;
+    const char *verified_run; /* the last full sweep that was verified, or NULL */
+    int64_t verified_at;
+    const char *pause_reason;
+    struct entries open_intents;
+    struct requests open_requests; /* oldest first */
+    struct requests failed_requests;
+    struct arena arena;
+};
+
+/* Needs standing_free() even after a failure. */
+bool standing_read(struct session *session, struct standing *standing, struct error *err);
+void standing_free(struct standing *standing);
+
+/* The newest sweep that recorded its end, or NULL. One that verified only some stores is passed
+ * over: it does not undo the trouble of a run before it. */
+const struct past_run *standing_last_sweep(const struct standing *standing);

@@ -1,0 +1,71 @@
+/* Erasure requests: their states, and how they are filed.
+ *
+ * A receipt is {rows, reason, targets: [{store, owner, target, column, action, state, result, rows,
+ * restorable_until}]} and holds no key. `reason` says why a request is not verified. `result` is
+ * erased, already_absent, retained, to_retry or needs_review. A request that a sweep filed, for the
+ * stores that cannot list their keys, also has "unlisted_only": true. request/waiting.h has its
+ * member "waiting". */
+#pragma once
+
+#include "core/evidence/session.h"
+
+enum request_state {
+    REQUEST_ACCEPTED,
+    REQUEST_RUNNING,
+    REQUEST_WAITING_RETRY,
+    REQUEST_BLOCKED,
+    REQUEST_VERIFIED, /* this state and those below end a request */
+    REQUEST_FAILED,
+    REQUEST_CANCELLED,
+};
+extern const char *const request_state_names[];
+
+/* Every request id starts so; no run id does. */
+#define REQUEST_ID_PREFIX "req-"
+
+enum request_state request_state(const struct request *request);
+
+/* False if it has ended, or the catalog no longer has its kind of key. The subject borrows the
+ * request's key. */
+bool request_subject(const struct catalog *catalog, const struct request *request,
+                     struct subject *subject);
+
+/* Whether its cooling-off is over. */
+bool request_is_due(const struct request *request);
+
+/* The lease under which a job's requests are carried out, and their intents closed. */
+bool request_take_lease(struct session *session, int64_t wait_ms, bool *won, struct error *err);
+
+/* The name of the fact that a request leaves when it could not settle a store. */
+const char *request_unsettled_fact(struct session *session, const struct store_config *config);
+
+struct request_terms {
+    int64_t after_ms;
+    bool living;
+};
+
+/* Files a request for each of the distinct subjects, or takes up the one that it has, and carries
+ * out those that are due. Gives the requests in the subjects' order, in `arena`. What went wrong in
+ * a store or truth is in their states and in the session's notes. */
+bool request_erase(struct session *session, const struct subject *subjects, size_t count,
+                   struct request_terms terms, struct arena *arena, struct requests *requests,
+                   struct error *err);
+
+/* One that is unknown, under way or done is a usage error. */
+bool request_cancel(struct session *session, const char *id, struct request *request,
+                    struct error *err);
+
+enum serving {
+    SERVE_NONE,      /* the run is held for review */
+    SERVE_UNBLOCKED, /* the day is done, so only a due request is reason to contact anything */
+    SERVE_ALL,
+};
+
+/* For a run: reviews the open requests, carries out the due and unfinished ones, and lists those in
+ * `served`. */
+bool request_serve_due(struct session *session, enum serving serving, cJSON *served,
+                       struct error *err);
+
+/* For a sweep: keeps these keys until the stores that cannot list theirs have erased them. */
+bool request_file_unlisted(struct session *session, const struct subject *subjects, size_t count,
+                           struct error *err);

@@ -1,0 +1,220 @@
+/* Puts the day's findings before the guards. */
+#include "core/run/steps.h"
+
+#include "base/text.h"
+#include "core/ports/target.h"
+#include "core/run/approval.h"
+#include "core/run/guard.h"
+#include "core/run/subject_sets.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Forced and partial runs lie between the nights, so more entries are read than nights needed. */
+enum { HISTORY_ENTRIES = 4 * USUAL_NIGHT_RUNS };
+
+static void block(struct run *run, const char *guard, const char *reason)
+{
+    struct session *session = run->session;
+    /* A run of some stores leaves a finished claim as it is, and the approval would be skipped. */
+    const char *force = run->options.force && !run->full ? " --force" : "";
+
+    run->approvable = true;
+    notes_block(
+        &session->notes, guard, reason,
+        run->options.dry
+            ? "A dry run cannot be approved. \"orphan-sweep run --hold\" prints the command "
+              "that releases these orphans."
+            : arena_printf(&session->arena, "orphan-sweep run%s --approve %s", force, session->id));
+}
+
+static bool read_usual_night(struct run *run, const struct kind_run *kind, double *usual,
+                             struct error *err)
+{
+    struct ledger *ledger = run->session->ledger;
+    const struct entry_filter filter = {.job = run->session->catalog->job,
+                                        .kind = "run",
+                                        .state = run_state_names[RUN_VERIFIED],
+                                        .newest_first = true,
+                                        .limit = HISTORY_ENTRIES};
+    struct arena arena = {0};
+    struct entries entries = {0};
+    int64_t orphans[USUAL_NIGHT_RUNS];
+    size_t nights = 0;
+    const char *later_day = NULL;
+    bool ok = ledger->operations->entries(ledger, &filter, &arena, &entries, err);
+
+    for (size_t i = 0; ok && i < entries.count && nights < LENGTH(orphans); i++) {
+        cJSON *body = NULL;
+
+        ok = json_parse(entries.items[i].body, strlen(entries.items[i].body), &body, err);
+        const cJSON *found = json_member(body, "found");
+        if (json_flag(body, "full") && json_member(found, kind->kind->name)
+            && !text_equal(json_string(body, "day"), later_day)) {
+            orphans[nights++] = json_integer(found, kind->kind->name);
+            later_day = arena_printf(&arena, "%s", json_string(body, "day"));
+        }
+        cJSON_Delete(body);
+    }
+    *usual = guard_usual_night(orphans, nights);
+    arena_free(&arena);
+    return ok || error_context(err, "could not read the earlier nights");
+}
+
+/* Whether the kind may go by this truth: the first one, the same as ever, or an approved one. */
+static bool accept_truth(struct run *run, struct kind_run *kind)
+{
+    kind->truth = recall_truth_name(run->session, kind->kind);
+    return !recall_other_truth(&run->recall, run->session, kind->kind)
+           || approval_covers(run, kind);
+}
+
+/* A retry walks only some stores, so it borrows what earlier runs of the day have seen. */
+static struct kind_counts count_day(struct run *run, const struct kind_run *kind)
+{
+    const char *name = kind->kind->name;
+    const char *earlier = recall_get(&run->recall, RECALL_KEYS, name);
+    const struct kind_counts counts = {
+        .keys = MAX(kind->key_count, earlier ? strtoll(earlier, NULL, 10) : 0),
+        .any_living = kind->any_living || recall_get(&run->recall, RECALL_LIVING, name)};
+
+    recall_set(&run->recall, RECALL_KEYS, name,
+               arena_printf(&run->session->arena, "%lld", (long long)counts.keys));
+    recall_set(&run->recall, RECALL_LIVING, name, counts.any_living ? "" : NULL);
+    return counts;
+}
+
+static struct marking days_orphans(struct run *run, const struct kind_run *kind)
+{
+    return (struct marking){run->session, kind,
+                            arena_printf(&run->session->arena, BRIEF_SCOPE "%s:%s:%s",
+                                         run->session->catalog->job, run->day.text,
+                                         kind->kind->name)};
+}
+
+/* Judges the orphans that no approval covers, together with those that passed earlier today. */
+static bool judge_others(struct run *run, struct kind_run *kind, const struct bits *others,
+                         struct verdict *verdict, struct error *err)
+{
+    const struct marking today = days_orphans(run, kind);
+    struct kind_counts counts = count_day(run, kind);
+    struct bits counted = {0};
+    int64_t approved = 0;
+    const bool read = marks_count(today, &counts.orphans, err)
+                      && marks_find(today, others, INT64_MAX, &counted, err)
+                      && (!others->size || read_usual_night(run, kind, &counts.usual_night, err));
+
+    for (size_t i = 0; i < kind->keys.count; i++) {
+        counts.orphans += bits_has(others, i) && !bits_has(&counted, i);
+        approved += bits_has(&kind->approved, i);
+    }
+    bits_free(&counted);
+    json_add_integer(run->found, kind->kind->name, counts.orphans + approved);
+    if (others->size)
+        *verdict = guard_kind(&kind->kind->guard, counts);
+    return read;
+}
+
+static bool has_unverified(const struct run *run, const struct kind_run *kind)
+{
+    for (size_t s = 0; s < run->session->catalog->store_count; s++)
+        if (run->stores[s].unverified[kind->kind->number].size)
+            return true;
+    return false;
+}
+
+static bool judge_kind(struct run *run, struct kind_run *kind, struct error *err)
+{
+    struct arena *arena = &run->session->arena;
+    const char *name = kind->kind->name;
+    struct verdict verdict = {0};
+    struct bits others = {0};
+
+    kind->distrusted = !accept_truth(run, kind);
+    if (approval_covers(run, kind) && !approval_apply(run, kind, err))
+        return false;
+    for (size_t i = 0; i < kind->keys.count; i++)
+        if (run_is_orphan(kind, i) && !bits_has(&kind->approved, i))
+            bits_add(&others, i);
+    bool ok = judge_others(run, kind, &others, &verdict, err);
+
+    if (kind->distrusted)
+        block(run, "truth_changed",
+              arena_printf(arena,
+                           "the truth of \"%s\" has another address, table or filter than "
+                           "on earlier nights",
+                           name));
+    if (verdict.guard)
+        block(run, verdict.guard, arena_printf(arena, "subject \"%s\": %s", name, verdict.reason));
+    if (run->options.hold && (others.size || kind->approved.size || has_unverified(run, kind)))
+        block(run, "hold", "held for review, as --hold asks");
+    const bool passed = !kind->distrusted && !verdict.guard;
+    if (passed || approval_covers(run, kind))
+        recall_set(&run->recall, RECALL_TRUTH, name, kind->truth.text);
+    for (size_t i = 0; i < kind->keys.count; i++)
+        if (run->options.hold || (!passed && !bits_has(&kind->approved, i)))
+            bits_add(&kind->withheld, i);
+    if (ok && passed && !run->options.hold && !run->options.dry)
+        ok = marks_add(days_orphans(run, kind), &others, err);
+    bits_free(&others);
+    return ok;
+}
+
+static bool is_unapproved(const struct kind_run *kind, const struct target_run *found,
+                          size_t number)
+{
+    return bits_has(&found->seen, number) && run_is_orphan(kind, number)
+           && !(found->approved && bits_has(&kind->approved, number));
+}
+
+static void judge_target(struct run *run, struct store_run *store, const struct target *target)
+{
+    const struct kind_run *kind = &run->kinds[target->kind->number];
+    const struct target_run *found = &store->targets[target->index];
+    const struct target_id id = target_id(target);
+    struct target_counts counts = {.keys = found->keys};
+
+    /* What an unaccepted truth calls alive proves nothing about the column. */
+    if (!kind->distrusted && (found->living_keys || found->approved))
+        recall_set(&run->recall, RECALL_TRUSTED, id.text, "");
+    counts.trusted = found->living_keys || recall_get(&run->recall, RECALL_TRUSTED, id.text);
+    for (size_t i = 0; i < kind->keys.count; i++)
+        counts.orphans += is_unapproved(kind, found, i);
+
+    const struct verdict verdict = guard_target(&kind->kind->guard, counts);
+    if (!verdict.guard)
+        return;
+    block(run, verdict.guard,
+          arena_printf(&run->session->arena, "target \"%s\": %s", target->label, verdict.reason));
+    for (size_t i = 0; i < kind->keys.count; i++)
+        if (is_unapproved(kind, found, i))
+            bits_add(&store->held[target->kind->number], i);
+}
+
+bool guard_plan(struct run *run, struct error *err)
+{
+    const struct catalog *catalog = run->session->catalog;
+
+    for (size_t k = 0; k < catalog->kind_count; k++) {
+        struct kind_run *kind = &run->kinds[k];
+        int64_t earlier = 0;
+
+        if (kind->wanted ? !kind->failed && !judge_kind(run, kind, err)
+                         : !marks_count(days_orphans(run, kind), &earlier, err))
+            return false;
+        if (!kind->wanted)
+            json_add_integer(run->found, kind->kind->name, earlier);
+    }
+    for (size_t s = 0; s < catalog->store_count; s++) {
+        struct store_run *store = &run->stores[s];
+
+        for (size_t i = 0; store->chosen && !store->failed && i < store->config->target_count;
+             i++) {
+            const struct target *target = &store->config->targets[i];
+
+            if (target_has_keys(target) && target_erases(target))
+                judge_target(run, store, target);
+        }
+    }
+    return run->options.dry || !run->approvable || approval_offer(run, err);
+}
