@@ -9,8 +9,8 @@ static bool sweep_orphans(struct run *run, struct error *err)
     return serve_requests(run, err)
            && walk_targets(run, err)
            && spare_subjects(run, err)
-           && guard_plan(run, err)
-           && erase_orphans(run, err);
+           && apply_guards(run, err)
+           && erase_stores(run, err);
     /* clang-format on */
 }
 
@@ -20,7 +20,7 @@ static bool replay_tombstones(struct run *run, struct error *err)
     return walk_targets(run, err)
            && spare_subjects(run, err)
            && spare_revived(run, err)
-           && erase_orphans(run, err);
+           && erase_stores(run, err);
     /* clang-format on */
 }
 
@@ -32,9 +32,9 @@ bool sweep(struct run *run, struct error *err)
     if (!begin_run(run, &work, err)) {
         if (err->kind == ERROR_USAGE)
             return false;
-        notes_fail(&run->session->notes, NULL, err);
+        diagnostics_fail(&run->session->diagnostics, NULL, err);
     } else if (work && !(replay ? replay_tombstones(run, err) : sweep_orphans(run, err))) {
-        notes_fail(&run->session->notes, NULL, err);
+        diagnostics_fail(&run->session->diagnostics, NULL, err);
     }
     record_run(run);
     return true;

@@ -13,7 +13,7 @@
 /* Each level of a walk holds a descriptor. */
 enum { DEPTH_LIMIT = 128 };
 
-struct level {
+struct open_folder {
     DIR *folder;
     size_t path_size;
     bool empty;
@@ -25,7 +25,7 @@ struct files {
 
     /* The walk in progress. A directory stream cannot be resumed, so it stays open. */
     const struct cursor *cursor;
-    struct level levels[DEPTH_LIMIT];
+    struct open_folder levels[DEPTH_LIMIT];
     size_t depth;
     struct buffer path;
 };
@@ -104,7 +104,7 @@ static bool enter(struct files *files, int parent, const char *name, struct erro
         return errno == ENOENT
                || error_set(err, ERROR_PERMANENT, "could not open a folder: %s", strerror(errno));
     files->levels[files->depth++] =
-        (struct level){memory_check(fdopendir(folder)), files->path.size, true};
+        (struct open_folder){memory_check(fdopendir(folder)), files->path.size, true};
     return true;
 }
 
@@ -113,16 +113,17 @@ static struct span walk_path(const struct files *files)
     return (struct span){buffer_text(&files->path), files->path.size};
 }
 
-static void add_entry(const struct files *files, struct entry entry, struct arena *arena,
-                      struct entries *page)
+static void add_entry(const struct files *files, struct named_entry entry, struct arena *arena,
+                      struct named_entries *page)
 {
     entry.name = walk_path(files);
     entry.name.bytes = arena_copy(arena, entry.name.bytes, entry.name.size);
     *ARENA_PUSH(arena, page->items, page->count) = entry;
 }
 
-static bool visit(struct files *files, const struct listing *listing, int parent, const char *name,
-                  struct arena *arena, struct entries *page, struct error *err)
+static bool visit(struct files *files, const struct name_listing *listing, int parent,
+                  const char *name, struct arena *arena, struct named_entries *page,
+                  struct error *err)
 {
     struct stat status;
     struct span key;
@@ -134,7 +135,8 @@ static bool visit(struct files *files, const struct listing *listing, int parent
         return errno == ENOENT
                || error_set(err, ERROR_PERMANENT, "could not examine a file: %s", strerror(errno));
     if (!S_ISDIR(status.st_mode)) {
-        add_entry(files, (struct entry){.size = status.st_size, .link = S_ISLNK(status.st_mode)},
+        add_entry(files,
+                  (struct named_entry){.size = status.st_size, .link = S_ISLNK(status.st_mode)},
                   arena, page);
         return true;
     }
@@ -142,14 +144,14 @@ static bool visit(struct files *files, const struct listing *listing, int parent
     if (!listing->keys_only
         || !pattern_match(&files->named.patterns[listing->target->index], walk_path(files), &key))
         return enter(files, parent, name, err);
-    add_entry(files, (struct entry){.container = true}, arena, page);
+    add_entry(files, (struct named_entry){.container = true}, arena, page);
     return true;
 }
 
-static bool step(struct files *files, const struct listing *listing, struct arena *arena,
-                 struct entries *page, struct error *err)
+static bool step(struct files *files, const struct name_listing *listing, struct arena *arena,
+                 struct named_entries *page, struct error *err)
 {
-    struct level *level = &files->levels[files->depth - 1];
+    struct open_folder *level = &files->levels[files->depth - 1];
 
     buffer_truncate(&files->path, level->path_size);
     errno = 0;
@@ -159,7 +161,7 @@ static bool step(struct files *files, const struct listing *listing, struct aren
     if (!child) {
         /* An empty folder counts as a row: its name alone tells of the subject. */
         if (--files->depth)
-            add_entry(files, (struct entry){.container = !level->empty}, arena, page);
+            add_entry(files, (struct named_entry){.container = !level->empty}, arena, page);
         closedir(level->folder);
         return true;
     }
@@ -169,14 +171,15 @@ static bool step(struct files *files, const struct listing *listing, struct aren
     return visit(files, listing, dirfd(level->folder), child->d_name, arena, page, err);
 }
 
-static bool list(struct named_store *store, const struct listing *listing, struct cursor *cursor,
-                 struct arena *arena, struct entries *page, struct error *err)
+static bool list(struct named_store *store, const struct name_listing *listing,
+                 struct cursor *cursor, struct arena *arena, struct named_entries *page,
+                 struct error *err)
 {
     struct files *files = (struct files *)store;
     const size_t page_size = store->store.config->catalog->page_size;
     bool ok = true;
 
-    *page = (struct entries){0};
+    *page = (struct named_entries){0};
     if (!cursor->position.size) {
         end_walk(files);
         ok = enter(files, files->root, ".", err);
@@ -197,7 +200,7 @@ static bool list(struct named_store *store, const struct listing *listing, struc
 }
 
 /* Gives 0 or the reason why the entry stays. */
-static int remove_entry(const struct files *files, const struct entry *entry)
+static int remove_entry(const struct files *files, const struct named_entry *entry)
 {
     const bool is_folder = entry->name.bytes[entry->name.size - 1] == '/';
     char *path = memory_check(strndup(entry->name.bytes, entry->name.size - is_folder));
@@ -213,7 +216,8 @@ static int remove_entry(const struct files *files, const struct entry *entry)
     return cause == ENOENT || cause == ENOTEMPTY ? 0 : cause;
 }
 
-static bool remove_entries(struct named_store *store, struct entries entries, struct error *err)
+static bool remove_entries(struct named_store *store, struct named_entries entries,
+                           struct error *err)
 {
     (void)err;
     for (size_t i = 0; i < entries.count; i++) {
@@ -225,7 +229,7 @@ static bool remove_entries(struct named_store *store, struct entries entries, st
     return true;
 }
 
-static bool describe(struct named_store *store, const struct entry *entry, cJSON *row,
+static bool describe(struct named_store *store, const struct named_entry *entry, cJSON *row,
                      struct error *err)
 {
     (void)store;

@@ -36,20 +36,21 @@ bool file_read(struct arena *arena, const char *path, size_t limit, char **text,
 bool file_publish(const char *path, const char *text, mode_t mode, enum file_policy policy,
                   struct error *err)
 {
-    struct buffer draft = {0};
+    struct buffer temporary = {0};
 
-    buffer_printf(&draft, "%s.XXXXXX", path);
-    const int descriptor = mkstemp(draft.bytes);
-    const bool done = descriptor >= 0 && dprintf(descriptor, "%s", text) >= 0
-                      && fchmod(descriptor, mode) == 0 && fsync(descriptor) == 0
-                      && (policy == FILE_REPLACE ? rename(draft.bytes, path) == 0
-                                                 : link(draft.bytes, path) == 0 || errno == EEXIST);
+    buffer_printf(&temporary, "%s.XXXXXX", path);
+    const int descriptor = mkstemp(temporary.bytes);
+    const bool done =
+        descriptor >= 0 && dprintf(descriptor, "%s", text) >= 0 && fchmod(descriptor, mode) == 0
+        && fsync(descriptor) == 0
+        && (policy == FILE_REPLACE ? rename(temporary.bytes, path) == 0
+                                   : link(temporary.bytes, path) == 0 || errno == EEXIST);
     if (!done)
         error_set(err, ERROR_PERMANENT, "%s", strerror(errno));
     if (descriptor >= 0) {
         close(descriptor);
-        unlink(draft.bytes);
+        unlink(temporary.bytes);
     }
-    buffer_free(&draft);
+    buffer_free(&temporary);
     return done;
 }

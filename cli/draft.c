@@ -119,8 +119,8 @@ static void add_proposal(const struct store_config *config, const struct proposa
     }
 }
 
-static bool complete_store(const struct store_config *config, struct oracle *const *oracles,
-                           cJSON *draft, struct error *err)
+static bool complete_store(const struct store_config *config,
+                           struct absence_checker *const *checkers, cJSON *draft, struct error *err)
 {
     struct arena arena = {0};
     struct store *store = NULL;
@@ -128,7 +128,7 @@ static bool complete_store(const struct store_config *config, struct oracle *con
     struct proposals proposals = {0};
     const bool surveyed =
         store_connect(config, ACCESS_READ, &store, err) && store_describe(store, &schema, err)
-        && (!schema || coverage_survey(store, schema, oracles, &arena, &proposals, err));
+        && (!schema || coverage_survey(store, schema, checkers, &arena, &proposals, err));
 
     for (size_t i = 0; i < proposals.unread_count; i++)
         log_warning("%s", proposals.unread[i]);
@@ -156,21 +156,22 @@ bool draft_complete(const struct invocation *call, const struct catalog *catalog
                     struct error *err)
 {
     struct arena arena = {0};
-    struct oracle **oracles = ARENA_NEW(&arena, struct oracle *, catalog->kind_count);
+    struct absence_checker **checkers =
+        ARENA_NEW(&arena, struct absence_checker *, catalog->kind_count);
     bool done = catalog_try_secrets(catalog, err);
 
     for (size_t i = 0; i < catalog->kind_count; i++) {
-        oracles[i] = oracle_new(catalog, &catalog->kinds[i]);
-        done = done && oracle_prepare(oracles[i], err);
+        checkers[i] = absence_new(catalog, &catalog->kinds[i]);
+        done = done && absence_prepare(checkers[i], err);
     }
     for (size_t i = 0; done && i < catalog->store_count; i++)
         if (catalog->stores[i].driver->has_tables)
-            done = complete_store(&catalog->stores[i], oracles, draft, err);
+            done = complete_store(&catalog->stores[i], checkers, draft, err);
     log_progress_end();
     if (done)
         print_draft(call, draft);
     for (size_t i = 0; i < catalog->kind_count; i++)
-        oracle_free(oracles[i]);
+        absence_free(checkers[i]);
     arena_free(&arena);
     return done;
 }

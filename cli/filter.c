@@ -13,11 +13,11 @@ static const size_t no_subject = SIZE_MAX;
 
 struct event {
     size_t end; /* in the block, after the line break */
-    size_t key; /* its number in the sieve, or no_subject */
+    size_t key; /* its number in the erased_filter, or no_subject */
 };
 
 struct filter {
-    struct sieve sieve;
+    struct erased_filter subjects;
     const char *field;
     bool missing_passes;
     char *block;
@@ -55,7 +55,7 @@ static bool find_field(const cJSON *object, const char *name, const cJSON **fiel
 
 static bool read_key(struct filter *filter, const cJSON *event, size_t *number, struct error *err)
 {
-    const enum key_type type = filter->sieve.kind->key_type;
+    const enum key_type type = filter->subjects.kind->key_type;
     const cJSON *field = NULL;
     enum key_verdict verdict = KEY_MALFORMED;
     struct key key;
@@ -73,7 +73,7 @@ static bool read_key(struct filter *filter, const cJSON *event, size_t *number, 
     if (cJSON_IsString(field) || (type == KEY_INTEGER && field->valuestring))
         verdict = key_parse(type, value_text(field->valuestring), &key, NULL);
     if (verdict == KEY_VALID)
-        *number = key_set_add(&filter->sieve.keys, &key);
+        *number = key_set_add(&filter->subjects.keys, &key);
     return verdict != KEY_MALFORMED
            || error_set(err, ERROR_PERMANENT, "its field \"%s\" is not a valid %s key",
                         filter->field, key_type_names[type]);
@@ -131,12 +131,12 @@ static bool pass_events(struct filter *filter, struct error *err)
 {
     size_t start = 0;
 
-    if (!sieve_judge(&filter->sieve, err))
+    if (!erased_filter_judge(&filter->subjects, err))
         return error_context(err, "stopped before line %lld", filter->lines + 1);
     for (size_t i = 0; i < filter->count; i++) {
         const struct event *event = &filter->events[i];
 
-        if (event->key != no_subject && bits_has(&filter->sieve.erased, event->key))
+        if (event->key != no_subject && bits_has(&filter->subjects.erased, event->key))
             filter->dropped++;
         else
             fwrite(filter->block + start, 1, event->end - start, stdout);
@@ -145,7 +145,7 @@ static bool pass_events(struct filter *filter, struct error *err)
     filter->lines += (long long)filter->count;
     filter->size -= start;
     memmove(filter->block, filter->block + start, filter->size);
-    sieve_trim(&filter->sieve);
+    erased_filter_trim(&filter->subjects);
     return fflush(stdout) == 0
            || error_set(err, ERROR_PERMANENT, "could not write the events: %s", strerror(errno));
 }
@@ -174,16 +174,17 @@ static bool copy_events(struct filter *filter, struct error *err)
 static bool filter_events(struct invocation *call, enum status *status, struct error *err)
 {
     struct session session;
-    struct filter filter = {.sieve.session = &session,
+    struct filter filter = {.subjects.session = &session,
                             .field = option_value(call, "field"),
                             .missing_passes = option_given(call, "allow-missing")};
 
     *status = STATUS_DONE;
     if (!filter.field)
         return error_set(err, ERROR_USAGE, "\"filter\" needs --field NAME");
-    if (!catalog_find_kind(call->catalog, option_value(call, "subject"), &filter.sieve.kind, err))
+    if (!catalog_find_kind(call->catalog, option_value(call, "subject"), &filter.subjects.kind,
+                           err))
         return false;
-    filter.sieve.keys = key_set(filter.sieve.kind->key_type);
+    filter.subjects.keys = key_set(filter.subjects.kind->key_type);
     /* Only the part that long lines touch becomes resident. */
     filter.block = memory_zeroed(LINE_LIMIT + BLOCK_BYTES + 1, 1);
     bool ok = session_open(&session, call->catalog, ACCESS_READ, err)
@@ -191,7 +192,7 @@ static bool filter_events(struct invocation *call, enum status *status, struct e
     if (ok && !session.head_seq)
         log_warning("the ledger is empty or missing, so no event will be dropped");
     ok = ok && copy_events(&filter, err);
-    sieve_free(&filter.sieve);
+    erased_filter_free(&filter.subjects);
     arena_free(&filter.trees);
     free(filter.events);
     free(filter.block);

@@ -12,13 +12,13 @@
 
 enum { ROWS_UNKNOWN = -1 };
 
-struct search {
+struct find_search {
     const struct invocation *call;
     const struct subject_kind *kind;
     bool exports;
     struct store **stores; /* NULL for one that has failed or has no such keys */
     /* By store: what the ledger knows of where else an erasure would look. */
-    const struct habits **habits;
+    const struct spelling_hints **hints;
     struct parent_ids *kept;
     bool complete;
 
@@ -27,13 +27,13 @@ struct search {
     int64_t **rows; /* by store and target */
 };
 
-static bool concerns(const struct search *search, const struct target *target)
+static bool concerns(const struct find_search *search, const struct target *target)
 {
     return target->kind ? target->kind == search->kind
                         : store_has_kind(target->store, search->kind);
 }
 
-static void give_up(struct search *search, const struct error *err)
+static void give_up(struct find_search *search, const struct error *err)
 {
     log_error(err);
     search->complete = false;
@@ -41,7 +41,7 @@ static void give_up(struct search *search, const struct error *err)
 
 static void print_row(void *context, const struct target *target, size_t subject, const cJSON *row)
 {
-    const struct search *search = context;
+    const struct find_search *search = context;
     cJSON *line = cJSON_CreateObject();
 
     (void)subject;
@@ -51,7 +51,7 @@ static void print_row(void *context, const struct target *target, size_t subject
     json_print(line);
 }
 
-static bool export_rows(struct search *search, struct store *store, const struct batch *batch,
+static bool export_rows(struct find_search *search, struct store *store, const struct batch *batch,
                         const struct plan *plan, struct error *err)
 {
     if (!store->operations->export)
@@ -62,17 +62,17 @@ static bool export_rows(struct search *search, struct store *store, const struct
 }
 
 /* Each subject is a batch by itself, so a row that two of them share counts for both. */
-static bool search_store(struct search *search, struct store *store, const struct subject *subject,
-                         struct error *err)
+static bool search_store(struct find_search *search, struct store *store,
+                         const struct subject *subject, struct error *err)
 {
     const size_t number = store->config->number;
     int64_t *rows = search->rows[number];
     struct arena arena = {0};
     struct batch batch;
     struct plan plan;
-    struct findings found = {.batch = &batch, .arena = &arena};
+    struct batch_findings found = {.batch = &batch, .arena = &arena};
 
-    batch_init(&batch, store->config, subject, 1, search->habits[number]);
+    batch_init(&batch, store->config, subject, 1, search->hints[number]);
     parent_ids_attach(&search->kept[number], &batch);
     const bool ok = plan_make(store, &found, &plan, err)
                     && (!search->exports || !found.rows.count
@@ -87,7 +87,7 @@ static bool search_store(struct search *search, struct store *store, const struc
     return ok;
 }
 
-static void search_stores(struct search *search, const struct subject *subject)
+static void search_stores(struct find_search *search, const struct subject *subject)
 {
     const struct catalog *catalog = search->call->catalog;
     struct error err = {0};
@@ -111,7 +111,7 @@ static void add_rows(cJSON *object, const char *name, int64_t rows)
         json_add_integer(object, name, rows);
 }
 
-static cJSON *describe(const struct search *search, enum presence presence)
+static cJSON *describe(const struct find_search *search, enum presence presence)
 {
     const struct catalog *catalog = search->call->catalog;
     cJSON *result = cJSON_CreateObject();
@@ -152,7 +152,7 @@ static struct number_text rows_text(const cJSON *object, const char *name)
                                                    : number_text(json_integer(object, name));
 }
 
-static void print_text(const struct search *search, const cJSON *result)
+static void print_text(const struct find_search *search, const cJSON *result)
 {
     static const char *const titles[] = {"  STORE", "TARGET", "COLUMN", "ACTION", "ROWS"};
     struct text_table table = {.alignment = "llllr"};
@@ -176,21 +176,21 @@ static void print_text(const struct search *search, const cJSON *result)
     table_print(&table);
 }
 
-static void ask_truth(struct search *search, const struct key_list *list, enum presence *presences,
-                      struct arena *arena)
+static void ask_truth(struct find_search *search, const struct key_list *list,
+                      enum presence *presences, struct arena *arena)
 {
-    struct oracle *oracle = oracle_new(search->call->catalog, search->kind);
+    struct absence_checker *checker = absence_new(search->call->catalog, search->kind);
     struct key *keys = ARENA_NEW(arena, struct key, list->subject_count);
     struct error err = {0};
 
     for (size_t i = 0; i < list->subject_count; i++)
         keys[i] = list->subjects[i].key;
-    if (!oracle_confirm(oracle, keys, list->subject_count, presences, &err))
+    if (!absence_confirm(checker, keys, list->subject_count, presences, &err))
         give_up(search, &err);
-    oracle_free(oracle);
+    absence_free(checker);
 }
 
-static void open_stores(struct search *search, struct arena *arena)
+static void open_stores(struct find_search *search, struct arena *arena)
 {
     const struct catalog *catalog = search->call->catalog;
     struct error err = {0};
@@ -206,36 +206,37 @@ static void open_stores(struct search *search, struct arena *arena)
 }
 
 /* Whoever may only read the stores can still use `find`, with the usual spellings. */
-static void consult_ledger(struct search *search, const struct key_list *list, struct arena *arena)
+static void consult_ledger(struct find_search *search, const struct key_list *list,
+                           struct arena *arena)
 {
     const struct catalog *catalog = search->call->catalog;
     struct session session;
-    struct recall recall = {0};
+    struct job_state job_state = {0};
     struct error err = {0};
     const bool opened = session_open(&session, catalog, ACCESS_READ, &err)
-                        && recall_load(&recall, &session, "", &err);
+                        && job_state_load(&job_state, &session, "", &err);
 
-    search->habits = ARENA_NEW(arena, const struct habits *, catalog->store_count);
+    search->hints = ARENA_NEW(arena, const struct spelling_hints *, catalog->store_count);
     search->kept = ARENA_NEW(arena, struct parent_ids, catalog->store_count);
     if (!opened)
         log_warning("without the ledger, only the usual spellings are looked up: %s", err.message);
     for (size_t s = 0; opened && s < catalog->store_count; s++) {
         if (!search->stores[s]
             || (parent_ids_load(&session, &catalog->stores[s], arena, &search->kept[s], &err)
-                && spelling_search(&recall, search->stores[s], list->subjects, list->subject_count,
-                                   arena, &search->habits[s], &err)))
+                && spelling_search(&job_state, search->stores[s], list->subjects,
+                                   list->subject_count, arena, &search->hints[s], &err)))
             continue;
         give_up(search, &err);
         store_close(search->stores[s]);
         search->stores[s] = NULL;
     }
-    recall_free(&recall);
+    job_state_free(&job_state);
     session_close(&session);
 }
 
 static bool find(struct invocation *call, enum status *status, struct error *err)
 {
-    struct search search = {
+    struct find_search search = {
         .call = call, .exports = option_given(call, "export"), .complete = true};
     struct key_list list;
 

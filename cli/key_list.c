@@ -12,15 +12,15 @@ enum { MOST_KEYS = 100000, LIST_LIMIT = 64 << 20, CHUNK = 65536 };
 static const char byte_order_mark[] = "\xEF\xBB\xBF";
 static const char no_break_space[] = "\xC2\xA0";
 
-struct reader {
+struct key_list_reader {
     struct arena *arena;
     const struct subject_kind *kind;
     struct key_list *list;
     struct set seen;
 };
 
-static bool add_key(struct reader *reader, const char *what, size_t position, struct value text,
-                    struct error *err)
+static bool add_key(struct key_list_reader *reader, const char *what, size_t position,
+                    struct value text, struct error *err)
 {
     const struct subject_kind *kind = reader->kind;
     struct key_list *list = reader->list;
@@ -68,7 +68,7 @@ static void strip(const char **line, size_t *size)
     }
 }
 
-static bool add_line(struct reader *reader, size_t number, const char *line, size_t size,
+static bool add_line(struct key_list_reader *reader, size_t number, const char *line, size_t size,
                      struct error *err)
 {
     strip(&line, &size);
@@ -90,7 +90,7 @@ static bool add_line(struct reader *reader, size_t number, const char *line, siz
     return !size || add_key(reader, "line", number, value_bytes(VALUE_TEXT, line, size), err);
 }
 
-static bool add_lines(struct reader *reader, const struct buffer *input, struct error *err)
+static bool add_lines(struct key_list_reader *reader, const struct buffer *input, struct error *err)
 {
     const char *at = buffer_text(input);
 
@@ -109,7 +109,7 @@ static bool add_lines(struct reader *reader, const struct buffer *input, struct 
     return true;
 }
 
-static bool read_stdin(struct reader *reader, struct error *err)
+static bool read_stdin(struct key_list_reader *reader, struct error *err)
 {
     struct buffer input = {0};
     char chunk[CHUNK];
@@ -129,7 +129,7 @@ static bool read_stdin(struct reader *reader, struct error *err)
 
 bool key_list_read(struct invocation *call, struct key_list *list, struct error *err)
 {
-    struct reader reader = {.arena = &call->arena, .list = list};
+    struct key_list_reader reader = {.arena = &call->arena, .list = list};
     bool ok = true;
 
     *list = (struct key_list){0};

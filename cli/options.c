@@ -22,18 +22,18 @@ static const struct command_option global_options[] = {
 };
 
 /* The options that may stand at one place, also in getopt's terms. */
-struct grammar {
+struct option_grammar {
     struct command_option *options;
     size_t count;
     struct option *longs;
     const char *letters;
 };
 
-static struct grammar make_grammar(struct invocation *call)
+static struct option_grammar make_grammar(struct invocation *call)
 {
     const struct command_option *tables[] = {global_options,
                                              call->command ? call->command->options : NULL};
-    struct grammar grammar = {0};
+    struct option_grammar grammar = {0};
     struct buffer letters = {0};
 
     for (size_t i = 0; i < LENGTH(tables); i++)
@@ -60,8 +60,8 @@ static bool hint_at_help(const struct invocation *call, struct error *err)
                       call->command ? call->command->name : "", call->command ? " " : "");
 }
 
-static bool refuse_option(struct invocation *call, const struct grammar *grammar, const char *word,
-                          struct error *err)
+static bool refuse_option(struct invocation *call, const struct option_grammar *grammar,
+                          const char *word, struct error *err)
 {
     const char *name = arena_copy(&call->arena, word, strcspn(word, "="));
     struct nearest nearest = {.wanted = name + strspn(name, "-")};
@@ -78,7 +78,7 @@ static bool refuse_option(struct invocation *call, const struct grammar *grammar
     return hint_at_help(call, err);
 }
 
-static const struct command_option *option_of_code(const struct grammar *grammar, int code)
+static const struct command_option *option_of_code(const struct option_grammar *grammar, int code)
 {
     for (size_t i = 0; i < grammar->count; i++)
         if (code == FIRST_LONG_CODE + (int)i || code == grammar->options[i].letter)
@@ -88,7 +88,7 @@ static const struct command_option *option_of_code(const struct grammar *grammar
 
 static bool read_options(struct invocation *call, int count, char **words, struct error *err)
 {
-    const struct grammar grammar = make_grammar(call);
+    const struct option_grammar grammar = make_grammar(call);
     int code = 0;
 
     optind = 0;

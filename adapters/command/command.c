@@ -8,7 +8,7 @@
 
 enum { PROTOCOL_VERSION = 1, LONGEST_COUNT = 15 };
 
-struct command {
+struct command_store {
     struct store store;
     struct store_operations operations;
     struct process process;
@@ -17,14 +17,14 @@ struct command {
 };
 
 /* A call about some subjects of one target. */
-struct question {
+struct command_call {
     const struct target *target;
     const char **keys;
     const size_t *places;
     size_t count;
 };
 
-typedef bool reply_reader(const struct question *question, const cJSON *reply, void *context,
+typedef bool reply_reader(const struct command_call *question, const cJSON *reply, void *context,
                           struct error *err);
 
 static bool misspoke(const char *cause, struct error *err)
@@ -45,7 +45,8 @@ static cJSON *new_request(const char *operation, const struct target *target)
 }
 
 /* Frees the request. The caller frees the reply, also after a failure. */
-static bool call(const struct command *command, cJSON *request, cJSON **reply, struct error *err)
+static bool call(const struct command_store *command, cJSON *request, cJSON **reply,
+                 struct error *err)
 {
     struct buffer input = {0};
     struct buffer output = {0};
@@ -68,7 +69,7 @@ static bool call(const struct command *command, cJSON *request, cJSON **reply, s
 static bool inspect(struct store *store, const struct target *target, struct error *err)
 {
     cJSON *reply = NULL;
-    const bool ok = call((struct command *)store, new_request("check", target), &reply, err)
+    const bool ok = call((struct command_store *)store, new_request("check", target), &reply, err)
                     && (json_flag(reply, "ok") || misspoke("to \"check\" lacks \"ok\": true", err));
 
     cJSON_Delete(reply);
@@ -120,7 +121,7 @@ static bool scan(struct store *store, const struct target *target, struct cursor
 
     json_add_string(request, "cursor", cursor->position.size ? cursor->position.bytes : NULL);
     json_add_integer(request, "limit", (int64_t)store->config->catalog->page_size);
-    const bool ok = call((struct command *)store, request, &reply, err)
+    const bool ok = call((struct command_store *)store, request, &reply, err)
                     && read_keys(target, json_member(reply, "keys"), arena, page, err)
                     && advance(json_member(reply, "next"), cursor, err);
     store->rows_read += ok ? (int64_t)page->count : 0;
@@ -128,8 +129,8 @@ static bool scan(struct store *store, const struct target *target, struct cursor
     return ok;
 }
 
-static bool ask(const struct command *command, const char *operation,
-                const struct question *question, reply_reader *read_reply, void *context,
+static bool ask(const struct command_store *command, const char *operation,
+                const struct command_call *question, reply_reader *read_reply, void *context,
                 struct error *err)
 {
     cJSON *request = new_request(operation, question->target);
@@ -144,7 +145,7 @@ static bool ask(const struct command *command, const char *operation,
     return ok || error_context(err, "%s", question->target->name);
 }
 
-static bool ask_targets(const struct command *command, const char *operation,
+static bool ask_targets(const struct command_store *command, const char *operation,
                         const struct batch *batch, reply_reader *read_reply, void *context,
                         struct error *err)
 {
@@ -165,17 +166,17 @@ static bool ask_targets(const struct command *command, const char *operation,
             places[count++] = place;
         }
         for (size_t done = 0; ok && done < count; done += most)
-            ok =
-                ask(command, operation,
-                    &(struct question){target, keys + done, places + done, MIN(count - done, most)},
-                    read_reply, context, err);
+            ok = ask(
+                command, operation,
+                &(struct command_call){target, keys + done, places + done, MIN(count - done, most)},
+                read_reply, context, err);
     }
     arena_free(&arena);
     return ok;
 }
 
 /* Silence about a key is not a zero. */
-static bool read_counts(const struct question *question, const cJSON *reply, void *tally,
+static bool read_counts(const struct command_call *question, const cJSON *reply, void *tally,
                         struct error *err)
 {
     const cJSON *counts = json_member(reply, "counts");
@@ -198,10 +199,10 @@ static bool count(struct store *store, const struct batch *batch, const struct p
                   struct tally *tally, struct error *err)
 {
     (void)plan;
-    return ask_targets((struct command *)store, "count", batch, read_counts, tally, err);
+    return ask_targets((struct command_store *)store, "count", batch, read_counts, tally, err);
 }
 
-static bool read_acceptance(const struct question *question, const cJSON *reply, void *context,
+static bool read_acceptance(const struct command_call *question, const cJSON *reply, void *context,
                             struct error *err)
 {
     (void)question;
@@ -213,7 +214,7 @@ static bool read_acceptance(const struct question *question, const cJSON *reply,
 static bool erase(struct store *store, const struct batch *batch, const struct plan *plan,
                   const struct erase_terms *terms, struct erase_result *result, struct error *err)
 {
-    const struct command *command = (struct command *)store;
+    const struct command_store *command = (struct command_store *)store;
 
     (void)plan;
     (void)terms;
@@ -230,7 +231,7 @@ struct exporter {
     void *context;
 };
 
-static bool read_rows(const struct question *question, const cJSON *reply, void *context,
+static bool read_rows(const struct command_call *question, const cJSON *reply, void *context,
                       struct error *err)
 {
     const struct exporter *exporter = context;
@@ -255,13 +256,13 @@ static bool export(struct store *store, const struct batch *batch, const struct 
                    export_visitor *visit, void *context, struct error *err)
 {
     (void)plan;
-    return ask_targets((struct command *)store, "export", batch, read_rows,
+    return ask_targets((struct command_store *)store, "export", batch, read_rows,
                        &(struct exporter){visit, context}, err);
 }
 
 static void close_store(struct store *store)
 {
-    arena_free(&((struct command *)store)->arena);
+    arena_free(&((struct command_store *)store)->arena);
     free(store);
 }
 
@@ -270,7 +271,7 @@ static bool open_store(const struct store_config *config, enum access access, st
 {
     const struct settings *settings = &config->settings;
     const cJSON *words = json_member(settings->json, "argv");
-    struct command *command = memory_zeroed(1, sizeof *command);
+    struct command_store *command = memory_zeroed(1, sizeof *command);
     char **argv = ARENA_NEW(&command->arena, char *, (size_t)cJSON_GetArraySize(words) + 1);
 
     (void)err;

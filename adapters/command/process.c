@@ -19,7 +19,7 @@ enum { READ_END, WRITE_END };
 enum { CHUNK_SIZE = 16384, NAP_MS = 20 };
 
 /* The input's read end stays open here too, so that a program that ignores it causes no SIGPIPE. */
-struct child {
+struct child_process {
     pid_t pid;
     int input[2];
     int output[2];
@@ -34,7 +34,7 @@ static void close_end(int *end)
     *end = -1;
 }
 
-static int spawn(const struct process *process, struct child *child)
+static int spawn(const struct process *process, struct child_process *child)
 {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
@@ -58,7 +58,7 @@ static int spawn(const struct process *process, struct child *child)
     return cause;
 }
 
-static bool start(const struct process *process, struct child *child, struct error *err)
+static bool start(const struct process *process, struct child_process *child, struct error *err)
 {
     const int cause = pipe2(child->input, O_CLOEXEC) || pipe2(child->output, O_CLOEXEC)
                               || fcntl(child->input[WRITE_END], F_SETFL, O_NONBLOCK)
@@ -75,7 +75,7 @@ static bool start(const struct process *process, struct child *child, struct err
                            "program and each argument as strings of their own.");
 }
 
-static void feed(struct child *child)
+static void feed(struct child_process *child)
 {
     if (child->input[WRITE_END] < 0)
         return;
@@ -88,7 +88,7 @@ static void feed(struct child *child)
         close_end(&child->input[WRITE_END]);
 }
 
-static bool drain(struct child *child, struct buffer *output, struct error *err)
+static bool drain(struct child_process *child, struct buffer *output, struct error *err)
 {
     char chunk[CHUNK_SIZE];
     ssize_t size = -1;
@@ -106,8 +106,8 @@ static bool drain(struct child *child, struct buffer *output, struct error *err)
 }
 
 /* Ends when the program does, even if something that it started still holds the pipe. */
-static bool converse(struct child *child, int64_t timeout_ms, struct buffer *output, int *status,
-                     struct error *err)
+static bool converse(struct child_process *child, int64_t timeout_ms, struct buffer *output,
+                     int *status, struct error *err)
 {
     const int64_t deadline = clock_elapsed_ms() + timeout_ms;
 
@@ -148,7 +148,7 @@ static bool judge(int status, struct error *err)
 bool process_run(const struct process *process, const char *input, struct buffer *output,
                  struct error *err)
 {
-    struct child child = {
+    struct child_process child = {
         .input = {-1, -1}, .output = {-1, -1}, .unsent = input, .unsent_size = strlen(input)};
     int status = 0;
     const bool ok = start(process, &child, err)

@@ -31,7 +31,7 @@ struct d1_connection {
 };
 
 /* One call and what came of it. */
-struct call {
+struct d1_call {
     cJSON *request;
     size_t statement_count;
     bool reads;
@@ -44,14 +44,14 @@ struct call {
     const char *reason; /* D1's own words, which are never shown whole */
 };
 
-struct failure {
+struct d1_error {
     const char *sign;
     enum error_kind kind;
     enum setback setback;
     const char *cause; /* NULL if D1's words hold only names from the schema or the statement */
 };
 
-static const struct failure failures[] = {
+static const struct d1_error failures[] = {
     {"SQLITE_CONSTRAINT_TRIGGER", ERROR_PERMANENT, SETBACK_SUBJECT,
      "a trigger or foreign key refused it"},
     {"FOREIGN KEY constraint failed", ERROR_PERMANENT, SETBACK_SUBJECT,
@@ -82,9 +82,9 @@ static const struct failure failures[] = {
     {"", ERROR_TRANSIENT, SETBACK_STORE, "D1 had a fault of its own"},
 };
 
-static bool engine_error(struct call *call, struct error *err)
+static bool engine_error(struct d1_call *call, struct error *err)
 {
-    const struct failure *failure = failures;
+    const struct d1_error *failure = failures;
 
     while (!strstr(call->reason, failure->sign))
         failure++;
@@ -101,7 +101,7 @@ static bool engine_error(struct call *call, struct error *err)
                      call->reason);
 }
 
-static bool refusal(struct d1_connection *connection, struct call *call, long status,
+static bool refusal(struct d1_connection *connection, struct d1_call *call, long status,
                     struct error *err)
 {
     const cJSON *first = cJSON_GetArrayItem(json_member(call->reply, "errors"), 0);
@@ -129,7 +129,7 @@ static bool refusal(struct d1_connection *connection, struct call *call, long st
     return false;
 }
 
-static bool is_whole(const struct call *call)
+static bool is_whole(const struct d1_call *call)
 {
     size_t count = 0;
 
@@ -150,7 +150,7 @@ static bool await_turn(struct sql_connection *base, struct error *err)
 }
 
 /* A turn that was taken ahead still gives way to a lockout. */
-static bool may_send(struct d1_connection *connection, struct call *call, struct error *err)
+static bool may_send(struct d1_connection *connection, struct d1_call *call, struct error *err)
 {
     const int64_t start = clock_elapsed_ms();
     const bool ahead = connection->has_turn && !call->reads;
@@ -165,7 +165,7 @@ static bool may_send(struct d1_connection *connection, struct call *call, struct
     return false;
 }
 
-static bool send_call(struct d1_connection *connection, struct call *call, struct error *err)
+static bool send_call(struct d1_connection *connection, struct d1_call *call, struct error *err)
 {
     static const char *const headers[] = {"Content-Type: application/json", NULL};
     struct buffer body = {0};
@@ -233,7 +233,7 @@ static bool read_rows(const cJSON *result, struct arena *arena, struct sql_rows 
     return true;
 }
 
-static void end_call(struct call *call)
+static void end_call(struct d1_call *call)
 {
     cJSON_Delete(call->request);
     cJSON_Delete(call->reply);
@@ -242,7 +242,7 @@ static void end_call(struct call *call)
 static bool query(struct sql_connection *base, const struct sql_statement *statement,
                   struct arena *arena, struct sql_rows *rows, struct error *err)
 {
-    struct call call = {.request = cJSON_CreateObject(), .statement_count = 1, .reads = true};
+    struct d1_call call = {.request = cJSON_CreateObject(), .statement_count = 1, .reads = true};
     const bool ok = write_statement(call.request, statement->text, statement, err)
                     && send_call((struct d1_connection *)base, &call, err)
                     && read_rows(call.results->child, arena, rows, err);
@@ -282,7 +282,7 @@ static const char *failing_if(const char *condition, size_t index, struct arena 
 }
 
 /* D1's own figure of changed rows includes cascades, and changes() does not. */
-static bool write_batch(struct call *call, const struct sql_batch *batch, struct arena *arena,
+static bool write_batch(struct d1_call *call, const struct sql_batch *batch, struct arena *arena,
                         struct error *err)
 {
     cJSON *list = cJSON_AddArrayToObject(call->request, "batch");
@@ -309,10 +309,10 @@ static bool write_batch(struct call *call, const struct sql_batch *batch, struct
 
 /* Unknown words may be the platform's or a trigger's. They are a trigger's if they come again for
  * the same statements, ended so that they cannot commit, while D1 answers other calls. */
-static bool is_refused_again(struct d1_connection *connection, const struct call *first,
+static bool is_refused_again(struct d1_connection *connection, const struct d1_call *first,
                              struct arena *arena)
 {
-    struct call again = {.request = cJSON_Duplicate(first->request, true), .reads = true};
+    struct d1_call again = {.request = cJSON_Duplicate(first->request, true), .reads = true};
     struct sql_rows rows;
     struct error ignored;
 
@@ -329,7 +329,7 @@ static bool is_refused_again(struct d1_connection *connection, const struct call
 static bool atomic_batch(struct sql_connection *base, struct sql_batch *batch, struct error *err)
 {
     struct d1_connection *connection = (struct d1_connection *)base;
-    struct call call = {
+    struct d1_call call = {
         .request = cJSON_CreateObject(), .freshness = batch->freshness, .rolled_back = true};
     struct arena arena = {0};
     const bool ok = (connection->access != ACCESS_READ

@@ -24,7 +24,7 @@ static const struct setting api_settings[] = {
 };
 
 /* Parameters are strings. The plus sign takes away the affinity that a cast would give. */
-static const char *bind_as_text(struct sql_draft *draft, struct value value)
+static const char *bind_as_text(struct sql_builder *sql, struct value value)
 {
     struct buffer hex = {0};
 
@@ -32,25 +32,25 @@ static const char *bind_as_text(struct sql_draft *draft, struct value value)
         return "NULL";
     if (value.type == VALUE_INTEGER)
         return sql_format(
-            draft, "+CAST(%s AS INTEGER)",
-            sql_parameter(draft, value_text(sql_format(draft, "%" PRId64, value.integer))));
+            sql, "+CAST(%s AS INTEGER)",
+            sql_parameter(sql, value_text(sql_format(sql, "%" PRId64, value.integer))));
     if (value.type == VALUE_REAL)
-        return sql_format(draft, "+CAST(%s AS REAL)",
-                          sql_parameter(draft, value_text(sqlite_real(draft->arena, value.real))));
+        return sql_format(sql, "+CAST(%s AS REAL)",
+                          sql_parameter(sql, value_text(sqlite_real(sql->arena, value.real))));
     if (value.type == VALUE_TEXT && text_valid(value.bytes, value.size))
-        return sql_parameter(draft, value);
+        return sql_parameter(sql, value);
     buffer_hex(&hex, value.bytes, value.size);
-    const char *bytes = sql_format(
-        draft, "unhex(%s)", sql_parameter(draft, value_text(buffer_finish(&hex, draft->arena))));
-    return value.type == VALUE_BLOB ? bytes : sql_format(draft, "+CAST(%s AS TEXT)", bytes);
+    const char *bytes = sql_format(sql, "unhex(%s)",
+                                   sql_parameter(sql, value_text(buffer_finish(&hex, sql->arena))));
+    return value.type == VALUE_BLOB ? bytes : sql_format(sql, "+CAST(%s AS TEXT)", bytes);
 }
 
 /* JavaScript would round large integers and mend broken text, so a value travels as a letter for
  * its type, then digits. */
-static const char *encode(struct sql_draft *draft, const char *expression)
+static const char *encode(struct sql_builder *sql, const char *expression)
 {
     return sql_format(
-        draft,
+        sql,
         "CASE typeof(%s) WHEN 'text' THEN 't' || hex(%s) WHEN 'blob' THEN 'b' || "
         "hex(%s) WHEN 'integer' THEN 'i' || (%s) WHEN 'real' THEN 'r' || quote(%s) END",
         expression, expression, expression, expression, expression);

@@ -16,7 +16,7 @@ enum {
     OVERLAP_DIVISOR = 10,
 };
 
-struct index {
+struct search_index {
     const char *path;
     const char *primary_key; /* NULL if it has never held a document */
     bool filterable;
@@ -26,19 +26,19 @@ struct meilisearch {
     struct store store;
     struct http *http;
     enum access access;
-    struct index *indexes; /* by target */
+    struct search_index *indexes; /* by target */
     struct arena arena;
 };
 
 /* A place in a listing by offset. */
-struct position {
+struct page_position {
     int64_t offset;
     int64_t total;
     bool finished;
 };
 
 /* A pass over the documents of a batch. */
-struct search {
+struct document_search {
     struct meilisearch *meilisearch;
     const struct batch *batch;
     struct tally *tally;
@@ -75,7 +75,7 @@ static bool check_field(const cJSON *stats, const char *field, struct error *err
 static bool inspect(struct store *store, const struct target *target, struct error *err)
 {
     struct meilisearch *meilisearch = (struct meilisearch *)store;
-    struct index *index = &meilisearch->indexes[target->index];
+    struct search_index *index = &meilisearch->indexes[target->index];
     cJSON *about = NULL;
     cJSON *attributes = NULL;
     cJSON *stats = NULL;
@@ -102,7 +102,7 @@ static bool inspect(struct store *store, const struct target *target, struct err
 
 /* Deleting documents moves the later ones forward. So pages overlap, and if more have gone than
  * the overlap covers, the listing steps back by as many. */
-static void advance(struct position *position, int64_t received, int64_t total, int64_t limit)
+static void advance(struct page_position *position, int64_t received, int64_t total, int64_t limit)
 {
     const int64_t overlap = limit / OVERLAP_DIVISOR;
     const int64_t gone = position->total - total;
@@ -118,9 +118,9 @@ static void advance(struct position *position, int64_t received, int64_t total, 
 
 /* Documents come whole, or with only their id and key. */
 static bool fetch(struct meilisearch *meilisearch, const struct target *target, const char *filter,
-                  bool whole, struct position *position, cJSON **reply, struct error *err)
+                  bool whole, struct page_position *position, cJSON **reply, struct error *err)
 {
-    const struct index *index = &meilisearch->indexes[target->index];
+    const struct search_index *index = &meilisearch->indexes[target->index];
     const int64_t limit = whole ? EXPORT_PAGE : (int64_t)target->store->catalog->page_size;
     cJSON *body = cJSON_CreateObject();
 
@@ -154,7 +154,7 @@ static const cJSON *first_result(const cJSON *reply)
 static bool scan(struct store *store, const struct target *target, struct cursor *cursor,
                  struct arena *arena, struct values *page, struct error *err)
 {
-    struct position position = {0};
+    struct page_position position = {0};
     cJSON *reply = NULL;
 
     if (cursor->position.size)
@@ -175,7 +175,7 @@ static bool scan(struct store *store, const struct target *target, struct cursor
 }
 
 /* A document counts once, however many pages or targets show it. */
-static bool is_new(struct search *search, const struct target *target, const char *id)
+static bool is_new(struct document_search *search, const struct target *target, const char *id)
 {
     for (size_t i = 0; i <= target->index; i++)
         if (text_equal(target->store->targets[i].name, target->name)
@@ -185,7 +185,7 @@ static bool is_new(struct search *search, const struct target *target, const cha
     return true;
 }
 
-static bool take(struct search *search, const struct target *target, const cJSON *document,
+static bool take(struct document_search *search, const struct target *target, const cJSON *document,
                  struct error *err)
 {
     const char *primary_key = search->meilisearch->indexes[target->index].primary_key;
@@ -209,10 +209,10 @@ static bool take(struct search *search, const struct target *target, const cJSON
     return true;
 }
 
-static bool search_filter(struct search *search, const struct target *target, const char *filter,
-                          struct error *err)
+static bool search_filter(struct document_search *search, const struct target *target,
+                          const char *filter, struct error *err)
 {
-    struct position position = {0};
+    struct page_position position = {0};
     bool ok = true;
 
     while (ok && !position.finished) {
@@ -229,7 +229,8 @@ static bool search_filter(struct search *search, const struct target *target, co
 }
 
 /* Where a filter will not do, the whole index is read. */
-static bool search_target(struct search *search, const struct target *target, struct error *err)
+static bool search_target(struct document_search *search, const struct target *target,
+                          struct error *err)
 {
     const struct spellings spellings = search->batch->spellings[target->index];
     const bool filterable = search->meilisearch->indexes[target->index].filterable;
@@ -249,7 +250,7 @@ static bool search_target(struct search *search, const struct target *target, st
     return ok || error_context(err, "%s", target->name);
 }
 
-static bool search_targets(struct search *search, struct error *err)
+static bool search_targets(struct document_search *search, struct error *err)
 {
     const struct store_config *config = search->batch->config;
     bool ok = true;
@@ -260,7 +261,7 @@ static bool search_targets(struct search *search, struct error *err)
     return ok;
 }
 
-static void search_free(struct search *search)
+static void search_free(struct document_search *search)
 {
     for (size_t i = 0; i < search->batch->config->target_count; i++)
         set_free(&search->ids[i]);
@@ -270,7 +271,7 @@ static void search_free(struct search *search)
 static bool count(struct store *store, const struct batch *batch, const struct plan *plan,
                   struct tally *tally, struct error *err)
 {
-    struct search search = {(struct meilisearch *)store, batch, .tally = tally};
+    struct document_search search = {(struct meilisearch *)store, batch, .tally = tally};
     const bool ok = search_targets(&search, err);
 
     (void)plan;
@@ -281,7 +282,8 @@ static bool count(struct store *store, const struct batch *batch, const struct p
 static bool export(struct store *store, const struct batch *batch, const struct plan *plan,
                    export_visitor *visit, void *context, struct error *err)
 {
-    struct search search = {(struct meilisearch *)store, batch, .visit = visit, .context = context};
+    struct document_search search = {(struct meilisearch *)store, batch, .visit = visit,
+                                     .context = context};
     const bool ok = search_targets(&search, err);
 
     (void)plan;
@@ -319,7 +321,7 @@ static bool erase(struct store *store, const struct batch *batch, const struct p
                   const struct erase_terms *terms, struct erase_result *result, struct error *err)
 {
     struct meilisearch *meilisearch = (struct meilisearch *)store;
-    struct search search = {meilisearch, .batch = batch};
+    struct document_search search = {meilisearch, .batch = batch};
 
     (void)plan;
     (void)terms;
@@ -364,7 +366,7 @@ static bool open_store(const struct store_config *config, enum access access, st
 
     meilisearch->store = (struct store){.operations = &operations, .config = config};
     meilisearch->access = access;
-    meilisearch->indexes = ARENA_NEW(arena, struct index, config->target_count);
+    meilisearch->indexes = ARENA_NEW(arena, struct search_index, config->target_count);
     for (size_t i = 0; i < config->target_count; i++)
         meilisearch->indexes[i].path = arena_printf(arena, "/indexes/%s", config->targets[i].name);
     if (!settings_secret(&config->settings, "token", arena, &token, err)

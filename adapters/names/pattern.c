@@ -9,17 +9,17 @@ enum { WILDCARD = -1, KEY = -2 };
 static const char placeholder[] = "{key}";
 
 /* A run of symbols. */
-struct shape {
+struct symbols {
     const short *symbols;
     size_t count;
 };
 
-static struct shape shape_between(const struct pattern *pattern, size_t start, size_t end)
+static struct symbols shape_between(const struct pattern *pattern, size_t start, size_t end)
 {
-    return (struct shape){pattern->symbols + start, end - start};
+    return (struct symbols){pattern->symbols + start, end - start};
 }
 
-static bool shape_has(struct shape shape, short symbol)
+static bool shape_has(struct symbols shape, short symbol)
 {
     for (size_t i = 0; i < shape.count; i++)
         if (shape.symbols[i] == symbol)
@@ -27,7 +27,7 @@ static bool shape_has(struct shape shape, short symbol)
     return false;
 }
 
-static size_t shape_literals(struct shape shape)
+static size_t shape_literals(struct symbols shape)
 {
     size_t count = 0;
 
@@ -38,7 +38,7 @@ static size_t shape_literals(struct shape shape)
 
 /* The key counts as a wildcard. Only the latest wildcard is ever stretched, so time is bounded by
  * the product of the two lengths. */
-static bool shape_fits(struct shape shape, struct span text)
+static bool shape_fits(struct symbols shape, struct span text)
 {
     size_t symbol = 0;
     size_t after_wildcard = 0;
@@ -68,7 +68,7 @@ static struct span span_between(const char *start, const char *end)
     return (struct span){start, (size_t)(end - start)};
 }
 
-static struct shape pattern_segment(const struct pattern *pattern, size_t depth)
+static struct symbols pattern_segment(const struct pattern *pattern, size_t depth)
 {
     size_t start = 0;
     size_t end = 0;
@@ -81,9 +81,9 @@ static struct shape pattern_segment(const struct pattern *pattern, size_t depth)
 }
 
 /* What the key's segment holds before the key, and after it. */
-static void split_at_key(const struct pattern *pattern, struct shape *left, struct shape *right)
+static void split_at_key(const struct pattern *pattern, struct symbols *left, struct symbols *right)
 {
-    const struct shape segment = pattern_segment(pattern, pattern->depth);
+    const struct symbols segment = pattern_segment(pattern, pattern->depth);
     const size_t start = (size_t)(segment.symbols - pattern->symbols);
 
     *left = shape_between(pattern, start, pattern->key);
@@ -136,7 +136,7 @@ static bool read_symbols(struct pattern *pattern, const char *text, struct error
 static bool check_segments(const struct pattern *pattern, struct error *err)
 {
     for (size_t depth = 0, start = 0; start < pattern->count; depth++) {
-        const struct shape segment = pattern_segment(pattern, depth);
+        const struct symbols segment = pattern_segment(pattern, depth);
         size_t dots = 0;
 
         for (size_t i = 0; i < segment.count; i++) {
@@ -160,8 +160,8 @@ static bool ends_key(short symbol)
 
 static bool check_key_bounds(const struct pattern *pattern, struct error *err)
 {
-    struct shape left;
-    struct shape right;
+    struct symbols left;
+    struct symbols right;
 
     split_at_key(pattern, &left, &right);
     const bool loose_left = shape_has(left, WILDCARD);
@@ -231,8 +231,8 @@ static bool well_formed(enum key_type type, struct span text)
 static bool find_key(const struct pattern *pattern, struct span segment, struct span *key)
 {
     const char *const end = segment.bytes + segment.size;
-    struct shape left;
-    struct shape right;
+    struct symbols left;
+    struct symbols right;
 
     split_at_key(pattern, &left, &right);
     const size_t literals = shape_literals(left) + shape_literals(right);
@@ -264,7 +264,7 @@ static bool find_key(const struct pattern *pattern, struct span segment, struct 
 /* Whether the symbols from `start` on match the rest of a name, or a folder that it begins with. */
 static bool ending_fits(const struct pattern *pattern, size_t start, struct span rest)
 {
-    const struct shape ending = shape_between(pattern, start, pattern->count);
+    const struct symbols ending = shape_between(pattern, start, pattern->count);
 
     if (shape_fits(ending, rest))
         return true;
@@ -296,8 +296,8 @@ bool pattern_yields(const struct pattern *pattern, const struct pattern *rival, 
 
     if (rival->depth < pattern->depth)
         return false;
-    const struct shape own = pattern_segment(pattern, pattern->depth);
-    const struct shape other = pattern_segment(rival, pattern->depth);
+    const struct symbols own = pattern_segment(pattern, pattern->depth);
+    const struct symbols other = pattern_segment(rival, pattern->depth);
     /* A uuid or an integer cannot swallow a rival's prefix or suffix, but text can. */
     const bool narrower =
         shape_literals(other) > shape_literals(own)
@@ -313,8 +313,8 @@ bool pattern_next_reading(const struct pattern *pattern, struct span name, struc
 
     if (!key->bytes) {
         struct span segment;
-        struct shape left;
-        struct shape right;
+        struct symbols left;
+        struct symbols right;
 
         split_at_key(pattern, &left, &right);
         if (!descend(pattern, name, pattern->depth, &segment) || !segment.bytes

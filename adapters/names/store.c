@@ -18,7 +18,7 @@ const struct setting pattern_settings[] = {
 };
 
 /* A pass over the entries that one target holds for a batch. */
-struct search {
+struct name_search {
     struct named_store *store;
     const struct batch *batch;
     const struct target *target;
@@ -67,8 +67,8 @@ static bool yields(const struct named_store *store, size_t target, struct span n
     return false;
 }
 
-static bool read_key(const struct named_store *store, size_t target, const struct entry *entry,
-                     struct span *key)
+static bool read_key(const struct named_store *store, size_t target,
+                     const struct named_entry *entry, struct span *key)
 {
     const struct pattern *pattern = &store->patterns[target];
     /* A link in the key's place may lead to anything that the pattern goes on to name. */
@@ -80,7 +80,7 @@ static bool read_key(const struct named_store *store, size_t target, const struc
            && !yields(store, target, entry->name);
 }
 
-bool named_store_wants(const struct named_store *store, const struct listing *listing,
+bool named_store_wants(const struct named_store *store, const struct name_listing *listing,
                        struct span name)
 {
     struct span key;
@@ -137,9 +137,9 @@ static bool scan(struct store *base, const struct target *target, struct cursor 
                  struct arena *arena, struct values *page, struct error *err)
 {
     struct named_store *store = (struct named_store *)base;
-    const struct listing listing = {
+    const struct name_listing listing = {
         .prefix = prefix_of(store, target, NULL, arena), .target = target, .keys_only = true};
-    struct entries entries = {0};
+    struct named_entries entries = {0};
     struct span last = {"", 0};
 
     if (!store->system->list(store, &listing, cursor, arena, &entries, err))
@@ -158,15 +158,15 @@ static bool scan(struct store *base, const struct target *target, struct cursor 
     return true;
 }
 
-static bool owner_in(const struct search *search, size_t target, const struct entry *entry,
-                     struct span *key, size_t *place)
+static bool owner_in(const struct name_search *search, size_t target,
+                     const struct named_entry *entry, struct span *key, size_t *place)
 {
     return read_key(search->store, target, entry, key)
            && batch_find(search->batch, search->batch->config->targets[target].kind,
                          span_value(*key), place);
 }
 
-static bool is_repeat(struct search *search, const struct entry *entry)
+static bool is_repeat(struct name_search *search, const struct named_entry *entry)
 {
     const struct hash fingerprint = hash_sha256(entry->name.bytes, entry->name.size);
     const size_t before = search->seen.count;
@@ -175,7 +175,7 @@ static bool is_repeat(struct search *search, const struct entry *entry)
 }
 
 /* An entry that several targets match is the first one's, so that it counts once. */
-static bool is_sought(struct search *search, const struct entry *entry, size_t *place)
+static bool is_sought(struct name_search *search, const struct named_entry *entry, size_t *place)
 {
     const struct value *spelling = search->spelling;
     struct span key;
@@ -192,7 +192,7 @@ static bool is_sought(struct search *search, const struct entry *entry, size_t *
     return search->removes || !search->store->system->repeats || !is_repeat(search, entry);
 }
 
-static void count_entry(struct search *search, size_t place)
+static void count_entry(struct name_search *search, size_t place)
 {
     struct tally *tally = search->tally;
     struct tally_item *last =
@@ -204,7 +204,7 @@ static void count_entry(struct search *search, size_t place)
         tally_add(tally, search->target->index, place, 1);
 }
 
-static bool export_entry(struct search *search, const struct entry *entry, size_t place,
+static bool export_entry(struct name_search *search, const struct named_entry *entry, size_t place,
                          struct error *err)
 {
     cJSON *row = cJSON_CreateObject();
@@ -218,12 +218,12 @@ static bool export_entry(struct search *search, const struct entry *entry, size_
 }
 
 /* Leaves only the sought entries in the page. */
-static bool sift(struct search *search, struct entries *page, struct error *err)
+static bool sift(struct name_search *search, struct named_entries *page, struct error *err)
 {
     size_t kept = 0;
 
     for (size_t i = 0; i < page->count; i++) {
-        const struct entry entry = page->items[i];
+        const struct named_entry entry = page->items[i];
         size_t place = 0;
 
         if (!is_sought(search, &entry, &place))
@@ -238,7 +238,8 @@ static bool sift(struct search *search, struct entries *page, struct error *err)
     return true;
 }
 
-static bool remove_entries(struct search *search, struct entries entries, struct error *err)
+static bool remove_entries(struct name_search *search, struct named_entries entries,
+                           struct error *err)
 {
     if (!search->removes || !entries.count)
         return true;
@@ -248,19 +249,19 @@ static bool remove_entries(struct search *search, struct entries entries, struct
 
 /* Reads at most `most_pages`. A page is removed only after the next has been read, because a
  * system may need the last entry to find its place. */
-static bool search_prefix(struct search *search, const char *prefix, size_t most_pages,
+static bool search_prefix(struct name_search *search, const char *prefix, size_t most_pages,
                           bool *finished, struct error *err)
 {
-    const struct listing listing = {prefix, search->target, search->batch, false};
+    const struct name_listing listing = {prefix, search->target, search->batch, false};
     struct named_store *store = search->store;
     struct cursor cursor = {0};
     struct arena former_arena = {0};
-    struct entries former = {0};
+    struct named_entries former = {0};
     bool ok = true;
 
     for (size_t pages = 0; ok && !cursor.finished && pages < most_pages; pages++) {
         struct arena arena = {0};
-        struct entries page = {0};
+        struct named_entries page = {0};
 
         ok = (!pages || stop_check(err))
              && store->system->list(store, &listing, &cursor, &arena, &page, err)
@@ -276,7 +277,8 @@ static bool search_prefix(struct search *search, const char *prefix, size_t most
     return ok;
 }
 
-static bool search_spellings(struct search *search, struct spellings spellings, struct error *err)
+static bool search_spellings(struct name_search *search, struct spellings spellings,
+                             struct error *err)
 {
     bool ok = true;
     bool finished = false;
@@ -297,7 +299,7 @@ static bool search_spellings(struct search *search, struct spellings spellings, 
 }
 
 /* Lists the whole target, unless that proves dearer than looking each subject up. */
-static bool search_target(struct search *search, struct error *err)
+static bool search_target(struct name_search *search, struct error *err)
 {
     struct named_store *store = search->store;
     const size_t index = search->target->index;
@@ -321,7 +323,7 @@ static bool search_target(struct search *search, struct error *err)
     return ok && (finished || search_spellings(search, spellings, err));
 }
 
-static bool search_targets(struct search *search, struct error *err)
+static bool search_targets(struct name_search *search, struct error *err)
 {
     const struct store_config *config = search->batch->config;
     bool ok = true;
@@ -356,7 +358,8 @@ static bool is_misread(const struct named_store *store, const struct target *tar
 }
 
 static void mark_claimants(const struct named_store *store, const struct batch *batch,
-                           const struct target *target, struct entries page, struct bits *marks)
+                           const struct target *target, struct named_entries page,
+                           struct bits *marks)
 {
     for (size_t i = 0; i < page.count; i++) {
         struct span key = {0};
@@ -374,7 +377,7 @@ static bool plan_target(struct named_store *store, const struct batch *batch,
                         const struct target *target, struct arena *arena, struct plan *plan,
                         struct error *err)
 {
-    const struct listing listing = {.prefix = prefix_of(store, target, NULL, arena)};
+    const struct name_listing listing = {.prefix = prefix_of(store, target, NULL, arena)};
     struct cursor cursor = {.finished = true};
     struct bits claimants = {0};
     bool ok = true;
@@ -383,7 +386,7 @@ static bool plan_target(struct named_store *store, const struct batch *batch,
         cursor.finished = !is_misread(store, target, &batch->subjects[place]);
     while (ok && !cursor.finished) {
         struct arena page_arena = {0};
-        struct entries page = {0};
+        struct named_entries page = {0};
 
         ok = stop_check(err)
              && store->system->list(store, &listing, &cursor, &page_arena, &page, err);
@@ -417,7 +420,8 @@ static bool plan_batch(struct store *base, const struct batch *batch, struct are
 static bool count(struct store *base, const struct batch *batch, const struct plan *plan,
                   struct tally *tally, struct error *err)
 {
-    struct search search = {.store = (struct named_store *)base, .batch = batch, .tally = tally};
+    struct name_search search = {
+        .store = (struct named_store *)base, .batch = batch, .tally = tally};
 
     (void)plan;
     return search_targets(&search, err);
@@ -427,7 +431,7 @@ static bool erase(struct store *base, const struct batch *batch, const struct pl
                   const struct erase_terms *terms, struct erase_result *result, struct error *err)
 {
     struct named_store *store = (struct named_store *)base;
-    struct search search = {.store = store, .batch = batch, .removes = true};
+    struct name_search search = {.store = store, .batch = batch, .removes = true};
 
     (void)plan;
     (void)terms;
@@ -447,7 +451,7 @@ static bool erase(struct store *base, const struct batch *batch, const struct pl
 static bool export(struct store *base, const struct batch *batch, const struct plan *plan,
                    export_visitor *visit, void *context, struct error *err)
 {
-    struct search search = {
+    struct name_search search = {
         .store = (struct named_store *)base, .batch = batch, .visit = visit, .context = context};
 
     (void)plan;

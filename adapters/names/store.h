@@ -6,7 +6,7 @@
 #include "core/ports/store.h"
 
 /* One thing that a system holds. */
-struct entry {
+struct named_entry {
     struct span name;    /* a folder's ends in a slash */
     const char *version; /* NULL where the system keeps none */
     int64_t size;        /* in bytes, where the listing tells */
@@ -14,13 +14,13 @@ struct entry {
     bool link;           /* stands for a file or a folder alike */
 };
 
-struct entries {
-    struct entry *items;
+struct named_entries {
+    struct named_entry *items;
     size_t count;
 };
 
 /* Which names to list. A system may give more: all but `prefix` only save it work. */
-struct listing {
+struct name_listing {
     const char *prefix;
     const struct target *target; /* NULL if every name under the prefix is wanted */
     const struct batch *batch;   /* NULL if any subject's are */
@@ -33,15 +33,16 @@ struct name_operations {
     bool (*inspect)(struct named_store *store, const char *prefix, struct error *err);
 
     /* The next page, in `arena`. A handle follows one cursor at a time. */
-    bool (*list)(struct named_store *store, const struct listing *listing, struct cursor *cursor,
-                 struct arena *arena, struct entries *page, struct error *err);
+    bool (*list)(struct named_store *store, const struct name_listing *listing,
+                 struct cursor *cursor, struct arena *arena, struct named_entries *page,
+                 struct error *err);
 
     /* Removes listed entries in order; one that is gone already is no error. Whatever the system
      * refuses to let go is passed to named_store_refused(), and the rest goes on. */
-    bool (*remove)(struct named_store *store, struct entries entries, struct error *err);
+    bool (*remove)(struct named_store *store, struct named_entries entries, struct error *err);
 
     /* Adds what an export should show of the entry, beside its name. */
-    bool (*describe)(struct named_store *store, const struct entry *entry, cJSON *row,
+    bool (*describe)(struct named_store *store, const struct named_entry *entry, cJSON *row,
                      struct error *err);
     void (*close)(struct named_store *store);
 
@@ -73,7 +74,7 @@ bool named_store_init(struct named_store *store, const struct name_operations *s
                       const struct store_config *config, enum access access, struct error *err);
 
 /* For systems that walk a tree: whether the listing wants this name or anything below it. */
-bool named_store_wants(const struct named_store *store, const struct listing *listing,
+bool named_store_wants(const struct named_store *store, const struct name_listing *listing,
                        struct span name);
 
 /* `cause` must not quote the name. */

@@ -278,8 +278,8 @@ static void close_connection(struct sql_connection *base)
 {
     struct postgres_connection *connection = (struct postgres_connection *)base;
 
-    if (connection->witness)
-        close_connection(&connection->witness->base);
+    if (connection->second)
+        close_connection(&connection->second->base);
     PQfinish(connection->server);
     arena_free(&connection->arena);
     free(connection);
@@ -288,16 +288,16 @@ static void close_connection(struct sql_connection *base)
 static const struct sql_operations operations = {
     .query = query, .atomic_batch = postgres_atomic_batch, .close = close_connection};
 
-struct postgres_connection *postgres_twin(const struct postgres_connection *connection)
+struct postgres_connection *postgres_second_connection(const struct postgres_connection *connection)
 {
-    struct postgres_connection *twin = memory_zeroed(1, sizeof *twin);
+    struct postgres_connection *second = memory_zeroed(1, sizeof *second);
 
-    *twin = (struct postgres_connection){.base.operations = &operations,
-                                         .url = connection->url,
-                                         .access = ACCESS_READ,
-                                         .standby = connection->standby,
-                                         .timeout_ms = connection->timeout_ms};
-    return twin;
+    *second = (struct postgres_connection){.base.operations = &operations,
+                                           .url = connection->url,
+                                           .access = ACCESS_READ,
+                                           .standby = connection->standby,
+                                           .timeout_ms = connection->timeout_ms};
+    return second;
 }
 
 static bool read_url(struct postgres_connection *connection, const struct settings *settings,

@@ -15,9 +15,9 @@ static const struct setting server_settings[] = {
     {0},
 };
 
-static const char *exact(struct sql_draft *draft, const char *expression)
+static const char *exact(struct sql_builder *sql, const char *expression)
 {
-    return sql_format(draft, "(%s::text COLLATE \"C\")", expression);
+    return sql_format(sql, "(%s::text COLLATE \"C\")", expression);
 }
 
 static bool is_decimal(const char *text)
@@ -89,12 +89,12 @@ static void write_element(struct buffer *out, struct value value)
     buffer_putc(out, '"');
 }
 
-static const char *any_of(struct sql_draft *draft, const struct column *column,
+static const char *any_of(struct sql_builder *sql, const struct column *column,
                           struct spellings values, const char *type)
 {
-    struct sql_list *list = sql_list(
-        draft, values,
-        sql_format(draft, "%s as %s", column->compared_as ? column->compared_as : "", type));
+    struct sql_list *list =
+        sql_list(sql, values,
+                 sql_format(sql, "%s as %s", column->compared_as ? column->compared_as : "", type));
     struct buffer array = {0};
 
     if (!list->parts.count) {
@@ -107,22 +107,21 @@ static const char *any_of(struct sql_draft *draft, const struct column *column,
             write_element(&array, values.items[i].value);
         }
         buffer_putc(&array, '}');
-        *ARENA_PUSH(draft->arena, list->parts.items, list->parts.count) =
-            value_text(buffer_finish(&array, draft->arena));
+        *ARENA_PUSH(sql->arena, list->parts.items, list->parts.count) =
+            value_text(buffer_finish(&array, sql->arena));
     }
-    return sql_format(draft, "ANY (%s::%s[])", sql_list_parameter(draft, list->parts.items[0]),
-                      type);
+    return sql_format(sql, "ANY (%s::%s[])", sql_list_parameter(sql, list->parts.items[0]), type);
 }
 
 /* An extension's type has its operator beside it, perhaps off the search path. */
-static const char *equals(struct sql_draft *draft, const char *type)
+static const char *equals(struct sql_builder *sql, const char *type)
 {
     const char *dot = strrchr(type, '.');
 
-    return dot ? sql_format(draft, "OPERATOR(%.*s.=)", (int)(dot - type), type) : "=";
+    return dot ? sql_format(sql, "OPERATOR(%.*s.=)", (int)(dot - type), type) : "=";
 }
 
-static const char *match(struct sql_draft *draft, const char *expression,
+static const char *match(struct sql_builder *sql, const char *expression,
                          const struct column *column, struct spellings values,
                          enum sql_equality equality)
 {
@@ -132,30 +131,30 @@ static const char *match(struct sql_draft *draft, const char *expression,
     const char *found = NULL;
 
     if (column->holds != COLUMN_OTHER)
-        found = sql_format(draft, "%s %s %s", expression, equals(draft, type),
-                           any_of(draft, column, values, type));
+        found = sql_format(sql, "%s %s %s", expression, equals(sql, type),
+                           any_of(sql, column, values, type));
     if (found && (!blurs || equality == SQL_EQUIVALENT))
         return found;
-    return sql_join(draft, found, " AND ",
-                    sql_format(draft, "%s = %s", exact(draft, expression),
-                               any_of(draft, column, values, "text")));
+    return sql_join(
+        sql, found, " AND ",
+        sql_format(sql, "%s = %s", exact(sql, expression), any_of(sql, column, values, "text")));
 }
 
-static const char *tuple(struct sql_draft *draft, const char *const *expressions, size_t count)
+static const char *tuple(struct sql_builder *sql, const char *const *expressions, size_t count)
 {
     const char *joined = NULL;
 
     for (size_t i = 0; i < count; i++)
-        joined = sql_join(draft, joined, ", ", expressions[i]);
-    return sql_format(draft, "ROW(%s)::text", joined);
+        joined = sql_join(sql, joined, ", ", expressions[i]);
+    return sql_format(sql, "ROW(%s)::text", joined);
 }
 
 /* As text, because some types have no equality. */
-static const char *differs(struct sql_draft *draft, const char *expression,
+static const char *differs(struct sql_builder *sql, const char *expression,
                            const struct column *column, struct value value)
 {
-    return sql_format(draft, "%s IS DISTINCT FROM CAST(%s AS %s)::text", exact(draft, expression),
-                      sql_parameter(draft, value), column->type);
+    return sql_format(sql, "%s IS DISTINCT FROM CAST(%s AS %s)::text", exact(sql, expression),
+                      sql_parameter(sql, value), column->type);
 }
 
 static struct value decode(const struct column *column, struct value cell, struct arena *arena)
@@ -187,11 +186,11 @@ static bool needs_vacuum(const struct sql_store *store, const struct table *tabl
 }
 
 /* Truncating would take an exclusive lock. */
-static bool settle(struct sql_store *store, struct error *err)
+static bool wipe(struct sql_store *store, struct error *err)
 {
     const struct schema *schema = &store->database.schema;
     struct arena arena = {0};
-    struct sql_draft draft = {.dialect = store->database.dialect, .arena = &arena};
+    struct sql_builder sql = {.dialect = store->database.dialect, .arena = &arena};
     bool ok = true;
 
     if (!settings_flag(&store->base.config->settings, "vacuum"))
@@ -202,8 +201,8 @@ static bool settle(struct sql_store *store, struct error *err)
         if (needs_vacuum(store, table)
             && !postgres_maintain(
                 store->database.connection,
-                sql_format(&draft, "VACUUM (SKIP_LOCKED, INDEX_CLEANUP ON, TRUNCATE OFF) %s",
-                           sql_table(&draft, table)),
+                sql_format(&sql, "VACUUM (SKIP_LOCKED, INDEX_CLEANUP ON, TRUNCATE OFF) %s",
+                           sql_table(&sql, table)),
                 err))
             ok = error_context(err, "could not vacuum \"%s\"", schema_label(table, &arena));
     }
@@ -233,7 +232,7 @@ static const struct sql_dialect dialect = {
     .tuple = tuple,
     .decode = decode,
     .can_hold = can_hold,
-    .settle = settle,
+    .wipe = wipe,
 };
 
 static bool open_store(const struct store_config *config, enum access access, struct store **store,

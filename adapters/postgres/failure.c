@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-struct failure {
+struct postgres_error {
     const char *sign;
     enum error_kind kind;
     const char *cause;
@@ -13,7 +13,7 @@ struct failure {
 
 /* libpq gives no code for these, and its message repeats the host, which in a mistyped URL can be
  * the end of the password. */
-static const struct failure connect_failures[] = {
+static const struct postgres_error connect_failures[] = {
     {"authentication failed", ERROR_PERMANENT, "password authentication failed",
      "Check the user and password in \"url\" or in the password file."},
     {"no password supplied", ERROR_PERMANENT, "the server wants a password",
@@ -42,7 +42,7 @@ static const struct failure connect_failures[] = {
 };
 
 /* By the start of the SQLSTATE. */
-static const struct failure statement_failures[] = {
+static const struct postgres_error statement_failures[] = {
     {"40P01", ERROR_TRANSIENT, "deadlock detected", NULL},
     {"40", ERROR_TRANSIENT, "another transaction changed the same rows", NULL},
     {"55P03", ERROR_TRANSIENT, "another transaction holds a lock", NULL},
@@ -72,7 +72,7 @@ static bool add_hint(const char *hint, struct error *err)
 
 bool postgres_connect_error(const PGconn *server, struct error *err)
 {
-    const struct failure *failure = connect_failures;
+    const struct postgres_error *failure = connect_failures;
 
     while (!strstr(PQerrorMessage(server), failure->sign))
         failure++;
@@ -123,7 +123,7 @@ bool postgres_statement_error(const PGresult *result, struct error *err)
     const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
     const char *constraint =
         was_raised(result) ? NULL : PQresultErrorField(result, PG_DIAG_CONSTRAINT_NAME);
-    const struct failure *failure = statement_failures;
+    const struct postgres_error *failure = statement_failures;
 
     if (!state || !message)
         return error_set(err, ERROR_TRANSIENT, "the connection was lost");

@@ -24,12 +24,13 @@ struct postgres_connection {
     void (*while_waiting)(void *context);
     void *context;
 
-    struct postgres_connection *witness; /* see transaction.c; opened on demand */
-    bool alone;                          /* no witness was to be had */
+    struct postgres_connection *second; /* see transaction.c; opened on demand */
+    bool alone;                         /* no second one was to be had */
 };
 
 /* A second connection like the first, for reading. Contacts nothing. */
-struct postgres_connection *postgres_twin(const struct postgres_connection *connection);
+struct postgres_connection *
+postgres_second_connection(const struct postgres_connection *connection);
 
 /* Connects if need be, and begins a transaction with these statements and the usual limits. Gives
  * the server's process. */

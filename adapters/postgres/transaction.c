@@ -3,7 +3,7 @@
  * It runs at READ COMMITTED, so that `after` statements and triggers can share rows with the
  * application. A check before the changes would then be stale at once, and locking the rows first
  * needs the UPDATE privilege. So the changes come first and lock their rows, and then a second
- * connection, the witness, runs the checks: it sees all that others have committed, and nothing of
+ * connection runs the checks: it sees all that others have committed, and nothing of
  * the batch. It also sees when the batch is waiting for a lock.
  *
  * Where no second connection is to be had, the batch takes one snapshot and checks first. Any row
@@ -26,14 +26,14 @@ enum {
     /* Alone, the batch could neither add its waits up nor see what was committed during them. */
     LONE_LOCK_WAIT_MS = 5,
     /* A migration may be queued behind the batch, and the application behind that. */
-    WITNESS_LOCK_WAIT_MS = 100,
-    WITNESS_WAIT_MS = 2000,
+    SECOND_LOCK_WAIT_MS = 100,
+    SECOND_WAIT_MS = 2000,
 };
 
-struct transaction {
+struct postgres_transaction {
     struct postgres_connection *connection;
     struct sql_batch *batch;
-    struct postgres_connection *witness; /* NULL if there is none, or nothing to check */
+    struct postgres_connection *second; /* NULL if there is none, or nothing to check */
     int64_t process;
     const struct sql_statement *running;
     int64_t looked_at;
@@ -42,22 +42,24 @@ struct transaction {
     bool failed;
 };
 
-static bool ask_witness(struct transaction *transaction, const struct sql_statement *statement,
-                        struct arena *arena, struct sql_rows *rows, struct error *err)
+static bool ask_second(struct postgres_transaction *transaction,
+                       const struct sql_statement *statement, struct arena *arena,
+                       struct sql_rows *rows, struct error *err)
 {
-    struct sql_connection *witness = &transaction->witness->base;
+    struct sql_connection *second = &transaction->second->base;
 
-    return witness->operations->query(witness, statement, arena, rows, err);
+    return second->operations->query(second, statement, arena, rows, err);
 }
 
-static bool find_awaited_lock(struct transaction *transaction, bool *waits, struct error *err)
+static bool find_awaited_lock(struct postgres_transaction *transaction, bool *waits,
+                              struct error *err)
 {
     const struct value process = value_integer(transaction->process);
     const struct sql_statement statement = {
         .text = sql_postgres_awaited_lock, .parameters = &process, .parameter_count = 1};
     struct arena arena = {0};
     struct sql_rows rows = {0};
-    const bool asked = ask_witness(transaction, &statement, &arena, &rows, err);
+    const bool asked = ask_second(transaction, &statement, &arena, &rows, err);
 
     *waits = asked && rows.count;
     if (*waits)
@@ -68,7 +70,7 @@ static bool find_awaited_lock(struct transaction *transaction, bool *waits, stru
 
 static void watch_for_locks(void *context)
 {
-    struct transaction *transaction = context;
+    struct postgres_transaction *transaction = context;
     const int64_t since = transaction->looked_at;
     struct error ignored;
     bool waits = false;
@@ -81,29 +83,29 @@ static void watch_for_locks(void *context)
     freshness_wait(transaction->batch->freshness, transaction->looked_at - since);
 }
 
-/* A pooler with one server connection would let the witness wait for the batch itself. */
-static bool call_witness(struct transaction *transaction)
+/* A pooler with one server connection would let the second connection wait for the batch itself. */
+static bool open_second(struct postgres_transaction *transaction)
 {
     struct postgres_connection *connection = transaction->connection;
     struct error err = {0};
     bool waits = false;
 
-    if (!connection->witness)
-        connection->witness = postgres_twin(connection);
-    transaction->witness = connection->witness;
-    transaction->witness->lock_wait_ms = WITNESS_LOCK_WAIT_MS;
-    transaction->witness->timeout_ms = MIN(connection->timeout_ms, WITNESS_WAIT_MS);
+    if (!connection->second)
+        connection->second = postgres_second_connection(connection);
+    transaction->second = connection->second;
+    transaction->second->lock_wait_ms = SECOND_LOCK_WAIT_MS;
+    transaction->second->timeout_ms = MIN(connection->timeout_ms, SECOND_WAIT_MS);
     connection->alone = !find_awaited_lock(transaction, &waits, &err);
-    transaction->witness->timeout_ms = connection->timeout_ms;
+    transaction->second->timeout_ms = connection->timeout_ms;
     if (connection->alone) {
         log_detail("no second connection (%s); erasing under one snapshot", err.message);
-        transaction->witness = NULL;
+        transaction->second = NULL;
     }
     return !connection->alone;
 }
 
 /* The tables are locked before the snapshot is taken, so that it shows any migration of them. */
-static bool begin_alone(struct transaction *transaction, struct error *err)
+static bool begin_alone(struct postgres_transaction *transaction, struct error *err)
 {
     const char *tables = transaction->batch->deleted_tables;
     struct arena arena = {0};
@@ -116,7 +118,7 @@ static bool begin_alone(struct transaction *transaction, struct error *err)
     return begun;
 }
 
-static bool begin(struct transaction *transaction, struct error *err)
+static bool begin(struct postgres_transaction *transaction, struct error *err)
 {
     struct postgres_connection *connection = transaction->connection;
     const struct sql_batch *batch = transaction->batch;
@@ -129,7 +131,7 @@ static bool begin(struct transaction *transaction, struct error *err)
         if (!postgres_begin(connection, "BEGIN ISOLATION LEVEL READ COMMITTED", NULL, lock_wait_ms,
                             &transaction->process, err))
             return false;
-        if (!batch->checks || call_witness(transaction))
+        if (!batch->checks || open_second(transaction))
             return true;
         postgres_roll_back(connection);
     }
@@ -137,7 +139,7 @@ static bool begin(struct transaction *transaction, struct error *err)
            && begin_alone(transaction, err);
 }
 
-static bool mark(struct transaction *transaction, struct error *err)
+static bool mark(struct postgres_transaction *transaction, struct error *err)
 {
     struct sql_batch *batch = transaction->batch;
     const struct value intent = value_integer(batch->intent);
@@ -165,7 +167,7 @@ static bool judge(struct sql_batch *batch, size_t index, const struct sql_rows *
     return error_set(err, ERROR_PERMANENT, "the database was not as expected");
 }
 
-static bool run_statement(struct transaction *transaction, size_t index, struct error *err)
+static bool run_statement(struct postgres_transaction *transaction, size_t index, struct error *err)
 {
     struct postgres_connection *connection = transaction->connection;
     struct sql_batch *batch = transaction->batch;
@@ -177,7 +179,7 @@ static bool run_statement(struct transaction *transaction, size_t index, struct 
     transaction->running = statement;
     transaction->looked_at = clock_elapsed_ms();
     transaction->awaits_table = false;
-    connection->while_waiting = transaction->witness ? watch_for_locks : NULL;
+    connection->while_waiting = transaction->second ? watch_for_locks : NULL;
     connection->context = transaction;
     bool ok = postgres_run(connection, statement, &result, err);
     connection->while_waiting = NULL;
@@ -199,9 +201,9 @@ static bool run_statement(struct transaction *transaction, size_t index, struct 
     return ok;
 }
 
-/* A trigger or an `after` statement may have locked a whole table against the witness. Either way
- * the batch is worth another try at once. */
-static void give_way(struct transaction *transaction)
+/* A trigger or an `after` statement may have locked a whole table against the second connection.
+ * Either way the batch is worth another try at once. */
+static void give_way(struct postgres_transaction *transaction)
 {
     const struct value process = value_integer(transaction->process);
     const struct sql_statement statement = {
@@ -212,38 +214,39 @@ static void give_way(struct transaction *transaction)
 
     transaction->batch->setback = SETBACK_WAITED;
     transaction->connection->alone =
-        ask_witness(transaction, &statement, &arena, &rows, &ignored) && rows.count;
+        ask_second(transaction, &statement, &arena, &rows, &ignored) && rows.count;
     arena_free(&arena);
 }
 
-static bool witness_checks(struct transaction *transaction, size_t count, struct error *err)
+static bool check_on_second(struct postgres_transaction *transaction, size_t count,
+                            struct error *err)
 {
     struct sql_batch *batch = transaction->batch;
     bool ok = true;
 
-    for (size_t i = 0; ok && transaction->witness && i < count; i++) {
+    for (size_t i = 0; ok && transaction->second && i < count; i++) {
         struct arena arena = {0};
         struct sql_rows rows;
 
-        ok = ask_witness(transaction, &batch->statements[i], &arena, &rows, err)
+        ok = ask_second(transaction, &batch->statements[i], &arena, &rows, err)
              && judge(batch, i, &rows, err);
-        if (!ok && transaction->witness->lock_timed_out && !transaction->failed)
+        if (!ok && transaction->second->lock_timed_out && !transaction->failed)
             give_way(transaction);
         arena_free(&arena);
     }
     return ok;
 }
 
-/* The witness comes before the `after` statements, which may lock whole tables. */
-static bool run_statements(struct transaction *transaction, struct error *err)
+/* The second connection comes before the `after` statements, which may lock whole tables. */
+static bool run_statements(struct postgres_transaction *transaction, struct error *err)
 {
     struct sql_batch *batch = transaction->batch;
     bool checked = false;
     struct error stale;
 
-    for (size_t i = transaction->witness ? batch->checks : 0; i < batch->count; i++) {
+    for (size_t i = transaction->second ? batch->checks : 0; i < batch->count; i++) {
         if (batch->statements[i].follows && !checked) {
-            if (!witness_checks(transaction, batch->checks, err))
+            if (!check_on_second(transaction, batch->checks, err))
                 return false;
             checked = true;
         }
@@ -255,14 +258,14 @@ static bool run_statements(struct transaction *transaction, struct error *err)
         transaction->failed = true;
         postgres_roll_back(transaction->connection);
         if (err->kind == ERROR_PERMANENT)
-            witness_checks(transaction, batch->checks, &stale);
+            check_on_second(transaction, batch->checks, &stale);
         return false;
     }
-    return witness_checks(transaction, checked ? batch->closing_checks : batch->checks, err)
+    return check_on_second(transaction, checked ? batch->closing_checks : batch->checks, err)
            && freshness_holds(batch->freshness, err);
 }
 
-static enum erase_outcome commit(struct transaction *transaction, struct error *err)
+static enum erase_outcome commit(struct postgres_transaction *transaction, struct error *err)
 {
     struct postgres_connection *connection = transaction->connection;
     PGresult *result = NULL;
@@ -286,8 +289,8 @@ static enum erase_outcome commit(struct transaction *transaction, struct error *
 
 bool postgres_atomic_batch(struct sql_connection *base, struct sql_batch *batch, struct error *err)
 {
-    struct transaction transaction = {.connection = (struct postgres_connection *)base,
-                                      .batch = batch};
+    struct postgres_transaction transaction = {.connection = (struct postgres_connection *)base,
+                                               .batch = batch};
     const int64_t start = clock_elapsed_ms();
     struct error aged;
 

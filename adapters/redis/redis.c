@@ -177,8 +177,9 @@ static bool is_page(const redisReply *reply)
 }
 
 /* A position is the server's run id and its cursor, which means nothing after a restart. */
-static bool list(struct named_store *store, const struct listing *listing, struct cursor *cursor,
-                 struct arena *arena, struct entries *page, struct error *err)
+static bool list(struct named_store *store, const struct name_listing *listing,
+                 struct cursor *cursor, struct arena *arena, struct named_entries *page,
+                 struct error *err)
 {
     struct redis *redis = (struct redis *)store;
     const char *position = buffer_text(&cursor->position);
@@ -194,7 +195,8 @@ static bool list(struct named_store *store, const struct listing *listing, struc
     const char *next = redis->reply->element[0]->str;
     const redisReply *names = redis->reply->element[1];
 
-    *page = (struct entries){ARENA_NEW(arena, struct entry, names->elements), names->elements};
+    *page = (struct named_entries){ARENA_NEW(arena, struct named_entry, names->elements),
+                                   names->elements};
     for (size_t i = 0; i < page->count; i++) {
         const redisReply *name = names->element[i];
 
@@ -206,7 +208,8 @@ static bool list(struct named_store *store, const struct listing *listing, struc
     return true;
 }
 
-static bool remove_entries(struct named_store *store, struct entries entries, struct error *err)
+static bool remove_entries(struct named_store *store, struct named_entries entries,
+                           struct error *err)
 {
     struct redis *redis = (struct redis *)store;
     const char **words = memory_zeroed(entries.count + 1, sizeof *words);
@@ -252,7 +255,7 @@ static bool ask_about(struct redis *redis, const char *const *command, struct sp
     return connect_once(redis, err) && exchange(redis, count, words, sizes, err);
 }
 
-static bool describe(struct named_store *store, const struct entry *entry, cJSON *row,
+static bool describe(struct named_store *store, const struct named_entry *entry, cJSON *row,
                      struct error *err)
 {
     static const struct {

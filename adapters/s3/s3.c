@@ -190,12 +190,12 @@ static struct span decode_name(bool encoded, const char *text, struct arena *are
 }
 
 static bool read_entries(const struct xml *root, bool versions, struct arena *arena,
-                         struct entries *page, struct error *err)
+                         struct named_entries *page, struct error *err)
 {
     static const char *const kinds[] = {"Contents", "Version", "DeleteMarker", NULL};
     const bool encoded = is_encoded(root);
 
-    *page = (struct entries){0};
+    *page = (struct named_entries){0};
     for (const struct xml *item = root->children; item; item = item->next) {
         if (text_index(kinds, item->name) < 0)
             continue;
@@ -204,7 +204,7 @@ static bool read_entries(const struct xml *root, bool versions, struct arena *ar
         const char *size = xml_text(item, "Size");
         if (!key || !*key || (versions && (!version || !*version)))
             return error_set(err, ERROR_PERMANENT, "a listed object has no key or version");
-        *ARENA_PUSH(arena, page->items, page->count) = (struct entry){
+        *ARENA_PUSH(arena, page->items, page->count) = (struct named_entry){
             .name = decode_name(encoded, key, arena),
             .version = versions ? version : NULL,
             .size = value_as_integer(value_text(size)),
@@ -238,7 +238,7 @@ static bool advance(const struct xml *root, bool versions, struct cursor *cursor
 }
 
 static bool list_page(struct s3 *s3, const char *prefix, size_t page_size, struct cursor *cursor,
-                      struct arena *arena, struct entries *page, struct error *err)
+                      struct arena *arena, struct named_entries *page, struct error *err)
 {
     const struct xml *root = NULL;
 
@@ -253,8 +253,9 @@ static bool list_page(struct s3 *s3, const char *prefix, size_t page_size, struc
            && advance(root, versions, cursor, arena, err);
 }
 
-static bool list(struct named_store *store, const struct listing *listing, struct cursor *cursor,
-                 struct arena *arena, struct entries *page, struct error *err)
+static bool list(struct named_store *store, const struct name_listing *listing,
+                 struct cursor *cursor, struct arena *arena, struct named_entries *page,
+                 struct error *err)
 {
     return list_page((struct s3 *)store, listing->prefix, store->store.config->catalog->page_size,
                      cursor, arena, page, err);
@@ -264,7 +265,7 @@ static bool inspect(struct named_store *store, const char *prefix, struct error 
 {
     struct cursor cursor = {0};
     struct arena arena = {0};
-    struct entries page;
+    struct named_entries page;
     const bool ok = list_page((struct s3 *)store, prefix, 1, &cursor, &arena, &page, err);
 
     buffer_free(&cursor.position);
@@ -282,7 +283,7 @@ static bool fits_xml(struct span name)
 }
 
 /* For a name that XML cannot carry. */
-static bool remove_by_url(struct s3 *s3, const struct entry *entry, struct arena *arena,
+static bool remove_by_url(struct s3 *s3, const struct named_entry *entry, struct arena *arena,
                           struct error *err)
 {
     const struct xml *root = NULL;
@@ -329,14 +330,15 @@ static bool read_refusals(struct s3 *s3, const struct xml *root, struct arena *a
     return true;
 }
 
-static bool remove_some(struct s3 *s3, const struct entry *entries, size_t count, struct error *err)
+static bool remove_some(struct s3 *s3, const struct named_entry *entries, size_t count,
+                        struct error *err)
 {
     const struct xml *root = NULL;
     struct arena arena = {0};
     struct buffer objects = {0};
     bool ok = true;
 
-    for (const struct entry *entry = entries; ok && entry < entries + count; entry++) {
+    for (const struct named_entry *entry = entries; ok && entry < entries + count; entry++) {
         if (!fits_xml(entry->name)) {
             ok = remove_by_url(s3, entry, &arena, err);
             continue;
@@ -361,7 +363,8 @@ static bool remove_some(struct s3 *s3, const struct entry *entries, size_t count
     return ok;
 }
 
-static bool remove_entries(struct named_store *store, struct entries entries, struct error *err)
+static bool remove_entries(struct named_store *store, struct named_entries entries,
+                           struct error *err)
 {
     for (size_t done = 0; done < entries.count; done += MOST_OBJECTS)
         if (!remove_some((struct s3 *)store, entries.items + done,
@@ -370,7 +373,7 @@ static bool remove_entries(struct named_store *store, struct entries entries, st
     return true;
 }
 
-static bool describe(struct named_store *store, const struct entry *entry, cJSON *row,
+static bool describe(struct named_store *store, const struct named_entry *entry, cJSON *row,
                      struct error *err)
 {
     (void)store;

@@ -9,7 +9,7 @@
 
 enum { DEPTH_LIMIT = 16 };
 
-struct reader {
+struct xml_reader {
     XML_Parser parser;
     struct arena *arena;
     struct buffer text;
@@ -19,7 +19,7 @@ struct reader {
     bool refused;
 };
 
-static void refuse(struct reader *reader)
+static void refuse(struct xml_reader *reader)
 {
     reader->refused = true;
     XML_StopParser(reader->parser, XML_FALSE);
@@ -27,7 +27,7 @@ static void refuse(struct reader *reader)
 
 static void start_element(void *context, const char *name, const char **attributes)
 {
-    struct reader *reader = context;
+    struct xml_reader *reader = context;
 
     (void)attributes;
     if (reader->refused || reader->depth == DEPTH_LIMIT) {
@@ -44,7 +44,7 @@ static void start_element(void *context, const char *name, const char **attribut
 
 static void end_element(void *context, const char *name)
 {
-    struct reader *reader = context;
+    struct xml_reader *reader = context;
 
     (void)name;
     if (reader->refused)
@@ -57,7 +57,7 @@ static void end_element(void *context, const char *name)
 
 static void add_text(void *context, const char *text, int size)
 {
-    buffer_add(&((struct reader *)context)->text, text, (size_t)size);
+    buffer_add(&((struct xml_reader *)context)->text, text, (size_t)size);
 }
 
 /* S3 sends none, and entities could blow a small reply up. */
@@ -75,7 +75,7 @@ bool xml_parse(const char *text, size_t size, struct arena *arena, const struct 
                struct error *err)
 {
     struct xml *top = NULL;
-    struct reader reader = {
+    struct xml_reader reader = {
         .parser = memory_check(XML_ParserCreate(NULL)), .arena = arena, .link = &top};
 
     /* While it works, S3 may send white space ahead of the declaration. */

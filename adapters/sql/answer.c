@@ -44,12 +44,12 @@ bool sql_as_expected(const struct sql_statement *statement, const struct sql_row
 }
 
 /* In halves, because an engine limits the depth of an expression. */
-static const char *joined_outputs(struct sql_draft *draft, size_t first, size_t count)
+static const char *joined_outputs(struct sql_builder *sql, size_t first, size_t count)
 {
     if (count == 1)
-        return sql_format(draft, "coalesce(sweep_%zu, '') || ','", first + 1);
-    return sql_format(draft, "(%s) || (%s)", joined_outputs(draft, first, count / 2),
-                      joined_outputs(draft, first + count / 2, count - count / 2));
+        return sql_format(sql, "coalesce(sweep_%zu, '') || ','", first + 1);
+    return sql_format(sql, "(%s) || (%s)", joined_outputs(sql, first, count / 2),
+                      joined_outputs(sql, first + count / 2, count - count / 2));
 }
 
 static struct spellings joined_rows(const struct sql_rows *rows, struct arena *arena)
@@ -73,34 +73,34 @@ static struct spellings joined_rows(const struct sql_rows *rows, struct arena *a
 
 /* Where the rows cannot be seen before the commit, the engine compares them. Such an engine
  * encodes every value as a small integer or as plain text. */
-static struct sql_statement compared_by_engine(struct sql_draft *draft, struct sql_statement query,
+static struct sql_statement compared_by_engine(struct sql_builder *sql, struct sql_statement query,
                                                const struct sql_rows *rows)
 {
     static const struct column text = {.holds = COLUMN_TEXT};
 
     for (size_t i = 0; i < query.parameter_count; i++)
-        sql_parameter(draft, query.parameters[i]);
-    const char *known = draft->dialect->match(
-        draft, sql_format(draft, "(%s)", joined_outputs(draft, 0, rows->width)), &text,
-        joined_rows(rows, draft->arena), SQL_EXACT);
+        sql_parameter(sql, query.parameters[i]);
+    const char *known =
+        sql->dialect->match(sql, sql_format(sql, "(%s)", joined_outputs(sql, 0, rows->width)),
+                            &text, joined_rows(rows, sql->arena), SQL_EXACT);
     return sql_finish(
-        draft,
-        sql_format(draft,
+        sql,
+        sql_format(sql,
                    "SELECT 1 FROM (SELECT count(*) AS sweep_all, count(CASE WHEN %s THEN 1 "
                    "END) AS sweep_known FROM (%s)) WHERE sweep_all <> %zu OR sweep_known <> %zu",
                    known, query.text, rows->count, rows->count));
 }
 
-struct sql_statement sql_same_answer(struct sql_draft *draft, struct sql_statement query,
+struct sql_statement sql_same_answer(struct sql_builder *sql, struct sql_statement query,
                                      const struct sql_rows *rows)
 {
-    if (rows->count && !draft->dialect->sends_batch_whole) {
+    if (rows->count && !sql->dialect->sends_batch_whole) {
         query.expect = SQL_EXPECT_ANSWER;
         query.answer = sql_digest_of(rows);
         return query;
     }
     if (rows->count)
-        query = compared_by_engine(draft, query, rows);
+        query = compared_by_engine(sql, query, rows);
     query.expect = SQL_EXPECT_NO_ROW;
     return query;
 }

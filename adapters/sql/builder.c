@@ -2,75 +2,75 @@
 
 #include "base/text.h"
 
-struct sql_statement sql_finish(struct sql_draft *draft, const char *text)
+struct sql_statement sql_finish(struct sql_builder *sql, const char *text)
 {
     const struct sql_statement statement = {
-        .text = text, .parameters = draft->parameters, .parameter_count = draft->parameter_count};
+        .text = text, .parameters = sql->parameters, .parameter_count = sql->parameter_count};
 
-    draft->parameters = NULL;
-    draft->parameter_count = 0;
+    sql->parameters = NULL;
+    sql->parameter_count = 0;
     return statement;
 }
 
-const char *sql_name(struct sql_draft *draft, const char *name)
+const char *sql_name(struct sql_builder *sql, const char *name)
 {
     struct buffer text = {0};
 
     buffer_quote(&text, '"', name);
-    return buffer_finish(&text, draft->arena);
+    return buffer_finish(&text, sql->arena);
 }
 
-const char *sql_table(struct sql_draft *draft, const struct table *table)
+const char *sql_table(struct sql_builder *sql, const struct table *table)
 {
-    return sql_join(draft, table->schema ? sql_name(draft, table->schema) : NULL, ".",
-                    sql_name(draft, table->name));
+    return sql_join(sql, table->schema ? sql_name(sql, table->schema) : NULL, ".",
+                    sql_name(sql, table->name));
 }
 
-const char *sql_column(struct sql_draft *draft, const struct table *table,
+const char *sql_column(struct sql_builder *sql, const struct table *table,
                        const struct column *column)
 {
-    return sql_join(draft, sql_name(draft, table->name), ".", sql_name(draft, column->name));
+    return sql_join(sql, sql_name(sql, table->name), ".", sql_name(sql, column->name));
 }
 
-const char *sql_parameter(struct sql_draft *draft, struct value value)
+const char *sql_parameter(struct sql_builder *sql, struct value value)
 {
-    *ARENA_PUSH(draft->arena, draft->parameters, draft->parameter_count) = value;
-    return sql_format(draft, "%c%zu", draft->dialect->parameter_mark, draft->parameter_count);
+    *ARENA_PUSH(sql->arena, sql->parameters, sql->parameter_count) = value;
+    return sql_format(sql, "%c%zu", sql->dialect->parameter_mark, sql->parameter_count);
 }
 
-const char *sql_assigned(struct sql_draft *draft, const struct column *column, struct value value)
+const char *sql_assigned(struct sql_builder *sql, const struct column *column, struct value value)
 {
-    return draft->dialect->assigned ? draft->dialect->assigned(draft, column, value)
-                                    : draft->dialect->value(draft, value);
+    return sql->dialect->assigned ? sql->dialect->assigned(sql, column, value)
+                                  : sql->dialect->value(sql, value);
 }
 
-const char *sql_list_parameter(struct sql_draft *draft, struct value part)
+const char *sql_list_parameter(struct sql_builder *sql, struct value part)
 {
-    for (size_t i = 0; i < draft->parameter_count; i++)
-        if (value_as_text(draft->parameters[i]) == part.bytes)
-            return sql_format(draft, "%c%zu", draft->dialect->parameter_mark, i + 1);
-    return sql_parameter(draft, part);
+    for (size_t i = 0; i < sql->parameter_count; i++)
+        if (value_as_text(sql->parameters[i]) == part.bytes)
+            return sql_format(sql, "%c%zu", sql->dialect->parameter_mark, i + 1);
+    return sql_parameter(sql, part);
 }
 
-struct sql_list *sql_list(struct sql_draft *draft, struct spellings values, const char *variant)
+struct sql_list *sql_list(struct sql_builder *sql, struct spellings values, const char *variant)
 {
-    for (size_t i = 0; i < draft->list_count; i++) {
-        struct sql_list *list = &draft->lists[i];
+    for (size_t i = 0; i < sql->list_count; i++) {
+        struct sql_list *list = &sql->lists[i];
 
         if (list->values.items == values.items && list->values.count == values.count
             && text_equal(list->variant, variant))
             return list;
     }
-    struct sql_list *list = ARENA_PUSH(draft->arena, draft->lists, draft->list_count);
+    struct sql_list *list = ARENA_PUSH(sql->arena, sql->lists, sql->list_count);
     *list = (struct sql_list){.values = values, .variant = variant};
     return list;
 }
 
-const char *sql_join(struct sql_draft *draft, const char *a, const char *separator, const char *b)
+const char *sql_join(struct sql_builder *sql, const char *a, const char *separator, const char *b)
 {
     if (!a || !b)
         return a ? a : b;
-    return sql_format(draft, "%s%s%s", a, separator, b);
+    return sql_format(sql, "%s%s%s", a, separator, b);
 }
 
 const char sql_always[] = "1 = 1";
@@ -81,70 +81,69 @@ const char *sql_text(struct sql_test test)
 }
 
 /* Neither this nor sql_or() drops a side, which may have bound a value. */
-struct sql_test sql_and(struct sql_draft *draft, struct sql_test a, struct sql_test b)
+struct sql_test sql_and(struct sql_builder *sql, struct sql_test a, struct sql_test b)
 {
     if (a.text == sql_always || b.text == sql_always)
         return a.text == sql_always ? b : a;
-    return sql_test(draft, "%s AND %s", sql_text(a), sql_text(b));
+    return sql_test(sql, "%s AND %s", sql_text(a), sql_text(b));
 }
 
-struct sql_test sql_or(struct sql_draft *draft, struct sql_test a, struct sql_test b)
+struct sql_test sql_or(struct sql_builder *sql, struct sql_test a, struct sql_test b)
 {
     if (!a.text || !b.text)
         return a.text ? a : b;
-    return sql_test(draft, "(%s OR %s)", a.text, b.text);
+    return sql_test(sql, "(%s OR %s)", a.text, b.text);
 }
 
-struct sql_test sql_not(struct sql_draft *draft, struct sql_test test)
+struct sql_test sql_not(struct sql_builder *sql, struct sql_test test)
 {
-    return test.text ? sql_test(draft, "NOT coalesce(%s, " SQL_NEVER ")", test.text) : SQL_ALL_ROWS;
+    return test.text ? sql_test(sql, "NOT coalesce(%s, " SQL_NEVER ")", test.text) : SQL_ALL_ROWS;
 }
 
 /* The catalog has made sure that the text cannot leave its parentheses. */
-struct sql_test sql_where(struct sql_draft *draft, const char *where)
+struct sql_test sql_where(struct sql_builder *sql, const char *where)
 {
     if (!where)
         return SQL_ALL_ROWS;
-    return sql_test(draft, "(%s)",
-                    draft->dialect->condition ? draft->dialect->condition(draft, where) : where);
+    return sql_test(sql, "(%s)",
+                    sql->dialect->condition ? sql->dialect->condition(sql, where) : where);
 }
 
-struct sql_test sql_match(struct sql_draft *draft, const struct table *table,
+struct sql_test sql_match(struct sql_builder *sql, const struct table *table,
                           const struct column *column, struct spellings values)
 {
     if (!values.count)
         return SQL_NO_ROWS;
     return (struct sql_test){
-        draft->dialect->match(draft, sql_column(draft, table, column), column, values, SQL_EXACT)};
+        sql->dialect->match(sql, sql_column(sql, table, column), column, values, SQL_EXACT)};
 }
 
-void sql_output(struct sql_draft *draft, struct sql_outputs *outputs, const char *expression)
+void sql_output(struct sql_builder *sql, struct sql_outputs *outputs, const char *expression)
 {
-    outputs->text = sql_join(draft, outputs->text, ", ",
-                             sql_format(draft, "%s AS sweep_%zu", expression, ++outputs->count));
+    outputs->text = sql_join(sql, outputs->text, ", ",
+                             sql_format(sql, "%s AS sweep_%zu", expression, ++outputs->count));
 }
 
-void sql_output_stored(struct sql_draft *draft, struct sql_outputs *outputs, const char *expression)
+void sql_output_stored(struct sql_builder *sql, struct sql_outputs *outputs, const char *expression)
 {
-    const char *exact = draft->dialect->exact(draft, expression);
+    const char *exact = sql->dialect->exact(sql, expression);
 
-    sql_output(draft, outputs,
-               draft->dialect->encode ? draft->dialect->encode(draft, exact) : exact);
+    sql_output(sql, outputs, sql->dialect->encode ? sql->dialect->encode(sql, exact) : exact);
 }
 
-struct value sql_read(struct sql_draft *draft, const struct column *column, struct value cell)
+struct value sql_read(struct sql_builder *sql, const struct column *column, struct value cell)
 {
-    if (!draft->dialect->decode || cell.type != VALUE_TEXT)
+    if (!sql->dialect->decode || cell.type != VALUE_TEXT)
         return cell;
-    return draft->dialect->decode(column, cell, draft->arena);
+    return sql->dialect->decode(column, cell, sql->arena);
 }
 
-bool sql_query(struct sql_draft *draft, struct sql_connection *connection, const char *text,
+bool sql_query(struct sql_builder *sql, struct sql_connection *connection, const char *text,
                struct sql_rows *rows, struct error *err)
 {
-    const struct sql_statement statement = sql_finish(draft, text);
+    const struct sql_statement statement = sql_finish(sql, text);
 
-    return connection->operations->query(connection, &statement, draft->arena, rows, err);
+    return connection->operations->query(connection, &statement, sql->arena, rows, err);
 }
 
 const struct value *sql_row(const struct sql_rows *rows, size_t number)

@@ -1,10 +1,10 @@
 /* How one engine's SQL differs from the others'. The hooks give fragments of the statement being
- * drafted, in its arena. `expression` is SQL already, such as a qualified column. */
+ * built, in its arena. `expression` is SQL already, such as a qualified column. */
 #pragma once
 
 #include "adapters/sql/connection.h"
 
-struct sql_draft;
+struct sql_builder;
 struct sql_store;
 
 /* The columns that a dialect's describing statements give. Flags are 0 or 1. Rows come table by
@@ -81,37 +81,37 @@ struct sql_dialect {
     int64_t in_flight_ms;       /* as in `struct store` */
     bool costly_calls;          /* calls are rationed and rows read are billed */
 
-    const char *(*value)(struct sql_draft *draft, struct value value);
+    const char *(*value)(struct sql_builder *sql, struct value value);
 
     /* Compares, sorts and groups by spelling. */
-    const char *(*exact)(struct sql_draft *draft, const char *expression);
+    const char *(*exact)(struct sql_builder *sql, const char *expression);
 
     /* True where the column holds one of the values, of which there is at least one. */
-    const char *(*match)(struct sql_draft *draft, const char *expression,
+    const char *(*match)(struct sql_builder *sql, const char *expression,
                          const struct column *column, struct spellings values,
                          enum sql_equality equality);
 
     /* True unless the column holds what assigning the value would leave there. */
-    const char *(*differs)(struct sql_draft *draft, const char *expression,
+    const char *(*differs)(struct sql_builder *sql, const char *expression,
                            const struct column *column, struct value value);
 
     /* The rest may be NULL. */
 
     /* One text that tells apart the values of several expressions. */
-    const char *(*tuple)(struct sql_draft *draft, const char *const *expressions, size_t count);
+    const char *(*tuple)(struct sql_builder *sql, const char *const *expressions, size_t count);
 
     /* A value to assign, for an engine that converts nothing by itself. */
-    const char *(*assigned)(struct sql_draft *draft, const struct column *column,
+    const char *(*assigned)(struct sql_builder *sql, const struct column *column,
                             struct value value);
 
     /* Rewrites a user's condition. */
-    const char *(*condition)(struct sql_draft *draft, const char *where);
+    const char *(*condition)(struct sql_builder *sql, const char *where);
 
     /* Carry a value across a transport that would bend it. A NULL `column` asks for the value in a
      * form fit only to be sent back. */
-    const char *(*encode)(struct sql_draft *draft, const char *expression);
+    const char *(*encode)(struct sql_builder *sql, const char *expression);
     struct value (*decode)(const struct column *column, struct value cell, struct arena *arena);
 
     bool (*can_hold)(const struct column *column, struct value value);
-    bool (*settle)(struct sql_store *store, struct error *err);
+    bool (*wipe)(struct sql_store *store, struct error *err);
 };

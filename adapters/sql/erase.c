@@ -3,14 +3,14 @@
 
 static bool run(struct sql_script *script, struct sql_batch *batch, struct error *err)
 {
-    struct sql_connection *connection = script->job->store->database.connection;
+    struct sql_connection *connection = script->scope->store->database.connection;
 
     return connection->operations->atomic_batch(connection, batch, err);
 }
 
 static bool writes(const struct sql_script *script, size_t index)
 {
-    const enum sql_purpose purpose = script->remarks[index].purpose;
+    const enum sql_purpose purpose = script->labels[index].purpose;
 
     return purpose == SQL_CHANGE || purpose == SQL_AFTER;
 }
@@ -19,7 +19,7 @@ static bool writes(const struct sql_script *script, size_t index)
 static bool probe(struct sql_script *script, size_t end, bool *refused)
 {
     struct sql_batch batch = {
-        .statements = ARENA_NEW(script->job->draft.arena, struct sql_statement, end + 1),
+        .statements = ARENA_NEW(script->scope->sql.arena, struct sql_statement, end + 1),
         .count = end + 1};
     struct error ignored;
 
@@ -40,13 +40,13 @@ static void locate_refusal(struct sql_script *script, bool exactly)
     size_t first = 0;
     bool refused = false;
 
-    if (!exactly && !json_member(script->job->batch->config->settings.json, "after")->child)
+    if (!exactly && !json_member(script->scope->batch->config->settings.json, "after")->child)
         return;
     for (size_t i = 0; i < script->batch.count; i++)
-        if (writes(script, i) && (exactly || !count || script->remarks[i].purpose == SQL_AFTER))
-            *ARENA_PUSH(script->job->draft.arena, suspects, count) = i;
+        if (writes(script, i) && (exactly || !count || script->labels[i].purpose == SQL_AFTER))
+            *ARENA_PUSH(script->scope->sql.arena, suspects, count) = i;
     /* A deferred constraint refuses at the commit, after the last statement. */
-    *ARENA_PUSH(script->job->draft.arena, suspects, count) = script->batch.count;
+    *ARENA_PUSH(script->scope->sql.arena, suspects, count) = script->batch.count;
     while (count - first > 1) {
         const size_t middle = (first + count) / 2;
 
@@ -55,100 +55,98 @@ static void locate_refusal(struct sql_script *script, bool exactly)
         *(refused ? &count : &first) = middle;
     }
     if (suspects[first] < script->batch.count
-        && (exactly || script->remarks[suspects[first]].purpose == SQL_AFTER))
+        && (exactly || script->labels[suspects[first]].purpose == SQL_AFTER))
         script->batch.failed = suspects[first];
 }
 
-static const char *triggers_of(const struct table *table, struct sql_draft *draft)
+static const char *triggers_of(const struct table *table, struct sql_builder *sql)
 {
     const char *names = NULL;
 
     for (size_t i = 0; table && i < table->trigger_count; i++)
-        names = sql_join(draft, names, ", ", table->triggers[i]);
-    return names ? sql_format(draft, " (its triggers: %s)", names) : "";
+        names = sql_join(sql, names, ", ", table->triggers[i]);
+    return names ? sql_format(sql, " (its triggers: %s)", names) : "";
 }
 
-static void explain_unexpected(struct sql_script *script, const struct sql_remark *remark,
+static void explain_unexpected(struct sql_script *script, const struct sql_label *label,
                                struct error *err)
 {
     const bool undone = script->batch.outcome == ERASE_NOT_DONE;
 
-    if (remark->purpose == SQL_CHECK_SCHEMA) {
+    if (label->purpose == SQL_CHECK_SCHEMA) {
         error_format(err, ERROR_TRANSIENT, "the schema changed after the erasure was planned");
-    } else if (remark->purpose == SQL_CHECK_TRUTH) {
+    } else if (label->purpose == SQL_CHECK_TRUTH) {
         error_format(err, ERROR_TRANSIENT, "%s shows a subject alive who was confirmed absent",
-                     remark->place);
-    } else if (remark->purpose == SQL_CHECK_ROWS || remark->purpose == SQL_CHANGE) {
+                     label->place);
+    } else if (label->purpose == SQL_CHECK_ROWS || label->purpose == SQL_CHANGE) {
         error_format(err, ERROR_TRANSIENT, "rows of %s changed after the erasure was planned",
-                     remark->place);
+                     label->place);
         error_format_hint(err, "Something still writes for these subjects. Stop it, or run again.");
-    } else if (remark->purpose == SQL_PROVE_UNMOVED) {
+    } else if (label->purpose == SQL_PROVE_UNMOVED) {
         error_format(err, ERROR_PERMANENT,
                      "the erasure itself altered planned rows of %s before their turn",
-                     remark->place);
+                     label->place);
         error_format_hint(err, "Give the table a primary key if it has none. Otherwise look for a "
                                "trigger that clears their key.");
-    } else if (remark->purpose == SQL_PROVE_UNGIVEN) {
+    } else if (label->purpose == SQL_PROVE_UNGIVEN) {
         error_format(err, ERROR_PERMANENT,
-                     "a trigger changed whose rows of %s are, so nothing was erased",
-                     remark->place);
+                     "a trigger changed whose rows of %s are, so nothing was erased", label->place);
         error_format_hint(err, "If it hands rows over, drop their target or narrow it with "
                                "\"where\". Otherwise hand them over or delete them by hand.");
-    } else if (remark->purpose == SQL_PROVE_RETAINED) {
-        error_format(err, ERROR_PERMANENT, "retained rows of %s %s", remark->place,
+    } else if (label->purpose == SQL_PROVE_RETAINED) {
+        error_format(err, ERROR_PERMANENT, "retained rows of %s %s", label->place,
                      undone ? "would have gone, so nothing was erased" : "went");
         error_format_hint(err, "Look for a trigger or an \"after\" statement that removes them.");
     } else {
         error_format(err, ERROR_PERMANENT,
                      undone ? "rows would have remained in %s, so nothing was erased"
                             : "rows remained in %s",
-                     remark->place);
+                     label->place);
         error_format_hint(
             err, "Look for a trigger, rule or \"after\" statement that keeps or adds them%s.",
-            triggers_of(remark->table, &script->job->draft));
+            triggers_of(label->table, &script->scope->sql));
     }
 }
 
 /* What is refused at the commit may concern any table that was changed. */
-static struct sql_remark whole_script(struct sql_script *script)
+static struct sql_label whole_script(struct sql_script *script)
 {
-    struct sql_job *job = script->job;
-    struct sql_remark remark = {.purpose = SQL_CHANGE};
+    struct sql_scope *scope = script->scope;
+    struct sql_label label = {.purpose = SQL_CHANGE};
     const struct table *last = NULL;
 
-    FOR_EACH_TARGET (target, job->targets) {
-        if (table_target_retains(target) || !sql_capture_of(job, target)->rows
+    FOR_EACH_TARGET (target, scope->targets) {
+        if (table_target_retains(target) || !sql_capture_of(scope, target)->rows
             || target->table == last)
             continue;
-        remark.table = last ? NULL : target->table;
+        label.table = last ? NULL : target->table;
         last = target->table;
-        remark.place = sql_join(&job->draft, remark.place, " or ",
-                                sql_script_remark(script, SQL_CHANGE, last).place);
+        label.place = sql_join(&scope->sql, label.place, " or ",
+                               sql_script_label(script, SQL_CHANGE, last).place);
     }
-    return remark;
+    return label;
 }
 
 static void explain(struct sql_script *script, struct erase_result *result, struct error *err)
 {
     const struct sql_batch *batch = &script->batch;
-    struct sql_store *store = script->job->store;
-    const bool located = batch->failed < batch->count && script->remarks[batch->failed].place;
-    const struct sql_remark remark =
-        located ? script->remarks[batch->failed] : whole_script(script);
+    struct sql_store *store = script->scope->store;
+    const bool located = batch->failed < batch->count && script->labels[batch->failed].place;
+    const struct sql_label label = located ? script->labels[batch->failed] : whole_script(script);
 
-    result->setback = remark.purpose == SQL_AFTER && batch->setback == SETBACK_SUBJECT
+    result->setback = label.purpose == SQL_AFTER && batch->setback == SETBACK_SUBJECT
                           ? SETBACK_STORE
                           : batch->setback;
-    result->table = remark.table ? schema_label(remark.table, script->job->draft.arena) : NULL;
+    result->table = label.table ? schema_label(label.table, script->scope->sql.arena) : NULL;
     if (batch->unexpected) {
-        store->migrated |= remark.purpose == SQL_CHECK_SCHEMA;
-        if (batch->failed < batch->checks || remark.purpose == SQL_CHANGE)
+        store->migrated |= label.purpose == SQL_CHECK_SCHEMA;
+        if (batch->failed < batch->checks || label.purpose == SQL_CHANGE)
             result->setback = SETBACK_CHANGED;
         else
             result->setback = store->base.atomic ? SETBACK_SUBJECT : SETBACK_STORE;
-        explain_unexpected(script, &remark, err);
-    } else if (remark.place && (located || batch->setback == SETBACK_SUBJECT)) {
-        error_format_context(err, "could not erase, at %s", remark.place);
+        explain_unexpected(script, &label, err);
+    } else if (label.place && (located || batch->setback == SETBACK_SUBJECT)) {
+        error_format_context(err, "could not erase, at %s", label.place);
     } else {
         error_format_context(err, "could not erase");
     }
@@ -158,7 +156,7 @@ static void explain(struct sql_script *script, struct erase_result *result, stru
         error_format_hint(err,
                           "Remove what makes the table refuse%s, or leave those rows out with "
                           "\"where\". The next run tries again.",
-                          triggers_of(remark.table, &script->job->draft));
+                          triggers_of(label.table, &script->scope->sql));
     else
         error_format_hint(err, "The next run tries again. If it recurs, look for a transaction "
                                "that stays open, or raise \"timeout\" and \"retries\".");
@@ -167,27 +165,28 @@ static void explain(struct sql_script *script, struct erase_result *result, stru
 bool sql_erase(struct store *store, const struct batch *batch, const struct plan *plan,
                const struct erase_terms *terms, struct erase_result *result, struct error *err)
 {
-    struct sql_job *job = plan->captured;
-    struct sql_script script = sql_script_write(job, terms);
+    struct sql_scope *scope = plan->captured;
+    struct sql_script script = sql_script_write(scope, terms);
     bool done = false;
 
     (void)batch;
     while (!(done = run(&script, &script.batch, err)) && sql_script_reorder(&script))
-        script = sql_script_write(job, terms);
+        script = sql_script_write(scope, terms);
     result->outcome = script.batch.outcome;
-    if (job->draft.dialect->sends_batch_whole && script.batch.setback == SETBACK_SUBJECT
+    if (scope->sql.dialect->sends_batch_whole && script.batch.setback == SETBACK_SUBJECT
         && err->kind == ERROR_PERMANENT)
         locate_refusal(&script, terms->last_try);
     if (!done)
         explain(&script, result, err);
     for (size_t i = 0;
-         done && !store->atomic && !sql_has_side_effects(job->store) && i < script.batch.count; i++)
-        if (script.remarks[i].counts)
-            result->rows[script.remarks[i].counts->target->index] =
+         done && !store->atomic && !sql_has_side_effects(scope->store) && i < script.batch.count;
+         i++)
+        if (script.labels[i].counts)
+            result->rows[script.labels[i].counts->target->index] =
                 script.batch.statements[i].changes;
-    FOR_EACH_TARGET (target, job->targets)
-        job->store->changed[target->target->index] |= result->outcome != ERASE_NOT_DONE
-                                                      && !table_target_retains(target)
-                                                      && sql_capture_of(job, target)->rows;
+    FOR_EACH_TARGET (target, scope->targets)
+        scope->store->changed[target->target->index] |= result->outcome != ERASE_NOT_DONE
+                                                        && !table_target_retains(target)
+                                                        && sql_capture_of(scope, target)->rows;
     return done;
 }

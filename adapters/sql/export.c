@@ -5,14 +5,14 @@
 
 #include <math.h>
 
-static struct sql_test own_rows(struct sql_job *job, const struct table_target *target)
+static struct sql_test own_rows(struct sql_scope *scope, const struct table_target *target)
 {
     struct sql_test taken = SQL_NO_ROWS;
 
-    FOR_EACH_TARGET (other, job->targets)
-        if (table_target_precedes(other, target) && sql_in_play(job, other))
-            taken = sql_or(&job->draft, taken, sql_matched(job, other));
-    return sql_and(&job->draft, sql_matched(job, target), sql_not(&job->draft, taken));
+    FOR_EACH_TARGET (other, scope->targets)
+        if (table_target_precedes(other, target) && sql_in_play(scope, other))
+            taken = sql_or(&scope->sql, taken, sql_matched(scope, other));
+    return sql_and(&scope->sql, sql_matched(scope, target), sql_not(&scope->sql, taken));
 }
 
 /* A column that any target of the table omits is left out, whichever of them finds the row. */
@@ -30,15 +30,15 @@ static bool is_omitted(const struct sql_store *store, const struct table *table,
     return false;
 }
 
-static void add_field(struct sql_draft *draft, cJSON *row, const struct column *column,
+static void add_field(struct sql_builder *sql, cJSON *row, const struct column *column,
                       struct value cell)
 {
-    const struct value value = draft->dialect->to_json ? cell : sql_read(draft, column, cell);
+    const struct value value = sql->dialect->to_json ? cell : sql_read(sql, column, cell);
     struct buffer text = {0};
 
     if (value.type == VALUE_NULL || (value.type == VALUE_REAL && !isfinite(value.real))) {
         cJSON_AddNullToObject(row, column->name);
-    } else if (draft->dialect->to_json) {
+    } else if (sql->dialect->to_json) {
         cJSON_AddRawToObject(row, column->name, value.bytes);
     } else if (value.type == VALUE_INTEGER) {
         json_add_integer(row, column->name, value.integer);
@@ -49,44 +49,44 @@ static void add_field(struct sql_draft *draft, cJSON *row, const struct column *
     } else {
         buffer_puts(&text, "\\x");
         buffer_hex(&text, value.bytes, value.size);
-        json_add_string(row, column->name, buffer_finish(&text, draft->arena));
+        json_add_string(row, column->name, buffer_finish(&text, sql->arena));
     }
 }
 
-static bool export_target(struct sql_job *job, const struct table_target *target,
+static bool export_target(struct sql_scope *scope, const struct table_target *target,
                           export_visitor *visit, void *context, struct error *err)
 {
-    struct sql_draft *draft = &job->draft;
+    struct sql_builder *sql = &scope->sql;
     const struct table *table = target->table;
     const struct column **columns = NULL;
     size_t count = 0;
     struct sql_outputs outputs = {0};
     struct sql_rows rows;
 
-    sql_output_stored(draft, &outputs, sql_column(draft, table, target->column));
+    sql_output_stored(sql, &outputs, sql_column(sql, table, target->column));
     for (size_t i = 0; i < table->column_count; i++) {
-        const char *column = sql_column(draft, table, &table->columns[i]);
+        const char *column = sql_column(sql, table, &table->columns[i]);
 
-        if (is_omitted(job->store, table, &table->columns[i]))
+        if (is_omitted(scope->store, table, &table->columns[i]))
             continue;
-        *ARENA_PUSH(draft->arena, columns, count) = &table->columns[i];
-        sql_output_stored(draft, &outputs,
-                          draft->dialect->to_json
-                              ? sql_format(draft, "%s(%s)", draft->dialect->to_json, column)
+        *ARENA_PUSH(sql->arena, columns, count) = &table->columns[i];
+        sql_output_stored(sql, &outputs,
+                          sql->dialect->to_json
+                              ? sql_format(sql, "%s(%s)", sql->dialect->to_json, column)
                               : column);
     }
-    if (!sql_ask(job, target,
-                 sql_format(draft, "SELECT %s %s", outputs.text,
-                            sql_from(job, table, own_rows(job, target))),
+    if (!sql_ask(scope, target,
+                 sql_format(sql, "SELECT %s %s", outputs.text,
+                            sql_from(scope, table, own_rows(scope, target))),
                  &rows, err))
         return false;
     for (size_t i = 0, subject = 0; i < rows.count; i++) {
-        if (!sql_owner(job, target, sql_read(draft, target->column, sql_row(&rows, i)[0]), &subject,
+        if (!sql_owner(scope, target, sql_read(sql, target->column, sql_row(&rows, i)[0]), &subject,
                        err))
             return false;
         cJSON *row = cJSON_CreateObject();
         for (size_t k = 0; k < count; k++)
-            add_field(draft, row, columns[k], sql_row(&rows, i)[k + 1]);
+            add_field(sql, row, columns[k], sql_row(&rows, i)[k + 1]);
         visit(context, target->target, subject, row);
         cJSON_Delete(row);
     }
@@ -115,10 +115,10 @@ bool sql_export(struct store *store, const struct batch *batch, const struct pla
     (void)batch;
     FOR_EACH_TARGET (target, store->targets) {
         struct arena arena = {0};
-        struct sql_job job = sql_job_in(plan->captured, &arena);
+        struct sql_scope scope = sql_scope_in(plan->captured, &arena);
 
-        if (ok && sql_in_play(&job, target))
-            ok = export_target(&job, target, visit, context, err);
+        if (ok && sql_in_play(&scope, target))
+            ok = export_target(&scope, target, visit, context, err);
         arena_free(&arena);
     }
     return ok;

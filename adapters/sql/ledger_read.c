@@ -11,13 +11,13 @@ enum { MOST_CONDITIONS = 8, HASHES_PER_QUERY = 5000 };
 
 /* A query with only the conditions that are wanted: `$1 IS NULL OR ...` would defeat the indexes.
  */
-struct search {
+struct ledger_search {
     struct buffer text;
     struct value parameters[MOST_CONDITIONS];
     size_t count;
 };
 
-static void narrow(struct search *search, const char *condition, struct value value)
+static void narrow(struct ledger_search *search, const char *condition, struct value value)
 {
     if (value.type == VALUE_NULL || (value.type == VALUE_INTEGER && !value.integer))
         return;
@@ -25,7 +25,7 @@ static void narrow(struct search *search, const char *condition, struct value va
     buffer_printf(&search->text, " AND %s $%zu", condition, search->count);
 }
 
-static bool run_search(struct ledger *ledger, struct search *search, struct arena *arena,
+static bool run_search(struct ledger *ledger, struct ledger_search *search, struct arena *arena,
                        struct sql_rows *rows, struct error *err)
 {
     const char *text = buffer_finish(&search->text, arena);
@@ -101,7 +101,7 @@ static struct entry entry_from(const struct value *row)
 static bool read_entries(struct ledger *ledger, const struct entry_filter *filter,
                          struct arena *arena, struct entries *entries, struct error *err)
 {
-    struct search search = {0};
+    struct ledger_search search = {0};
     struct sql_rows rows;
 
     buffer_puts(&search.text,
@@ -160,7 +160,7 @@ static struct value id_list(const struct request_filter *filter, struct arena *a
 static bool read_requests(struct ledger *ledger, const struct request_filter *filter,
                           struct arena *arena, struct requests *requests, struct error *err)
 {
-    struct search search = {0};
+    struct ledger_search search = {0};
     struct sql_rows rows;
 
     buffer_puts(&search.text, sql_ledger_requests);
@@ -232,31 +232,32 @@ static bool look_up(struct ledger *ledger, const char *text, struct hashes subje
     return read;
 }
 
-static bool read_burials(struct ledger *ledger, struct hashes subjects, const char *store,
-                         enum burial *burials, struct error *err)
+static bool read_tombstones(struct ledger *ledger, struct hashes subjects, const char *store,
+                            enum tombstone_state *tombstone_states, struct error *err)
 {
     int64_t *numbers = memory_zeroed(subjects.count, sizeof *numbers);
-    const bool read = look_up(ledger, sql_ledger_burials, subjects, store, numbers, err);
+    const bool read = look_up(ledger, sql_ledger_tombstone_states, subjects, store, numbers, err);
 
     for (size_t i = 0; i < subjects.count; i++)
-        burials[i] = (enum burial)numbers[i];
+        tombstone_states[i] = (enum tombstone_state)numbers[i];
     free(numbers);
     return read;
 }
 
-static bool read_marks(struct ledger *ledger, const char *scope, struct hashes subjects,
-                       int64_t *since, struct error *err)
+static bool read_set_times(struct ledger *ledger, const char *name, struct hashes subjects,
+                           int64_t *since, struct error *err)
 {
-    return look_up(ledger, sql_ledger_marked, subjects, scope, since, err);
+    return look_up(ledger, sql_ledger_marked, subjects, name, since, err);
 }
 
-static bool count_marks(struct ledger *ledger, const char *scope, int64_t *count, struct error *err)
+static bool read_set_size(struct ledger *ledger, const char *name, int64_t *count,
+                          struct error *err)
 {
     struct arena arena = {0};
     struct sql_rows rows;
     const bool read = ledger_query(
         (struct sql_ledger *)ledger,
-        LEDGER_STATEMENT(&arena, sql_ledger_mark_count, value_text(scope)), &arena, &rows, err);
+        LEDGER_STATEMENT(&arena, sql_ledger_mark_count, value_text(name)), &arena, &rows, err);
 
     *count = read && rows.count ? value_as_integer(rows.cells[0]) : 0;
     arena_free(&arena);
@@ -271,7 +272,7 @@ void ledger_provide_reading(struct ledger_operations *operations)
     operations->entries = read_entries;
     operations->requests = read_requests;
     operations->attached = read_attached;
-    operations->burials = read_burials;
-    operations->marked = read_marks;
-    operations->mark_count = count_marks;
+    operations->tombstone_states = read_tombstones;
+    operations->set_times = read_set_times;
+    operations->set_size = read_set_size;
 }

@@ -120,19 +120,19 @@ static void add_request(struct ledger_transaction *transaction, const struct req
                          value_text(request->receipt)));
 }
 
-static void add_marks(struct ledger_transaction *transaction, const struct mark_change *marks)
+static void add_marks(struct ledger_transaction *transaction, const struct set_change *set)
 {
-    const struct value scope = value_text(marks->scope);
+    const struct value name = value_text(set->name);
 
-    add_hashes(transaction, sql_ledger_remove_marks, scope, marks->remove);
-    if (marks->within)
-        ledger_add(transaction, LEDGER_STATEMENT(&transaction->arena, sql_ledger_narrow_marks,
-                                                 scope, value_text(marks->within)));
-    if (marks->add.count) {
-        const struct value list = ledger_hash_list(&transaction->arena, marks->add);
+    add_hashes(transaction, sql_ledger_remove_marks, name, set->remove);
+    if (set->within)
+        ledger_add(transaction, LEDGER_STATEMENT(&transaction->arena, sql_ledger_narrow_marks, name,
+                                                 value_text(set->within)));
+    if (set->add.count) {
+        const struct value list = ledger_hash_list(&transaction->arena, set->add);
 
-        ledger_add(transaction, LEDGER_STATEMENT(&transaction->arena, sql_ledger_add_marks, scope,
-                                                 list, value_integer(marks->at)));
+        ledger_add(transaction, LEDGER_STATEMENT(&transaction->arena, sql_ledger_add_marks, name,
+                                                 list, value_integer(set->at)));
     }
 }
 
@@ -153,12 +153,12 @@ static void add_change(struct ledger_transaction *transaction, const struct ledg
         add_fact(transaction, &change->facts[i]);
     for (size_t i = 0; i < change->requests.count; i++)
         add_request(transaction, &change->requests.items[i]);
-    if (change->drop_marks_prefix)
+    if (change->drop_sets_prefix)
         ledger_add(transaction, LEDGER_STATEMENT(arena, sql_ledger_drop_marks,
-                                                 value_text(change->drop_marks_prefix),
-                                                 value_integer(change->drop_marks_before)));
-    if (change->marks)
-        add_marks(transaction, change->marks);
+                                                 value_text(change->drop_sets_prefix),
+                                                 value_integer(change->drop_sets_before)));
+    if (change->set)
+        add_marks(transaction, change->set);
 }
 
 /* After a lost reply, what refused the second attempt may be the first one's own work. */

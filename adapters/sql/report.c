@@ -6,8 +6,8 @@
 
 enum { FLAG_COVERED = 1, FLAG_HAS_VALUE = 2, FLAGS_MATCHED = FLAG_COVERED | FLAG_HAS_VALUE };
 
-struct query {
-    struct sql_job *job;
+struct report_query {
+    struct sql_scope *scope;
     const struct sql_report *report;
     struct mention *mentions;
     size_t mention_count;
@@ -19,83 +19,82 @@ struct query {
     const char *groups;
 };
 
-static const char *add_inner(struct query *query, const char *expression)
+static const char *add_inner(struct report_query *query, const char *expression)
 {
-    struct sql_draft *draft = &query->job->draft;
-    const char *name = sql_format(draft, "sweep_cell_%zu", ++query->inner_count);
+    struct sql_builder *sql = &query->scope->sql;
+    const char *name = sql_format(sql, "sweep_cell_%zu", ++query->inner_count);
 
-    query->inner =
-        sql_join(draft, query->inner, ", ", sql_format(draft, "%s AS %s", expression, name));
+    query->inner = sql_join(sql, query->inner, ", ", sql_format(sql, "%s AS %s", expression, name));
     return name;
 }
 
-static void add_stored(struct query *query, const char *expression)
+static void add_stored(struct report_query *query, const char *expression)
 {
-    struct sql_draft *draft = &query->job->draft;
+    struct sql_builder *sql = &query->scope->sql;
 
-    sql_output_stored(draft, &query->outputs, expression);
-    query->groups = sql_join(draft, query->groups, ", ", draft->dialect->exact(draft, expression));
+    sql_output_stored(sql, &query->outputs, expression);
+    query->groups = sql_join(sql, query->groups, ", ", sql->dialect->exact(sql, expression));
 }
 
-static const char *flag_if(struct sql_draft *draft, struct sql_test test, int flag)
+static const char *flag_if(struct sql_builder *sql, struct sql_test test, int flag)
 {
-    return sql_format(draft, "CASE WHEN %s THEN %d ELSE 0 END", sql_text(test), flag);
+    return sql_format(sql, "CASE WHEN %s THEN %d ELSE 0 END", sql_text(test), flag);
 }
 
 /* Elsewhere the keys of others decide nothing, and would only make more groups. */
-static bool others_matter(const struct query *query)
+static bool others_matter(const struct report_query *query)
 {
     bool matter = query->report->facts.relation != ROW_MATCHED;
 
     for (size_t i = 0; i < query->mention_count; i++)
-        matter |= table_target_reaches_others(query->job->targets, query->mentions[i].target);
+        matter |= table_target_reaches_others(query->scope->targets, query->mentions[i].target);
     return matter;
 }
 
-static void add_mention(struct query *query, const struct table_target *target, bool with_others)
+static void add_mention(struct report_query *query, const struct table_target *target,
+                        bool with_others)
 {
-    struct sql_job *job = query->job;
-    struct sql_draft *draft = &job->draft;
-    const char *column = sql_column(draft, target->table, target->column);
+    struct sql_scope *scope = query->scope;
+    struct sql_builder *sql = &scope->sql;
+    const char *column = sql_column(sql, target->table, target->column);
     const char *value = add_inner(query, column);
 
     if (query->report->all_matched) {
         add_stored(query, value);
         return;
     }
-    const char *has_value = flag_if(draft, sql_with_value(job, target), FLAG_HAS_VALUE);
-    const char *covered = flag_if(draft, sql_where(draft, target->target->where), FLAG_COVERED);
+    const char *has_value = flag_if(sql, sql_with_value(scope, target), FLAG_HAS_VALUE);
+    const char *covered = flag_if(sql, sql_where(sql, target->target->where), FLAG_COVERED);
     const char *flags =
-        add_inner(query, sql_format(draft, "CASE WHEN %s IS NULL THEN 0 ELSE %s + %s END", column,
+        add_inner(query, sql_format(sql, "CASE WHEN %s IS NULL THEN 0 ELSE %s + %s END", column,
                                     has_value, covered));
-    sql_output(draft, &query->outputs, flags);
-    query->groups = sql_join(draft, query->groups, ", ", flags);
-    add_stored(query, with_others && target_has_keys(target->target)
-                          ? value
-                          : sql_format(draft, "CASE WHEN %s = %d THEN %s END", flags, FLAGS_MATCHED,
-                                       value));
+    sql_output(sql, &query->outputs, flags);
+    query->groups = sql_join(sql, query->groups, ", ", flags);
+    add_stored(query,
+               with_others && target_has_keys(target->target)
+                   ? value
+                   : sql_format(sql, "CASE WHEN %s = %d THEN %s END", flags, FLAGS_MATCHED, value));
 }
 
-static struct sql_statement write_query(struct query *query)
+static struct sql_statement write_query(struct report_query *query)
 {
-    struct sql_draft *draft = &query->job->draft;
+    struct sql_builder *sql = &query->scope->sql;
     const struct sql_report *report = query->report;
     const bool with_others = others_matter(query);
 
-    sql_output(draft, &query->outputs, query->name.lead ? "1" : "count(*)");
+    sql_output(sql, &query->outputs, query->name.lead ? "1" : "count(*)");
     for (size_t i = 0; i < query->mention_count; i++)
         add_mention(query, query->mentions[i].target, with_others);
     if (report->owner)
         add_stored(query, add_inner(query, report->owner));
     if (query->name.lead)
-        add_stored(query,
-                   add_inner(query, sql_column(draft, report->facts.table, query->name.lead)));
+        add_stored(query, add_inner(query, sql_column(sql, report->facts.table, query->name.lead)));
     if (query->name.tuple)
         add_stored(query, add_inner(query, query->name.tuple));
-    return sql_finish(draft, sql_format(draft, "SELECT %s FROM (SELECT %s %s) AS sweep_rows%s%s",
-                                        query->outputs.text, query->inner, report->from,
-                                        query->name.lead ? "" : " GROUP BY ",
-                                        query->name.lead ? "" : query->groups));
+    return sql_finish(sql, sql_format(sql, "SELECT %s FROM (SELECT %s %s) AS sweep_rows%s%s",
+                                      query->outputs.text, query->inner, report->from,
+                                      query->name.lead ? "" : " GROUP BY ",
+                                      query->name.lead ? "" : query->groups));
 }
 
 static void add_pin(struct sql_pins *pins, const struct value *name, struct arena *arena)
@@ -108,32 +107,33 @@ static void add_pin(struct sql_pins *pins, const struct value *name, struct aren
 }
 
 /* A row that is deleted is not updated first. */
-static void settle_row(struct query *query, const struct row_facts *facts, const int64_t *flags,
-                       const struct value *name)
+static void settle_row(struct report_query *query, const struct row_facts *facts,
+                       const int64_t *flags, const struct value *name)
 {
-    struct arena *arena = query->job->draft.arena;
+    struct arena *arena = query->scope->sql.arena;
     bool deleted = false;
 
     for (size_t i = 0; i < query->mention_count; i++)
         deleted |= query->mentions[i].matched && table_target_deletes(query->mentions[i].target);
     for (size_t i = 0; i < query->mention_count; i++) {
         const struct table_target *target = query->mentions[i].target;
-        struct sql_capture *capture = sql_capture_of(query->job, target);
+        struct sql_capture *capture = sql_capture_of(query->scope, target);
         const bool planned =
             flags[i] == FLAGS_MATCHED && !(deleted && table_target_updates(target));
 
         capture->rows += planned ? facts->rows : 0;
         capture->rows_with_value += flags[i] & FLAG_HAS_VALUE ? facts->rows : 0;
         if (capture->pinned && (planned || flags[i] == FLAG_HAS_VALUE))
-            add_pin(planned ? &capture->pins : &capture->bystanders, name, arena);
+            add_pin(planned ? &capture->pins : &capture->outside, name, arena);
     }
 }
 
-static bool visit_row(struct query *query, struct sql_draft *scratch, const struct value *cell,
-                      int64_t *flags, struct row_visitor visitor, struct error *err)
+static bool visit_row(struct report_query *query, struct sql_builder *scratch,
+                      const struct value *cell, int64_t *flags, struct row_visitor visitor,
+                      struct error *err)
 {
     const struct sql_report *report = query->report;
-    struct sql_job *job = query->job;
+    struct sql_scope *scope = query->scope;
     struct row_facts facts = report->facts;
     struct value name[2] = {0};
 
@@ -148,52 +148,52 @@ static bool visit_row(struct query *query, struct sql_draft *scratch, const stru
         mention->matched = flags[i] == FLAGS_MATCHED;
         mention->value = sql_read(scratch, mention->target->column, *cell++);
         if (mention->matched
-            && !sql_owner(job, mention->target, mention->value, &mention->subject, err))
+            && !sql_owner(scope, mention->target, mention->value, &mention->subject, err))
             return false;
     }
     if (report->owner) {
         const struct table_target *through = facts.through;
         const struct column *column = facts.key ? through->column : through->via_column;
 
-        if (!sql_owner(job, through, sql_read(scratch, column, *cell++), &facts.subject, err))
+        if (!sql_owner(scope, through, sql_read(scratch, column, *cell++), &facts.subject, err))
             return false;
     }
     if (query->name.lead)
-        name[0] = value_copy(job->draft.arena, sql_read(scratch, query->name.lead, cell[0]));
+        name[0] = value_copy(scope->sql.arena, sql_read(scratch, query->name.lead, cell[0]));
     if (query->name.tuple)
-        name[1] = value_copy(job->draft.arena, sql_read(scratch, NULL, cell[1]));
+        name[1] = value_copy(scope->sql.arena, sql_read(scratch, NULL, cell[1]));
     if (report->settles && facts.relation == ROW_MATCHED)
         settle_row(query, &facts, flags, name);
     visitor.visit(visitor.context, &facts);
     return true;
 }
 
-static struct query start_query(struct sql_job *job, const struct sql_report *report)
+static struct report_query start_query(struct sql_scope *scope, const struct sql_report *report)
 {
-    struct query query = {.job = job, .report = report};
+    struct report_query query = {.scope = scope, .report = report};
     bool pins = false;
 
-    FOR_EACH_TARGET (target, job->targets) {
+    FOR_EACH_TARGET (target, scope->targets) {
         if (target->table != report->facts.table)
             continue;
-        ARENA_PUSH(job->draft.arena, query.mentions, query.mention_count)->target = target;
-        pins |= sql_capture_of(job, target)->pinned;
+        ARENA_PUSH(scope->sql.arena, query.mentions, query.mention_count)->target = target;
+        pins |= sql_capture_of(scope, target)->pinned;
     }
     if (pins && report->settles && report->facts.relation == ROW_MATCHED)
-        query.name = sql_row_name(job, report->facts.table);
+        query.name = sql_row_name(scope, report->facts.table);
     return query;
 }
 
-bool sql_report(struct sql_job *job, const struct sql_report *report, struct row_visitor visitor,
-                struct error *err)
+bool sql_report(struct sql_scope *scope, const struct sql_report *report,
+                struct row_visitor visitor, struct error *err)
 {
-    struct sql_connection *connection = job->store->database.connection;
-    struct query query = start_query(job, report);
+    struct sql_connection *connection = scope->store->database.connection;
+    struct report_query query = start_query(scope, report);
     const struct sql_statement statement = write_query(&query);
     const struct table_target *named =
         report->facts.through ? report->facts.through : query.mentions[0].target;
     struct arena arena = {0};
-    struct sql_draft scratch = {.dialect = job->draft.dialect, .arena = &arena};
+    struct sql_builder scratch = {.dialect = scope->sql.dialect, .arena = &arena};
     int64_t *flags = ARENA_NEW(&arena, int64_t, query.mention_count);
     struct sql_rows rows = {0};
     bool ok = connection->operations->query(connection, &statement, &arena, &rows, err)
@@ -201,9 +201,9 @@ bool sql_report(struct sql_job *job, const struct sql_report *report, struct row
 
     for (size_t i = 0; ok && i < rows.count; i++)
         ok = visit_row(&query, &scratch, sql_row(&rows, i), flags, visitor, err);
-    if (ok && report->settles && job->store->access != ACCESS_READ) {
-        sql_add_check(job, report->facts.table, sql_same_answer(&job->draft, statement, &rows));
-        job->checks[job->check_count - 1].only_counts = report->all_matched && !query.name.lead;
+    if (ok && report->settles && scope->store->access != ACCESS_READ) {
+        sql_add_check(scope, report->facts.table, sql_same_answer(&scope->sql, statement, &rows));
+        scope->checks[scope->check_count - 1].only_counts = report->all_matched && !query.name.lead;
     }
     arena_free(&arena);
     return ok;

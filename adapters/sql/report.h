@@ -11,5 +11,5 @@ struct sql_report {
     bool settles;      /* it is the plan's: its answer becomes a check, and its rows pins */
 };
 
-bool sql_report(struct sql_job *job, const struct sql_report *report, struct row_visitor visitor,
-                struct error *err);
+bool sql_report(struct sql_scope *scope, const struct sql_report *report,
+                struct row_visitor visitor, struct error *err);

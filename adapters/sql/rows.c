@@ -3,69 +3,69 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct sql_capture *sql_capture_of(const struct sql_job *job, const struct table_target *target)
+struct sql_capture *sql_capture_of(const struct sql_scope *scope, const struct table_target *target)
 {
-    return &job->captures[target->target->index];
+    return &scope->captures[target->target->index];
 }
 
-bool sql_in_play(const struct sql_job *job, const struct table_target *target)
+bool sql_in_play(const struct sql_scope *scope, const struct table_target *target)
 {
-    return sql_capture_of(job, target)->values.count > 0;
+    return sql_capture_of(scope, target)->values.count > 0;
 }
 
-bool sql_leads_table(const struct sql_job *job, const struct table_target *target)
+bool sql_leads_table(const struct sql_scope *scope, const struct table_target *target)
 {
-    const struct table_target *first = job->targets->items;
+    const struct table_target *first = scope->targets->items;
 
     while (first->table != target->table)
         first++;
     return first == target;
 }
 
-struct sql_test sql_with_value(struct sql_job *job, const struct table_target *target)
+struct sql_test sql_with_value(struct sql_scope *scope, const struct table_target *target)
 {
-    return sql_match(&job->draft, target->table, target->column,
-                     sql_capture_of(job, target)->values);
+    return sql_match(&scope->sql, target->table, target->column,
+                     sql_capture_of(scope, target)->values);
 }
 
-struct sql_test sql_matched(struct sql_job *job, const struct table_target *target)
+struct sql_test sql_matched(struct sql_scope *scope, const struct table_target *target)
 {
-    return sql_and(&job->draft, sql_with_value(job, target),
-                   sql_where(&job->draft, target->target->where));
+    return sql_and(&scope->sql, sql_with_value(scope, target),
+                   sql_where(&scope->sql, target->target->where));
 }
 
 /* A pin alone is never trusted: the row may since have been given away, or its name reused. */
-struct sql_test sql_planned(struct sql_job *job, const struct table_target *target)
+struct sql_test sql_planned(struct sql_scope *scope, const struct table_target *target)
 {
-    const struct sql_capture *capture = sql_capture_of(job, target);
+    const struct sql_capture *capture = sql_capture_of(scope, target);
 
     if (!capture->rows)
         return SQL_NO_ROWS;
     if (!capture->pinned)
-        return sql_matched(job, target);
-    return sql_and(&job->draft, sql_pinned(job, target->table, capture->pins),
-                   sql_with_value(job, target));
+        return sql_matched(scope, target);
+    return sql_and(&scope->sql, sql_pinned(scope, target->table, capture->pins),
+                   sql_with_value(scope, target));
 }
 
-struct sql_test sql_rows_in(struct sql_job *job, const struct table *table,
+struct sql_test sql_rows_in(struct sql_scope *scope, const struct table *table,
                             sql_sort_of_target *sort, sql_choice *choice)
 {
     struct sql_test rows = SQL_NO_ROWS;
 
-    FOR_EACH_TARGET (target, job->targets)
-        if (target->table == table && sort(target) && sql_in_play(job, target))
-            rows = sql_or(&job->draft, rows, choice(job, target));
+    FOR_EACH_TARGET (target, scope->targets)
+        if (target->table == table && sort(target) && sql_in_play(scope, target))
+            rows = sql_or(&scope->sql, rows, choice(scope, target));
     return rows;
 }
 
-struct sql_row_name sql_row_name(struct sql_job *job, const struct table *table)
+struct sql_row_name sql_row_name(struct sql_scope *scope, const struct table *table)
 {
     /* A place in the table's file is unique only within one partition. */
     static const struct column place = {.name = "ctid", .holds = COLUMN_ANY, .compared_as = "tid"};
     static const struct column partition = {.name = "tableoid"};
-    struct sql_draft *draft = &job->draft;
+    struct sql_builder *sql = &scope->sql;
     const struct column **key = NULL;
-    size_t count = sql_row_key(&job->store->database, table, draft->arena, &key);
+    size_t count = sql_row_key(&scope->store->database, table, sql->arena, &key);
 
     for (size_t i = 0; !count && table->locator == LOCATOR_BLOCKS && i < table->column_count; i++)
         if (table->columns[i].unique && table->columns[i].not_null)
@@ -75,59 +75,59 @@ struct sql_row_name sql_row_name(struct sql_job *job, const struct table *table)
         key[count++] = &place;
         key[count++] = &partition;
     }
-    const char **columns = ARENA_NEW(draft->arena, const char *, count);
+    const char **columns = ARENA_NEW(sql->arena, const char *, count);
     for (size_t i = 0; i < count; i++)
-        columns[i] = sql_column(draft, table, key[i]);
-    return (struct sql_row_name){count ? key[0] : NULL,
-                                 count > 1 ? draft->dialect->tuple(draft, columns, count) : NULL,
-                                 moves};
+        columns[i] = sql_column(sql, table, key[i]);
+    return (struct sql_row_name){
+        count ? key[0] : NULL, count > 1 ? sql->dialect->tuple(sql, columns, count) : NULL, moves};
 }
 
-struct sql_test sql_pinned(struct sql_job *job, const struct table *table, struct sql_pins pins)
+struct sql_test sql_pinned(struct sql_scope *scope, const struct table *table, struct sql_pins pins)
 {
     static const struct column text = {.holds = COLUMN_OTHER};
-    struct sql_draft *draft = &job->draft;
+    struct sql_builder *sql = &scope->sql;
 
     if (!pins.count)
         return SQL_NO_ROWS;
-    const struct sql_row_name name = sql_row_name(job, table);
+    const struct sql_row_name name = sql_row_name(scope, table);
     const struct sql_test led =
-        sql_match(draft, table, name.lead, (struct spellings){pins.leads, pins.count});
+        sql_match(sql, table, name.lead, (struct spellings){pins.leads, pins.count});
     if (!name.tuple)
         return led;
     return sql_and(
-        draft, led,
-        (struct sql_test){draft->dialect->match(
-            draft, name.tuple, &text, (struct spellings){pins.tuples, pins.count}, SQL_EXACT)});
+        sql, led,
+        (struct sql_test){sql->dialect->match(
+            sql, name.tuple, &text, (struct spellings){pins.tuples, pins.count}, SQL_EXACT)});
 }
 
-const char *sql_from(struct sql_job *job, const struct table *table, struct sql_test test)
+const char *sql_from(struct sql_scope *scope, const struct table *table, struct sql_test test)
 {
-    return sql_format(&job->draft, "FROM %s WHERE %s", sql_table(&job->draft, table),
+    return sql_format(&scope->sql, "FROM %s WHERE %s", sql_table(&scope->sql, table),
                       sql_text(test));
 }
 
-struct sql_job sql_job_in(const struct sql_job *job, struct arena *arena)
+struct sql_scope sql_scope_in(const struct sql_scope *scope, struct arena *arena)
 {
-    struct sql_job copy = *job;
+    struct sql_scope copy = *scope;
 
-    copy.draft = (struct sql_draft){.dialect = job->draft.dialect, .arena = arena};
+    copy.sql = (struct sql_builder){.dialect = scope->sql.dialect, .arena = arena};
     return copy;
 }
 
-void sql_add_check(struct sql_job *job, const struct table *table, struct sql_statement statement)
+void sql_add_check(struct sql_scope *scope, const struct table *table,
+                   struct sql_statement statement)
 {
-    *ARENA_PUSH(job->draft.arena, job->checks, job->check_count) =
+    *ARENA_PUSH(scope->sql.arena, scope->checks, scope->check_count) =
         (struct sql_check){.statement = statement, .table = table};
 }
 
-void sql_forbid(struct sql_job *job, const struct table *table, struct sql_test test)
+void sql_forbid(struct sql_scope *scope, const struct table *table, struct sql_test test)
 {
     struct sql_statement statement = sql_finish(
-        &job->draft, sql_format(&job->draft, "SELECT 1 %s LIMIT 1", sql_from(job, table, test)));
+        &scope->sql, sql_format(&scope->sql, "SELECT 1 %s LIMIT 1", sql_from(scope, table, test)));
 
     statement.expect = SQL_EXPECT_NO_ROW;
-    sql_add_check(job, table, statement);
+    sql_add_check(scope, table, statement);
 }
 
 /* To the engines 7.0 is 7. */
@@ -174,12 +174,12 @@ static bool owner_of_id(struct spellings sorted, struct value id, size_t *subjec
     return found != NULL;
 }
 
-bool sql_owner(const struct sql_job *job, const struct table_target *target, struct value value,
+bool sql_owner(const struct sql_scope *scope, const struct table_target *target, struct value value,
                size_t *subject, struct error *err)
 {
     if (target_has_keys(target->target)
-            ? batch_find(job->batch, target->target->kind, value, subject)
-            : owner_of_id(sql_capture_of(job, target)->values, value, subject))
+            ? batch_find(scope->batch, target->target->kind, value, subject)
+            : owner_of_id(sql_capture_of(scope, target)->values, value, subject))
         return true;
     error_format(err, ERROR_PERMANENT, "the database matched a value that was not asked for");
     return sql_read_error(target->target, err);
@@ -190,9 +190,9 @@ bool sql_read_error(const struct target *target, struct error *err)
     return error_context(err, "could not read \"%s.%s\"", target->name, target->column);
 }
 
-bool sql_ask(struct sql_job *job, const struct table_target *target, const char *text,
+bool sql_ask(struct sql_scope *scope, const struct table_target *target, const char *text,
              struct sql_rows *rows, struct error *err)
 {
-    return sql_query(&job->draft, job->store->database.connection, text, rows, err)
+    return sql_query(&scope->sql, scope->store->database.connection, text, rows, err)
            || sql_read_error(target->target, err);
 }

@@ -27,7 +27,7 @@ struct sql_capture {
     bool counts_itself;      /* its statement must change just so many, in place of a check */
     bool pinned;
     struct sql_pins pins;
-    struct sql_pins bystanders; /* they have one of the values, but lie outside its `where` */
+    struct sql_pins outside; /* they have one of the values, but lie outside its `where` */
     struct sql_table_count whole_table; /* for a target that retains, if it was counted */
 };
 
@@ -38,8 +38,8 @@ struct sql_check {
 };
 
 /* A plan's `captured`. Everything lives in the plan's arena. */
-struct sql_job {
-    struct sql_draft draft;
+struct sql_scope {
+    struct sql_builder sql;
     struct sql_store *store;
     const struct table_targets *targets;
     const struct batch *batch;
@@ -48,23 +48,24 @@ struct sql_job {
     size_t check_count;
 };
 
-struct sql_capture *sql_capture_of(const struct sql_job *job, const struct table_target *target);
+struct sql_capture *sql_capture_of(const struct sql_scope *scope,
+                                   const struct table_target *target);
 
 /* Whether the batch has any value for the target to match. */
-bool sql_in_play(const struct sql_job *job, const struct table_target *target);
+bool sql_in_play(const struct sql_scope *scope, const struct table_target *target);
 
 /* Whether the target is the first on its table, so that a loop takes each table once. */
-bool sql_leads_table(const struct sql_job *job, const struct table_target *target);
+bool sql_leads_table(const struct sql_scope *scope, const struct table_target *target);
 
 /* Some of a target's rows. */
-typedef struct sql_test sql_choice(struct sql_job *job, const struct table_target *target);
+typedef struct sql_test sql_choice(struct sql_scope *scope, const struct table_target *target);
 sql_choice sql_with_value; /* its column has one of the batch's values */
 sql_choice sql_matched;    /* and its `where` holds, as things stand */
 sql_choice sql_planned;    /* the plan found them matched */
 
 /* The chosen rows of all targets of a sort that are in play on the table. */
 typedef bool sql_sort_of_target(const struct table_target *target);
-struct sql_test sql_rows_in(struct sql_job *job, const struct table *table,
+struct sql_test sql_rows_in(struct sql_scope *scope, const struct table *table,
                             sql_sort_of_target *sort, sql_choice *choice);
 
 /* What tells the table's rows apart. `lead` is NULL if nothing does. */
@@ -73,36 +74,39 @@ struct sql_row_name {
     const char *tuple; /* an expression; NULL if `lead` is enough */
     bool moves;        /* an update gives the row another */
 };
-struct sql_row_name sql_row_name(struct sql_job *job, const struct table *table);
-struct sql_test sql_pinned(struct sql_job *job, const struct table *table, struct sql_pins pins);
+struct sql_row_name sql_row_name(struct sql_scope *scope, const struct table *table);
+struct sql_test sql_pinned(struct sql_scope *scope, const struct table *table,
+                           struct sql_pins pins);
 
 /* "FROM table WHERE test" */
-const char *sql_from(struct sql_job *job, const struct table *table, struct sql_test test);
+const char *sql_from(struct sql_scope *scope, const struct table *table, struct sql_test test);
 
 void sql_sort(struct spelling *items, size_t count);
 
 /* The subject to whom one of the target's values belongs, as a query returned it. */
-bool sql_owner(const struct sql_job *job, const struct table_target *target, struct value value,
+bool sql_owner(const struct sql_scope *scope, const struct table_target *target, struct value value,
                size_t *subject, struct error *err);
 
-/* Runs a query about a target, whose name an error gets. The rows are in the draft's arena. */
-bool sql_ask(struct sql_job *job, const struct table_target *target, const char *text,
+/* Runs a query about a target, whose name an error gets. The rows are in the builder's arena. */
+bool sql_ask(struct sql_scope *scope, const struct table_target *target, const char *text,
              struct sql_rows *rows, struct error *err);
 bool sql_read_error(const struct target *target, struct error *err);
 
-/* A copy of the job whose statements and rows live in another arena. */
-struct sql_job sql_job_in(const struct sql_job *job, struct arena *arena);
-void sql_add_check(struct sql_job *job, const struct table *table, struct sql_statement statement);
+/* A copy of the scope whose statements and rows live in another arena. */
+struct sql_scope sql_scope_in(const struct sql_scope *scope, struct arena *arena);
+void sql_add_check(struct sql_scope *scope, const struct table *table,
+                   struct sql_statement statement);
 
 /* A check that no row meets the test. */
-void sql_forbid(struct sql_job *job, const struct table *table, struct sql_test test);
+void sql_forbid(struct sql_scope *scope, const struct table *table, struct sql_test test);
 
 /* parents.c: finds the ids that `via` targets follow. */
-bool sql_follow_parents(struct sql_job *job, struct plan *plan, struct error *err);
+bool sql_follow_parents(struct sql_scope *scope, struct plan *plan, struct error *err);
 
 /* retained.c: the first is part of a plan, and the second holds if the batch has since lost any. */
-bool sql_count_retained(struct sql_job *job, const struct table_target *target, struct error *err);
-struct sql_test sql_lost_retained(struct sql_job *job, const struct table_target *target);
+bool sql_count_retained(struct sql_scope *scope, const struct table_target *target,
+                        struct error *err);
+struct sql_test sql_lost_retained(struct sql_scope *scope, const struct table_target *target);
 
 /* The operations of the store. */
 bool sql_plan(struct store *store, const struct batch *batch, struct arena *arena,

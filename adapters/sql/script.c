@@ -7,37 +7,36 @@
 enum { MOST_COPY_ROUNDS = 3 };
 
 static void add_statement(struct sql_script *script, struct sql_statement statement,
-                          struct sql_remark remark)
+                          struct sql_label label)
 {
-    struct arena *arena = script->job->draft.arena;
+    struct arena *arena = script->scope->sql.arena;
     size_t count = script->batch.count;
 
-    *ARENA_PUSH(arena, script->remarks, count) = remark;
+    *ARENA_PUSH(arena, script->labels, count) = label;
     *ARENA_PUSH(arena, script->batch.statements, script->batch.count) = statement;
 }
 
-void sql_script_add(struct sql_script *script, const char *text, struct sql_remark remark)
+void sql_script_add(struct sql_script *script, const char *text, struct sql_label label)
 {
-    struct sql_statement statement = sql_finish(&script->job->draft, text);
+    struct sql_statement statement = sql_finish(&script->scope->sql, text);
 
-    if (remark.purpose != SQL_CHANGE && remark.purpose != SQL_AFTER
-        && remark.purpose != SQL_SETTING)
+    if (label.purpose != SQL_CHANGE && label.purpose != SQL_AFTER && label.purpose != SQL_SETTING)
         statement.expect = SQL_EXPECT_NO_ROW;
-    if (remark.counts && sql_capture_of(script->job, remark.counts)->counts_itself) {
+    if (label.counts && sql_capture_of(script->scope, label.counts)->counts_itself) {
         statement.expect = SQL_EXPECT_CHANGES;
-        statement.answer.rows = (size_t)sql_capture_of(script->job, remark.counts)->rows;
+        statement.answer.rows = (size_t)sql_capture_of(script->scope, label.counts)->rows;
     }
-    statement.follows = remark.purpose == SQL_AFTER;
-    add_statement(script, statement, remark);
+    statement.follows = label.purpose == SQL_AFTER;
+    add_statement(script, statement, label);
 }
 
-struct sql_remark sql_script_remark(const struct sql_script *script, enum sql_purpose purpose,
-                                    const struct table *table)
+struct sql_label sql_script_label(const struct sql_script *script, enum sql_purpose purpose,
+                                  const struct table *table)
 {
-    struct sql_draft *draft = &script->job->draft;
+    struct sql_builder *sql = &script->scope->sql;
 
-    return (struct sql_remark){
-        purpose, table, sql_format(draft, "\"%s\"", schema_label(table, draft->arena)), NULL};
+    return (struct sql_label){purpose, table,
+                              sql_format(sql, "\"%s\"", schema_label(table, sql->arena)), NULL};
 }
 
 static bool goes_alone(const struct sql_step *steps, size_t count, const struct table *table)
@@ -52,61 +51,60 @@ static bool goes_alone(const struct sql_step *steps, size_t count, const struct 
 
 /* Where no trigger or cascade can take its rows, a statement's own count of them is exact, and
  * saves reading them twice. */
-static bool counts_itself(struct sql_job *job, const struct sql_check *check,
+static bool counts_itself(struct sql_scope *scope, const struct sql_check *check,
                           const struct sql_step *steps, size_t count)
 {
     const struct table_target *sole = NULL;
     size_t related = 0;
 
-    if (!check->only_counts || !job->store->base.atomic || job->store->has_triggers
+    if (!check->only_counts || !scope->store->base.atomic || scope->store->has_triggers
         || check->table->locator == LOCATOR_NONE || !goes_alone(steps, count, check->table))
         return false;
     /* A table and its partition may both be targets. */
-    FOR_EACH_TARGET (target, job->targets) {
+    FOR_EACH_TARGET (target, scope->targets) {
         related += schema_related(target->table, check->table);
         sole = target->table == check->table ? target : sole;
     }
-    if (!sole || related > 1 || table_target_retains(sole) || !sql_capture_of(job, sole)->rows)
+    if (!sole || related > 1 || table_target_retains(sole) || !sql_capture_of(scope, sole)->rows)
         return false;
-    sql_capture_of(job, sole)->counts_itself = true;
+    sql_capture_of(scope, sole)->counts_itself = true;
     return true;
 }
 
 static void add_checks(struct sql_script *script, const struct erase_terms *terms,
                        const struct sql_step *steps, size_t count)
 {
-    struct sql_job *job = script->job;
-    const struct sql_store *store = job->store;
+    struct sql_scope *scope = script->scope;
+    const struct sql_store *store = scope->store;
 
     if (store->schema_check.text)
         add_statement(script, store->schema_check,
-                      (struct sql_remark){.purpose = SQL_CHECK_SCHEMA, .place = "the schema"});
-    for (size_t k = 0; k < job->batch->config->catalog->kind_count; k++) {
+                      (struct sql_label){.purpose = SQL_CHECK_SCHEMA, .place = "the schema"});
+    for (size_t k = 0; k < scope->batch->config->catalog->kind_count; k++) {
         const struct sql_source *truth = &store->truths[k];
         const char *living = truth->table && terms->absent[k]
-                                 ? sql_truth_any_living(&job->draft, truth, job->batch, k)
+                                 ? sql_truth_any_living(&scope->sql, truth, scope->batch, k)
                                  : NULL;
 
         if (living)
-            sql_script_add(script, living,
-                           sql_script_remark(script, SQL_CHECK_TRUTH, truth->table));
+            sql_script_add(script, living, sql_script_label(script, SQL_CHECK_TRUTH, truth->table));
     }
     script->batch.closing_checks = script->batch.count;
-    for (size_t i = 0; i < job->check_count; i++)
-        if (!counts_itself(job, &job->checks[i], steps, count))
-            add_statement(script, job->checks[i].statement,
-                          sql_script_remark(script, SQL_CHECK_ROWS, job->checks[i].table));
+    for (size_t i = 0; i < scope->check_count; i++)
+        if (!counts_itself(scope, &scope->checks[i], steps, count))
+            add_statement(script, scope->checks[i].statement,
+                          sql_script_label(script, SQL_CHECK_ROWS, scope->checks[i].table));
     script->batch.checks = script->batch.count;
 }
 
 /* The table's one target of a sort in play; NULL if it has none or several. */
-static const struct table_target *sole_target(const struct sql_job *job, const struct table *table,
-                                              sql_sort_of_target *sort)
+static const struct table_target *sole_target(const struct sql_scope *scope,
+                                              const struct table *table, sql_sort_of_target *sort)
 {
     const struct table_target *sole = NULL;
 
-    FOR_EACH_TARGET (target, job->targets) {
-        if (target->table != table || !sort(target) || !sql_in_play(job, target))
+    FOR_EACH_TARGET (target, scope->targets) {
+        if (target->table != table || !sort(target) || !sql_in_play(scope, target))
             continue;
         if (sole)
             return NULL;
@@ -116,104 +114,104 @@ static const struct table_target *sole_target(const struct sql_job *job, const s
 }
 
 /* NULL if no target in play assigns the column. */
-static const char *new_value(struct sql_job *job, const struct table *table,
+static const char *new_value(struct sql_scope *scope, const struct table *table,
                              const struct column *column, sql_choice *choice)
 {
-    struct sql_draft *draft = &job->draft;
+    struct sql_builder *sql = &scope->sql;
     const char *cases = NULL;
 
-    FOR_EACH_TARGET (target, job->targets) {
-        for (size_t i = 0; sql_in_play(job, target) && i < target->change_count; i++) {
+    FOR_EACH_TARGET (target, scope->targets) {
+        for (size_t i = 0; sql_in_play(scope, target) && i < target->change_count; i++) {
             if (target->changes[i].column != column)
                 continue;
-            const char *value = sql_assigned(draft, column, target->changes[i].value);
-            if (sole_target(job, table, table_target_updates))
+            const char *value = sql_assigned(sql, column, target->changes[i].value);
+            if (sole_target(scope, table, table_target_updates))
                 return value;
             cases = sql_join(
-                draft, cases, " ",
-                sql_format(draft, "WHEN %s THEN %s", sql_text(choice(job, target)), value));
+                sql, cases, " ",
+                sql_format(sql, "WHEN %s THEN %s", sql_text(choice(scope, target)), value));
         }
     }
-    return cases ? sql_format(draft, "CASE %s ELSE %s END", cases, sql_column(draft, table, column))
+    return cases ? sql_format(sql, "CASE %s ELSE %s END", cases, sql_column(sql, table, column))
                  : NULL;
 }
 
 /* One statement for all targets, so that none sees a row that another has half changed. */
 static void add_update(struct sql_script *script, const struct table *table, sql_choice *choice)
 {
-    struct sql_job *job = script->job;
-    struct sql_draft *draft = &job->draft;
-    const struct sql_test rows = sql_rows_in(job, table, table_target_updates, choice);
-    struct sql_remark remark = sql_script_remark(script, SQL_CHANGE, table);
+    struct sql_scope *scope = script->scope;
+    struct sql_builder *sql = &scope->sql;
+    const struct sql_test rows = sql_rows_in(scope, table, table_target_updates, choice);
+    struct sql_label label = sql_script_label(script, SQL_CHANGE, table);
     const char *changes = NULL;
 
     if (!rows.text)
         return;
     for (size_t i = 0; i < table->column_count; i++) {
-        const char *value = new_value(job, table, &table->columns[i], choice);
+        const char *value = new_value(scope, table, &table->columns[i], choice);
 
         if (value)
-            changes = sql_join(
-                draft, changes, ", ",
-                sql_format(draft, "%s = %s", sql_name(draft, table->columns[i].name), value));
+            changes =
+                sql_join(sql, changes, ", ",
+                         sql_format(sql, "%s = %s", sql_name(sql, table->columns[i].name), value));
     }
-    const struct sql_test deleted = sql_rows_in(job, table, table_target_deletes, choice);
-    remark.counts = sole_target(job, table, table_target_updates);
+    const struct sql_test deleted = sql_rows_in(scope, table, table_target_deletes, choice);
+    label.counts = sole_target(scope, table, table_target_updates);
     sql_script_add(script,
-                   sql_format(draft, "UPDATE %s%s SET %s WHERE %s",
-                              table->replaces ? "OR ABORT " : "", sql_table(draft, table), changes,
-                              sql_text(sql_and(draft, rows, sql_not(draft, deleted)))),
-                   remark);
+                   sql_format(sql, "UPDATE %s%s SET %s WHERE %s",
+                              table->replaces ? "OR ABORT " : "", sql_table(sql, table), changes,
+                              sql_text(sql_and(sql, rows, sql_not(sql, deleted)))),
+                   label);
 }
 
-static const char *deletion(struct sql_job *job, const struct table *table, sql_choice *choice)
+static const char *deletion(struct sql_scope *scope, const struct table *table, sql_choice *choice)
 {
-    const struct sql_test rows = sql_rows_in(job, table, table_target_deletes, choice);
+    const struct sql_test rows = sql_rows_in(scope, table, table_target_deletes, choice);
 
-    return rows.text ? sql_format(&job->draft, "DELETE %s", sql_from(job, table, rows)) : NULL;
+    return rows.text ? sql_format(&scope->sql, "DELETE %s", sql_from(scope, table, rows)) : NULL;
 }
 
 static void add_delete(struct sql_script *script, const struct table *table, sql_choice *choice)
 {
-    const char *text = deletion(script->job, table, choice);
-    struct sql_remark remark = sql_script_remark(script, SQL_CHANGE, table);
+    const char *text = deletion(script->scope, table, choice);
+    struct sql_label label = sql_script_label(script, SQL_CHANGE, table);
 
-    remark.counts = sole_target(script->job, table, table_target_deletes);
+    label.counts = sole_target(script->scope, table, table_target_deletes);
     if (text)
-        sql_script_add(script, text, remark);
+        sql_script_add(script, text, label);
 }
 
 /* Foreign keys are checked when the whole statement has run. */
 static void add_deletes_at_once(struct sql_script *script, const struct sql_step *group,
                                 size_t size)
 {
-    struct sql_draft *draft = &script->job->draft;
-    struct sql_remark remark = {.purpose = SQL_CHANGE, .table = group->table};
+    struct sql_builder *sql = &script->scope->sql;
+    struct sql_label label = {.purpose = SQL_CHANGE, .table = group->table};
     const char *parts = NULL;
 
     for (size_t i = 0; i < size; i++) {
-        const char *text = deletion(script->job, group[i].table, sql_planned);
+        const char *text = deletion(script->scope, group[i].table, sql_planned);
 
         if (!text)
             continue;
-        parts = sql_join(draft, parts, ", ", sql_format(draft, "sweep_%zu AS (%s)", i, text));
-        remark.place = sql_join(draft, remark.place, ", ",
-                                sql_script_remark(script, SQL_CHANGE, group[i].table).place);
+        parts = sql_join(sql, parts, ", ", sql_format(sql, "sweep_%zu AS (%s)", i, text));
+        label.place = sql_join(sql, label.place, ", ",
+                               sql_script_label(script, SQL_CHANGE, group[i].table).place);
     }
     if (parts)
-        sql_script_add(script, sql_format(draft, "WITH %s SELECT 1", parts), remark);
+        sql_script_add(script, sql_format(sql, "WITH %s SELECT 1", parts), label);
 }
 
 static void add_setting(struct sql_script *script, const char *text)
 {
     if (text)
-        sql_script_add(script, text, (struct sql_remark){.purpose = SQL_SETTING});
+        sql_script_add(script, text, (struct sql_label){.purpose = SQL_SETTING});
 }
 
 /* Tables that refer to each other are one group. */
 static void add_group(struct sql_script *script, const struct sql_step *group, size_t size)
 {
-    const struct sql_dialect *dialect = script->job->draft.dialect;
+    const struct sql_dialect *dialect = script->scope->sql.dialect;
 
     if ((size > 1 || group->refers_to_itself) && !script->deferred) {
         add_setting(script, dialect->defer_checks);
@@ -232,21 +230,21 @@ static void add_group(struct sql_script *script, const struct sql_step *group, s
         sql_prove_changed(script, group[i].table);
 }
 
-static bool goes_first(const struct sql_job *job, const struct table *table)
+static bool goes_first(const struct sql_scope *scope, const struct table *table)
 {
-    FOR_EACH_TARGET (target, job->targets)
-        if (target->table == table && job->store->goes_first[target->target->index])
-            return !schema_is_referred_to(job->targets->schema, table);
+    FOR_EACH_TARGET (target, scope->targets)
+        if (target->table == table && scope->store->goes_first[target->target->index])
+            return !schema_is_referred_to(scope->targets->schema, table);
     return false;
 }
 
 static void add_changes(struct sql_script *script, const struct sql_step *steps, size_t count)
 {
-    struct sql_step *rest = ARENA_NEW(script->job->draft.arena, struct sql_step, count);
+    struct sql_step *rest = ARENA_NEW(script->scope->sql.arena, struct sql_step, count);
     size_t left = 0;
 
     for (size_t i = 0; i < count; i++) {
-        if (goes_first(script->job, steps[i].table))
+        if (goes_first(script->scope, steps[i].table))
             add_group(script, &steps[i], 1);
         else
             rest[left++] = steps[i];
@@ -261,16 +259,16 @@ static void add_changes(struct sql_script *script, const struct sql_step *steps,
 bool sql_script_reorder(const struct sql_script *script)
 {
     const struct sql_batch *batch = &script->batch;
-    const struct sql_job *job = script->job;
+    const struct sql_scope *scope = script->scope;
 
     if (!batch->unexpected || batch->outcome != ERASE_NOT_DONE
-        || script->remarks[batch->failed].purpose != SQL_PROVE_UNMOVED)
+        || script->labels[batch->failed].purpose != SQL_PROVE_UNMOVED)
         return false;
-    const struct table *table = script->remarks[batch->failed].table;
-    const bool went_first = goes_first(job, table);
-    FOR_EACH_TARGET (target, job->targets)
-        job->store->goes_first[target->target->index] |= target->table == table;
-    return !went_first && goes_first(job, table);
+    const struct table *table = script->labels[batch->failed].table;
+    const bool went_first = goes_first(scope, table);
+    FOR_EACH_TARGET (target, scope->targets)
+        scope->store->goes_first[target->target->index] |= target->table == table;
+    return !went_first && goes_first(scope, table);
 }
 
 /* Only the last round takes the tables that have no triggers, and so copy nothing further. */
@@ -290,28 +288,28 @@ static void add_copy_rounds(struct sql_script *script, const struct sql_step *st
     }
 }
 
-static const char *locking(struct sql_job *job)
+static const char *locking(struct sql_scope *scope)
 {
-    struct sql_draft *draft = &job->draft;
+    struct sql_builder *sql = &scope->sql;
     const char *tables = NULL;
 
-    FOR_EACH_TARGET (target, job->targets)
-        if (table_target_deletes(target) && sql_capture_of(job, target)->rows)
-            tables = sql_join(draft, tables, ", ", sql_table(draft, target->table));
+    FOR_EACH_TARGET (target, scope->targets)
+        if (table_target_deletes(target) && sql_capture_of(scope, target)->rows)
+            tables = sql_join(sql, tables, ", ", sql_table(sql, target->table));
     return tables;
 }
 
-struct sql_script sql_script_write(struct sql_job *job, const struct erase_terms *terms)
+struct sql_script sql_script_write(struct sql_scope *scope, const struct erase_terms *terms)
 {
-    const cJSON *after = json_member(job->batch->config->settings.json, "after");
-    const char *run_deferred = job->draft.dialect->run_deferred;
-    struct sql_script script = {.job = job,
+    const cJSON *after = json_member(scope->batch->config->settings.json, "after");
+    const char *run_deferred = scope->sql.dialect->run_deferred;
+    struct sql_script script = {.scope = scope,
                                 .batch = {.intent = terms->intent,
                                           .freshness = terms->freshness,
                                           .impatient = terms->isolating,
-                                          .deleted_tables = locking(job)}};
+                                          .deleted_tables = locking(scope)}};
     struct sql_step *steps = NULL;
-    const size_t count = sql_order(job->targets, job->draft.arena, &steps);
+    const size_t count = sql_order(scope->targets, scope->sql.arena, &steps);
     size_t index = 0;
 
     add_checks(&script, terms, steps, count);
@@ -320,16 +318,15 @@ struct sql_script sql_script_write(struct sql_job *job, const struct erase_terms
      */
     if (!after->child)
         add_setting(&script, run_deferred);
-    if (job->store->has_triggers)
+    if (scope->store->has_triggers)
         add_copy_rounds(&script, steps, count);
     for (const cJSON *item = after->child; item; item = item->next)
-        sql_script_add(
-            &script, item->valuestring,
-            (struct sql_remark){.purpose = SQL_AFTER,
-                                .place = sql_format(&job->draft, "after[%zu]", index++)});
+        sql_script_add(&script, item->valuestring,
+                       (struct sql_label){.purpose = SQL_AFTER,
+                                          .place = sql_format(&scope->sql, "after[%zu]", index++)});
     if (after->child)
         add_setting(&script, run_deferred);
-    if (sql_has_side_effects(job->store))
+    if (sql_has_side_effects(scope->store))
         sql_prove_result(&script);
     return script;
 }

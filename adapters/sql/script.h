@@ -17,7 +17,7 @@ enum sql_purpose {
     SQL_PROVE_RETAINED,
 };
 
-struct sql_remark {
+struct sql_label {
     enum sql_purpose purpose;
     const struct table *table;         /* may be NULL */
     const char *place;                 /* for messages */
@@ -25,22 +25,22 @@ struct sql_remark {
 };
 
 struct sql_script {
-    struct sql_job *job;
+    struct sql_scope *scope;
     struct sql_batch batch;
-    struct sql_remark *remarks; /* by statement */
+    struct sql_label *labels; /* by statement */
     bool deferred;
 };
 
-struct sql_script sql_script_write(struct sql_job *job, const struct erase_terms *terms);
+struct sql_script sql_script_write(struct sql_scope *scope, const struct erase_terms *terms);
 
 /* After a failure: if a trigger moved a table's planned rows before their turn, lets that table go
  * first from now on, where no foreign key forbids it. Gives whether that is new. */
 bool sql_script_reorder(const struct sql_script *script);
 
 /* The parts of a script. */
-void sql_script_add(struct sql_script *script, const char *text, struct sql_remark remark);
-struct sql_remark sql_script_remark(const struct sql_script *script, enum sql_purpose purpose,
-                                    const struct table *table);
+void sql_script_add(struct sql_script *script, const char *text, struct sql_label label);
+struct sql_label sql_script_label(const struct sql_script *script, enum sql_purpose purpose,
+                                  const struct table *table);
 
 /* proofs.c: before a table is changed, after it, and at the end. */
 void sql_prove_unmoved(struct sql_script *script, const struct table *table);

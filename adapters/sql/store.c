@@ -71,49 +71,49 @@ static bool check_changes(const struct sql_database *database, const struct tabl
 }
 
 /* The statement that would erase, without its WHERE. */
-static const char *erasing_head(struct sql_draft *draft, const struct table_target *target)
+static const char *erasing_head(struct sql_builder *sql, const struct table_target *target)
 {
-    const char *table = sql_table(draft, target->table);
+    const char *table = sql_table(sql, target->table);
     const char *changes = NULL;
 
     for (size_t i = 0; i < target->change_count; i++)
         changes = sql_join(
-            draft, changes, ", ",
-            sql_format(draft, "%s = %s", sql_name(draft, target->changes[i].column->name),
-                       sql_assigned(draft, target->changes[i].column, target->changes[i].value)));
-    return changes ? sql_format(draft, "UPDATE %s SET %s", table, changes)
-                   : sql_format(draft, "DELETE FROM %s", table);
+            sql, changes, ", ",
+            sql_format(sql, "%s = %s", sql_name(sql, target->changes[i].column->name),
+                       sql_assigned(sql, target->changes[i].column, target->changes[i].value)));
+    return changes ? sql_format(sql, "UPDATE %s SET %s", table, changes)
+                   : sql_format(sql, "DELETE FROM %s", table);
 }
 
 /* Lets the engine judge the `where`, the values to set and the privileges. */
-static bool rehearse(struct sql_store *store, const struct table_target *target,
-                     struct arena *arena, struct error *err)
+static bool try_statements(struct sql_store *store, const struct table_target *target,
+                           struct arena *arena, struct error *err)
 {
     const struct sql_dialect *dialect = store->database.dialect;
     struct sql_connection *connection = store->database.connection;
-    struct sql_draft draft = {.dialect = dialect, .arena = arena};
+    struct sql_builder sql = {.dialect = dialect, .arena = arena};
     const char *where = target->target->where;
-    const char *column = sql_column(&draft, target->table, target->column);
+    const char *column = sql_column(&sql, target->table, target->column);
     const char *no_rows =
-        sql_text(sql_and(&draft, sql_test(&draft, "%s IS NULL", column), sql_where(&draft, where)));
+        sql_text(sql_and(&sql, sql_test(&sql, "%s IS NULL", column), sql_where(&sql, where)));
     struct sql_rows rows;
 
     if ((where || !dialect->costly_calls)
-        && !sql_query(&draft, connection,
-                      sql_format(&draft, "SELECT %s FROM %s WHERE %s LIMIT 0", column,
-                                 sql_table(&draft, target->table), no_rows),
+        && !sql_query(&sql, connection,
+                      sql_format(&sql, "SELECT %s FROM %s WHERE %s LIMIT 0", column,
+                                 sql_table(&sql, target->table), no_rows),
                       &rows, err))
         return where && err->kind == ERROR_PERMANENT
                && error_context(err, "reading it with its \"where\"");
     if (store->access == ACCESS_READ || table_target_retains(target) || !dialect->explain)
         return true;
-    return sql_query(&draft, connection,
-                     sql_format(&draft, "%s %s WHERE %s", dialect->explain,
-                                erasing_head(&draft, target), no_rows),
-                     &rows, err);
+    return sql_query(
+        &sql, connection,
+        sql_format(&sql, "%s %s WHERE %s", dialect->explain, erasing_head(&sql, target), no_rows),
+        &rows, err);
 }
 
-static bool read_fingerprint(struct sql_store *store, struct sql_draft *draft,
+static bool read_fingerprint(struct sql_store *store, struct sql_builder *sql,
                              struct sql_statement *query, struct sql_rows *rows, struct error *err)
 {
     const struct store_config *config = store->base.config;
@@ -122,24 +122,24 @@ static bool read_fingerprint(struct sql_store *store, struct sql_draft *draft,
 
     for (size_t i = 0; i < config->target_count; i++)
         json_push_string(names, config->targets[i].table);
-    sql_parameter(draft, value_text(json_text(draft->arena, names)));
+    sql_parameter(sql, value_text(json_text(sql->arena, names)));
     cJSON_Delete(names);
-    *query = sql_finish(draft, draft->dialect->fingerprint);
-    return connection->operations->query(connection, query, draft->arena, rows, err);
+    *query = sql_finish(sql, sql->dialect->fingerprint);
+    return connection->operations->query(connection, query, sql->arena, rows, err);
 }
 
 /* The fingerprint comes first, so that a migration between the two fails the check. */
 static bool describe_once(struct sql_store *store, struct error *err)
 {
     struct sql_database *database = &store->database;
-    struct sql_draft draft = {.dialect = database->dialect, .arena = &database->arena};
+    struct sql_builder sql = {.dialect = database->dialect, .arena = &database->arena};
     struct sql_statement query;
     struct sql_rows rows;
 
-    if (!database->described && store->access != ACCESS_READ && draft.dialect->fingerprint) {
-        if (!read_fingerprint(store, &draft, &query, &rows, err))
+    if (!database->described && store->access != ACCESS_READ && sql.dialect->fingerprint) {
+        if (!read_fingerprint(store, &sql, &query, &rows, err))
             return false;
-        store->schema_check = sql_same_answer(&draft, query, &rows);
+        store->schema_check = sql_same_answer(&sql, query, &rows);
     }
     return sql_describe(database, NULL, err);
 }
@@ -155,7 +155,7 @@ static bool inspect(struct store *base, const struct target *target, struct erro
         return false;
     *found = table_target_find(&database->schema, target, &database->arena);
     const bool ok = check_key(database, target, err) && check_changes(database, found, err)
-                    && rehearse(store, found, &arena, err);
+                    && try_statements(store, found, &arena, err);
     arena_free(&arena);
     return ok || error_context(err, "target \"%s.%s\"", target->name, target->column);
 }
@@ -266,11 +266,11 @@ static bool scan(struct store *base, const struct target *target, struct cursor 
            || sql_read_error(target, err);
 }
 
-static bool settle(struct store *base, struct error *err)
+static bool wipe(struct store *base, struct error *err)
 {
     struct sql_store *store = (struct sql_store *)base;
 
-    return !store->database.dialect->settle || store->database.dialect->settle(store, err);
+    return !store->database.dialect->wipe || store->database.dialect->wipe(store, err);
 }
 
 static bool describe(struct store *base, const struct schema **schema, struct error *err)
@@ -304,7 +304,7 @@ static const struct store_operations operations = {
     .await_turn = await_turn,
     .erase = sql_erase,
     .await_end = await_end,
-    .settle = settle,
+    .wipe = wipe,
     .export = sql_export,
     .describe = describe,
     .sample = sample,

@@ -73,23 +73,21 @@ static struct spellings spell(struct values asked, bool disguised, struct arena 
 }
 
 /* Only a row for which the `where` is false shows an absence; NULL does not. */
-static const char *from_held(struct sql_draft *draft, const struct sql_source *source,
+static const char *from_held(struct sql_builder *sql, const struct sql_source *source,
                              enum key_type key_type, struct values asked)
 {
     const struct spellings values =
-        spell(asked, may_be_disguised(draft->dialect, key_type), draft->arena);
-    struct sql_test held = {draft->dialect->match(draft,
-                                                  sql_column(draft, source->table, source->column),
-                                                  source->column, values, SQL_EQUIVALENT)};
+        spell(asked, may_be_disguised(sql->dialect, key_type), sql->arena);
+    struct sql_test held = {sql->dialect->match(sql, sql_column(sql, source->table, source->column),
+                                                source->column, values, SQL_EQUIVALENT)};
 
     if (source->where)
-        held =
-            sql_and(draft, held,
-                    sql_test(draft, "%s IS NOT FALSE", sql_text(sql_where(draft, source->where))));
-    return sql_format(draft, "FROM %s WHERE %s", sql_table(draft, source->table), sql_text(held));
+        held = sql_and(sql, held,
+                       sql_test(sql, "%s IS NOT FALSE", sql_text(sql_where(sql, source->where))));
+    return sql_format(sql, "FROM %s WHERE %s", sql_table(sql, source->table), sql_text(held));
 }
 
-const char *sql_truth_any_living(struct sql_draft *draft, const struct sql_source *source,
+const char *sql_truth_any_living(struct sql_builder *sql, const struct sql_source *source,
                                  const struct batch *batch, size_t kind)
 {
     const enum key_type type = batch->config->catalog->kinds[kind].key_type;
@@ -98,11 +96,10 @@ const char *sql_truth_any_living(struct sql_draft *draft, const struct sql_sourc
     for (size_t i = 0; i < batch->count; i++)
         for (enum key_form form = 0; form < FORM_UNUSUAL; form++)
             if (batch->subjects[i].kind->number == kind && (key_forms(type) & FORM_BIT(form)))
-                *ARENA_PUSH(draft->arena, asked.items, asked.count) =
-                    key_spell(&batch->subjects[i].key, form, draft->arena);
-    return asked.count
-               ? sql_format(draft, "SELECT 1 %s LIMIT 1", from_held(draft, source, type, asked))
-               : NULL;
+                *ARENA_PUSH(sql->arena, asked.items, asked.count) =
+                    key_spell(&batch->subjects[i].key, form, sql->arena);
+    return asked.count ? sql_format(sql, "SELECT 1 %s LIMIT 1", from_held(sql, source, type, asked))
+                       : NULL;
 }
 
 static bool ask(struct truth *base, struct values asked, struct arena *arena,
@@ -111,8 +108,8 @@ static bool ask(struct truth *base, struct values asked, struct arena *arena,
     struct sql_truth *truth = (struct sql_truth *)base;
     const struct sql_dialect *dialect = truth->database.dialect;
     const struct sql_source *source = &truth->source;
-    struct sql_draft draft = {.dialect = dialect, .arena = arena};
-    const char *column = sql_column(&draft, source->table, source->column);
+    struct sql_builder sql = {.dialect = dialect, .arena = arena};
+    const char *column = sql_column(&sql, source->table, source->column);
     struct sql_outputs outputs = {0};
     struct sql_rows rows;
 
@@ -121,24 +118,24 @@ static bool ask(struct truth *base, struct values asked, struct arena *arena,
         answer->refused |= !dialect->can_hold(source->column, asked.items[i]);
     if (answer->refused || !asked.count)
         return true;
-    sql_output_stored(&draft, &outputs,
+    sql_output_stored(&sql, &outputs,
                       may_be_disguised(dialect, truth->key_type)
-                          ? sql_format(&draft, "CAST(%s AS TEXT)", column)
+                          ? sql_format(&sql, "CAST(%s AS TEXT)", column)
                           : column);
     if (source->where)
-        sql_output(&draft, &outputs,
-                   sql_format(&draft, "CASE WHEN %s THEN 0 ELSE 1 END",
-                              sql_text(sql_where(&draft, source->where))));
-    if (!sql_query(&draft, truth->database.connection,
-                   sql_format(&draft, "SELECT %s%s %s", source->column->unique ? "" : "DISTINCT ",
-                              outputs.text, from_held(&draft, source, truth->key_type, asked)),
+        sql_output(&sql, &outputs,
+                   sql_format(&sql, "CASE WHEN %s THEN 0 ELSE 1 END",
+                              sql_text(sql_where(&sql, source->where))));
+    if (!sql_query(&sql, truth->database.connection,
+                   sql_format(&sql, "SELECT %s%s %s", source->column->unique ? "" : "DISTINCT ",
+                              outputs.text, from_held(&sql, source, truth->key_type, asked)),
                    &rows, err))
         return false;
     bool *undecided = ARENA_NEW(arena, bool, rows.count);
     answer->held = (struct values){ARENA_NEW(arena, struct value, rows.count), rows.count};
     answer->undecided = undecided;
     for (size_t i = 0; i < rows.count; i++) {
-        answer->held.items[i] = sql_read(&draft, source->column, sql_row(&rows, i)[0]);
+        answer->held.items[i] = sql_read(&sql, source->column, sql_row(&rows, i)[0]);
         undecided[i] = source->where && value_as_integer(sql_row(&rows, i)[1]);
     }
     return true;

@@ -18,5 +18,5 @@ bool sql_truth_find(struct sql_database *database, const struct subject_kind *ki
 
 /* A query that gives a row unless all the batch's subjects of that kind are absent. NULL if it has
  * none. */
-const char *sql_truth_any_living(struct sql_draft *draft, const struct sql_source *source,
+const char *sql_truth_any_living(struct sql_builder *sql, const struct sql_source *source,
                                  const struct batch *batch, size_t kind);

@@ -16,7 +16,7 @@ enum {
 };
 
 /* A cursor's position is this, then the values after which the next page starts. */
-struct progress {
+struct walk_progress {
     size_t skipping; /* pages for which to jump from key to key */
     size_t value_count;
     int64_t block;
@@ -24,20 +24,20 @@ struct progress {
     int64_t layout; /* changes when the table is rewritten */
 };
 
-struct walk {
-    struct sql_draft draft;
+struct sql_walk {
+    struct sql_builder sql;
     struct sql_database *database;
     const struct sql_source *source;
     const char *table;
     const char *column;
     size_t limit;
-    struct progress progress;
+    struct walk_progress progress;
     struct value *after;
     bool finished;
     struct sql_rows rows; /* the column's value comes first in each */
 };
 
-static void load(struct walk *walk, const struct cursor *cursor)
+static void load(struct sql_walk *walk, const struct cursor *cursor)
 {
     const char *at = cursor->position.bytes;
 
@@ -45,19 +45,19 @@ static void load(struct walk *walk, const struct cursor *cursor)
         return;
     memcpy(&walk->progress, at, sizeof walk->progress);
     at += sizeof walk->progress;
-    walk->after = ARENA_NEW(walk->draft.arena, struct value, walk->progress.value_count);
+    walk->after = ARENA_NEW(walk->sql.arena, struct value, walk->progress.value_count);
     for (size_t i = 0; i < walk->progress.value_count; i++) {
         struct value *value = &walk->after[i];
 
         memcpy(value, at, sizeof *value);
         at += sizeof *value;
         if (value->type == VALUE_TEXT || value->type == VALUE_BLOB)
-            value->bytes = arena_copy(walk->draft.arena, at, value->size);
+            value->bytes = arena_copy(walk->sql.arena, at, value->size);
         at += value->size;
     }
 }
 
-static void save(const struct walk *walk, struct cursor *cursor)
+static void save(const struct sql_walk *walk, struct cursor *cursor)
 {
     buffer_truncate(&cursor->position, 0);
     buffer_add(&cursor->position, &walk->progress, sizeof walk->progress);
@@ -70,67 +70,67 @@ static void save(const struct walk *walk, struct cursor *cursor)
 }
 
 /* Runs a query whose last `key_width` columns are its order. */
-static bool fetch(struct walk *walk, const char *text, size_t key_width, struct error *err)
+static bool fetch(struct sql_walk *walk, const char *text, size_t key_width, struct error *err)
 {
-    struct sql_draft *draft = &walk->draft;
+    struct sql_builder *sql = &walk->sql;
 
-    if (!sql_query(draft, walk->database->connection, text, &walk->rows, err))
+    if (!sql_query(sql, walk->database->connection, text, &walk->rows, err))
         return false;
     walk->finished = walk->rows.count < walk->limit;
     if (walk->finished)
         return true;
     const struct value *key = sql_row(&walk->rows, walk->rows.count) - key_width;
-    walk->after = ARENA_NEW(draft->arena, struct value, key_width);
+    walk->after = ARENA_NEW(sql->arena, struct value, key_width);
     walk->progress.value_count = key_width;
     for (size_t i = 0; i < key_width; i++)
-        walk->after[i] = sql_read(draft, NULL, key[i]);
+        walk->after[i] = sql_read(sql, NULL, key[i]);
     return true;
 }
 
-static const char *narrowed(struct walk *walk, const char *condition)
+static const char *narrowed(struct sql_walk *walk, const char *condition)
 {
-    return sql_text(sql_and(&walk->draft, (struct sql_test){condition},
-                            sql_where(&walk->draft, walk->source->where)));
+    return sql_text(sql_and(&walk->sql, (struct sql_test){condition},
+                            sql_where(&walk->sql, walk->source->where)));
 }
 
-static const char *present(struct walk *walk)
+static const char *present(struct sql_walk *walk)
 {
-    return sql_format(&walk->draft, "%s IS NOT NULL", walk->column);
+    return sql_format(&walk->sql, "%s IS NOT NULL", walk->column);
 }
 
-static const char *past_cursor(struct walk *walk, const char *order)
+static const char *past_cursor(struct sql_walk *walk, const char *order)
 {
-    struct sql_draft *draft = &walk->draft;
+    struct sql_builder *sql = &walk->sql;
     const char *values = NULL;
 
     for (size_t i = 0; i < walk->progress.value_count; i++)
-        values = sql_join(draft, values, ", ", draft->dialect->value(draft, walk->after[i]));
-    return values ? sql_format(draft, "(%s) > (%s)", order, values) : present(walk);
+        values = sql_join(sql, values, ", ", sql->dialect->value(sql, walk->after[i]));
+    return values ? sql_format(sql, "(%s) > (%s)", order, values) : present(walk);
 }
 
-static const char *select_in_order(struct walk *walk, const char *outputs, const char *condition,
-                                   const char *order, size_t limit)
+static const char *select_in_order(struct sql_walk *walk, const char *outputs,
+                                   const char *condition, const char *order, size_t limit)
 {
-    return sql_format(&walk->draft, "SELECT %s FROM %s WHERE %s ORDER BY %s LIMIT %zu", outputs,
+    return sql_format(&walk->sql, "SELECT %s FROM %s WHERE %s ORDER BY %s LIMIT %zu", outputs,
                       walk->table, narrowed(walk, condition), order, limit);
 }
 
-static const char *stored(struct walk *walk, const char *expression)
+static const char *stored(struct sql_walk *walk, const char *expression)
 {
     struct sql_outputs outputs = {0};
 
-    sql_output_stored(&walk->draft, &outputs, expression);
+    sql_output_stored(&walk->sql, &outputs, expression);
     return outputs.text;
 }
 
 /* One descent of the index for each key, however many rows it has. */
-static bool skip_through_index(struct walk *walk, const char *order, struct error *err)
+static bool skip_through_index(struct sql_walk *walk, const char *order, struct error *err)
 {
-    struct sql_draft *draft = &walk->draft;
-    const char *next = sql_format(draft, "%s > sweep_walk.sweep_key", order);
+    struct sql_builder *sql = &walk->sql;
+    const char *next = sql_format(sql, "%s > sweep_walk.sweep_key", order);
 
     return fetch(walk,
-                 sql_format(draft,
+                 sql_format(sql,
                             "WITH RECURSIVE sweep_walk (sweep_key, sweep_place) AS ("
                             "SELECT (%s), 1 UNION ALL SELECT (%s), sweep_place + 1 FROM sweep_walk "
                             "WHERE sweep_key IS NOT NULL AND sweep_place < %zu) "
@@ -146,10 +146,10 @@ static bool starts_run(const struct sql_rows *rows, size_t row)
     return !row || !value_same(sql_row(rows, row), sql_row(rows, row - 1));
 }
 
-static bool walk_index(struct walk *walk, struct error *err)
+static bool walk_index(struct sql_walk *walk, struct error *err)
 {
-    const struct sql_dialect *dialect = walk->draft.dialect;
-    const char *order = sql_join(&walk->draft, walk->column, " ", dialect->index_collation);
+    const struct sql_dialect *dialect = walk->sql.dialect;
+    const char *order = sql_join(&walk->sql, walk->column, " ", dialect->index_collation);
     size_t keys = 0;
 
     if (dialect->costly_calls)
@@ -170,19 +170,19 @@ static bool walk_index(struct walk *walk, struct error *err)
     return true;
 }
 
-static bool walk_rows(struct walk *walk, const struct column *const *key, size_t key_width,
+static bool walk_rows(struct sql_walk *walk, const struct column *const *key, size_t key_width,
                       struct error *err)
 {
-    struct sql_draft *draft = &walk->draft;
+    struct sql_builder *sql = &walk->sql;
     struct sql_outputs outputs = {0};
     const char *order = NULL;
 
-    sql_output_stored(draft, &outputs, walk->column);
+    sql_output_stored(sql, &outputs, walk->column);
     for (size_t i = 0; i < key_width; i++) {
-        const char *column = sql_column(draft, walk->source->table, key[i]);
+        const char *column = sql_column(sql, walk->source->table, key[i]);
 
-        sql_output_stored(draft, &outputs, column);
-        order = sql_join(draft, order, ", ", column);
+        sql_output_stored(sql, &outputs, column);
+        order = sql_join(sql, order, ", ", column);
     }
     walk->limit *= ROW_PAGES;
     return fetch(walk,
@@ -191,28 +191,28 @@ static bool walk_rows(struct walk *walk, const struct column *const *key, size_t
 }
 
 /* For a view or a foreign table, where nothing is known about the order of its rows. */
-static bool walk_sorted(struct walk *walk, struct error *err)
+static bool walk_sorted(struct sql_walk *walk, struct error *err)
 {
-    struct sql_draft *draft = &walk->draft;
-    const char *order = draft->dialect->exact(draft, walk->column);
+    struct sql_builder *sql = &walk->sql;
+    const char *order = sql->dialect->exact(sql, walk->column);
 
-    walk->limit *= draft->dialect->costly_calls ? COSTLY_PAGES : SORTED_PAGES;
+    walk->limit *= sql->dialect->costly_calls ? COSTLY_PAGES : SORTED_PAGES;
     return fetch(walk,
-                 sql_format(draft, "SELECT %s FROM %s WHERE %s GROUP BY %s ORDER BY %s LIMIT %zu",
+                 sql_format(sql, "SELECT %s FROM %s WHERE %s GROUP BY %s ORDER BY %s LIMIT %zu",
                             stored(walk, walk->column), walk->table,
                             narrowed(walk, past_cursor(walk, order)), order, order, walk->limit),
                  1, err);
 }
 
 /* The length is -1 if the table has no blocks of its own. */
-static bool measure(struct walk *walk, int64_t *block_count, int64_t *layout, struct error *err)
+static bool measure(struct sql_walk *walk, int64_t *block_count, int64_t *layout, struct error *err)
 {
-    struct sql_draft *draft = &walk->draft;
+    struct sql_builder *sql = &walk->sql;
     struct sql_rows rows;
 
-    sql_parameter(draft, value_text(walk->source->table->schema));
-    sql_parameter(draft, value_text(walk->source->table->name));
-    if (!sql_query(draft, walk->database->connection, draft->dialect->blocks, &rows, err))
+    sql_parameter(sql, value_text(walk->source->table->schema));
+    sql_parameter(sql, value_text(walk->source->table->name));
+    if (!sql_query(sql, walk->database->connection, sql->dialect->blocks, &rows, err))
         return false;
     *block_count = rows.count ? value_as_integer(rows.cells[0]) : -1;
     *layout = rows.count ? value_as_integer(rows.cells[1]) : 0;
@@ -220,10 +220,10 @@ static bool measure(struct walk *walk, int64_t *block_count, int64_t *layout, st
 }
 
 /* A rewrite moves rows into blocks that have been read, so the walk then starts over. */
-static bool walk_blocks(struct walk *walk, struct error *err)
+static bool walk_blocks(struct sql_walk *walk, struct error *err)
 {
-    struct sql_draft *draft = &walk->draft;
-    struct progress *progress = &walk->progress;
+    struct sql_builder *sql = &walk->sql;
+    struct walk_progress *progress = &walk->progress;
     const int64_t first = progress->block;
     int64_t layout = 0;
 
@@ -235,10 +235,10 @@ static bool walk_blocks(struct walk *walk, struct error *err)
     progress->block += (int64_t)(walk->limit * ROW_PAGES / ROWS_PER_BLOCK) + 1;
     walk->finished = progress->block >= progress->block_count;
     const char *range = sql_join(
-        draft, sql_format(draft, "ctid >= '(%" PRId64 ",0)'", first), " AND ",
-        walk->finished ? NULL : sql_format(draft, "ctid < '(%" PRId64 ",0)'", progress->block));
-    if (!sql_query(draft, walk->database->connection,
-                   sql_format(draft, "SELECT DISTINCT %s FROM %s WHERE %s",
+        sql, sql_format(sql, "ctid >= '(%" PRId64 ",0)'", first), " AND ",
+        walk->finished ? NULL : sql_format(sql, "ctid < '(%" PRId64 ",0)'", progress->block));
+    if (!sql_query(sql, walk->database->connection,
+                   sql_format(sql, "SELECT DISTINCT %s FROM %s WHERE %s",
                               stored(walk, walk->column), walk->table, narrowed(walk, range)),
                    &walk->rows, err))
         return false;
@@ -251,59 +251,59 @@ static bool walk_blocks(struct walk *walk, struct error *err)
     return true;
 }
 
-static bool read_page(struct walk *walk, struct error *err)
+static bool read_page(struct sql_walk *walk, struct error *err)
 {
     const struct sql_source *source = walk->source;
     const struct column **key = NULL;
 
     if (source->column->ordered && source->column->bytewise)
         return walk_index(walk, err);
-    const size_t key_width = sql_row_key(walk->database, source->table, walk->draft.arena, &key);
+    const size_t key_width = sql_row_key(walk->database, source->table, walk->sql.arena, &key);
     if (key_width)
         return walk_rows(walk, key, key_width, err);
     return source->table->locator == LOCATOR_BLOCKS ? walk_blocks(walk, err)
                                                     : walk_sorted(walk, err);
 }
 
-static struct walk start(struct sql_database *database, const struct sql_source *source,
-                         size_t limit, struct arena *arena)
+static struct sql_walk start(struct sql_database *database, const struct sql_source *source,
+                             size_t limit, struct arena *arena)
 {
-    struct walk walk = {.draft = {.dialect = database->dialect, .arena = arena},
-                        .database = database,
-                        .source = source,
-                        .limit = limit};
+    struct sql_walk walk = {.sql = {.dialect = database->dialect, .arena = arena},
+                            .database = database,
+                            .source = source,
+                            .limit = limit};
 
-    walk.table = sql_table(&walk.draft, source->table);
-    walk.column = sql_column(&walk.draft, source->table, source->column);
+    walk.table = sql_table(&walk.sql, source->table);
+    walk.column = sql_column(&walk.sql, source->table, source->column);
     return walk;
 }
 
-static struct values values_of(struct walk *walk)
+static struct values values_of(struct sql_walk *walk)
 {
-    struct values values = {ARENA_NEW(walk->draft.arena, struct value, walk->rows.count), 0};
+    struct values values = {ARENA_NEW(walk->sql.arena, struct value, walk->rows.count), 0};
 
     for (size_t i = 0; i < walk->rows.count; i++) {
         const struct value cell = *sql_row(&walk->rows, i);
 
         if (cell.type != VALUE_NULL && starts_run(&walk->rows, i))
-            values.items[values.count++] = sql_read(&walk->draft, walk->source->column, cell);
+            values.items[values.count++] = sql_read(&walk->sql, walk->source->column, cell);
     }
     return values;
 }
 
-static bool walk_stream(struct walk *walk, struct cursor *cursor, struct error *err)
+static bool walk_stream(struct sql_walk *walk, struct cursor *cursor, struct error *err)
 {
     struct sql_connection *connection = walk->database->connection;
     const struct sql_statement statement =
-        sql_finish(&walk->draft, sql_format(&walk->draft, "SELECT DISTINCT %s FROM %s WHERE %s",
-                                            stored(walk, walk->column), walk->table,
-                                            narrowed(walk, present(walk))));
+        sql_finish(&walk->sql, sql_format(&walk->sql, "SELECT DISTINCT %s FROM %s WHERE %s",
+                                          stored(walk, walk->column), walk->table,
+                                          narrowed(walk, present(walk))));
 
-    return connection->operations->stream(connection, &statement, cursor, walk->draft.arena,
+    return connection->operations->stream(connection, &statement, cursor, walk->sql.arena,
                                           &walk->rows, err);
 }
 
-static bool walk_page(struct walk *walk, struct cursor *cursor, struct error *err)
+static bool walk_page(struct sql_walk *walk, struct cursor *cursor, struct error *err)
 {
     load(walk, cursor);
     if (!read_page(walk, err))
@@ -315,7 +315,7 @@ static bool walk_page(struct walk *walk, struct cursor *cursor, struct error *er
 bool sql_walk(struct sql_database *database, const struct sql_source *source, size_t page_size,
               struct cursor *cursor, struct arena *arena, struct values *page, struct error *err)
 {
-    struct walk walk = start(database, source, page_size, arena);
+    struct sql_walk walk = start(database, source, page_size, arena);
 
     if (!(database->connection->operations->stream ? walk_stream : walk_page)(&walk, cursor, err))
         return false;
@@ -326,15 +326,15 @@ bool sql_walk(struct sql_database *database, const struct sql_source *source, si
 bool sql_sample(struct sql_database *database, const struct sql_source *source, size_t limit,
                 struct arena *arena, struct values *values, struct error *err)
 {
-    struct walk walk = start(database, source, limit, arena);
+    struct sql_walk walk = start(database, source, limit, arena);
     const char *text = sql_format(
-        &walk.draft,
+        &walk.sql,
         "SELECT DISTINCT %s FROM (SELECT %s AS sweep_key FROM %s WHERE %s LIMIT %zu) AS sweep_rows "
         "LIMIT %zu",
         stored(&walk, "sweep_key"), walk.column, walk.table, narrowed(&walk, present(&walk)),
         limit * SAMPLE_ROWS_PER_VALUE, limit);
 
-    if (!sql_query(&walk.draft, database->connection, text, &walk.rows, err))
+    if (!sql_query(&walk.sql, database->connection, text, &walk.rows, err))
         return false;
     *values = values_of(&walk);
     return true;

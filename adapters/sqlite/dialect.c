@@ -10,9 +10,9 @@
 /* D1 takes at most 2 MB in one parameter. */
 enum { LIST_PART_SIZE = 1500000 };
 
-const char *sqlite_exact(struct sql_draft *draft, const char *expression)
+const char *sqlite_exact(struct sql_builder *sql, const char *expression)
 {
-    return sql_format(draft, "%s COLLATE BINARY", expression);
+    return sql_format(sql, "%s COLLATE BINARY", expression);
 }
 
 const char *sqlite_real(struct arena *arena, double real)
@@ -86,7 +86,7 @@ static void write_list(struct sql_list *list, const struct column *column, struc
 }
 
 /* The list has no affinity, so the column's own applies and its index can be used. */
-static const char *in_list(struct sql_draft *draft, const char *expression, struct values parts,
+static const char *in_list(struct sql_builder *sql, const char *expression, struct values parts,
                            bool hex)
 {
     const char *item = hex ? "CASE type WHEN 'array' THEN unhex(json_extract(value, '$[0]')) "
@@ -96,13 +96,13 @@ static const char *in_list(struct sql_draft *draft, const char *expression, stru
     struct sql_test any = SQL_NO_ROWS;
 
     for (size_t i = 0; i < parts.count; i++)
-        any = sql_or(draft, any,
-                     sql_test(draft, "%s IN (SELECT %s FROM json_each(%s))", expression, item,
-                              sql_list_parameter(draft, parts.items[i])));
+        any = sql_or(sql, any,
+                     sql_test(sql, "%s IN (SELECT %s FROM json_each(%s))", expression, item,
+                              sql_list_parameter(sql, parts.items[i])));
     return sql_text(any);
 }
 
-const char *sqlite_match(struct sql_draft *draft, const char *expression,
+const char *sqlite_match(struct sql_builder *sql, const char *expression,
                          const struct column *column, struct spellings values,
                          enum sql_equality equality)
 {
@@ -119,46 +119,46 @@ const char *sqlite_match(struct sql_draft *draft, const char *expression,
                     && (column->holds != COLUMN_TEXT || !text_equal(collation, "BINARY"));
     }
     struct sql_list *list =
-        sql_list(draft, values, exact ? sql_format(draft, "%d", (int)column->holds) : NULL);
+        sql_list(sql, values, exact ? sql_format(sql, "%d", (int)column->holds) : NULL);
     if (!list->parts.count)
-        write_list(list, exact ? column : NULL, draft->arena);
+        write_list(list, exact ? column : NULL, sql->arena);
     if (!exact)
-        return in_list(draft, expression, list->parts, hex);
+        return in_list(sql, expression, list->parts, hex);
 
     const char *found =
-        in_list(draft, sql_format(draft, "%s COLLATE %s", expression, sql_name(draft, collation)),
+        in_list(sql, sql_format(sql, "%s COLLATE %s", expression, sql_name(sql, collation)),
                 list->parts, hex);
     if (!converts)
         return found;
     /* The plus sign takes the affinity away, and with it the index. */
     return sql_join(
-        draft, found, " AND ",
-        in_list(draft, sql_format(draft, "+%s COLLATE BINARY", expression), list->parts, hex));
+        sql, found, " AND ",
+        in_list(sql, sql_format(sql, "+%s COLLATE BINARY", expression), list->parts, hex));
 }
 
-const char *sqlite_differs(struct sql_draft *draft, const char *expression,
+const char *sqlite_differs(struct sql_builder *sql, const char *expression,
                            const struct column *column, struct value value)
 {
     (void)column;
-    return sql_format(draft, "%s IS NOT %s", sqlite_exact(draft, expression),
-                      draft->dialect->value(draft, value));
+    return sql_format(sql, "%s IS NOT %s", sqlite_exact(sql, expression),
+                      sql->dialect->value(sql, value));
 }
 
 /* quote() keeps a value's type and digits, but ends text at a NUL. */
-const char *sqlite_tuple(struct sql_draft *draft, const char *const *expressions, size_t count)
+const char *sqlite_tuple(struct sql_builder *sql, const char *const *expressions, size_t count)
 {
     const char *joined = NULL;
 
     for (size_t i = 0; i < count; i++)
-        joined = sql_join(draft, joined, " || ',' || ",
-                          sql_format(draft, "quote(%s) || length(CAST(%s AS BLOB))", expressions[i],
+        joined = sql_join(sql, joined, " || ',' || ",
+                          sql_format(sql, "quote(%s) || length(CAST(%s AS BLOB))", expressions[i],
                                      expressions[i]));
-    return sql_format(draft, "(%s)", joined);
+    return sql_format(sql, "(%s)", joined);
 }
 
 /* SQLite reads a misspelt "name" as a string, which can make a condition true of every row. A
  * misspelt `name` is an error. */
-const char *sqlite_condition(struct sql_draft *draft, const char *where)
+const char *sqlite_condition(struct sql_builder *sql, const char *where)
 {
     struct buffer text = {0};
     char closer = 0;
@@ -179,5 +179,5 @@ const char *sqlite_condition(struct sql_draft *draft, const char *where)
                 closer = *at == '[' ? ']' : '\'';
         }
     }
-    return buffer_finish(&text, draft->arena);
+    return buffer_finish(&text, sql->arena);
 }

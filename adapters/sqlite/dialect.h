@@ -14,14 +14,14 @@
     .exact = sqlite_exact, .match = sqlite_match, .differs = sqlite_differs,               \
     .tuple = sqlite_tuple, .condition = sqlite_condition
 
-const char *sqlite_exact(struct sql_draft *draft, const char *expression);
-const char *sqlite_match(struct sql_draft *draft, const char *expression,
+const char *sqlite_exact(struct sql_builder *sql, const char *expression);
+const char *sqlite_match(struct sql_builder *sql, const char *expression,
                          const struct column *column, struct spellings values,
                          enum sql_equality equality);
-const char *sqlite_differs(struct sql_draft *draft, const char *expression,
+const char *sqlite_differs(struct sql_builder *sql, const char *expression,
                            const struct column *column, struct value value);
-const char *sqlite_tuple(struct sql_draft *draft, const char *const *expressions, size_t count);
-const char *sqlite_condition(struct sql_draft *draft, const char *where);
+const char *sqlite_tuple(struct sql_builder *sql, const char *const *expressions, size_t count);
+const char *sqlite_condition(struct sql_builder *sql, const char *where);
 
 /* A real number in digits that SQLite reads back as the same. */
 const char *sqlite_real(struct arena *arena, double real);

@@ -11,17 +11,17 @@ static const struct setting file_settings[] = {
     {0},
 };
 
-static bool settle(struct sql_store *store, struct error *err)
+static bool wipe(struct sql_store *store, struct error *err)
 {
-    return sqlite_settle(store->database.connection,
-                         settings_flag(&store->base.config->settings, "vacuum"), err);
+    return sqlite_wipe(store->database.connection,
+                       settings_flag(&store->base.config->settings, "vacuum"), err);
 }
 
 static const struct sql_dialect dialect = {
     SQLITE_DIALECT_MEMBERS,
     .explain = "EXPLAIN QUERY PLAN",
     .value = sql_parameter,
-    .settle = settle,
+    .wipe = wipe,
 };
 
 static bool open_store(const struct store_config *config, enum access access, struct store **store,

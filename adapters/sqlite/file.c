@@ -172,7 +172,7 @@ static int try_checkpoint(struct sqlite_connection *connection)
     return code;
 }
 
-bool sqlite_settle(struct sql_connection *base, bool vacuum, struct error *err)
+bool sqlite_wipe(struct sql_connection *base, bool vacuum, struct error *err)
 {
     struct sqlite_connection *connection = (struct sqlite_connection *)base;
     int code = 0;

@@ -12,4 +12,4 @@ sql_connector sqlite_connect;
 sql_connector sqlite_connect_store;
 
 /* Empties the write-ahead log, after rebuilding the file if `vacuum` is set. */
-bool sqlite_settle(struct sql_connection *connection, bool vacuum, struct error *err);
+bool sqlite_wipe(struct sql_connection *connection, bool vacuum, struct error *err);

@@ -16,7 +16,7 @@
 enum { UNSTOPPABLE_MS = 10 * SECOND_MS, HTTP_OK = 200 };
 
 /* A statement that the server is running. */
-struct query {
+struct trino_query {
     struct buffer next; /* a path; empty once it has ended */
     int64_t started_ms;
     int64_t changes;
@@ -28,11 +28,11 @@ struct trino {
     enum access access;
     struct http *http;
     bool is_iceberg;
-    struct query stream;
+    struct trino_query stream;
     const struct cursor *streamed;
 };
 
-static void cancel(struct trino *trino, struct query *query)
+static void cancel(struct trino *trino, struct trino_query *query)
 {
     const struct http_request request = {.method = "DELETE", .path = query->next.bytes};
     struct http_reply reply;
@@ -44,7 +44,7 @@ static void cancel(struct trino *trino, struct query *query)
 }
 
 /* Only the path of nextUri is used, so credentials go to no host but the catalog's. */
-static bool read_reply(const cJSON *json, struct query *query, struct arena *arena,
+static bool read_reply(const cJSON *json, struct trino_query *query, struct arena *arena,
                        struct sql_rows *rows, struct error *err)
 {
     const char *next = json_string(json, "nextUri");
@@ -65,8 +65,8 @@ static bool read_reply(const cJSON *json, struct query *query, struct arena *are
 }
 
 /* Starts the statement `text`, or with NULL takes the next reply. A failure ends the query. */
-static bool advance(struct trino *trino, const char *text, struct query *query, struct arena *arena,
-                    struct sql_rows *rows, struct error *err)
+static bool advance(struct trino *trino, const char *text, struct trino_query *query,
+                    struct arena *arena, struct sql_rows *rows, struct error *err)
 {
     static const char *const headers[] = {"Content-Type: text/plain; charset=utf-8", NULL};
     struct http_request request = {.path = query->next.bytes};
@@ -102,7 +102,7 @@ static bool advance(struct trino *trino, const char *text, struct query *query, 
 static bool run(struct trino *trino, const char *text, struct arena *arena, struct sql_rows *rows,
                 int64_t *changes, struct error *err)
 {
-    struct query query = {0};
+    struct trino_query query = {0};
     struct value *cells = NULL;
     size_t count = 0;
 

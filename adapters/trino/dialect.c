@@ -28,24 +28,24 @@ static void write_literal(struct buffer *out, struct value value)
     }
 }
 
-static const char *literal(struct sql_draft *draft, struct value value)
+static const char *literal(struct sql_builder *sql, struct value value)
 {
     struct buffer text = {0};
 
     write_literal(&text, value);
-    return buffer_finish(&text, draft->arena);
+    return buffer_finish(&text, sql->arena);
 }
 
-static const char *assigned(struct sql_draft *draft, const struct column *column,
+static const char *assigned(struct sql_builder *sql, const struct column *column,
                             struct value value)
 {
-    return sql_format(draft, "CAST(%s AS %s)", literal(draft, value), column->type);
+    return sql_format(sql, "CAST(%s AS %s)", literal(sql, value), column->type);
 }
 
 /* Trino compares text byte for byte. */
-static const char *exact(struct sql_draft *draft, const char *expression)
+static const char *exact(struct sql_builder *sql, const char *expression)
 {
-    (void)draft;
+    (void)sql;
     return expression;
 }
 
@@ -69,7 +69,7 @@ static bool can_hold(const struct column *column, struct value value)
 }
 
 /* The column stands bare wherever it can, so that Iceberg skips files by their statistics. */
-static const char *match(struct sql_draft *draft, const char *expression,
+static const char *match(struct sql_builder *sql, const char *expression,
                          const struct column *column, struct spellings values,
                          enum sql_equality equality)
 {
@@ -94,14 +94,14 @@ static const char *match(struct sql_draft *draft, const char *expression,
         return SQL_NEVER;
     }
     if (column->holds == COLUMN_OTHER)
-        expression = sql_format(draft, "CAST(%s AS varchar)", expression);
-    return sql_format(draft, "%s IN (%s)", expression, buffer_finish(&list, draft->arena));
+        expression = sql_format(sql, "CAST(%s AS varchar)", expression);
+    return sql_format(sql, "%s IN (%s)", expression, buffer_finish(&list, sql->arena));
 }
 
-static const char *differs(struct sql_draft *draft, const char *expression,
+static const char *differs(struct sql_builder *sql, const char *expression,
                            const struct column *column, struct value value)
 {
-    return sql_format(draft, "%s IS DISTINCT FROM %s", expression, assigned(draft, column, value));
+    return sql_format(sql, "%s IS DISTINCT FROM %s", expression, assigned(sql, column, value));
 }
 
 const char *trino_fill(struct arena *arena, const char *statement, const char *first,
@@ -127,5 +127,5 @@ const struct sql_dialect trino_dialect = {
     .match = match,
     .differs = differs,
     .can_hold = can_hold,
-    .settle = trino_settle,
+    .wipe = trino_wipe,
 };

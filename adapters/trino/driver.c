@@ -10,7 +10,7 @@
 enum { MOST_SUBJECTS = 4000 };
 
 /* The SQL store's operations, with one more step in inspect(). */
-struct operations {
+struct trino_operations {
     struct store_operations own;
     const struct store_operations *shared;
 };
@@ -21,7 +21,7 @@ static bool inspect(struct store *base, const struct target *target, struct erro
     struct sql_store *store = (struct sql_store *)base;
     int64_t ms = 0;
 
-    if (!((const struct operations *)base->operations)->shared->inspect(base, target, err))
+    if (!((const struct trino_operations *)base->operations)->shared->inspect(base, target, err))
         return false;
     if (!target_erases(target))
         return true;
@@ -63,14 +63,14 @@ static bool open_store(const struct store_config *config, enum access access, st
     struct sql_database *database = &((struct sql_store *)*store)->database;
     struct arena *arena = &database->arena;
     struct sql_dialect *dialect = ARENA_NEW(arena, struct sql_dialect, 1);
-    struct operations *operations = ARENA_NEW(arena, struct operations, 1);
+    struct trino_operations *operations = ARENA_NEW(arena, struct trino_operations, 1);
     const char *schemas = named_schemas(config, arena);
 
     *dialect = trino_dialect;
     dialect->tables = trino_fill(arena, sql_trino_tables, schemas, "");
     dialect->columns = trino_fill(arena, sql_trino_columns, schemas, "");
     database->dialect = dialect;
-    *operations = (struct operations){*(*store)->operations, (*store)->operations};
+    *operations = (struct trino_operations){*(*store)->operations, (*store)->operations};
     operations->own.inspect = inspect;
     (*store)->operations = &operations->own;
     (*store)->most_subjects = MOST_SUBJECTS;

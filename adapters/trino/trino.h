@@ -27,4 +27,4 @@ bool trino_retention(struct sql_store *store, const struct table *table, int64_t
                      struct error *err);
 
 /* Takes deleted rows out of the tables' files, as far as their retention allows. */
-bool trino_settle(struct sql_store *store, struct error *err);
+bool trino_wipe(struct sql_store *store, struct error *err);

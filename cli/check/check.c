@@ -16,69 +16,69 @@
 
 static const char *const severity_names[] = {"ok", "warning", "gap", "problem"};
 
-void checkup_add(struct checkup *checkup, struct finding finding)
+void checks_add(struct checks *checks, struct check_finding finding)
 {
-    finding.place = arena_string(checkup->arena, finding.place);
-    finding.message = arena_string(checkup->arena, finding.message);
-    finding.remedy = finding.remedy ? arena_string(checkup->arena, finding.remedy) : NULL;
-    *ARENA_PUSH(checkup->arena, checkup->findings, checkup->finding_count) = finding;
+    finding.place = arena_string(checks->arena, finding.place);
+    finding.message = arena_string(checks->arena, finding.message);
+    finding.remedy = finding.remedy ? arena_string(checks->arena, finding.remedy) : NULL;
+    *ARENA_PUSH(checks->arena, checks->findings, checks->finding_count) = finding;
 }
 
-void checkup_fail(struct checkup *checkup, const char *check, const char *place,
-                  const struct error *err, const char *remedy)
+void checks_fail(struct checks *checks, const char *check, const char *place,
+                 const struct error *err, const char *remedy)
 {
-    checkup_add(checkup, (struct finding){SEVERITY_PROBLEM, check, place, err->message,
-                                          *err->hint ? err->hint : remedy});
+    checks_add(checks, (struct check_finding){SEVERITY_PROBLEM, check, place, err->message,
+                                              *err->hint ? err->hint : remedy});
 }
 
 /* Such files are made beside their final name, so it is the folder that must take them. */
-static bool check_folder(struct checkup *checkup, const char *place, const char *path)
+static bool check_folder(struct checks *checks, const char *place, const char *path)
 {
-    const char *folder = path ? dirname(arena_string(checkup->arena, path)) : NULL;
+    const char *folder = path ? dirname(arena_string(checks->arena, path)) : NULL;
 
     if (!path || (access(folder, W_OK | X_OK) == 0 && (access(path, W_OK) == 0 || errno == ENOENT)))
         return true;
-    checkup_add(checkup,
-                (struct finding){SEVERITY_PROBLEM, "privileges", place,
-                                 arena_printf(checkup->arena, "could not write \"%s\": %s", path,
-                                              strerror(errno)),
-                                 "Make the folder, and give it to the user who runs the sweep."});
+    checks_add(checks,
+               (struct check_finding){
+                   SEVERITY_PROBLEM, "privileges", place,
+                   arena_printf(checks->arena, "could not write \"%s\": %s", path, strerror(errno)),
+                   "Make the folder, and give it to the user who runs the sweep."});
     return false;
 }
 
-static void check_ledger(struct checkup *checkup)
+static void check_ledger(struct checks *checks)
 {
     struct session session;
     struct error err = {0};
     const char *pause = NULL;
 
-    if (!session_open(&session, checkup->catalog, ACCESS_READ, &err)
+    if (!session_open(&session, checks->catalog, ACCESS_READ, &err)
         || !claim_pause_reason(&session, &pause, &err))
-        checkup_fail(checkup, "ledger", "ledger", &err, "Check the \"ledger\" settings.");
+        checks_fail(checks, "ledger", "ledger", &err, "Check the \"ledger\" settings.");
     else if (!session.ledger->operations->own_secret
-             && !json_member(checkup->catalog->ledger.json, "secret"))
-        checkup_add(checkup,
-                    (struct finding){SEVERITY_PROBLEM, "ledger", "ledger", "it has no \"secret\"",
-                                     "Give it a long random one, as {\"file\": PATH}."});
+             && !json_member(checks->catalog->ledger.json, "secret"))
+        checks_add(checks, (struct check_finding){
+                               SEVERITY_PROBLEM, "ledger", "ledger", "it has no \"secret\"",
+                               "Give it a long random one, as {\"file\": PATH}."});
     else if (pause)
-        checkup_add(checkup,
-                    (struct finding){SEVERITY_WARNING, "paused", "ledger", "the sweep is paused",
-                                     "Run \"orphan-sweep resume\" when it may go on."});
-    else if (check_folder(checkup, "ledger", settings_text(&checkup->catalog->ledger, "path")))
-        checkup_add(checkup, (struct finding){SEVERITY_OK, "ledger", "ledger", "ready", NULL});
+        checks_add(checks, (struct check_finding){
+                               SEVERITY_WARNING, "paused", "ledger", "the sweep is paused",
+                               "Run \"orphan-sweep resume\" when it may go on."});
+    else if (check_folder(checks, "ledger", settings_text(&checks->catalog->ledger, "path")))
+        checks_add(checks, (struct check_finding){SEVERITY_OK, "ledger", "ledger", "ready", NULL});
     session_close(&session);
 }
 
-static void check_other_settings(struct checkup *checkup)
+static void check_other_settings(struct checks *checks)
 {
-    const struct settings *top = &checkup->catalog->settings;
-    const struct settings notify = settings_child(top, "notify", checkup->arena);
+    const struct settings *top = &checks->catalog->settings;
+    const struct settings notify = settings_child(top, "notify", checks->arena);
     struct error err = {0};
     const char *url = NULL;
 
-    check_folder(checkup, "metrics_file", settings_text(top, "metrics_file"));
-    if (!settings_secret(&notify, "url", checkup->arena, &url, &err))
-        checkup_fail(checkup, "notify", "notify", &err, "Check the \"notify\" settings.");
+    check_folder(checks, "metrics_file", settings_text(top, "metrics_file"));
+    if (!settings_secret(&notify, "url", checks->arena, &url, &err))
+        checks_fail(checks, "notify", "notify", &err, "Check the \"notify\" settings.");
 }
 
 static bool has_target(const struct catalog *catalog, const struct subject_kind *kind)
@@ -90,25 +90,26 @@ static bool has_target(const struct catalog *catalog, const struct subject_kind 
 }
 
 /* Any key will do: what counts is that the reply is whole and holds the canary. */
-static bool ask_once(struct oracle *oracle, const struct subject_kind *kind, struct error *err)
+static bool ask_once(struct absence_checker *checker, const struct subject_kind *kind,
+                     struct error *err)
 {
     struct value any =
         value_text(kind->key_type == KEY_UUID ? "00000000-0000-4000-8000-000000000001" : "1");
     struct sample_counts counts;
 
-    return coverage_count_sample(kind, oracle, (struct values){&any, 1}, &counts, err);
+    return coverage_count_sample(kind, checker, (struct values){&any, 1}, &counts, err);
 }
 
-static void check_null_filter(struct checkup *checkup, const struct subject_kind *kind)
+static void check_null_filter(struct checks *checks, const struct subject_kind *kind)
 {
-    struct arena *arena = checkup->arena;
+    struct arena *arena = checks->arena;
     const char *column =
         kind->driver->undecided_column ? kind->driver->undecided_column(kind, arena) : NULL;
 
     if (column)
-        checkup_add(
-            checkup,
-            (struct finding){
+        checks_add(
+            checks,
+            (struct check_finding){
                 SEVERITY_WARNING, "null_filter", kind->truth.place,
                 arena_printf(arena,
                              "the \"filter\" leaves out an account whose \"%s\" is NULL, "
@@ -120,31 +121,31 @@ static void check_null_filter(struct checkup *checkup, const struct subject_kind
                              column, column, column)});
 }
 
-static void check_truth(struct checkup *checkup, const struct subject_kind *kind)
+static void check_truth(struct checks *checks, const struct subject_kind *kind)
 {
-    struct oracle *oracle = oracle_new(checkup->catalog, kind);
+    struct absence_checker *checker = absence_new(checks->catalog, kind);
     const char *place = kind->truth.place;
     struct error err = {0};
 
-    if (oracle_prepare(oracle, &err) && ask_once(oracle, kind, &err)) {
-        checkup->oracles[kind->number] = oracle;
-        checkup_add(checkup,
-                    (struct finding){SEVERITY_OK, "truth", place, "answers with its canary", NULL});
+    if (absence_prepare(checker, &err) && ask_once(checker, kind, &err)) {
+        checks->checkers[kind->number] = checker;
+        checks_add(checks, (struct check_finding){SEVERITY_OK, "truth", place,
+                                                  "answers with its canary", NULL});
     } else {
-        checkup_fail(checkup, "truth", place, &err,
-                     "Check its address, table, column and credentials.");
-        oracle_free(oracle);
+        checks_fail(checks, "truth", place, &err,
+                    "Check its address, table, column and credentials.");
+        absence_free(checker);
     }
-    check_null_filter(checkup, kind);
-    if (!has_target(checkup->catalog, kind))
-        checkup_add(checkup,
-                    (struct finding){SEVERITY_GAP, "coverage",
-                                     arena_printf(checkup->arena, "subjects.%s", kind->name),
-                                     "no target holds its keys",
-                                     "Add targets; \"orphan-sweep discover\" proposes them."});
+    check_null_filter(checks, kind);
+    if (!has_target(checks->catalog, kind))
+        checks_add(checks,
+                   (struct check_finding){SEVERITY_GAP, "coverage",
+                                          arena_printf(checks->arena, "subjects.%s", kind->name),
+                                          "no target holds its keys",
+                                          "Add targets; \"orphan-sweep discover\" proposes them."});
 }
 
-static void print_json(const struct checkup *checkup, const size_t *counts)
+static void print_json(const struct checks *checks, const size_t *counts)
 {
     cJSON *result = cJSON_CreateObject();
 
@@ -154,8 +155,8 @@ static void print_json(const struct checkup *checkup, const size_t *counts)
     json_add_integer(result, "warnings", (int64_t)counts[SEVERITY_WARNING]);
 
     cJSON *list = cJSON_AddArrayToObject(result, "findings");
-    for (size_t i = 0; i < checkup->finding_count; i++) {
-        const struct finding *finding = &checkup->findings[i];
+    for (size_t i = 0; i < checks->finding_count; i++) {
+        const struct check_finding *finding = &checks->findings[i];
 
         if (finding->severity == SEVERITY_OK)
             continue;
@@ -170,7 +171,7 @@ static void print_json(const struct checkup *checkup, const size_t *counts)
     json_print(result);
 }
 
-static void print_finding(const struct finding *finding)
+static void print_finding(const struct check_finding *finding)
 {
     struct buffer line = {0};
 
@@ -187,13 +188,13 @@ static void print_finding(const struct finding *finding)
 }
 
 /* The worst comes last, where a terminal or a CI log leaves it in view. */
-static void print_text(const struct checkup *checkup, const size_t *counts, bool quiet)
+static void print_text(const struct checks *checks, const size_t *counts, bool quiet)
 {
     for (enum severity severity = quiet ? SEVERITY_GAP : SEVERITY_OK; severity < SEVERITY_COUNT;
          severity++)
-        for (size_t i = 0; i < checkup->finding_count; i++)
-            if (checkup->findings[i].severity == severity)
-                print_finding(&checkup->findings[i]);
+        for (size_t i = 0; i < checks->finding_count; i++)
+            if (checks->findings[i].severity == severity)
+                print_finding(&checks->findings[i]);
     if (!quiet)
         printf("\n%zu problem%s, %zu gap%s, %zu warning%s.\n", counts[SEVERITY_PROBLEM],
                text_plural((long long)counts[SEVERITY_PROBLEM]), counts[SEVERITY_GAP],
@@ -204,29 +205,29 @@ static void print_text(const struct checkup *checkup, const size_t *counts, bool
 static bool check(struct invocation *call, enum status *status, struct error *err)
 {
     const struct catalog *catalog = call->catalog;
-    struct checkup checkup = {.catalog = catalog, .arena = &call->arena};
+    struct checks checks = {.catalog = catalog, .arena = &call->arena};
     size_t counts[SEVERITY_COUNT] = {0};
 
     if (!catalog_try_secrets(catalog, err))
         return false;
-    checkup.oracles = ARENA_NEW(&call->arena, struct oracle *, catalog->kind_count);
-    check_ledger(&checkup);
-    check_other_settings(&checkup);
+    checks.checkers = ARENA_NEW(&call->arena, struct absence_checker *, catalog->kind_count);
+    check_ledger(&checks);
+    check_other_settings(&checks);
     for (size_t i = 0; i < catalog->kind_count; i++)
-        check_truth(&checkup, &catalog->kinds[i]);
+        check_truth(&checks, &catalog->kinds[i]);
     for (size_t i = 0; i < catalog->store_count; i++)
-        checkup_store(&checkup, &catalog->stores[i]);
+        checks_store(&checks, &catalog->stores[i]);
     log_progress_end();
     for (size_t i = 0; i < catalog->kind_count; i++)
-        if (checkup.oracles[i])
-            oracle_free(checkup.oracles[i]);
+        if (checks.checkers[i])
+            absence_free(checks.checkers[i]);
 
-    for (size_t i = 0; i < checkup.finding_count; i++)
-        counts[checkup.findings[i].severity]++;
+    for (size_t i = 0; i < checks.finding_count; i++)
+        counts[checks.findings[i].severity]++;
     if (call->json)
-        print_json(&checkup, counts);
+        print_json(&checks, counts);
     else
-        print_text(&checkup, counts, call->level == LOG_QUIET);
+        print_text(&checks, counts, call->level == LOG_QUIET);
     *status = counts[SEVERITY_PROBLEM] + counts[SEVERITY_GAP] ? STATUS_FAILED : STATUS_DONE;
     return true;
 }

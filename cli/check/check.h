@@ -12,7 +12,7 @@ enum severity {
     SEVERITY_COUNT,
 };
 
-struct finding {
+struct check_finding {
     enum severity severity;
     const char *check; /* a fixed word for scripts */
     const char *place;
@@ -20,29 +20,29 @@ struct finding {
     const char *remedy; /* NULL with SEVERITY_OK */
 };
 
-struct checkup {
+struct checks {
     const struct catalog *catalog;
-    struct oracle **oracles; /* by kind; NULL where the truth cannot be asked */
-    struct finding *findings;
+    struct absence_checker **checkers; /* by kind; NULL where the truth cannot be asked */
+    struct check_finding *findings;
     size_t finding_count;
     struct arena *arena;
 };
 
 /* Copies the finding's texts. */
-void checkup_add(struct checkup *checkup, struct finding finding);
+void checks_add(struct checks *checks, struct check_finding finding);
 
 /* A problem from an error, whose hint is a better remedy than `remedy`. */
-void checkup_fail(struct checkup *checkup, const char *check, const char *place,
-                  const struct error *err, const char *remedy);
+void checks_fail(struct checks *checks, const char *check, const char *place,
+                 const struct error *err, const char *remedy);
 
-void checkup_store(struct checkup *checkup, const struct store_config *config);
+void checks_store(struct checks *checks, const struct store_config *config);
 
 struct schema;
 
 /* What the schema alone shows about a target. False if the target cannot work. */
-bool checkup_target_schema(struct checkup *checkup, const struct target *target,
-                           const struct schema *schema);
+bool checks_target_schema(struct checks *checks, const struct target *target,
+                          const struct schema *schema);
 
 /* What it shows about the store as a whole. */
-void checkup_store_schema(struct checkup *checkup, const struct store_config *config,
-                          const struct schema *schema);
+void checks_store_schema(struct checks *checks, const struct store_config *config,
+                         const struct schema *schema);

@@ -8,18 +8,18 @@
 #include <string.h>
 
 /* A target and where it is in the schema. */
-struct site {
-    struct checkup *checkup;
+struct checked_target {
+    struct checks *checks;
     const struct target *target;
     const struct schema *schema;
     const struct table *table;
 };
 
-static bool report(const struct site *site, enum severity severity, const char *check,
+static bool report(const struct checked_target *checked, enum severity severity, const char *check,
                    const char *message, const char *remedy)
 {
-    checkup_add(site->checkup,
-                (struct finding){severity, check, site->target->label, message, remedy});
+    checks_add(checked->checks,
+               (struct check_finding){severity, check, checked->target->label, message, remedy});
     return severity != SEVERITY_PROBLEM;
 }
 
@@ -29,80 +29,84 @@ static const char *suggest(struct arena *arena, const struct nearest *nearest)
                          : "Check that this is the right database.";
 }
 
-static const struct table *find_table(const struct site *site, const char *schema, const char *name)
+static const struct table *find_table(const struct checked_target *checked, const char *schema,
+                                      const char *name)
 {
-    const struct table *table = schema_table(site->schema, schema, name);
-    struct arena *arena = site->checkup->arena;
+    const struct table *table = schema_table(checked->schema, schema, name);
+    struct arena *arena = checked->checks->arena;
     struct nearest nearest = {.wanted = name};
 
     if (table)
         return table;
-    for (size_t i = 0; i < site->schema->table_count; i++)
-        text_consider(&nearest, site->schema->tables[i].name);
-    report(site, SEVERITY_PROBLEM, "table", arena_printf(arena, "there is no table \"%s\"", name),
+    for (size_t i = 0; i < checked->schema->table_count; i++)
+        text_consider(&nearest, checked->schema->tables[i].name);
+    report(checked, SEVERITY_PROBLEM, "table",
+           arena_printf(arena, "there is no table \"%s\"", name),
            text_equal(nearest.name, name) ? "Check the target's \"schema\"."
                                           : suggest(arena, &nearest));
     return NULL;
 }
 
-static const struct column *find_column(const struct site *site, const struct table *table,
-                                        const char *name)
+static const struct column *find_column(const struct checked_target *checked,
+                                        const struct table *table, const char *name)
 {
-    const struct column *column = schema_column(site->schema, table, name);
-    struct arena *arena = site->checkup->arena;
+    const struct column *column = schema_column(checked->schema, table, name);
+    struct arena *arena = checked->checks->arena;
     struct nearest nearest = {.wanted = name};
 
     if (column)
         return column;
     for (size_t i = 0; i < table->column_count; i++)
         text_consider(&nearest, table->columns[i].name);
-    report(site, SEVERITY_PROBLEM, "column",
+    report(checked, SEVERITY_PROBLEM, "column",
            arena_printf(arena, "table \"%s\" has no column \"%s\"", table->name, name),
            suggest(arena, &nearest));
     return NULL;
 }
 
-static bool check_nullable(const struct site *site, const struct column *column)
+static bool check_nullable(const struct checked_target *checked, const struct column *column)
 {
     return !column->not_null
            || report(
-               site, SEVERITY_PROBLEM, "not_null",
-               arena_printf(site->checkup->arena,
+               checked, SEVERITY_PROBLEM, "not_null",
+               arena_printf(checked->checks->arena,
                             "\"%s\" would set \"%s\" to NULL, but it is NOT NULL",
-                            action_names[site->target->action], column->name),
+                            action_names[checked->target->action], column->name),
                "Drop the constraint, or use \"anonymize\" and give it a value under \"set\".");
 }
 
-static bool check_updates(const struct site *site, const struct column *key)
+static bool check_updates(const struct checked_target *checked, const struct column *key)
 {
-    const struct target *target = site->target;
+    const struct target *target = checked->target;
     bool clears_key = target->action == ACTION_UNLINK || target->action == ACTION_ANONYMIZE;
     bool sound = true;
 
     for (size_t i = 0; i < target->assignment_count; i++) {
-        const struct column *column = find_column(site, site->table, target->assignments[i].column);
+        const struct column *column =
+            find_column(checked, checked->table, target->assignments[i].column);
 
         clears_key = clears_key && column != key;
         if (!column
-            || (target->assignments[i].value.type == VALUE_NULL && !check_nullable(site, column)))
+            || (target->assignments[i].value.type == VALUE_NULL
+                && !check_nullable(checked, column)))
             sound = false;
     }
-    return (!clears_key || check_nullable(site, key)) && sound;
+    return (!clears_key || check_nullable(checked, key)) && sound;
 }
 
-static bool check_other_names(const struct site *site)
+static bool check_other_names(const struct checked_target *checked)
 {
-    const struct target *target = site->target;
+    const struct target *target = checked->target;
     const cJSON *omit = json_member(target->settings.json, "omit");
     bool sound = true;
 
     for (const cJSON *name = omit ? omit->child : NULL; name; name = name->next)
-        sound = find_column(site, site->table, name->valuestring) && sound;
+        sound = find_column(checked, checked->table, name->valuestring) && sound;
     if (!target->via_table)
         return sound;
 
-    const struct table *parent = find_table(site, target->via_schema, target->via_table);
-    return parent && find_column(site, parent, target->via_column) && sound;
+    const struct table *parent = find_table(checked, target->via_schema, target->via_table);
+    return parent && find_column(checked, parent, target->via_column) && sound;
 }
 
 static bool is_first_of_its(const struct target *target, bool column_too)
@@ -117,13 +121,13 @@ static bool is_first_of_its(const struct target *target, bool column_too)
     return true;
 }
 
-static void check_index(const struct site *site, const struct column *column)
+static void check_index(const struct checked_target *checked, const struct column *column)
 {
-    struct arena *arena = site->checkup->arena;
-    const struct table *table = site->table;
+    struct arena *arena = checked->checks->arena;
+    const struct table *table = checked->table;
     struct buffer remedy = {0};
 
-    if (column->indexed || table->view || !is_first_of_its(site->target, true))
+    if (column->indexed || table->view || !is_first_of_its(checked->target, true))
         return;
     buffer_puts(&remedy, "CREATE INDEX ");
     buffer_quote(&remedy, '"', arena_printf(arena, "%s_%s_idx", table->name, column->name));
@@ -136,60 +140,60 @@ static void check_index(const struct site *site, const struct column *column)
     buffer_puts(&remedy, " (");
     buffer_quote(&remedy, '"', column->name);
     buffer_puts(&remedy, ");");
-    report(site, SEVERITY_WARNING, "index", "no index, so each sweep reads the whole table",
+    report(checked, SEVERITY_WARNING, "index", "no index, so each sweep reads the whole table",
            remedy.bytes);
     buffer_free(&remedy);
 }
 
-static void check_triggers(const struct site *site)
+static void check_triggers(const struct checked_target *checked)
 {
-    if (!target_erases(site->target) || !is_first_of_its(site->target, false))
+    if (!target_erases(checked->target) || !is_first_of_its(checked->target, false))
         return;
-    for (size_t i = 0; i < site->table->trigger_count; i++)
-        report(site, SEVERITY_WARNING, "trigger",
-               arena_printf(site->checkup->arena, "erasing may fire trigger \"%s\"",
-                            site->table->triggers[i]),
+    for (size_t i = 0; i < checked->table->trigger_count; i++)
+        report(checked, SEVERITY_WARNING, "trigger",
+               arena_printf(checked->checks->arena, "erasing may fire trigger \"%s\"",
+                            checked->table->triggers[i]),
                "If it copies the old row, make that table a target too.");
 }
 
-bool checkup_target_schema(struct checkup *checkup, const struct target *target,
-                           const struct schema *schema)
+bool checks_target_schema(struct checks *checks, const struct target *target,
+                          const struct schema *schema)
 {
-    struct site site = {checkup, target, schema, NULL};
+    struct checked_target checked = {checks, target, schema, NULL};
 
-    site.table = find_table(&site, target->schema, target->table);
+    checked.table = find_table(&checked, target->schema, target->table);
 
     const struct column *column =
-        site.table ? find_column(&site, site.table, target->column) : NULL;
+        checked.table ? find_column(&checked, checked.table, target->column) : NULL;
     if (!column)
         return false;
-    check_index(&site, column);
-    check_triggers(&site);
+    check_index(&checked, column);
+    check_triggers(&checked);
 
-    const bool updates_sound = check_updates(&site, column);
-    return check_other_names(&site) && updates_sound;
+    const bool updates_sound = check_updates(&checked, column);
+    return check_other_names(&checked) && updates_sound;
 }
 
 /* Such a delete is held whenever it reaches the row of another subject. */
-static void check_reach(struct checkup *checkup, const struct table_targets *targets,
+static void check_reach(struct checks *checks, const struct table_targets *targets,
                         const struct table_target *target)
 {
     const struct table_target *owner =
         target->table && table_target_deletes(target) ? decide_owner_column(targets, target) : NULL;
 
     if (owner)
-        report(&(struct site){.checkup = checkup, .target = target->target}, SEVERITY_WARNING,
-               "reaches_others",
-               arena_printf(checkup->arena,
+        report(&(struct checked_target){.checks = checks, .target = target->target},
+               SEVERITY_WARNING, "reaches_others",
+               arena_printf(checks->arena,
                             "a subject is held if this reaches a row whose \"%s\" names another",
                             owner->target->column),
-               arena_printf(checkup->arena,
+               arena_printf(checks->arena,
                             "If that is common, \"unlink\" or \"anonymize\" the rows of \"%s\" "
                             "instead, and drop this target.",
                             target->target->via_table));
 }
 
-static void check_foreign_keys(struct checkup *checkup, const struct store_config *config,
+static void check_foreign_keys(struct checks *checks, const struct store_config *config,
                                const struct table_targets *targets, const struct table *table)
 {
     for (size_t i = 0; !table->derived && i < table->foreign_key_count; i++) {
@@ -200,19 +204,19 @@ static void check_foreign_keys(struct checkup *checkup, const struct store_confi
         if (schema_lets_go(targets->schema, table, key)
             || !decide_reference_holds(targets, table, key))
             continue;
-        checkup_add(
-            checkup,
-            (struct finding){
+        checks_add(
+            checks,
+            (struct check_finding){
                 SEVERITY_PROBLEM, "foreign_key",
-                coverage_label(config, table, key->columns[0], checkup->arena),
-                arena_printf(checkup->arena,
+                coverage_label(config, table, key->columns[0], checks->arena),
+                arena_printf(checks->arena,
                              "a delete from \"%s\" would %s this table, so a run holds the subject",
                              key->parent->name, cascades ? "cascade into" : "be refused by"),
                 "Give it a \"via\" target that deletes or unlinks, or stop deleting the parent."});
     }
 }
 
-static void check_ignored(struct checkup *checkup, const struct store_config *config,
+static void check_ignored(struct checks *checks, const struct store_config *config,
                           const struct schema *schema)
 {
     for (size_t i = 0; i < config->ignored_count; i++) {
@@ -220,14 +224,14 @@ static void check_ignored(struct checkup *checkup, const struct store_config *co
         const struct table *table = schema_table(schema, ignored->schema, ignored->table);
 
         if (!table || (ignored->column && !schema_column(schema, table, ignored->column)))
-            checkup_add(checkup,
-                        (struct finding){SEVERITY_WARNING, "ignore",
-                                         arena_printf(checkup->arena, "%s.ignore[%zu]",
-                                                      config->settings.place, i),
-                                         arena_printf(checkup->arena, "there is no %s \"%s\"",
-                                                      table ? "column" : "table",
-                                                      table ? ignored->column : ignored->table),
-                                         "Correct or remove the entry."});
+            checks_add(
+                checks,
+                (struct check_finding){
+                    SEVERITY_WARNING, "ignore",
+                    arena_printf(checks->arena, "%s.ignore[%zu]", config->settings.place, i),
+                    arena_printf(checks->arena, "there is no %s \"%s\"", table ? "column" : "table",
+                                 table ? ignored->column : ignored->table),
+                    "Correct or remove the entry."});
     }
 }
 
@@ -245,10 +249,10 @@ static bool is_mentioned(const struct store_config *config, const char *name)
 }
 
 /* An FTS5 index, known by its storage, keeps the words of deleted rows until it is merged. */
-static void check_search_index(struct checkup *checkup, const struct store_config *config,
+static void check_search_index(struct checks *checks, const struct store_config *config,
                                const struct schema *schema, const struct table *table)
 {
-    struct arena *arena = checkup->arena;
+    struct arena *arena = checks->arena;
     const struct table *storage =
         schema_table(schema, NULL, arena_printf(arena, "%s_idx", table->name));
     struct buffer name = {0};
@@ -256,49 +260,49 @@ static void check_search_index(struct checkup *checkup, const struct store_confi
     if (!storage || !storage->derived || storage->schema || is_mentioned(config, table->name))
         return;
     buffer_quote(&name, '"', table->name);
-    checkup_add(checkup,
-                (struct finding){
-                    SEVERITY_WARNING, "search_index",
-                    arena_printf(arena, "%s.%s", config->name, table->name),
-                    "a full-text index keeps the words of erased rows",
-                    arena_printf(arena, "Add to \"after\": INSERT INTO %s (%s) VALUES ('rebuild')",
-                                 name.bytes, name.bytes)});
+    checks_add(checks,
+               (struct check_finding){
+                   SEVERITY_WARNING, "search_index",
+                   arena_printf(arena, "%s.%s", config->name, table->name),
+                   "a full-text index keeps the words of erased rows",
+                   arena_printf(arena, "Add to \"after\": INSERT INTO %s (%s) VALUES ('rebuild')",
+                                name.bytes, name.bytes)});
     buffer_free(&name);
 }
 
-static void check_ledger_apart(struct checkup *checkup, const struct store_config *config,
+static void check_ledger_apart(struct checks *checks, const struct store_config *config,
                                const struct schema *schema)
 {
-    const struct catalog *catalog = checkup->catalog;
+    const struct catalog *catalog = checks->catalog;
 
     /* The tables give it away when the two connect by different URLs. */
     if (catalog->ledger_driver == config->driver
         && (catalog_same_database(config->driver, &catalog->ledger, &config->settings)
             || (schema_table(schema, NULL, "cron_idempotency_claims")
                 && schema_table(schema, NULL, "tombstones"))))
-        checkup_add(
-            checkup,
-            (struct finding){
+        checks_add(
+            checks,
+            (struct check_finding){
                 SEVERITY_PROBLEM, "ledger", config->settings.place,
                 "holds the ledger, so restoring it would lose the tombstones that \"replay\" needs",
                 "Keep the ledger in a database of its own."});
 }
 
-void checkup_store_schema(struct checkup *checkup, const struct store_config *config,
-                          const struct schema *schema)
+void checks_store_schema(struct checks *checks, const struct store_config *config,
+                         const struct schema *schema)
 {
     const struct table_targets targets = {
-        schema, ARENA_NEW(checkup->arena, struct table_target, config->target_count),
+        schema, ARENA_NEW(checks->arena, struct table_target, config->target_count),
         config->target_count};
 
     for (size_t i = 0; i < targets.count; i++)
-        targets.items[i] = table_target_find(schema, &config->targets[i], checkup->arena);
+        targets.items[i] = table_target_find(schema, &config->targets[i], checks->arena);
     FOR_EACH_TARGET (target, &targets)
-        check_reach(checkup, &targets, target);
+        check_reach(checks, &targets, target);
     for (size_t i = 0; i < schema->table_count; i++) {
-        check_foreign_keys(checkup, config, &targets, &schema->tables[i]);
-        check_search_index(checkup, config, schema, &schema->tables[i]);
+        check_foreign_keys(checks, config, &targets, &schema->tables[i]);
+        check_search_index(checks, config, schema, &schema->tables[i]);
     }
-    check_ignored(checkup, config, schema);
-    check_ledger_apart(checkup, config, schema);
+    check_ignored(checks, config, schema);
+    check_ledger_apart(checks, config, schema);
 }

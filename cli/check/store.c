@@ -29,49 +29,49 @@ static bool sample_target(struct store *store, const struct target *target, stru
     return read;
 }
 
-static void judge_keys(struct checkup *checkup, const struct target *target,
+static void judge_keys(struct checks *checks, const struct target *target,
                        const struct sample_counts *counts)
 {
     const char *type = key_type_names[target->kind->key_type];
 
     if (counts->malformed)
-        checkup_add(
-            checkup,
-            (struct finding){
+        checks_add(
+            checks,
+            (struct check_finding){
                 counts->keys ? SEVERITY_WARNING : SEVERITY_PROBLEM, "key_type", target->label,
-                arena_printf(checkup->arena,
+                arena_printf(checks->arena,
                              "%zu of %zu sampled values are not %s keys, and are never erased",
                              counts->malformed, counts->malformed + counts->keys, type),
                 "Check the target and the subject's \"key\", or mend the values."});
     if (counts->keys && !counts->living && target_erases(target))
-        checkup_add(checkup, (struct finding){SEVERITY_WARNING, "no_living_key", target->label,
-                                              arena_printf(checkup->arena,
-                                                           "none of %zu sampled keys is alive",
-                                                           counts->keys),
-                                              "Make sure that it holds this subject's keys; a run "
-                                              "holds it until one is alive or you approve."});
+        checks_add(checks, (struct check_finding){
+                               SEVERITY_WARNING, "no_living_key", target->label,
+                               arena_printf(checks->arena, "none of %zu sampled keys is alive",
+                                            counts->keys),
+                               "Make sure that it holds this subject's keys; a run "
+                               "holds it until one is alive or you approve."});
 }
 
-static void check_keys(struct checkup *checkup, struct store *store, const struct target *target)
+static void check_keys(struct checks *checks, struct store *store, const struct target *target)
 {
-    struct oracle *oracle = checkup->oracles[target->kind->number];
+    struct absence_checker *checker = checks->checkers[target->kind->number];
     struct arena arena = {0};
     struct values sample = {0};
     struct sample_counts counts;
     struct error err = {0};
 
-    if (!oracle || !store->operations->scan)
+    if (!checker || !store->operations->scan)
         return;
     if (sample_target(store, target, &arena, &sample, &err)
-        && coverage_count_sample(target->kind, oracle, sample, &counts, &err))
-        judge_keys(checkup, target, &counts);
+        && coverage_count_sample(target->kind, checker, sample, &counts, &err))
+        judge_keys(checks, target, &counts);
     else
-        checkup_fail(checkup, "target", target->label, &err, "Check the right to read it.");
+        checks_fail(checks, "target", target->label, &err, "Check the right to read it.");
     arena_free(&arena);
 }
 
 /* Inspecting through a handle that could write proves the privileges, and writes nothing. */
-static void check_privileges(struct checkup *checkup, const struct store_config *config,
+static void check_privileges(struct checks *checks, const struct store_config *config,
                              const bool *sound)
 {
     static const char remedy[] = "Let the sweep's user change it.";
@@ -79,58 +79,57 @@ static void check_privileges(struct checkup *checkup, const struct store_config 
     struct error err = {0};
 
     if (!store_connect(config, ACCESS_WRITE, &store, &err))
-        checkup_fail(checkup, "privileges", config->settings.place, &err, remedy);
+        checks_fail(checks, "privileges", config->settings.place, &err, remedy);
     for (size_t i = 0; store && i < config->target_count; i++)
         if (sound[i] && !store_inspect(store, &config->targets[i], &err))
-            checkup_fail(checkup, "privileges", config->targets[i].label, &err, remedy);
+            checks_fail(checks, "privileges", config->targets[i].label, &err, remedy);
     store_close(store);
 }
 
-static const char *remedy_for(struct checkup *checkup, const struct proposal *proposal)
+static const char *remedy_for(struct checks *checks, const struct proposal *proposal)
 {
     const bool target = proposal->advice == ADVICE_TARGET;
-    cJSON *entry =
-        target ? draft_target(checkup->catalog, proposal) : draft_ignore(proposal, "WHY");
+    cJSON *entry = target ? draft_target(checks->catalog, proposal) : draft_ignore(proposal, "WHY");
     struct buffer remedy = {0};
 
     buffer_puts(&remedy, target ? "List it under \"ignore\" with a reason, or add to \"targets\": "
                                 : "Write a target for it, or add to \"ignore\": ");
     draft_write_line(&remedy, entry);
     cJSON_Delete(entry);
-    return buffer_finish(&remedy, checkup->arena);
+    return buffer_finish(&remedy, checks->arena);
 }
 
-static void check_coverage(struct checkup *checkup, struct store *store,
-                           const struct schema *schema)
+static void check_coverage(struct checks *checks, struct store *store, const struct schema *schema)
 {
     struct proposals proposals = {0};
     struct error err = {0};
 
-    if (!coverage_survey(store, schema, checkup->oracles, checkup->arena, &proposals, &err)) {
-        checkup_fail(checkup, "coverage", store->config->settings.place, &err,
-                     "Run the check again.");
+    if (!coverage_survey(store, schema, checks->checkers, checks->arena, &proposals, &err)) {
+        checks_fail(checks, "coverage", store->config->settings.place, &err,
+                    "Run the check again.");
         return;
     }
     for (size_t i = 0; i < proposals.unread_count; i++)
-        checkup_add(checkup, (struct finding){SEVERITY_WARNING, "unread",
-                                              store->config->settings.place, proposals.unread[i],
-                                              "Grant SELECT on it, or list it under \"ignore\"."});
+        checks_add(checks,
+                   (struct check_finding){SEVERITY_WARNING, "unread", store->config->settings.place,
+                                          proposals.unread[i],
+                                          "Grant SELECT on it, or list it under \"ignore\"."});
     for (size_t i = 0; i < proposals.count; i++) {
         const struct proposal *proposal = &proposals.items[i];
 
-        checkup_add(checkup, (struct finding){proposal->gap ? SEVERITY_GAP : SEVERITY_WARNING,
-                                              "coverage", proposal->label,
-                                              arena_printf(checkup->arena, "not in the catalog: %s",
-                                                           proposal->note),
-                                              remedy_for(checkup, proposal)});
+        checks_add(checks,
+                   (struct check_finding){
+                       proposal->gap ? SEVERITY_GAP : SEVERITY_WARNING, "coverage", proposal->label,
+                       arena_printf(checks->arena, "not in the catalog: %s", proposal->note),
+                       remedy_for(checks, proposal)});
     }
 }
 
 /* False if the store stopped answering. */
-static bool check_targets(struct checkup *checkup, struct store *store, const struct schema *schema)
+static bool check_targets(struct checks *checks, struct store *store, const struct schema *schema)
 {
     const struct store_config *config = store->config;
-    bool *sound = ARENA_NEW(checkup->arena, bool, config->target_count);
+    bool *sound = ARENA_NEW(checks->arena, bool, config->target_count);
     size_t sound_count = 0;
 
     for (size_t i = 0; i < config->target_count; i++) {
@@ -138,52 +137,52 @@ static bool check_targets(struct checkup *checkup, struct store *store, const st
         struct error err = {0};
 
         log_progress("checking %s", target->label);
-        if (schema && !checkup_target_schema(checkup, target, schema))
+        if (schema && !checks_target_schema(checks, target, schema))
             continue;
         sound[i] = store_inspect(store, target, &err);
         sound_count += sound[i];
         if (sound[i] && target_has_keys(target))
-            check_keys(checkup, store, target);
+            check_keys(checks, store, target);
         if (!sound[i] && err.kind == ERROR_TRANSIENT) {
-            checkup_fail(checkup, "connection", config->settings.place, &err, connection_remedy);
+            checks_fail(checks, "connection", config->settings.place, &err, connection_remedy);
             return false;
         }
         if (!sound[i])
-            checkup_fail(checkup, "target", target->label, &err, "Correct the target.");
+            checks_fail(checks, "target", target->label, &err, "Correct the target.");
     }
     if (sound_count)
-        check_privileges(checkup, config, sound);
+        check_privileges(checks, config, sound);
     return true;
 }
 
-static bool found_problem_since(const struct checkup *checkup, size_t first)
+static bool found_problem_since(const struct checks *checks, size_t first)
 {
-    for (size_t i = first; i < checkup->finding_count; i++)
-        if (checkup->findings[i].severity == SEVERITY_PROBLEM)
+    for (size_t i = first; i < checks->finding_count; i++)
+        if (checks->findings[i].severity == SEVERITY_PROBLEM)
             return true;
     return false;
 }
 
-void checkup_store(struct checkup *checkup, const struct store_config *config)
+void checks_store(struct checks *checks, const struct store_config *config)
 {
-    const size_t first = checkup->finding_count;
+    const size_t first = checks->finding_count;
     struct store *store = NULL;
     const struct schema *schema = NULL;
     struct error err = {0};
 
     if (!store_connect(config, ACCESS_READ, &store, &err)
         || !store_describe(store, &schema, &err)) {
-        checkup_fail(checkup, "connection", config->settings.place, &err, connection_remedy);
-    } else if (check_targets(checkup, store, schema) && schema) {
-        checkup_store_schema(checkup, config, schema);
-        check_coverage(checkup, store, schema);
+        checks_fail(checks, "connection", config->settings.place, &err, connection_remedy);
+    } else if (check_targets(checks, store, schema) && schema) {
+        checks_store_schema(checks, config, schema);
+        check_coverage(checks, store, schema);
     }
-    if (!found_problem_since(checkup, first))
-        checkup_add(checkup,
-                    (struct finding){SEVERITY_OK, "store", config->settings.place,
-                                     arena_printf(checkup->arena, "%zu target%s can be swept",
-                                                  config->target_count,
-                                                  text_plural((long long)config->target_count)),
-                                     NULL});
+    if (!found_problem_since(checks, first))
+        checks_add(checks, (struct check_finding){
+                               SEVERITY_OK, "store", config->settings.place,
+                               arena_printf(checks->arena, "%zu target%s can be swept",
+                                            config->target_count,
+                                            text_plural((long long)config->target_count)),
+                               NULL});
     store_close(store);
 }

@@ -10,7 +10,7 @@
 
 #include <string.h>
 
-struct outline {
+struct init_choices {
     struct invocation *call;
     struct address truth;
     struct address *stores;
@@ -31,28 +31,28 @@ static cJSON *connection_of(const struct address *address, bool printable)
     return cJSON_Duplicate(printable ? address->printable : address->usable, true);
 }
 
-static void add_subject(const struct outline *outline, cJSON *catalog, bool printable)
+static void add_subject(const struct init_choices *choices, cJSON *catalog, bool printable)
 {
-    struct invocation *call = outline->call;
-    const char *table = outline->table ? outline->table : "users";
+    struct invocation *call = choices->call;
+    const char *table = choices->table ? choices->table : "users";
     const char *name = option_given(call, "subject") ? option_value(call, "subject")
                                                      : name_subject_of(table, &call->arena);
     cJSON *subject = cJSON_AddObjectToObject(cJSON_AddObjectToObject(catalog, "subjects"), name);
-    cJSON *truth = connection_of(&outline->truth, printable);
+    cJSON *truth = connection_of(&choices->truth, printable);
 
-    json_add_string(subject, "key", outline->key ? outline->key : "text");
+    json_add_string(subject, "key", choices->key ? choices->key : "text");
     cJSON_AddItemToObject(subject, "truth", truth);
-    if (outline->schema)
-        json_add_string(truth, "schema", outline->schema);
+    if (choices->schema)
+        json_add_string(truth, "schema", choices->schema);
     json_add_string(truth, "table", table);
-    json_add_string(truth, "column", outline->column ? outline->column : "id");
+    json_add_string(truth, "column", choices->column ? choices->column : "id");
     if (option_given(call, "where"))
-        json_add_string(truth, is_gateway(&outline->truth) ? "filter" : "where",
+        json_add_string(truth, is_gateway(&choices->truth) ? "filter" : "where",
                         option_value(call, "where"));
 }
 
 /* What is not known yet gets a stand-in, so that the catalog can be read and its systems opened. */
-static cJSON *make_catalog(const struct outline *outline, const struct address *stores,
+static cJSON *make_catalog(const struct init_choices *choices, const struct address *stores,
                            size_t count, bool printable)
 {
     cJSON *catalog = cJSON_CreateObject();
@@ -61,9 +61,9 @@ static cJSON *make_catalog(const struct outline *outline, const struct address *
     cJSON *ledger = cJSON_AddObjectToObject(catalog, "ledger");
     json_add_string(ledger, "type", "sqlite");
     json_add_string(ledger, "path",
-                    option_given(outline->call, "ledger") ? option_value(outline->call, "ledger")
+                    option_given(choices->call, "ledger") ? option_value(choices->call, "ledger")
                                                           : "ledger.db");
-    add_subject(outline, catalog, printable);
+    add_subject(choices, catalog, printable);
 
     cJSON *map = cJSON_AddObjectToObject(catalog, "stores");
     for (size_t i = 0; i < count; i++) {
@@ -75,11 +75,11 @@ static cJSON *make_catalog(const struct outline *outline, const struct address *
     return catalog;
 }
 
-static bool load(const struct outline *outline, const struct address *stores, size_t count,
+static bool load(const struct init_choices *choices, const struct address *stores, size_t count,
                  struct catalog *catalog, struct error *err)
 {
-    cJSON *json = make_catalog(outline, stores, count, false);
-    const char *text = json_text(&outline->call->arena, json);
+    cJSON *json = make_catalog(choices, stores, count, false);
+    const char *text = json_text(&choices->call->arena, json);
 
     cJSON_Delete(json);
     return catalog_parse(catalog, text, strlen(text), "/", drivers, err)
@@ -108,18 +108,19 @@ static void warn_of_soft_deletes(struct invocation *call, const struct table *ta
                 table->name, table->columns[i].name);
 }
 
-static bool choose_table(struct outline *outline, const struct schema *schema, struct error *err)
+static bool choose_table(struct init_choices *choices, const struct schema *schema,
+                         struct error *err)
 {
-    struct arena *arena = &outline->call->arena;
-    const struct table *table = outline->table
-                                    ? schema_table(schema, outline->schema, outline->table)
+    struct arena *arena = &choices->call->arena;
+    const struct table *table = choices->table
+                                    ? schema_table(schema, choices->schema, choices->table)
                                     : guess_table(schema, arena);
     const struct column *key = NULL;
     size_t key_count = 0;
 
     if (!table) {
         error_format(err, ERROR_USAGE, "the truth has no table \"%s\"",
-                     outline->table ? outline->table : "users");
+                     choices->table ? choices->table : "users");
         return error_hint(err, "Name the table of living accounts with --table.");
     }
     for (size_t i = 0; i < table->column_count; i++) {
@@ -128,27 +129,27 @@ static bool choose_table(struct outline *outline, const struct schema *schema, s
             key_count++;
         }
     }
-    warn_of_soft_deletes(outline->call, table);
-    outline->table = arena_string(arena, table->name);
-    if (!outline->column && key_count == 1)
-        outline->column = arena_string(arena, key->name);
+    warn_of_soft_deletes(choices->call, table);
+    choices->table = arena_string(arena, table->name);
+    if (!choices->column && key_count == 1)
+        choices->column = arena_string(arena, key->name);
     return true;
 }
 
-static bool find_table(struct outline *outline, struct error *err)
+static bool find_table(struct init_choices *choices, struct error *err)
 {
     struct catalog catalog = {0};
     struct store *store = NULL;
     const struct schema *schema = NULL;
 
-    if (is_gateway(&outline->truth)) {
-        outline->table = outline->table ? outline->table : "live_profiles";
+    if (is_gateway(&choices->truth)) {
+        choices->table = choices->table ? choices->table : "live_profiles";
         return true;
     }
 
-    const bool found = load(outline, &outline->truth, 1, &catalog, err)
+    const bool found = load(choices, &choices->truth, 1, &catalog, err)
                        && store_connect(&catalog.stores[0], ACCESS_READ, &store, err)
-                       && store_describe(store, &schema, err) && choose_table(outline, schema, err);
+                       && store_describe(store, &schema, err) && choose_table(choices, schema, err);
     store_close(store);
     catalog_free(&catalog);
     return found;
@@ -172,21 +173,21 @@ static bool all_are_keys(enum key_type type, struct values living)
     return valid > 0;
 }
 
-static bool try_key_type(struct outline *outline, enum key_type type, struct error *err)
+static bool try_key_type(struct init_choices *choices, enum key_type type, struct error *err)
 {
     struct catalog catalog = {0};
     struct truth *truth = NULL;
     struct values living = {0};
 
-    outline->key = key_type_names[type];
-    bool fits = load(outline, outline->stores, outline->store_count, &catalog, err)
+    choices->key = key_type_names[type];
+    bool fits = load(choices, choices->stores, choices->store_count, &catalog, err)
                 && ((catalog.kinds[0].driver->open_truth(&catalog.kinds[0], &truth, err)
                      && truth->operations->sample(truth, &catalog.arena, &living, err))
                     || error_context(err, "could not read the truth"));
 
     if (fits && !all_are_keys(type, living)) {
         error_format(err, ERROR_USAGE, "could not tell the type of the keys in \"%s\": %s",
-                     outline->table, living.count ? "they are mixed" : "it shows no row");
+                     choices->table, living.count ? "they are mixed" : "it shows no row");
         fits =
             error_hint(err, "Check --table, --column and the right to read them, or give --key.");
     }
@@ -196,14 +197,14 @@ static bool try_key_type(struct outline *outline, enum key_type type, struct err
     return fits;
 }
 
-static bool find_key_type(struct outline *outline, struct error *err)
+static bool find_key_type(struct init_choices *choices, struct error *err)
 {
     static const enum key_type narrowest_first[] = {KEY_UUID, KEY_INTEGER, KEY_TEXT};
 
-    if (outline->key)
+    if (choices->key)
         return true;
     for (size_t i = 0; i < LENGTH(narrowest_first); i++) {
-        if (try_key_type(outline, narrowest_first[i], err))
+        if (try_key_type(choices, narrowest_first[i], err))
             return true;
         /* A passing fault must not choose the next type. */
         if (err->kind != ERROR_USAGE && err->kind != ERROR_PERMANENT)
@@ -212,39 +213,39 @@ static bool find_key_type(struct outline *outline, struct error *err)
     return false;
 }
 
-static bool read_addresses(struct outline *outline, struct error *err)
+static bool read_addresses(struct init_choices *choices, struct error *err)
 {
-    struct invocation *call = outline->call;
+    struct invocation *call = choices->call;
 
-    outline->stores = ARENA_NEW(&call->arena, struct address, call->operand_count);
+    choices->stores = ARENA_NEW(&call->arena, struct address, call->operand_count);
     for (size_t i = 0; i < call->operand_count; i++) {
-        struct address *store = &outline->stores[outline->store_count++];
+        struct address *store = &choices->stores[choices->store_count++];
 
         if (!address_read(call, call->operands[i], store, err))
             return false;
         if (is_gateway(store))
             return error_set(err, ERROR_USAGE, "PostgREST can only be the truth: use --truth");
         for (size_t j = 0; j < i; j++) {
-            if (text_equal(outline->stores[j].name, store->name)) {
+            if (text_equal(choices->stores[j].name, store->name)) {
                 error_format(err, ERROR_USAGE, "two databases would be named \"%s\"", store->name);
                 return error_hint(err, "Write each as NAME=DATABASE.");
             }
         }
     }
     if (option_given(call, "truth"))
-        return address_read(call, option_value(call, "truth"), &outline->truth, err);
-    outline->truth = outline->stores[0];
-    outline->truth.usable = connection_of(&outline->stores[0], false);
-    outline->truth.printable = connection_of(&outline->stores[0], true);
+        return address_read(call, option_value(call, "truth"), &choices->truth, err);
+    choices->truth = choices->stores[0];
+    choices->truth.usable = connection_of(&choices->stores[0], false);
+    choices->truth.printable = connection_of(&choices->stores[0], true);
     return true;
 }
 
-static bool print_catalog(const struct outline *outline, struct error *err)
+static bool print_catalog(const struct init_choices *choices, struct error *err)
 {
     struct catalog catalog = {0};
-    cJSON *draft = make_catalog(outline, outline->stores, outline->store_count, true);
-    const bool printed = load(outline, outline->stores, outline->store_count, &catalog, err)
-                         && draft_complete(outline->call, &catalog, draft, err);
+    cJSON *draft = make_catalog(choices, choices->stores, choices->store_count, true);
+    const bool printed = load(choices, choices->stores, choices->store_count, &catalog, err)
+                         && draft_complete(choices->call, &catalog, draft, err);
 
     cJSON_Delete(draft);
     catalog_free(&catalog);
@@ -253,20 +254,20 @@ static bool print_catalog(const struct outline *outline, struct error *err)
 
 static bool init(struct invocation *call, enum status *status, struct error *err)
 {
-    struct outline outline = {
+    struct init_choices choices = {
         .call = call,
         .schema = option_value(call, "schema"),
         .table = option_value(call, "table"),
         .column = option_value(call, "column"),
         .key = option_value(call, "key"),
     };
-    const bool printed = read_addresses(&outline, err) && find_table(&outline, err)
-                         && find_key_type(&outline, err) && print_catalog(&outline, err);
+    const bool printed = read_addresses(&choices, err) && find_table(&choices, err)
+                         && find_key_type(&choices, err) && print_catalog(&choices, err);
 
     *status = STATUS_DONE;
-    address_free(&outline.truth);
-    for (size_t i = 0; i < outline.store_count; i++)
-        address_free(&outline.stores[i]);
+    address_free(&choices.truth);
+    for (size_t i = 0; i < choices.store_count; i++)
+        address_free(&choices.stores[i]);
     return printed;
 }
 

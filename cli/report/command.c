@@ -11,13 +11,14 @@ enum { USUAL_QUARTERS = 4, MOST_QUARTERS = 200 };
 
 typedef void report_printer(const struct report *report);
 
-struct wish {
+struct report_options {
     report_printer *print;
     int64_t last;
     int64_t count;
 };
 
-static bool choose_format(const struct invocation *call, struct wish *wish, struct error *err)
+static bool choose_format(const struct invocation *call, struct report_options *wanted,
+                          struct error *err)
 {
     static const struct {
         const char *name;
@@ -32,33 +33,34 @@ static bool choose_format(const struct invocation *call, struct wish *wish, stru
         name = call->json ? "json" : "text";
     for (size_t i = 0; i < LENGTH(formats); i++)
         if (strcasecmp(name, formats[i].name) == 0)
-            wish->print = formats[i].print;
-    if (!wish->print)
+            wanted->print = formats[i].print;
+    if (!wanted->print)
         return error_set(err, ERROR_USAGE, "--format takes text, json, csv or html, not \"%s\"",
                          name);
-    if (call->json && wish->print != report_print_json)
+    if (call->json && wanted->print != report_print_json)
         return error_set(err, ERROR_USAGE, "--json contradicts --format %s", name);
     return true;
 }
 
-static bool choose_quarters(const struct invocation *call, struct wish *wish, struct error *err)
+static bool choose_quarters(const struct invocation *call, struct report_options *wanted,
+                            struct error *err)
 {
     const char *quarter = option_value(call, "quarter");
     const char *count = option_value(call, "quarters");
     char *end = NULL;
 
-    wish->last = calendar_quarter(claim_day_number(call->catalog, clock_now()));
-    wish->count = quarter ? 1 : USUAL_QUARTERS;
+    wanted->last = calendar_quarter(claim_day_number(call->catalog, clock_now()));
+    wanted->count = quarter ? 1 : USUAL_QUARTERS;
     if (text_equal(quarter, "last")) {
-        wish->last--;
-    } else if (quarter && !calendar_parse_quarter(quarter, &wish->last)) {
+        wanted->last--;
+    } else if (quarter && !calendar_parse_quarter(quarter, &wanted->last)) {
         error_set(err, ERROR_USAGE, "\"%s\" is not a quarter", quarter);
         return error_hint(err, "Write it as %s, or \"last\" for the last whole one.",
-                          calendar_quarter_name(wish->last).text);
+                          calendar_quarter_name(wanted->last).text);
     }
     if (count)
-        wish->count = strtoll(count, &end, 10);
-    if ((end && *end) || wish->count < 1 || wish->count > MOST_QUARTERS)
+        wanted->count = strtoll(count, &end, 10);
+    if ((end && *end) || wanted->count < 1 || wanted->count > MOST_QUARTERS)
         return error_set(err, ERROR_USAGE, "--quarters takes a number from 1 to %d", MOST_QUARTERS);
     return true;
 }
@@ -66,25 +68,25 @@ static bool choose_quarters(const struct invocation *call, struct wish *wish, st
 static bool run_report(struct invocation *call, enum status *status, struct error *err)
 {
     struct report report = {.job = call->catalog->job, .made_at = clock_now()};
-    struct wish wish = {0};
+    struct report_options wanted = {0};
     struct session session;
 
-    if (!choose_format(call, &wish, err) || !choose_quarters(call, &wish, err))
+    if (!choose_format(call, &wanted, err) || !choose_quarters(call, &wanted, err))
         return false;
     const bool read = session_open(&session, call->catalog, ACCESS_READ, err)
-                      && history_read(&session, wish.last, wish.count, &report.history, err)
-                      && standing_read(&session, &report.standing, err);
+                      && history_read(&session, wanted.last, wanted.count, &report.history, err)
+                      && job_status_read(&session, &report.job_status, err);
     if (read) {
         const struct history *history = &report.history;
         const bool rising =
             history->count && history->quarters[history->count - 1].trend == TREND_RISING;
 
-        if (rising || call->level != LOG_QUIET || wish.print != report_print_text)
-            wish.print(&report);
+        if (rising || call->level != LOG_QUIET || wanted.print != report_print_text)
+            wanted.print(&report);
         if (rising && option_given(call, "fail-on-rise"))
             *status = STATUS_FAILED;
     }
-    standing_free(&report.standing);
+    job_status_free(&report.job_status);
     arena_free(&report.history.arena);
     session_close(&session);
     return read;

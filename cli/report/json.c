@@ -84,15 +84,15 @@ static void add_quarter(cJSON *quarters, const struct quarter *quarter)
 }
 
 /* Present only while a request is open or failed, so that an empty report stays empty. */
-static void add_outstanding(cJSON *object, const struct standing *standing)
+static void add_outstanding(cJSON *object, const struct job_status *job_status)
 {
-    const struct requests open = standing->open_requests;
+    const struct requests open = job_status->open_requests;
 
-    if (!open.count && !standing->failed_requests.count)
+    if (!open.count && !job_status->failed_requests.count)
         return;
     cJSON *requests = cJSON_AddObjectToObject(object, "requests");
     json_add_integer(requests, "open", (int64_t)open.count);
-    json_add_integer(requests, "failed", (int64_t)standing->failed_requests.count);
+    json_add_integer(requests, "failed", (int64_t)job_status->failed_requests.count);
     json_add_string(requests, "oldest_open", open.count ? open.items[0].id : NULL);
     json_add_instant(requests, "oldest_open_since", open.count ? open.items[0].accepted_at : 0);
 }
@@ -104,6 +104,6 @@ void report_print_json(const struct report *report)
 
     for (size_t i = 0; i < report->history.count; i++)
         add_quarter(quarters, &report->history.quarters[i]);
-    add_outstanding(result, &report->standing);
+    add_outstanding(result, &report->job_status);
     json_print(result);
 }

@@ -10,7 +10,7 @@ struct report {
     const char *job;
     int64_t made_at;
     struct history history;
-    struct standing standing;
+    struct job_status job_status;
 };
 
 void report_print_text(const struct report *report);

@@ -135,8 +135,8 @@ struct text_table report_trend_lines(const struct quarter *quarter)
 
 struct text_table report_request_lines(const struct report *report)
 {
-    const struct requests open = report->standing.open_requests;
-    const size_t failed = report->standing.failed_requests.count;
+    const struct requests open = report->job_status.open_requests;
+    const size_t failed = report->job_status.failed_requests.count;
     struct text_table lines = {.alignment = "l"};
 
     if (open.count)

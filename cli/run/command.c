@@ -47,7 +47,7 @@ static bool perform(const struct invocation *call, struct run_options options, e
     /* A ledger out of reach makes a failed run like any other, with its result. */
     const bool has_result = opened ? sweep(&run, err) : err->kind != ERROR_USAGE;
     if (has_result && !opened)
-        notes_fail(&session.notes, NULL, err);
+        diagnostics_fail(&session.diagnostics, NULL, err);
     if (has_result) {
         *status = summary_status(&run);
         raise_alarms(&run, opened, *status);

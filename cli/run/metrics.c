@@ -119,18 +119,19 @@ static void add_stores(struct metrics *metrics, const struct catalog *catalog, c
 }
 
 /* A retry inspects only the stores that were left, so the day's other runs count too. */
-static int64_t count_uncatalogued(const struct standing *standing, const struct past_run *last)
+static int64_t count_uncatalogued(const struct job_status *job_status, const struct past_run *last)
 {
     int64_t most = 0;
 
-    for (size_t i = 0; i < standing->run_count; i++)
-        if (text_equal(json_string(standing->runs[i].body, "day"), json_string(last->body, "day")))
-            most = MAX(most, json_integer(standing->runs[i].body, "uncatalogued"));
+    for (size_t i = 0; i < job_status->run_count; i++)
+        if (text_equal(json_string(job_status->runs[i].body, "day"),
+                       json_string(last->body, "day")))
+            most = MAX(most, json_integer(job_status->runs[i].body, "uncatalogued"));
     return most;
 }
 
 static void add_last_run(struct metrics *metrics, const struct catalog *catalog,
-                         const struct standing *standing, const struct past_run *run)
+                         const struct job_status *job_status, const struct past_run *run)
 {
     static const char *const states[] = {"verified", "partial", "failed", "blocked"};
 
@@ -145,7 +146,7 @@ static void add_last_run(struct metrics *metrics, const struct catalog *catalog,
               json_integer(run->body, "orphan_subjects"));
     add_gauge(metrics, "last_run_rows", "Rows that it erased.", json_integer(run->body, "rows"));
     add_gauge(metrics, "uncatalogued_columns", "Columns that look like keys and have no target.",
-              count_uncatalogued(standing, run));
+              count_uncatalogued(job_status, run));
     add_stores(metrics, catalog, json_member(run->body, "errors"));
     add_targets(metrics, json_member(run->body, "targets"));
 }
@@ -175,11 +176,11 @@ static void add_quarter(struct metrics *metrics, const struct quarter *quarter)
     }
 }
 
-static void add_requests(struct metrics *metrics, const struct standing *standing)
+static void add_requests(struct metrics *metrics, const struct job_status *job_status)
 {
-    const struct requests open = standing->open_requests;
+    const struct requests open = job_status->open_requests;
     int64_t counts[REQUEST_CANCELLED + 1] = {[REQUEST_FAILED] =
-                                                 (int64_t)standing->failed_requests.count};
+                                                 (int64_t)job_status->failed_requests.count};
 
     for (size_t i = 0; i < open.count; i++)
         counts[request_state(&open.items[i])]++;
@@ -193,20 +194,20 @@ static void add_requests(struct metrics *metrics, const struct standing *standin
                   "When the oldest open request was accepted.", open.items[0].accepted_at);
 }
 
-static bool publish(const struct catalog *catalog, const struct standing *standing,
+static bool publish(const struct catalog *catalog, const struct job_status *job_status,
                     const struct history *history, const char *path, struct error *err)
 {
-    const struct past_run *last = standing_last_sweep(standing);
+    const struct past_run *last = job_status_last_sweep(job_status);
     struct metrics metrics = {.job = catalog->job};
 
     add_gauge(&metrics, "last_verified_timestamp_seconds",
-              "When a full run was last verified; 0 if never.", standing->verified_at);
-    add_gauge(&metrics, "paused", "1 while the sweep is paused.", standing->pause_reason != NULL);
+              "When a full run was last verified; 0 if never.", job_status->verified_at);
+    add_gauge(&metrics, "paused", "1 while the sweep is paused.", job_status->pause_reason != NULL);
     if (last)
-        add_last_run(&metrics, catalog, standing, last);
+        add_last_run(&metrics, catalog, job_status, last);
     if (history->count)
         add_quarter(&metrics, &history->quarters[0]);
-    add_requests(&metrics, standing);
+    add_requests(&metrics, job_status);
     end_gauge(&metrics);
 
     const bool written =
@@ -219,15 +220,16 @@ static bool publish(const struct catalog *catalog, const struct standing *standi
 void alarms_write_metrics(struct session *session)
 {
     const char *path = settings_text(&session->catalog->settings, "metrics_file");
-    struct standing standing = {0};
+    struct job_status job_status = {0};
     struct history history = {0};
     struct error err = {0};
 
     if (path
-        && !(standing_read(session, &standing, &err)
+        && !(job_status_read(session, &job_status, &err)
              && history_read(session, history_present_quarter(session), 1, &history, &err)
-             && publish(session->catalog, &standing, &history, path, &err)))
-        notes_warn(&session->notes, "could not write the metrics to \"%s\": %s", path, err.message);
-    standing_free(&standing);
+             && publish(session->catalog, &job_status, &history, path, &err)))
+        diagnostics_warn(&session->diagnostics, "could not write the metrics to \"%s\": %s", path,
+                         err.message);
+    job_status_free(&job_status);
     arena_free(&history.arena);
 }

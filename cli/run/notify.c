@@ -10,7 +10,7 @@
 enum { STORES_NAMED = 8 };
 
 /* Who is affected, from the result's `stores`. */
-struct damage {
+struct affected_stores {
     struct buffer names; /* of the first few, with their owners */
     cJSON *owners;
     size_t troubled;
@@ -28,7 +28,7 @@ static void add_owner(cJSON *owners, const char *owner)
         json_push_string(owners, owner);
 }
 
-static void survey(const cJSON *result, struct damage *damage)
+static void survey(const cJSON *result, struct affected_stores *affected)
 {
     const cJSON *store = NULL;
 
@@ -37,26 +37,26 @@ static void survey(const cJSON *result, struct damage *damage)
         const char *state = json_string(store, "state");
         const char *owner = json_string(store, "owner");
 
-        damage->stores++;
-        damage->failed += text_equal(state, "failed");
+        affected->stores++;
+        affected->failed += text_equal(state, "failed");
         if (!text_equal(state, "failed") && !text_equal(state, "blocked"))
             continue;
         if (owner)
-            add_owner(damage->owners, owner);
-        if (damage->troubled++ < STORES_NAMED)
-            buffer_printf(&damage->names, "%s%s %s%s%s%s", damage->names.size ? ", " : "",
+            add_owner(affected->owners, owner);
+        if (affected->troubled++ < STORES_NAMED)
+            buffer_printf(&affected->names, "%s%s %s%s%s%s", affected->names.size ? ", " : "",
                           json_string(store, "store"), state, owner ? " (" : "", owner ? owner : "",
                           owner ? ")" : "");
     }
-    if (damage->troubled > STORES_NAMED)
-        buffer_puts(&damage->names, ", ...");
+    if (affected->troubled > STORES_NAMED)
+        buffer_puts(&affected->names, ", ...");
 }
 
-static const char *scope_of(const struct damage *damage)
+static const char *scope_of(const struct affected_stores *affected)
 {
-    if (!damage->troubled)
+    if (!affected->troubled)
         return "no_store";
-    return damage->troubled == damage->stores ? "all_stores" : "some_stores";
+    return affected->troubled == affected->stores ? "all_stores" : "some_stores";
 }
 
 /* Slack reads <...> as a link or a mention. */
@@ -76,38 +76,38 @@ static const char *escape_markup(const char *text, struct arena *arena)
 }
 
 static const char *headline(struct session *session, const cJSON *result,
-                            const struct damage *damage)
+                            const struct affected_stores *affected)
 {
-    const struct notes *notes = &session->notes;
+    const struct diagnostics *diagnostics = &session->diagnostics;
     struct buffer line = {0};
 
     buffer_printf(&line, "%s: run %s: %s.", session->catalog->job, session->id,
                   json_string(result, "state"));
-    if (damage->failed == damage->stores && damage->stores > 1)
+    if (affected->failed == affected->stores && affected->stores > 1)
         buffer_printf(&line, " All %zu stores failed, so look for a common cause: %s.",
-                      damage->stores, buffer_text(&damage->names));
-    else if (damage->troubled)
-        buffer_printf(&line, " %zu of %zu store%s: %s.", damage->troubled, damage->stores,
-                      text_plural((long long)damage->stores), buffer_text(&damage->names));
-    if (notes->block_count)
-        buffer_printf(&line, " Blocked: %s. Next: %s", notes->blocks[0].reason,
-                      notes->blocks[0].release);
-    else if (notes->failure_count)
-        buffer_printf(&line, " Error: %s", notes->failures[0].message);
+                      affected->stores, buffer_text(&affected->names));
+    else if (affected->troubled)
+        buffer_printf(&line, " %zu of %zu store%s: %s.", affected->troubled, affected->stores,
+                      text_plural((long long)affected->stores), buffer_text(&affected->names));
+    if (diagnostics->block_count)
+        buffer_printf(&line, " Blocked: %s. Next: %s", diagnostics->blocks[0].reason,
+                      diagnostics->blocks[0].release);
+    else if (diagnostics->failure_count)
+        buffer_printf(&line, " Error: %s", diagnostics->failures[0].message);
     return escape_markup(buffer_finish(&line, &session->arena), &session->arena);
 }
 
 static void address_to_people(struct session *session, cJSON *result)
 {
-    struct damage damage = {.owners = cJSON_AddArrayToObject(result, "owners")};
+    struct affected_stores affected = {.owners = cJSON_AddArrayToObject(result, "owners")};
 
-    survey(result, &damage);
+    survey(result, &affected);
     json_add_string(result, "job", session->catalog->job);
-    json_add_string(result, "scope", scope_of(&damage));
-    json_add_string(result, "text", headline(session, result, &damage));
+    json_add_string(result, "scope", scope_of(&affected));
+    json_add_string(result, "text", headline(session, result, &affected));
     /* Slack takes `blocks` for its own layout, and refuses a message with any other. */
     cJSON_AddItemToObject(result, "blocked_by", cJSON_DetachItemFromObject(result, "blocks"));
-    buffer_free(&damage.names);
+    buffer_free(&affected.names);
 }
 
 static bool post(const struct settings *settings, const char *body, struct error *err)
@@ -139,7 +139,8 @@ void alarms_notify(struct session *session, cJSON *result)
     if (notify.json) {
         address_to_people(session, result);
         if (!post(&notify, json_text(&session->arena, result), &err))
-            notes_warn(&session->notes, "could not send the notification: %s", err.message);
+            diagnostics_warn(&session->diagnostics, "could not send the notification: %s",
+                             err.message);
     }
     cJSON_Delete(result);
 }

@@ -33,7 +33,7 @@ static void describe_store(const struct run *run, const struct store_run *store,
 
 static int64_t erased_rows(const struct run *run)
 {
-    return run->options.dry ? 0 : result_rows(run, NOTES_FOR_EVIDENCE);
+    return run->options.dry ? 0 : result_rows(run, FOR_EVIDENCE);
 }
 
 cJSON *summary_json(const struct run *run)
@@ -45,7 +45,7 @@ cJSON *summary_json(const struct run *run)
     json_add_string(result, "state", run_state_names[run->state]);
     cJSON_AddBoolToObject(result, "dry_run", run->options.dry);
     json_add_string(result, "day", run->day.text);
-    result_to_json(run, NOTES_FOR_RESULT, result);
+    result_to_json(run, FOR_RESULT, result);
     json_add_integer(result, "erased_rows", erased_rows(run));
     json_add_integer(result, "returned_rows", run->returned_rows);
     cJSON *spared = cJSON_AddObjectToObject(result, "spared");
@@ -71,10 +71,10 @@ static void key_for_terminal(struct buffer *line, const char *key)
     buffer_puts(line, key);
 }
 
-enum listing { LISTING_ORPHANS, LISTING_REVIVED };
+enum key_listing { LISTING_ORPHANS, LISTING_REVIVED };
 
 /* Key by key, because a million of them as one JSON value would not fit the memory limit. */
-static void print_keys(const struct run *run, enum listing listing, bool json)
+static void print_keys(const struct run *run, enum key_listing listing, bool json)
 {
     struct buffer line = {0};
     const char *separator = "";
@@ -145,7 +145,7 @@ static void print_targets(const struct run *run, int64_t *rows)
             const struct target *target = &catalog->stores[s].targets[i];
             const char *const names[] = {target->store->name, target->name, target->column,
                                          action_names[target->action]};
-            const int64_t count = result_target_rows(run, target, NOTES_FOR_RESULT);
+            const int64_t count = result_target_rows(run, target, FOR_RESULT);
 
             table_cells(&table, names, LENGTH(names));
             if (target_has_keys(target)) {
@@ -205,7 +205,7 @@ static void print_details(const struct run *run, const int64_t *rows)
 static void print_verdict(const struct run *run)
 {
     const int64_t orphans = result_orphan_subjects(run);
-    const int64_t rows = result_rows(run, NOTES_FOR_RESULT);
+    const int64_t rows = result_rows(run, FOR_RESULT);
     const int64_t erased = erased_rows(run);
 
     printf("%s %s: %s", run->options.origin == ORIGIN_REPLAY ? "Replay" : "Run", run->session->id,
@@ -241,8 +241,8 @@ static void print_text(const struct run *run)
         printf("Erasure requests taken up: %d.\n", requests);
     if (session->head_seq)
         printf("Evidence head: %s\n", session->head.text);
-    for (size_t i = 0; i < session->notes.block_count; i++) {
-        const struct block *block = &session->notes.blocks[i];
+    for (size_t i = 0; i < session->diagnostics.block_count; i++) {
+        const struct block *block = &session->diagnostics.blocks[i];
 
         printf("\nBlocked (%s): %s\n  %s\n", block->guard, block->reason, block->release);
     }

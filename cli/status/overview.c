@@ -15,7 +15,7 @@ static const char run_again[] = "orphan-sweep run";
 
 struct overview {
     const struct session *session;
-    struct standing standing;
+    struct job_status job_status;
     cJSON *attention;
 };
 
@@ -37,12 +37,12 @@ static void attend(struct overview *overview, const char *next, const char *form
 
 static const char *owner_note(struct overview *overview, const char *owner)
 {
-    return owner && *owner ? arena_printf(&overview->standing.arena, " (owner: %s)", owner) : "";
+    return owner && *owner ? arena_printf(&overview->job_status.arena, " (owner: %s)", owner) : "";
 }
 
 static void attend_to_sweep(struct overview *overview, const struct past_run *run)
 {
-    struct arena *arena = &overview->standing.arena;
+    struct arena *arena = &overview->job_status.arena;
     const cJSON *item = NULL;
 
     cJSON_ArrayForEach(item, json_member(run->body, "blocks"))
@@ -72,21 +72,22 @@ static void attend_to_sweep(struct overview *overview, const struct past_run *ru
 
 static void attend_to_runs(struct overview *overview)
 {
-    const struct standing *standing = &overview->standing;
-    const struct past_run *sweep = standing_last_sweep(standing);
+    const struct job_status *job_status = &overview->job_status;
+    const struct past_run *sweep = job_status_last_sweep(job_status);
 
-    if (standing->pause_reason)
-        attend(overview, "orphan-sweep resume", "The sweep is paused: %s", standing->pause_reason);
-    if (standing->run_count && !standing->runs[0].ended)
+    if (job_status->pause_reason)
+        attend(overview, "orphan-sweep resume", "The sweep is paused: %s",
+               job_status->pause_reason);
+    if (job_status->run_count && !job_status->runs[0].ended)
         attend(overview,
-               text_equal(json_string(standing->runs[0].body, "origin"), "replay")
+               text_equal(json_string(job_status->runs[0].body, "origin"), "replay")
                    ? "orphan-sweep replay"
                    : run_again,
-               "Run %s is still at work, or was killed.", standing->runs[0].id);
+               "Run %s is still at work, or was killed.", job_status->runs[0].id);
     if (sweep)
         attend_to_sweep(overview, sweep);
-    for (size_t i = 0; i < standing->open_intents.count; i++) {
-        const struct entry *intent = &standing->open_intents.items[i];
+    for (size_t i = 0; i < job_status->open_intents.count; i++) {
+        const struct entry *intent = &job_status->open_intents.items[i];
 
         if (*intent->store)
             attend(overview, run_again, "A batch in store \"%s\", begun %s, is not yet verified.",
@@ -94,13 +95,13 @@ static void attend_to_runs(struct overview *overview)
     }
 }
 
-static void add_runs(const struct standing *standing, cJSON *view)
+static void add_runs(const struct job_status *job_status, cJSON *view)
 {
     static const char *const copied[] = {"origin", "day", "full", "orphan_subjects", "rows", NULL};
     cJSON *runs = cJSON_AddArrayToObject(view, "runs");
 
-    for (size_t i = 0; i < standing->run_count; i++) {
-        const struct past_run *run = &standing->runs[i];
+    for (size_t i = 0; i < job_status->run_count; i++) {
+        const struct past_run *run = &job_status->runs[i];
         cJSON *item = json_push_object(runs);
 
         json_add_string(item, "run", run->id);
@@ -114,7 +115,7 @@ static void add_runs(const struct standing *standing, cJSON *view)
 
 static void add_requests(struct overview *overview, struct requests requests, cJSON *list)
 {
-    struct arena *arena = &overview->standing.arena;
+    struct arena *arena = &overview->job_status.arena;
 
     for (size_t i = 0; i < requests.count; i++) {
         const struct request *request = &requests.items[i];
@@ -138,12 +139,12 @@ static void add_requests(struct overview *overview, struct requests requests, cJ
 
 static bool judge_age(struct overview *overview, int64_t max_age_ms)
 {
-    const struct standing *standing = &overview->standing;
-    const int64_t age = overview->session->started - standing->verified_at;
+    const struct job_status *job_status = &overview->job_status;
+    const int64_t age = overview->session->started - job_status->verified_at;
 
-    if (max_age_ms < 0 || (standing->verified_run && age * SECOND_MS <= max_age_ms))
+    if (max_age_ms < 0 || (job_status->verified_run && age * SECOND_MS <= max_age_ms))
         return false;
-    if (standing->verified_run)
+    if (job_status->verified_run)
         attend(overview, run_again, "The last verified run was %s ago.", span_text(age).text);
     else
         attend(overview, run_again, "No full run has been verified yet.");
@@ -152,30 +153,30 @@ static bool judge_age(struct overview *overview, int64_t max_age_ms)
 
 static void describe(struct overview *overview, int64_t max_age_ms, cJSON *view)
 {
-    const struct standing *standing = &overview->standing;
+    const struct job_status *job_status = &overview->job_status;
 
     json_add_string(view, "job", overview->session->catalog->job);
-    cJSON_AddBoolToObject(view, "paused", standing->pause_reason != NULL);
-    json_add_string(view, "last_verified_run", standing->verified_run);
-    json_add_instant(view, "last_verified_at", standing->verified_at);
+    cJSON_AddBoolToObject(view, "paused", job_status->pause_reason != NULL);
+    json_add_string(view, "last_verified_run", job_status->verified_run);
+    json_add_instant(view, "last_verified_at", job_status->verified_at);
     overview->attention = cJSON_AddArrayToObject(view, "attention");
     cJSON_AddBoolToObject(view, "too_old", judge_age(overview, max_age_ms));
     attend_to_runs(overview);
-    add_runs(standing, view);
+    add_runs(job_status, view);
 
     cJSON *requests = cJSON_AddArrayToObject(view, "requests");
-    add_requests(overview, standing->failed_requests, requests);
-    add_requests(overview, standing->open_requests, requests);
+    add_requests(overview, job_status->failed_requests, requests);
+    add_requests(overview, job_status->open_requests, requests);
 }
 
 bool status_overview(struct session *session, int64_t max_age_ms, cJSON *view, struct error *err)
 {
     struct overview overview = {.session = session};
-    const bool read = standing_read(session, &overview.standing, err);
+    const bool read = job_status_read(session, &overview.job_status, err);
 
     if (read)
         describe(&overview, max_age_ms, view);
-    standing_free(&overview.standing);
+    job_status_free(&overview.job_status);
     return read;
 }
 

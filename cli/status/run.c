@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-struct trace {
+struct run_entries {
     cJSON *start;
     cJSON *end;
     cJSON *batches;
@@ -16,7 +16,7 @@ struct trace {
     struct arena arena;
 };
 
-static void add_batch(struct trace *trace, const struct entry *entry, const cJSON *body)
+static void add_batch(struct run_entries *trace, const struct entry *entry, const cJSON *body)
 {
     static const char *const copied[] = {"origin", "subjects", "rows", "restorable_until", NULL};
     cJSON *batch = json_push_object(trace->batches);
@@ -30,7 +30,7 @@ static void add_batch(struct trace *trace, const struct entry *entry, const cJSO
 static bool add_entry(void *context, const struct entry *entry, const cJSON *body,
                       struct error *err)
 {
-    struct trace *trace = context;
+    struct run_entries *trace = context;
 
     (void)err;
     if (text_equal(entry->kind, "start") && !trace->start) {
@@ -53,7 +53,7 @@ bool status_run(struct session *session, const char *id, cJSON *view, struct err
         "origin", "day",      "full",   "actor",  "catalog", "approved", "orphan_subjects",
         "rows",   "warnings", "errors", "blocks", "targets", NULL};
     const struct entry_filter filter = {.job = session->catalog->job, .run = id};
-    struct trace trace = {.batches = cJSON_CreateArray(), .state = "unfinished"};
+    struct run_entries trace = {.batches = cJSON_CreateArray(), .state = "unfinished"};
     const bool read = evidence_each(session, filter, add_entry, &trace, err);
 
     if (read && (trace.start || trace.end)) {

@@ -1,6 +1,6 @@
-/* The Absence rule. An oracle asks one kind's truth, with retries, and calls a key absent only on a
+/* The Absence rule. A checker asks one kind's truth, with retries, and calls a key absent only on a
  * whole reply that holds the canary and nothing that was not asked for. Threads may share
- * oracle_ask(). Errors name the truth; ERROR_BLOCKED means that it cannot be trusted at all. */
+ * absence_ask(). Errors name the truth; ERROR_BLOCKED means that it cannot be trusted at all. */
 #pragma once
 
 #include "core/ports/truth.h"
@@ -14,33 +14,33 @@ enum presence {
     PRESENCES
 };
 
-struct oracle;
+struct absence_checker;
 
 /* Contacts nothing. */
-struct oracle *oracle_new(const struct catalog *catalog, const struct subject_kind *kind);
-void oracle_free(struct oracle *oracle);
+struct absence_checker *absence_new(const struct catalog *catalog, const struct subject_kind *kind);
+void absence_free(struct absence_checker *checker);
 
 /* Connects and finds a canary. Later calls give the same result at once. */
-bool oracle_prepare(struct oracle *oracle, struct error *err);
+bool absence_prepare(struct absence_checker *checker, struct error *err);
 
-/* These three need a prepared oracle. */
-const char *oracle_identity(const struct oracle *oracle);
-size_t oracle_concurrency(const struct oracle *oracle);
+/* These three need a prepared checker. */
+const char *absence_identity(const struct absence_checker *checker);
+size_t absence_concurrency(const struct absence_checker *checker);
 
 /* How many members of the set, from `first` on, fill one request; at least one. */
-size_t oracle_fit(struct oracle *oracle, const struct set *keys, size_t first);
+size_t absence_fit(struct absence_checker *checker, const struct set *keys, size_t first);
 
 /* A first look at distinct keys, the living among them. Where the truth may spell a key in its own
- * way, an absence holds only after oracle_review(). */
-bool oracle_ask(struct oracle *oracle, const struct key *keys, size_t count,
-                enum presence *presences, struct error *err);
+ * way, an absence holds only after absence_check_spellings(). */
+bool absence_ask(struct absence_checker *checker, const struct key *keys, size_t count,
+                 enum presence *presences, struct error *err);
 
 /* Reads such a truth in full, and adds to `living` the numbers of the `keys` that it holds. */
 struct bits;
-bool oracle_review(struct oracle *oracle, const struct set *keys, struct bits *living,
-                   struct error *err);
+bool absence_check_spellings(struct absence_checker *checker, const struct set *keys,
+                             struct bits *living, struct error *err);
 
 /* The full test, for distinct keys that are thought absent: any answer that resembles one of them
  * spares it. */
-bool oracle_confirm(struct oracle *oracle, const struct key *keys, size_t count,
-                    enum presence *presences, struct error *err);
+bool absence_confirm(struct absence_checker *checker, const struct key *keys, size_t count,
+                     enum presence *presences, struct error *err);

@@ -9,49 +9,49 @@ enum { MOST_REFUSALS = 100 };
 enum reply { REPLY_WHOLE, REPLY_WITHOUT_CANARY, REPLY_REFUSED };
 
 /* One request. */
-struct round {
-    struct oracle *oracle;
+struct truth_request {
+    struct absence_checker *checker;
     struct truth *truth;
-    struct question question;
+    struct truth_question question;
     const struct key *keys;
     size_t count;
     enum presence *presences;
     const struct canary *canary;
 };
 
-static size_t cost_of(const struct oracle *oracle, struct value value)
+static size_t cost_of(const struct absence_checker *checker, struct value value)
 {
-    const struct truth *truth = oracle->first;
+    const struct truth *truth = checker->first;
 
     return truth->operations->cost ? truth->operations->cost(truth, value) : 1;
 }
 
-static size_t key_cost(const struct oracle *oracle, const struct key *key, enum key_form form,
-                       struct arena *arena)
+static size_t key_cost(const struct absence_checker *checker, const struct key *key,
+                       enum key_form form, struct arena *arena)
 {
-    return oracle->first->operations->cost ? cost_of(oracle, key_spell(key, form, arena)) : 1;
+    return checker->first->operations->cost ? cost_of(checker, key_spell(key, form, arena)) : 1;
 }
 
-static size_t room_for_keys(struct oracle *oracle)
+static size_t room_for_keys(struct absence_checker *checker)
 {
-    const size_t canary = cost_of(oracle, canary_pick(oracle, NULL, 0)->stored);
+    const size_t canary = cost_of(checker, canary_pick(checker, NULL, 0)->stored);
 
-    pthread_mutex_lock(&oracle->mutex);
-    const size_t room = oracle->budget - MIN(canary, oracle->budget);
-    pthread_mutex_unlock(&oracle->mutex);
+    pthread_mutex_lock(&checker->mutex);
+    const size_t room = checker->budget - MIN(canary, checker->budget);
+    pthread_mutex_unlock(&checker->mutex);
     return room;
 }
 
-size_t oracle_fit(struct oracle *oracle, const struct set *keys, size_t first)
+size_t absence_fit(struct absence_checker *checker, const struct set *keys, size_t first)
 {
-    const size_t room = room_for_keys(oracle);
+    const size_t room = room_for_keys(checker);
     struct arena arena = {0};
     size_t count = 0;
 
     for (size_t cost = 0; first + count < keys->count; count++) {
-        const struct key key = key_set_member(keys, oracle->kind->key_type, first + count);
+        const struct key key = key_set_member(keys, checker->kind->key_type, first + count);
 
-        cost += key_cost(oracle, &key, oracle->form, &arena);
+        cost += key_cost(checker, &key, checker->form, &arena);
         if (cost > room)
             break;
     }
@@ -60,17 +60,17 @@ size_t oracle_fit(struct oracle *oracle, const struct set *keys, size_t first)
 }
 
 /* Takes as many of the round's keys as fit, and gives their cost. */
-static size_t fill(struct round *round, size_t most)
+static size_t fill(struct truth_request *request, size_t most)
 {
-    const size_t room = room_for_keys(round->oracle);
+    const size_t room = room_for_keys(request->checker);
     struct arena arena = {0};
     size_t total = 0;
 
-    for (round->count = 0; round->count < most; round->count++) {
-        const size_t cost =
-            key_cost(round->oracle, &round->keys[round->count], round->question.form, &arena);
+    for (request->count = 0; request->count < most; request->count++) {
+        const size_t cost = key_cost(request->checker, &request->keys[request->count],
+                                     request->question.form, &arena);
 
-        if (round->count && total + cost > room)
+        if (request->count && total + cost > room)
             break;
         total += cost;
     }
@@ -78,14 +78,14 @@ static size_t fill(struct round *round, size_t most)
     return total;
 }
 
-static bool spare_resembling(const struct round *round, const struct key *held)
+static bool spare_resembling(const struct truth_request *request, const struct key *held)
 {
     bool any = false;
 
-    for (size_t i = 0; held->type == KEY_TEXT && i < round->count; i++) {
-        if (key_resembles(held, &round->keys[i])) {
-            if (round->presences[i] == PRESENCE_UNKNOWN)
-                round->presences[i] = PRESENCE_ALIVE;
+    for (size_t i = 0; held->type == KEY_TEXT && i < request->count; i++) {
+        if (key_resembles(held, &request->keys[i])) {
+            if (request->presences[i] == PRESENCE_UNKNOWN)
+                request->presences[i] = PRESENCE_ALIVE;
             any = true;
         }
     }
@@ -93,35 +93,35 @@ static bool spare_resembling(const struct round *round, const struct key *held)
 }
 
 /* Marks the keys that an answer stands for; false if it stands for none. */
-static bool take_answer(const struct round *round, const struct set *asked, struct value held,
-                        bool undecided, bool *canary_seen)
+static bool take_answer(const struct truth_request *request, const struct set *asked,
+                        struct value held, bool undecided, bool *canary_seen)
 {
     struct key key;
     size_t number = 0;
 
-    if (key_parse(round->oracle->kind->key_type, held, &key, NULL) != KEY_VALID)
+    if (key_parse(request->checker->kind->key_type, held, &key, NULL) != KEY_VALID)
         return false;
-    const bool canary = key_equal(&key, &round->canary->key);
+    const bool canary = key_equal(&key, &request->canary->key);
     const bool exact = key_set_find(asked, &key, &number);
     *canary_seen |= canary;
-    if (exact && round->presences[number] != PRESENCE_ALIVE)
-        round->presences[number] = undecided ? PRESENCE_UNDECIDED : PRESENCE_ALIVE;
-    if ((exact || canary) && !round->question.strict)
+    if (exact && request->presences[number] != PRESENCE_ALIVE)
+        request->presences[number] = undecided ? PRESENCE_UNDECIDED : PRESENCE_ALIVE;
+    if ((exact || canary) && !request->question.strict)
         return true;
-    return spare_resembling(round, &key) || exact || key_resembles(&key, &round->canary->key);
+    return spare_resembling(request, &key) || exact || key_resembles(&key, &request->canary->key);
 }
 
-static bool judge(const struct round *round, const struct truth_answer *answer, enum reply *reply,
-                  struct error *err)
+static bool judge(const struct truth_request *request, const struct truth_answer *answer,
+                  enum reply *reply, struct error *err)
 {
-    struct set asked = key_set(round->oracle->kind->key_type);
+    struct set asked = key_set(request->checker->kind->key_type);
     bool canary_seen = false;
     bool expected = true;
 
-    for (size_t i = 0; i < round->count; i++)
-        key_set_add(&asked, &round->keys[i]);
+    for (size_t i = 0; i < request->count; i++)
+        key_set_add(&asked, &request->keys[i]);
     for (size_t i = 0; expected && i < answer->held.count; i++)
-        expected = take_answer(round, &asked, answer->held.items[i],
+        expected = take_answer(request, &asked, answer->held.items[i],
                                answer->undecided && answer->undecided[i], &canary_seen);
     set_free(&asked);
     if (!expected) {
@@ -130,100 +130,104 @@ static bool judge(const struct round *round, const struct truth_answer *answer, 
                                "and that \"key\" is the type of the truth's column.");
     }
     *reply = canary_seen ? REPLY_WHOLE : REPLY_WITHOUT_CANARY;
-    for (size_t i = 0; canary_seen && i < round->count; i++)
-        if (round->presences[i] == PRESENCE_UNKNOWN)
-            round->presences[i] = PRESENCE_ABSENT;
+    for (size_t i = 0; canary_seen && i < request->count; i++)
+        if (request->presences[i] == PRESENCE_UNKNOWN)
+            request->presences[i] = PRESENCE_ABSENT;
     return true;
 }
 
-static bool ask_once(struct round *round, enum reply *reply, struct error *err)
+static bool ask_once(struct truth_request *request, enum reply *reply, struct error *err)
 {
     struct arena arena = {0};
-    struct values asked = {ARENA_NEW(&arena, struct value, round->count + 1), 0};
+    struct values asked = {ARENA_NEW(&arena, struct value, request->count + 1), 0};
     struct truth_answer answer;
 
-    round->canary =
-        canary_pick(round->oracle, round->keys, round->question.strict ? round->count : 0);
-    for (size_t i = 0; i < round->count; i++)
-        if (!key_equal(&round->keys[i], &round->canary->key))
-            asked.items[asked.count++] = key_spell(&round->keys[i], round->question.form, &arena);
+    request->canary =
+        canary_pick(request->checker, request->keys, request->question.strict ? request->count : 0);
+    for (size_t i = 0; i < request->count; i++)
+        if (!key_equal(&request->keys[i], &request->canary->key))
+            asked.items[asked.count++] =
+                key_spell(&request->keys[i], request->question.form, &arena);
     /* Last, so that a list cut short on its way loses the canary first. */
-    asked.items[asked.count++] = round->canary->stored;
+    asked.items[asked.count++] = request->canary->stored;
     *reply = REPLY_REFUSED;
-    const bool ok = oracle_send(round->oracle, round->truth, asked, &arena, &answer, err)
-                    && (answer.refused || judge(round, &answer, reply, err));
+    const bool ok = checker_send(request->checker, request->truth, asked, &arena, &answer, err)
+                    && (answer.refused || judge(request, &answer, reply, err));
     arena_free(&arena);
     return ok;
 }
 
-static void shrink(struct oracle *oracle, const struct canary *canary, size_t cost)
+static void shrink(struct absence_checker *checker, const struct canary *canary, size_t cost)
 {
-    pthread_mutex_lock(&oracle->mutex);
-    oracle->budget = MIN(oracle->budget, cost_of(oracle, canary->stored) + cost / 2);
-    pthread_mutex_unlock(&oracle->mutex);
+    pthread_mutex_lock(&checker->mutex);
+    checker->budget = MIN(checker->budget, cost_of(checker, canary->stored) + cost / 2);
+    pthread_mutex_unlock(&checker->mutex);
 }
 
-static bool refuse(const struct round *round, struct error *err)
+static bool refuse(const struct truth_request *request, struct error *err)
 {
-    struct oracle *oracle = round->oracle;
+    struct absence_checker *checker = request->checker;
 
-    round->presences[0] = PRESENCE_REFUSED;
-    pthread_mutex_lock(&oracle->mutex);
-    const bool few = ++oracle->refusals <= MOST_REFUSALS;
-    pthread_mutex_unlock(&oracle->mutex);
+    request->presences[0] = PRESENCE_REFUSED;
+    pthread_mutex_lock(&checker->mutex);
+    const bool few = ++checker->refusals <= MOST_REFUSALS;
+    pthread_mutex_unlock(&checker->mutex);
     if (few)
         return true;
     error_set(err, ERROR_PERMANENT, "its column's type refuses more than %d keys", MOST_REFUSALS);
     return error_hint(err, "Check the subject's \"key\" and the targets' columns.");
 }
 
-static bool ask_all(struct round *round, size_t left, struct error *err)
+static bool ask_all(struct truth_request *request, size_t left, struct error *err)
 {
     for (size_t most = left; left;) {
-        const size_t cost = fill(round, most);
+        const size_t cost = fill(request, most);
         enum reply reply = REPLY_REFUSED;
 
         if (!stop_check(err))
             return false;
-        if (!ask_once(round, &reply, err)) {
-            if (err->kind != ERROR_TOO_LARGE || round->count == 1)
+        if (!ask_once(request, &reply, err)) {
+            if (err->kind != ERROR_TOO_LARGE || request->count == 1)
                 return false;
-            log_detail("%s; asking for fewer than %zu keys at a time", err->message, round->count);
-            shrink(round->oracle, round->canary, cost);
+            log_detail("%s; asking for fewer than %zu keys at a time", err->message,
+                       request->count);
+            shrink(request->checker, request->canary, cost);
         } else if (reply == REPLY_WITHOUT_CANARY) {
-            if (!canary_replace(round->oracle, round->truth, round->canary, err))
+            if (!canary_replace(request->checker, request->truth, request->canary, err))
                 return false;
-        } else if (reply == REPLY_REFUSED && round->count > 1) {
-            most = round->count / 2;
+        } else if (reply == REPLY_REFUSED && request->count > 1) {
+            most = request->count / 2;
         } else {
-            if (reply == REPLY_REFUSED && !refuse(round, err))
+            if (reply == REPLY_REFUSED && !refuse(request, err))
                 return false;
-            round->keys += round->count;
-            round->presences += round->count;
-            left -= round->count;
+            request->keys += request->count;
+            request->presences += request->count;
+            left -= request->count;
             most = reply == REPLY_REFUSED ? left : MIN(most, left);
         }
     }
     return true;
 }
 
-bool oracle_pose(struct oracle *oracle, struct question question, const struct key *keys,
-                 size_t count, enum presence *presences, struct error *err)
+bool checker_ask_in_form(struct absence_checker *checker, struct truth_question question,
+                         const struct key *keys, size_t count, enum presence *presences,
+                         struct error *err)
 {
-    struct round round = {
-        .oracle = oracle, .question = question, .keys = keys, .presences = presences};
+    struct truth_request request = {
+        .checker = checker, .question = question, .keys = keys, .presences = presences};
 
     for (size_t i = 0; i < count; i++)
         presences[i] = PRESENCE_UNKNOWN;
-    if (!oracle_borrow(oracle, &round.truth, err))
-        return oracle_error(oracle, err);
-    const bool answered = ask_all(&round, count, err);
-    oracle_return(oracle, round.truth);
-    return answered || oracle_error(oracle, err);
+    if (!checker_borrow(checker, &request.truth, err))
+        return checker_error(checker, err);
+    const bool answered = ask_all(&request, count, err);
+    checker_return(checker, request.truth);
+    return answered || checker_error(checker, err);
 }
 
-bool oracle_ask(struct oracle *oracle, const struct key *keys, size_t count,
-                enum presence *presences, struct error *err)
+bool absence_ask(struct absence_checker *checker, const struct key *keys, size_t count,
+                 enum presence *presences, struct error *err)
 {
-    return oracle_pose(oracle, (struct question){oracle->form, false}, keys, count, presences, err);
+    return checker_ask_in_form(checker, (struct truth_question){checker->form, false}, keys, count,
+                               presences, err);
 }

@@ -5,26 +5,27 @@
 
 enum { SEEK_KEYS = 2000, SEEK_KEYS_PER_REQUEST = 50 };
 
-static void adopt(struct oracle *oracle, struct values living)
+static void adopt(struct absence_checker *checker, struct values living)
 {
-    struct arena *arena = &oracle->canary_arena;
+    struct arena *arena = &checker->canary_arena;
 
     for (size_t i = 0; i < living.count; i++) {
         struct canary canary = {.stored = value_copy(arena, living.items[i])};
 
-        if (key_parse(oracle->kind->key_type, canary.stored, &canary.key, &canary.form) == KEY_VALID
-            && !(oracle->lost && key_equal(&oracle->lost->key, &canary.key)))
-            *ARENA_PUSH(arena, oracle->canaries, oracle->canary_count) = canary;
+        if (key_parse(checker->kind->key_type, canary.stored, &canary.key, &canary.form)
+                == KEY_VALID
+            && !(checker->lost && key_equal(&checker->lost->key, &canary.key)))
+            *ARENA_PUSH(arena, checker->canaries, checker->canary_count) = canary;
     }
 }
 
 /* Without a canary only the truth's "alive" counts, and that is all that is taken from here. */
-static bool seek_in_page(struct oracle *oracle, struct truth *truth, struct values page,
+static bool seek_in_page(struct absence_checker *checker, struct truth *truth, struct values page,
                          struct arena *arena, struct error *err)
 {
     size_t most = SEEK_KEYS_PER_REQUEST;
 
-    for (size_t next = 0; next < page.count && !oracle->canary_count;) {
+    for (size_t next = 0; next < page.count && !checker->canary_count;) {
         const size_t first = next;
         struct value asked[SEEK_KEYS_PER_REQUEST];
         struct truth_answer answer;
@@ -32,12 +33,12 @@ static bool seek_in_page(struct oracle *oracle, struct truth *truth, struct valu
         struct key key;
 
         while (next < page.count && count < most)
-            if (key_parse(oracle->kind->key_type, page.items[next++], &key, NULL) == KEY_VALID)
+            if (key_parse(checker->kind->key_type, page.items[next++], &key, NULL) == KEY_VALID)
                 asked[count++] = key_spell(&key, FORM_TEXT, arena);
         if (!count)
             break;
-        if (oracle_send(oracle, truth, (struct values){asked, count}, arena, &answer, err)) {
-            adopt(oracle, answer.held);
+        if (checker_send(checker, truth, (struct values){asked, count}, arena, &answer, err)) {
+            adopt(checker, answer.held);
         } else if (err->kind == ERROR_TOO_LARGE && count > 1) {
             most = count / 2;
             next = first;
@@ -49,7 +50,7 @@ static bool seek_in_page(struct oracle *oracle, struct truth *truth, struct valu
 }
 
 /* A store that fails here fails again in its own walk, which reports it. */
-static bool seek_in_store(struct oracle *oracle, struct truth *truth,
+static bool seek_in_store(struct absence_checker *checker, struct truth *truth,
                           const struct store_config *config, struct error *err)
 {
     struct store *store = NULL;
@@ -61,15 +62,15 @@ static bool seek_in_store(struct oracle *oracle, struct truth *truth,
     for (size_t i = 0; ok && store->operations->scan && i < config->target_count; i++) {
         const struct target *target = &config->targets[i];
         struct cursor cursor = {.finished =
-                                    !target_has_keys(target) || target->kind != oracle->kind};
+                                    !target_has_keys(target) || target->kind != checker->kind};
         struct arena arena = {0};
         struct values page = {0};
 
         for (size_t seen = 0;
-             ok && seen < SEEK_KEYS && !cursor.finished && !oracle->canary_count
+             ok && seen < SEEK_KEYS && !cursor.finished && !checker->canary_count
              && store_next_page(store, target, &cursor, &arena, &page, &unreported);
              seen += page.count + 1)
-            ok = seek_in_page(oracle, truth, page, &arena, err);
+            ok = seek_in_page(checker, truth, page, &arena, err);
         arena_free(&arena);
         buffer_free(&cursor.position);
     }
@@ -77,9 +78,10 @@ static bool seek_in_store(struct oracle *oracle, struct truth *truth,
     return ok;
 }
 
-static bool sample(struct oracle *oracle, struct truth *truth, size_t *sampled, struct error *err)
+static bool sample(struct absence_checker *checker, struct truth *truth, size_t *sampled,
+                   struct error *err)
 {
-    struct retry retry = {.left = oracle_retries(oracle)};
+    struct retry retry = {.left = checker_retries(checker)};
     struct arena arena = {0};
     struct values living = {0};
     bool ok = false;
@@ -88,36 +90,36 @@ static bool sample(struct oracle *oracle, struct truth *truth, size_t *sampled, 
         ok = truth->operations->sample(truth, &arena, &living, err);
     while (!ok && retry_wait(&retry, err));
     if (ok)
-        adopt(oracle, living);
+        adopt(checker, living);
     *sampled = living.count;
     arena_free(&arena);
     return ok;
 }
 
-bool canary_find(struct oracle *oracle, struct truth *truth, struct error *err)
+bool canary_find(struct absence_checker *checker, struct truth *truth, struct error *err)
 {
-    const struct catalog *catalog = oracle->catalog;
+    const struct catalog *catalog = checker->catalog;
     size_t sampled = 0;
 
-    oracle->canaries = NULL;
-    oracle->canary_count = 0;
-    if (!sample(oracle, truth, &sampled, err))
+    checker->canaries = NULL;
+    checker->canary_count = 0;
+    if (!sample(checker, truth, &sampled, err))
         return false;
     /* A function can only answer for keys, so the stores have to suggest some. */
     for (size_t i = 0; !truth->operations->list && i < catalog->store_count; i++)
-        if (!oracle->canary_count && store_has_kind(&catalog->stores[i], oracle->kind)
-            && !seek_in_store(oracle, truth, &catalog->stores[i], err))
+        if (!checker->canary_count && store_has_kind(&catalog->stores[i], checker->kind)
+            && !seek_in_store(checker, truth, &catalog->stores[i], err))
             return false;
-    if (oracle->canary_count)
+    if (checker->canary_count)
         return true;
-    if (sampled && !oracle->lost) {
+    if (sampled && !checker->lost) {
         error_set(err, ERROR_BLOCKED, "its column holds no %s key",
-                  key_type_names[oracle->kind->key_type]);
+                  key_type_names[checker->kind->key_type]);
         return error_hint(err, "Check the truth's \"column\" and the subject's \"key\".");
     }
     error_set(err, ERROR_BLOCKED, "%s",
-              oracle->lost ? "it lost the canary, a key known to be alive, and shows no other"
-                           : "it is empty, so everyone would look deleted");
+              checker->lost ? "it lost the canary, a key known to be alive, and shows no other"
+                            : "it is empty, so everyone would look deleted");
     return error_hint(err, "Check its address, table and filter, and that row security hides "
                            "nothing from the sweep's role.");
 }
@@ -130,38 +132,39 @@ static bool resembles_any(const struct canary *canary, const struct key *keys, s
     return false;
 }
 
-const struct canary *canary_pick(struct oracle *oracle, const struct key *keys, size_t count)
+const struct canary *canary_pick(struct absence_checker *checker, const struct key *keys,
+                                 size_t count)
 {
     size_t i = 0;
 
-    pthread_mutex_lock(&oracle->canary_mutex);
-    while (i < oracle->canary_count && resembles_any(&oracle->canaries[i], keys, count))
+    pthread_mutex_lock(&checker->canary_mutex);
+    while (i < checker->canary_count && resembles_any(&checker->canaries[i], keys, count))
         i++;
     const struct canary *canary =
-        oracle->canary_count ? &oracle->canaries[i % oracle->canary_count] : oracle->lost;
-    pthread_mutex_unlock(&oracle->canary_mutex);
+        checker->canary_count ? &checker->canaries[i % checker->canary_count] : checker->lost;
+    pthread_mutex_unlock(&checker->canary_mutex);
     return canary;
 }
 
-bool canary_replace(struct oracle *oracle, struct truth *truth, const struct canary *lost,
+bool canary_replace(struct absence_checker *checker, struct truth *truth, const struct canary *lost,
                     struct error *err)
 {
     bool replaced = false;
 
-    pthread_mutex_lock(&oracle->canary_mutex);
-    if (!oracle->lost) {
-        oracle->lost = lost;
-        replaced = canary_find(oracle, truth, err);
+    pthread_mutex_lock(&checker->canary_mutex);
+    if (!checker->lost) {
+        checker->lost = lost;
+        replaced = canary_find(checker, truth, err);
         if (!replaced)
-            oracle->failure = *err;
-    } else if (!oracle->canary_count) {
-        *err = oracle->failure;
-    } else if (key_equal(&oracle->lost->key, &lost->key)) {
+            checker->failure = *err;
+    } else if (!checker->canary_count) {
+        *err = checker->failure;
+    } else if (key_equal(&checker->lost->key, &lost->key)) {
         replaced = true; /* by another thread */
     } else {
         error_set(err, ERROR_BLOCKED, "its replies lack the canary, a key known to be alive");
         error_hint(err, "Something thins its answers: look at row security, replicas and proxies.");
     }
-    pthread_mutex_unlock(&oracle->canary_mutex);
+    pthread_mutex_unlock(&checker->canary_mutex);
     return replaced;
 }

@@ -4,67 +4,68 @@
 
 #include <stdlib.h>
 
-struct oracle *oracle_new(const struct catalog *catalog, const struct subject_kind *kind)
+struct absence_checker *absence_new(const struct catalog *catalog, const struct subject_kind *kind)
 {
-    struct oracle *oracle = memory_zeroed(1, sizeof *oracle);
+    struct absence_checker *checker = memory_zeroed(1, sizeof *checker);
 
-    oracle->catalog = catalog;
-    oracle->kind = kind;
-    pthread_mutex_init(&oracle->mutex, NULL);
-    pthread_mutex_init(&oracle->canary_mutex, NULL);
-    return oracle;
+    checker->catalog = catalog;
+    checker->kind = kind;
+    pthread_mutex_init(&checker->mutex, NULL);
+    pthread_mutex_init(&checker->canary_mutex, NULL);
+    return checker;
 }
 
-void oracle_free(struct oracle *oracle)
+void absence_free(struct absence_checker *checker)
 {
-    for (size_t i = 0; i < oracle->idle_count; i++)
-        oracle->idle[i]->operations->close(oracle->idle[i]);
-    free((void *)oracle->idle);
-    arena_free(&oracle->canary_arena);
-    pthread_mutex_destroy(&oracle->mutex);
-    pthread_mutex_destroy(&oracle->canary_mutex);
-    free(oracle);
+    for (size_t i = 0; i < checker->idle_count; i++)
+        checker->idle[i]->operations->close(checker->idle[i]);
+    free((void *)checker->idle);
+    arena_free(&checker->canary_arena);
+    pthread_mutex_destroy(&checker->mutex);
+    pthread_mutex_destroy(&checker->canary_mutex);
+    free(checker);
 }
 
-int64_t oracle_retries(const struct oracle *oracle)
+int64_t checker_retries(const struct absence_checker *checker)
 {
-    return settings_integer(&oracle->kind->truth, "retries");
+    return settings_integer(&checker->kind->truth, "retries");
 }
 
-bool oracle_error(const struct oracle *oracle, struct error *err)
+bool checker_error(const struct absence_checker *checker, struct error *err)
 {
     return err->kind != ERROR_STOPPED
-           && error_context(err, "the truth of \"%s\"", oracle->kind->name);
+           && error_context(err, "the truth of \"%s\"", checker->kind->name);
 }
 
-bool oracle_borrow(struct oracle *oracle, struct truth **truth, struct error *err)
+bool checker_borrow(struct absence_checker *checker, struct truth **truth, struct error *err)
 {
-    struct retry retry = {.left = oracle_retries(oracle)};
+    struct retry retry = {.left = checker_retries(checker)};
 
-    pthread_mutex_lock(&oracle->mutex);
-    *truth = oracle->idle_count ? oracle->idle[--oracle->idle_count] : NULL;
-    pthread_mutex_unlock(&oracle->mutex);
+    pthread_mutex_lock(&checker->mutex);
+    *truth = checker->idle_count ? checker->idle[--checker->idle_count] : NULL;
+    pthread_mutex_unlock(&checker->mutex);
     if (*truth)
         return true;
-    while (!oracle->kind->driver->open_truth(oracle->kind, truth, err))
+    while (!checker->kind->driver->open_truth(checker->kind, truth, err))
         if (!retry_wait(&retry, err))
             return false;
     return true;
 }
 
-void oracle_return(struct oracle *oracle, struct truth *truth)
+void checker_return(struct absence_checker *checker, struct truth *truth)
 {
-    pthread_mutex_lock(&oracle->mutex);
-    oracle->idle = (struct truth **)memory_reserve((void *)oracle->idle, &oracle->idle_capacity,
-                                                   oracle->idle_count + 1, sizeof(struct truth *));
-    oracle->idle[oracle->idle_count++] = truth;
-    pthread_mutex_unlock(&oracle->mutex);
+    pthread_mutex_lock(&checker->mutex);
+    checker->idle =
+        (struct truth **)memory_reserve((void *)checker->idle, &checker->idle_capacity,
+                                        checker->idle_count + 1, sizeof(struct truth *));
+    checker->idle[checker->idle_count++] = truth;
+    pthread_mutex_unlock(&checker->mutex);
 }
 
-bool oracle_send(const struct oracle *oracle, struct truth *truth, struct values asked,
-                 struct arena *arena, struct truth_answer *answer, struct error *err)
+bool checker_send(const struct absence_checker *checker, struct truth *truth, struct values asked,
+                  struct arena *arena, struct truth_answer *answer, struct error *err)
 {
-    struct retry retry = {.left = oracle_retries(oracle)};
+    struct retry retry = {.left = checker_retries(checker)};
 
     for (;;) {
         *answer = (struct truth_answer){0};
@@ -76,9 +77,9 @@ bool oracle_send(const struct oracle *oracle, struct truth *truth, struct values
 }
 
 /* A uuid or integer column finds the canary under another spelling; a text column does not. */
-static bool probe_spelling(struct oracle *oracle, struct truth *truth, struct error *err)
+static bool probe_spelling(struct absence_checker *checker, struct truth *truth, struct error *err)
 {
-    const struct canary *canary = &oracle->canaries[0];
+    const struct canary *canary = &checker->canaries[0];
     struct arena arena = {0};
     struct truth_answer answer;
     struct key_text digits;
@@ -90,54 +91,55 @@ static bool probe_spelling(struct oracle *oracle, struct truth *truth, struct er
                              ? key_spell(&canary->key, FORM_BARE_UPPER, &arena)
                              : value_text(arena_printf(&arena, "0%s", digits.text));
     const bool answered =
-        oracle_send(oracle, truth, (struct values){&other, 1}, &arena, &answer, err);
-    oracle->loose = !answered || answer.held.count != 1
-                    || key_parse(canary->key.type, answer.held.items[0], &found, &form) != KEY_VALID
-                    || form != canary->form || !key_equal(&found, &canary->key);
+        checker_send(checker, truth, (struct values){&other, 1}, &arena, &answer, err);
+    checker->loose =
+        !answered || answer.held.count != 1
+        || key_parse(canary->key.type, answer.held.items[0], &found, &form) != KEY_VALID
+        || form != canary->form || !key_equal(&found, &canary->key);
     arena_free(&arena);
     return answered;
 }
 
-static bool learn_spelling(struct oracle *oracle, struct truth *truth, struct error *err)
+static bool learn_spelling(struct absence_checker *checker, struct truth *truth, struct error *err)
 {
-    const enum key_form form = oracle->canaries[0].form;
+    const enum key_form form = checker->canaries[0].form;
 
-    oracle->form = form == FORM_UNUSUAL ? FORM_TEXT : form;
-    if (oracle->kind->key_type == KEY_TEXT || truth->spelling == SPELLING_FIXED)
+    checker->form = form == FORM_UNUSUAL ? FORM_TEXT : form;
+    if (checker->kind->key_type == KEY_TEXT || truth->spelling == SPELLING_FIXED)
         return true;
-    oracle->loose = truth->spelling == SPELLING_FREE || (form != FORM_TEXT && form != FORM_NUMBER);
-    return oracle->loose || probe_spelling(oracle, truth, err);
+    checker->loose = truth->spelling == SPELLING_FREE || (form != FORM_TEXT && form != FORM_NUMBER);
+    return checker->loose || probe_spelling(checker, truth, err);
 }
 
-static bool prepare(struct oracle *oracle, struct error *err)
+static bool prepare(struct absence_checker *checker, struct error *err)
 {
     struct truth *truth = NULL;
 
-    if (!oracle_borrow(oracle, &truth, err))
-        return oracle_error(oracle, err);
-    oracle->first = truth;
-    oracle->budget = truth->budget;
-    const bool ready = canary_find(oracle, truth, err) && learn_spelling(oracle, truth, err);
-    oracle_return(oracle, truth);
-    return ready || oracle_error(oracle, err);
+    if (!checker_borrow(checker, &truth, err))
+        return checker_error(checker, err);
+    checker->first = truth;
+    checker->budget = truth->budget;
+    const bool ready = canary_find(checker, truth, err) && learn_spelling(checker, truth, err);
+    checker_return(checker, truth);
+    return ready || checker_error(checker, err);
 }
 
-bool oracle_prepare(struct oracle *oracle, struct error *err)
+bool absence_prepare(struct absence_checker *checker, struct error *err)
 {
-    if (!oracle->tried)
-        oracle->prepared = prepare(oracle, &oracle->failure);
-    oracle->tried = true;
-    if (!oracle->prepared)
-        *err = oracle->failure;
-    return oracle->prepared;
+    if (!checker->tried)
+        checker->prepared = prepare(checker, &checker->failure);
+    checker->tried = true;
+    if (!checker->prepared)
+        *err = checker->failure;
+    return checker->prepared;
 }
 
-const char *oracle_identity(const struct oracle *oracle)
+const char *absence_identity(const struct absence_checker *checker)
 {
-    return oracle->first->identity;
+    return checker->first->identity;
 }
 
-size_t oracle_concurrency(const struct oracle *oracle)
+size_t absence_concurrency(const struct absence_checker *checker)
 {
-    return MAX(oracle->first->concurrency, 1);
+    return MAX(checker->first->concurrency, 1);
 }

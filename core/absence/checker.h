@@ -1,18 +1,18 @@
-/* The inside of an oracle, for the files of this folder. */
+/* The inside of a checker, for the files of this folder. */
 #pragma once
 
 #include "core/absence/absence.h"
 
 #include <pthread.h>
 
-/* A key known to be alive, and its stored spelling. Canaries last as long as the oracle. */
+/* A key known to be alive, and its stored spelling. Canaries last as long as the checker. */
 struct canary {
     struct key key;
     struct value stored;
     enum key_form form;
 };
 
-struct oracle {
+struct absence_checker {
     const struct catalog *catalog;
     const struct subject_kind *kind;
     bool tried;
@@ -43,30 +43,32 @@ struct oracle {
 };
 
 /* Takes a handle for one thread's use, and gives it back. */
-bool oracle_borrow(struct oracle *oracle, struct truth **truth, struct error *err);
-void oracle_return(struct oracle *oracle, struct truth *truth);
+bool checker_borrow(struct absence_checker *checker, struct truth **truth, struct error *err);
+void checker_return(struct absence_checker *checker, struct truth *truth);
 
 /* One request, retried. */
-bool oracle_send(const struct oracle *oracle, struct truth *truth, struct values asked,
-                 struct arena *arena, struct truth_answer *answer, struct error *err);
-int64_t oracle_retries(const struct oracle *oracle);
+bool checker_send(const struct absence_checker *checker, struct truth *truth, struct values asked,
+                  struct arena *arena, struct truth_answer *answer, struct error *err);
+int64_t checker_retries(const struct absence_checker *checker);
 
 /* Puts the truth's name before the error, and gives false. */
-bool oracle_error(const struct oracle *oracle, struct error *err);
+bool checker_error(const struct absence_checker *checker, struct error *err);
 
 /* Asking in one given form. A strict question spares every key that an answer resembles. */
-struct question {
+struct truth_question {
     enum key_form form;
     bool strict;
 };
-bool oracle_pose(struct oracle *oracle, struct question question, const struct key *keys,
-                 size_t count, enum presence *presences, struct error *err);
+bool checker_ask_in_form(struct absence_checker *checker, struct truth_question question,
+                         const struct key *keys, size_t count, enum presence *presences,
+                         struct error *err);
 
-bool canary_find(struct oracle *oracle, struct truth *truth, struct error *err);
+bool canary_find(struct absence_checker *checker, struct truth *truth, struct error *err);
 
 /* One that resembles none of the keys, if there is such a one. */
-const struct canary *canary_pick(struct oracle *oracle, const struct key *keys, size_t count);
+const struct canary *canary_pick(struct absence_checker *checker, const struct key *keys,
+                                 size_t count);
 
 /* Finds others, once; the loss of a second canary is ERROR_BLOCKED. */
-bool canary_replace(struct oracle *oracle, struct truth *truth, const struct canary *lost,
+bool canary_replace(struct absence_checker *checker, struct truth *truth, const struct canary *lost,
                     struct error *err);

@@ -13,9 +13,9 @@ enum { LEAST_SHARE = 150 };
 /* Asking about one key in every spelling costs about as much as listing this many. */
 enum { LISTED_KEYS_PER_ASKED = 50 };
 
-struct share {
-    struct oracle *oracle;
-    struct question question;
+struct key_share {
+    struct absence_checker *checker;
+    struct truth_question question;
     const struct key *keys;
     size_t count;
     enum presence *presences;
@@ -24,34 +24,35 @@ struct share {
     struct error err;
 };
 
-static void *pose_share(void *argument)
+static void *ask_share(void *argument)
 {
-    struct share *share = argument;
+    struct key_share *share = argument;
 
-    share->answered = oracle_pose(share->oracle, share->question, share->keys, share->count,
-                                  share->presences, &share->err);
+    share->answered = checker_ask_in_form(share->checker, share->question, share->keys,
+                                          share->count, share->presences, &share->err);
     return NULL;
 }
 
-static bool pose_widely(struct oracle *oracle, struct question question, const struct key *keys,
-                        size_t count, enum presence *presences, struct error *err)
+static bool ask_in_parallel(struct absence_checker *checker, struct truth_question question,
+                            const struct key *keys, size_t count, enum presence *presences,
+                            struct error *err)
 {
-    const size_t width = MIN(oracle_concurrency(oracle), count / LEAST_SHARE + 1);
-    struct share *shares = memory_zeroed(width, sizeof *shares);
+    const size_t width = MIN(absence_concurrency(checker), count / LEAST_SHARE + 1);
+    struct key_share *shares = memory_zeroed(width, sizeof *shares);
     bool answered = true;
 
     for (size_t i = 0; i < width; i++) {
         const size_t first = count * i / width;
 
-        shares[i] = (struct share){.oracle = oracle,
-                                   .question = question,
-                                   .keys = keys + first,
-                                   .count = count * (i + 1) / width - first};
+        shares[i] = (struct key_share){.checker = checker,
+                                       .question = question,
+                                       .keys = keys + first,
+                                       .count = count * (i + 1) / width - first};
         shares[i].presences = presences + first;
         if (i)
-            shares[i].thread = thread_start(pose_share, &shares[i]);
+            shares[i].thread = thread_start(ask_share, &shares[i]);
     }
-    pose_share(&shares[0]);
+    ask_share(&shares[0]);
     for (size_t i = 0; i < width; i++) {
         if (i)
             pthread_join(shares[i].thread, NULL);
@@ -75,26 +76,26 @@ static bool read_listed(enum key_type type, struct value value, struct key *key,
                   == KEY_VALID;
 }
 
-static void review_page(struct oracle *oracle, struct values page, const struct set *keys,
-                        struct bits *living)
+static void check_page(struct absence_checker *checker, struct values page, const struct set *keys,
+                       struct bits *living)
 {
     enum key_form form = FORM_TEXT;
     struct key key;
     size_t number = 0;
 
     for (size_t i = 0; i < page.count; i++) {
-        if (!read_listed(oracle->kind->key_type, page.items[i], &key, &form))
+        if (!read_listed(checker->kind->key_type, page.items[i], &key, &form))
             continue;
-        oracle->listed_forms |= FORM_BIT(form);
+        checker->listed_forms |= FORM_BIT(form);
         if (key_set_find(keys, &key, &number))
             bits_add(living, number);
     }
 }
 
-static bool review_by_listing(struct oracle *oracle, struct truth *truth, const struct set *keys,
-                              struct bits *living, struct error *err)
+static bool check_by_listing(struct absence_checker *checker, struct truth *truth,
+                             const struct set *keys, struct bits *living, struct error *err)
 {
-    struct retry retry = {.left = oracle_retries(oracle)};
+    struct retry retry = {.left = checker_retries(checker)};
     struct cursor cursor = {0};
     size_t listed = 0;
     bool ok = true;
@@ -104,8 +105,8 @@ static bool review_by_listing(struct oracle *oracle, struct truth *truth, const 
         struct values page = {0};
 
         if (stop_check(err) && truth->operations->list(truth, &cursor, &arena, &page, err)) {
-            retry = (struct retry){.left = oracle_retries(oracle)};
-            review_page(oracle, page, keys, living);
+            retry = (struct retry){.left = checker_retries(checker)};
+            check_page(checker, page, keys, living);
             listed += page.count;
         } else {
             ok = retry_wait(&retry, err);
@@ -113,18 +114,18 @@ static bool review_by_listing(struct oracle *oracle, struct truth *truth, const 
         arena_free(&arena);
     }
     buffer_free(&cursor.position);
-    oracle->listed = ok ? listed : 0;
-    return ok || oracle_error(oracle, err);
+    checker->listed = ok ? listed : 0;
+    return ok || checker_error(checker, err);
 }
 
 /* Asks in every other usual spelling that the truth could hold. */
-static bool review_by_asking(struct oracle *oracle, const struct set *set, struct bits *living,
-                             struct error *err)
+static bool check_by_asking(struct absence_checker *checker, const struct set *set,
+                            struct bits *living, struct error *err)
 {
-    const enum key_type type = oracle->kind->key_type;
+    const enum key_type type = checker->kind->key_type;
     const unsigned texts = key_forms(type) & ~FORM_BIT(FORM_BLOB) & ~FORM_BIT(FORM_NUMBER);
-    const unsigned forms =
-        (oracle->listed_forms | (oracle->form == FORM_BLOB ? 0 : texts)) & ~FORM_BIT(oracle->form);
+    const unsigned forms = (checker->listed_forms | (checker->form == FORM_BLOB ? 0 : texts))
+                           & ~FORM_BIT(checker->form);
     struct key *keys = memory_zeroed(set->count, sizeof *keys);
     enum presence *presences = memory_zeroed(set->count, sizeof *presences);
     bool ok = true;
@@ -134,7 +135,8 @@ static bool review_by_asking(struct oracle *oracle, const struct set *set, struc
     for (enum key_form form = 0; ok && form < FORM_UNUSUAL; form++) {
         if (!(forms & FORM_BIT(form)))
             continue;
-        ok = pose_widely(oracle, (struct question){form, true}, keys, set->count, presences, err);
+        ok = ask_in_parallel(checker, (struct truth_question){form, true}, keys, set->count,
+                             presences, err);
         for (size_t i = 0; ok && i < set->count; i++)
             if (presences[i] == PRESENCE_ALIVE || presences[i] == PRESENCE_UNDECIDED)
                 bits_add(living, i);
@@ -145,43 +147,43 @@ static bool review_by_asking(struct oracle *oracle, const struct set *set, struc
 }
 
 /* Once a listing has shown only usual spellings, asking finds as much, and for few keys sooner. */
-static bool asking_will_do(const struct oracle *oracle, size_t keys)
+static bool asking_will_do(const struct absence_checker *checker, size_t keys)
 {
-    return !(oracle->listed_forms & FORM_BIT(FORM_UNUSUAL))
-           && keys * LISTED_KEYS_PER_ASKED < oracle->listed;
+    return !(checker->listed_forms & FORM_BIT(FORM_UNUSUAL))
+           && keys * LISTED_KEYS_PER_ASKED < checker->listed;
 }
 
-bool oracle_review(struct oracle *oracle, const struct set *keys, struct bits *living,
-                   struct error *err)
+bool absence_check_spellings(struct absence_checker *checker, const struct set *keys,
+                             struct bits *living, struct error *err)
 {
     struct truth *truth = NULL;
 
-    if (!oracle->loose || !keys->count)
+    if (!checker->loose || !keys->count)
         return true;
-    if (!oracle->first->operations->list || asking_will_do(oracle, keys->count))
-        return review_by_asking(oracle, keys, living, err);
-    if (!oracle_borrow(oracle, &truth, err))
-        return oracle_error(oracle, err);
-    const bool reviewed = review_by_listing(oracle, truth, keys, living, err);
-    oracle_return(oracle, truth);
-    return reviewed;
+    if (!checker->first->operations->list || asking_will_do(checker, keys->count))
+        return check_by_asking(checker, keys, living, err);
+    if (!checker_borrow(checker, &truth, err))
+        return checker_error(checker, err);
+    const bool checked = check_by_listing(checker, truth, keys, living, err);
+    checker_return(checker, truth);
+    return checked;
 }
 
-bool oracle_confirm(struct oracle *oracle, const struct key *keys, size_t count,
-                    enum presence *presences, struct error *err)
+bool absence_confirm(struct absence_checker *checker, const struct key *keys, size_t count,
+                     enum presence *presences, struct error *err)
 {
-    struct set set = key_set(oracle->kind->key_type);
+    struct set set = key_set(checker->kind->key_type);
     struct bits living = {0};
 
     if (!count)
         return true;
-    const bool prepared = oracle_prepare(oracle, err);
-    for (size_t i = 0; oracle->loose && i < count; i++)
+    const bool prepared = absence_prepare(checker, err);
+    for (size_t i = 0; checker->loose && i < count; i++)
         key_set_add(&set, &keys[i]);
     /* The slow part goes first, so that the last word is the freshest. */
-    const bool confirmed =
-        prepared && oracle_review(oracle, &set, &living, err)
-        && pose_widely(oracle, (struct question){oracle->form, true}, keys, count, presences, err);
+    const bool confirmed = prepared && absence_check_spellings(checker, &set, &living, err)
+                           && ask_in_parallel(checker, (struct truth_question){checker->form, true},
+                                              keys, count, presences, err);
     for (size_t i = 0; i < count; i++)
         if (!confirmed || (bits_has(&living, i) && presences[i] != PRESENCE_UNDECIDED))
             presences[i] = confirmed ? PRESENCE_ALIVE : PRESENCE_UNKNOWN;

@@ -4,9 +4,9 @@
 
 #include "core/discover/names.h"
 
-static bool is_bystander(const struct column_facts *facts)
+static bool is_only_mentioned(const struct column_facts *facts)
 {
-    return facts->referent && name_is_bystander(facts->referent);
+    return facts->referent && name_is_mention(facts->referent);
 }
 
 static size_t count_owners(const struct table_facts *table)
@@ -14,7 +14,7 @@ static size_t count_owners(const struct table_facts *table)
     size_t owners = 0;
 
     for (size_t i = 0; i < table->table->column_count; i++)
-        owners += table->columns[i].holds && !is_bystander(&table->columns[i]);
+        owners += table->columns[i].holds && !is_only_mentioned(&table->columns[i]);
     return owners;
 }
 
@@ -74,13 +74,13 @@ static void choose_action(const struct survey *survey, struct proposal *proposal
     struct column_facts *facts = facts_find(survey, &proposal->place);
     struct table_facts *table = facts->table;
     /* In a table such as issue_assignees, the mention is the whole row. */
-    const bool only_mentions = is_bystander(facts) && facts->on_delete != REACTION_CASCADE
+    const bool only_mentions = is_only_mentioned(facts) && facts->on_delete != REACTION_CASCADE
                                && !facts->column->primary
                                && (!facts->column->not_null || count_owners(table) > 0
                                    || name_ends_with(facts->referent, "by"));
 
     if (!facts->accounts_of
-        && (table->precious || only_mentions || facts->on_delete == REACTION_SET_NULL))
+        && (table->protected || only_mentions || facts->on_delete == REACTION_SET_NULL))
         choose_update(survey, facts, proposal);
     else if (!(proposal->stand_in || table->shared) || !hand_to_ghost(survey, facts, proposal))
         table->loses_rows = table->owned = true;

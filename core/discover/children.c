@@ -44,7 +44,7 @@ static bool stands_alone(const struct column_facts *child)
 
 static bool goes_with_parent(const struct column_facts *facts)
 {
-    if (facts->table->precious || facts->on_delete == REACTION_SET_NULL
+    if (facts->table->protected || facts->on_delete == REACTION_SET_NULL
         || facts->on_delete == REACTION_SET_DEFAULT)
         return false;
     return facts->on_delete == REACTION_CASCADE || facts->column->not_null || facts->column->primary
@@ -126,7 +126,7 @@ static void propose_round(struct survey *survey, bool only_deletes)
 
             if (is_open_child(facts) && (!only_deletes || goes_with_parent(facts)))
                 propose_child(survey, facts);
-            else if (facts->types.count && !facts->table->precious
+            else if (facts->types.count && !facts->table->protected
                      && !table_has_owner(facts->table))
                 propose_polymorphic(survey, facts);
         }

@@ -4,7 +4,7 @@
 
 #include "core/ports/store.h"
 
-struct oracle;
+struct absence_checker;
 
 enum advice {
     ADVICE_TARGET,
@@ -46,10 +46,10 @@ struct proposals {
 void coverage_warn(const struct store_config *config, const struct schema *schema,
                    void (*warn)(void *context, const char *text), void *context);
 
-/* The full survey, which also samples columns and asks the truths. `oracles` goes by kind; each is
+/* The full survey, which also samples columns and asks the truths. `checkers` goes by kind; each is
  * prepared, or NULL if that truth cannot be asked. */
 bool coverage_survey(struct store *store, const struct schema *schema,
-                     struct oracle *const *oracles, struct arena *arena,
+                     struct absence_checker *const *checkers, struct arena *arena,
                      struct proposals *proposals, struct error *err);
 
 /* store.[schema.]table.column */
@@ -64,5 +64,5 @@ struct sample_counts {
     int64_t ghost; /* a negative integer in it, as applications use for a former user; else 0 */
 };
 
-bool coverage_count_sample(const struct subject_kind *kind, struct oracle *oracle,
+bool coverage_count_sample(const struct subject_kind *kind, struct absence_checker *checker,
                            struct values sample, struct sample_counts *counts, struct error *err);

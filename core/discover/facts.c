@@ -169,7 +169,7 @@ static void note_target(struct survey *survey, const struct target *target)
     facts->listed = true;
     facts->table->written_schema = target->schema;
     facts->table->written_name = target->table;
-    facts->table->precious |= target->action == ACTION_RETAIN;
+    facts->table->protected |= target->action == ACTION_RETAIN;
     facts->table->loses_rows |= target->action == ACTION_DELETE;
     if (target_has_keys(target)) {
         facts->table->owned |= target->action == ACTION_DELETE;
@@ -209,7 +209,7 @@ static void note_accounts(const struct survey *survey, const struct subject_kind
 
     if (key) {
         key->holds = kind;
-        key->listed = key->table->precious = true;
+        key->listed = key->table->protected = true;
     }
     for (size_t i = 0; (!key || named->view) && i < survey->schema->table_count; i++) {
         struct table_facts *table = &survey->tables[i];
@@ -219,7 +219,7 @@ static void note_accounts(const struct survey *survey, const struct subject_kind
         /* Reached through a gateway or by another URL, this very table may be the truth. */
         table->id->accounts_of = kind;
         table->id->listed |= here;
-        table->precious = true;
+        table->protected = true;
         if (here)
             table->id->holds = kind;
     }

@@ -9,7 +9,7 @@ enum { FEWEST_TELLING_INTEGERS = 5 };
 
 enum clue { CLUE_NONE, CLUE_PERSON, CLUE_NAME, CLUE_ACCOUNTS, CLUE_FOREIGN_KEY };
 
-struct candidate {
+struct key_guess {
     const struct subject_kind *kind;
     enum clue clue;
     struct sample_counts counts;
@@ -100,7 +100,7 @@ static bool mostly_living(const struct sample_counts *counts)
     return counts->living > 0 && 2 * counts->living >= counts->keys + counts->malformed;
 }
 
-static bool is_better(const struct candidate *a, const struct candidate *b)
+static bool is_better(const struct key_guess *a, const struct key_guess *b)
 {
     if (a->clue == CLUE_NONE && a->counts.living == 0)
         return false;
@@ -113,7 +113,7 @@ static bool is_better(const struct candidate *a, const struct candidate *b)
     return a->clue != b->clue ? a->clue > b->clue : a->counts.living > b->counts.living;
 }
 
-static const char *tell_counts(const struct survey *survey, const struct candidate *found)
+static const char *tell_counts(const struct survey *survey, const struct key_guess *found)
 {
     const struct sample_counts *counts = &found->counts;
 
@@ -127,7 +127,7 @@ static const char *tell_counts(const struct survey *survey, const struct candida
 }
 
 static void propose_target(struct survey *survey, struct column_facts *facts,
-                           const struct candidate *found, const char *basis)
+                           const struct key_guess *found, const char *basis)
 {
     struct proposal *proposal = survey->store
                                     ? survey_propose(survey, facts, ADVICE_TARGET, "%s; %s", basis,
@@ -143,7 +143,7 @@ static void propose_target(struct survey *survey, struct column_facts *facts,
 }
 
 static void propose_by_value(struct survey *survey, struct column_facts *facts,
-                             const struct candidate *found)
+                             const struct key_guess *found)
 {
     const char *counts = tell_counts(survey, found);
 
@@ -164,7 +164,7 @@ static void propose_by_value(struct survey *survey, struct column_facts *facts,
 
 /* A table of accounts is the truth itself behind a gateway, or else a copy of it. */
 static void propose_accounts(struct survey *survey, struct column_facts *facts,
-                             const struct candidate *found)
+                             const struct key_guess *found)
 {
     if (!mostly_living(&found->counts))
         return;
@@ -179,7 +179,7 @@ static void propose_accounts(struct survey *survey, struct column_facts *facts,
 }
 
 static void propose_candidate(struct survey *survey, struct column_facts *facts,
-                              const struct candidate *found)
+                              const struct key_guess *found)
 {
     const struct sample_counts *counts = &found->counts;
     const bool tested = counts->keys + counts->malformed > 0;
@@ -232,14 +232,14 @@ static bool propose_polymorphic(struct survey *survey, struct column_facts *fact
 }
 
 static bool find_candidate(struct survey *survey, const struct column_facts *facts,
-                           struct arena *scratch, struct candidate *best, struct error *err)
+                           struct arena *scratch, struct key_guess *best, struct error *err)
 {
     const struct catalog *catalog = survey->config->catalog;
     struct values sample = {0};
     bool sampled = false;
 
     for (size_t i = 0; i < catalog->kind_count; i++) {
-        struct candidate next = {.kind = &catalog->kinds[i]};
+        struct key_guess next = {.kind = &catalog->kinds[i]};
 
         next.clue = clue_for(survey, facts, next.kind);
         if (next.clue == CLUE_NONE && !worth_asking(facts, next.kind))
@@ -258,7 +258,7 @@ static bool find_candidate(struct survey *survey, const struct column_facts *fac
 static bool examine(struct survey *survey, struct column_facts *facts, struct error *err)
 {
     struct arena scratch = {0};
-    struct candidate found = {0};
+    struct key_guess found = {0};
     const bool read = (!facts->discriminator || propose_polymorphic(survey, facts, err))
                       && (facts->listed || find_candidate(survey, facts, &scratch, &found, err));
 

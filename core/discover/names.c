@@ -13,7 +13,7 @@ static const char *const owners[] = {
     "owned_by", "owner", "participant", "person", "posted_by", "poster", "profile", "publisher",
     "receiver", "recipient", "reporter", "requester", "seller", "sender", "sent_by", "subscriber",
     "uploaded_by", "uploader", "user", "voter", NULL};
-static const char *const bystanders[] = {
+static const char *const mentions[] = {
     "approver", "assigned_to", "assignee", "editor", "inviter", "manager", "merger", "moderator",
     "referrer", "resolver", "reviewer", NULL};
 static const char *const secrets[] = {
@@ -129,9 +129,9 @@ static bool holds_any(const char *words, const char *const *list)
     return false;
 }
 
-bool name_is_bystander(const char *words)
+bool name_is_mention(const char *words)
 {
-    if (ends_with_any(words, bystanders))
+    if (ends_with_any(words, mentions))
         return true;
     /* As in closed_by and closed_by_user. */
     return strstr(words, "ed_by") && !strstr(words, "created_by")
@@ -140,7 +140,7 @@ bool name_is_bystander(const char *words)
 
 bool name_is_person(const char *words)
 {
-    return ends_with_any(words, owners) || name_is_bystander(words);
+    return ends_with_any(words, owners) || name_is_mention(words);
 }
 
 bool name_is_secret(const char *words)

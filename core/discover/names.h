@@ -24,8 +24,8 @@ const char *name_referent(const char *name, struct arena *arena);
 /* Whether `words` is `last`, or ends with it as whole words. */
 bool name_ends_with(const char *words, const char *last);
 
-/* These take words. A bystander is a person whom a row mentions but does not belong to. */
+/* These take words. A mention names a person whom a row mentions but does not belong to. */
 bool name_is_person(const char *words);
-bool name_is_bystander(const char *words);
+bool name_is_mention(const char *words);
 bool name_is_secret(const char *words);
 bool name_is_quantity(const char *words);

@@ -91,17 +91,17 @@ bool survey_count(const struct survey *survey, const struct subject_kind *kind,
     size_t unlike = 0;
 
     *counts = (struct sample_counts){0};
-    if (!survey->store || !survey->oracles[kind->number])
+    if (!survey->store || !survey->checkers[kind->number])
         return true;
     for (size_t i = 0; kind->key_type == KEY_TEXT && i < sample.count; i++)
         unlike += !looks_like_key(sample.items[i]);
     if (2 * unlike <= sample.count)
-        return coverage_count_sample(kind, survey->oracles[kind->number], sample, counts, err);
+        return coverage_count_sample(kind, survey->checkers[kind->number], sample, counts, err);
     counts->malformed = sample.count;
     return true;
 }
 
-bool coverage_count_sample(const struct subject_kind *kind, struct oracle *oracle,
+bool coverage_count_sample(const struct subject_kind *kind, struct absence_checker *checker,
                            struct values sample, struct sample_counts *counts, struct error *err)
 {
     struct arena arena = {0};
@@ -121,7 +121,7 @@ bool coverage_count_sample(const struct subject_kind *kind, struct oracle *oracl
             keys[counts->keys++] = key;
     }
 
-    const bool asked = !counts->keys || oracle_ask(oracle, keys, counts->keys, presences, err);
+    const bool asked = !counts->keys || absence_ask(checker, keys, counts->keys, presences, err);
     for (size_t i = 0; i < counts->keys; i++)
         counts->living += presences[i] == PRESENCE_ALIVE;
     set_free(&seen);
@@ -140,13 +140,13 @@ static bool run_survey(struct survey *survey, struct error *err)
 }
 
 bool coverage_survey(struct store *store, const struct schema *schema,
-                     struct oracle *const *oracles, struct arena *arena,
+                     struct absence_checker *const *checkers, struct arena *arena,
                      struct proposals *proposals, struct error *err)
 {
     struct survey survey = {.config = store->config,
                             .schema = schema,
                             .store = store,
-                            .oracles = oracles,
+                            .checkers = checkers,
                             .arena = arena};
     const bool done = run_survey(&survey, err);
 

@@ -41,7 +41,7 @@ struct table_facts {
     struct column_facts *id; /* its primary key, if that is one column */
     bool skipped;
     bool unreadable;
-    bool precious;                 /* a truth, or retained: no proposal may delete from it */
+    bool protected;                /* a truth, or retained: no proposal may delete from it */
     bool loses_rows;               /* some target deletes from it */
     bool owned;                    /* some target deletes its rows by their own key */
     bool shared;                   /* rows that have owners of their own depend on its rows */
@@ -60,7 +60,7 @@ struct survey {
     const struct store_config *config;
     const struct schema *schema;
     struct store *store; /* NULL if no value may be read */
-    struct oracle *const *oracles;
+    struct absence_checker *const *checkers;
     struct kind_words *kind_words;
     struct table_facts *tables;
     struct proposals proposals;

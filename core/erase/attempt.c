@@ -10,7 +10,7 @@
 
 #include <stdlib.h>
 
-static void clear(struct attempt *attempt)
+static void clear(struct batch_attempt *attempt)
 {
     batch_free(&attempt->batch);
     tally_free(&attempt->findings.rows);
@@ -19,26 +19,26 @@ static void clear(struct attempt *attempt)
     attempt->plan = (struct plan){0};
 }
 
-void attempt_free(struct attempt *attempt)
+void attempt_free(struct batch_attempt *attempt)
 {
     clear(attempt);
     free(attempt->members);
     free(attempt->commits);
 }
 
-void attempt_add(struct attempt *attempt, size_t number)
+void attempt_add(struct batch_attempt *attempt, size_t number)
 {
     attempt->members = memory_reserve(attempt->members, &attempt->member_capacity,
                                       attempt->member_count + 1, sizeof *attempt->members);
     attempt->members[attempt->member_count++] = number;
 }
 
-void attempt_end_with(struct attempt *attempt, size_t place, enum fate fate)
+void attempt_end_with(struct batch_attempt *attempt, size_t place, enum fate fate)
 {
     attempt->erasure->candidates.fates[attempt->members[place]] = (unsigned char)fate;
 }
 
-static enum fate fate_at(const struct attempt *attempt, size_t place)
+static enum fate fate_at(const struct batch_attempt *attempt, size_t place)
 {
     return (enum fate)attempt->erasure->candidates.fates[attempt->members[place]];
 }
@@ -57,7 +57,7 @@ static size_t find_cause(struct erasure *erasure, struct cause cause)
     return erasure->cause_count - 1;
 }
 
-void attempt_blame(struct attempt *attempt, size_t number, struct cause cause)
+void attempt_blame(struct batch_attempt *attempt, size_t number, struct cause cause)
 {
     struct erasure *erasure = attempt->erasure;
     unsigned char *fate = &erasure->candidates.fates[number];
@@ -72,41 +72,42 @@ void attempt_blame(struct attempt *attempt, size_t number, struct cause cause)
     *fate = cause.guard ? FATE_HELD : FATE_SET_ASIDE;
 }
 
-/* Those who have a fate leave. Without a seed, the rest wait for their own turn. */
-static void gather(struct attempt *attempt)
+/* Those who have a fate leave. Without a chosen subject, the rest wait for their own turn. */
+static void gather(struct batch_attempt *attempt)
 {
     struct erasure *erasure = attempt->erasure;
     const struct candidates *candidates = &erasure->candidates;
     size_t count = 0;
-    size_t seeds = 0;
+    size_t chosen = 0;
 
     clear(attempt);
     struct subject *subjects = ARENA_NEW(&attempt->arena, struct subject, attempt->member_count);
-    for (size_t i = 0; i < attempt->member_count && (seeds || i < attempt->seeds); i++) {
+    for (size_t i = 0; i < attempt->member_count && (chosen || i < attempt->chosen); i++) {
         if (fate_at(attempt, i) != FATE_UNFINISHED)
             continue;
         candidates->get(candidates->context, attempt->members[i], &subjects[count]);
         attempt->members[count++] = attempt->members[i];
-        seeds += i < attempt->seeds;
+        chosen += i < attempt->chosen;
     }
     attempt->member_count = count;
-    attempt->seeds = seeds;
-    batch_init(&attempt->batch, erasure->store->config, subjects, count, erasure->habits);
+    attempt->chosen = chosen;
+    batch_init(&attempt->batch, erasure->store->config, subjects, count, erasure->hints);
 }
 
-static void warn_of_reused_ids(const struct attempt *attempt)
+static void warn_of_reused_ids(const struct batch_attempt *attempt)
 {
     const struct store_config *config = attempt->batch.config;
 
     for (size_t i = 0; attempt->plan.reused_with_children && i < config->target_count; i++)
         if (attempt->plan.reused_with_children[i])
-            notes_warn(&attempt->erasure->session->notes,
-                       "\"%s\": an erased parent's id is in use in \"%s\" again, so the rows that "
-                       "hold it were left alone; some may be the erased subject's",
-                       config->targets[i].label, config->targets[i].via_table);
+            diagnostics_warn(
+                &attempt->erasure->session->diagnostics,
+                "\"%s\": an erased parent's id is in use in \"%s\" again, so the rows that "
+                "hold it were left alone; some may be the erased subject's",
+                config->targets[i].label, config->targets[i].via_table);
 }
 
-static bool plan(struct attempt *attempt, struct error *err)
+static bool plan(struct batch_attempt *attempt, struct error *err)
 {
     struct erasure *erasure = attempt->erasure;
     struct session *session = erasure->session;
@@ -116,7 +117,7 @@ static bool plan(struct attempt *attempt, struct error *err)
         return false;
     parent_ids_attach(&attempt->kept, &attempt->batch);
     attempt->planned_after = session->head_seq;
-    attempt->findings = (struct findings){
+    attempt->findings = (struct batch_findings){
         .batch = &attempt->batch,
         .candidates = erasure->mode == ERASURE_COUNT ? NULL : &erasure->candidates,
         .arena = &attempt->arena};
@@ -127,18 +128,17 @@ static bool plan(struct attempt *attempt, struct error *err)
 }
 
 /* Gives whether anyone has joined. */
-static bool widen(struct attempt *attempt)
+static bool widen(struct batch_attempt *attempt)
 {
-    const struct findings *findings = &attempt->findings;
+    const struct batch_findings *findings = &attempt->findings;
     struct bits joined = {0};
 
-    for (size_t i = 0; i < findings->hindrance_count; i++) {
-        const struct hindrance *hindrance = &findings->hindrances[i];
+    for (size_t i = 0; i < findings->obstacle_count; i++) {
+        const struct found_obstacle *found = &findings->obstacles[i];
 
-        if (decide_hindrance(findings, hindrance) == COURSE_WIDEN
-            && !bits_has(&joined, hindrance->other)) {
-            bits_add(&joined, hindrance->other);
-            attempt_add(attempt, hindrance->other);
+        if (decide_obstacle(findings, found) == COURSE_WIDEN && !bits_has(&joined, found->other)) {
+            bits_add(&joined, found->other);
+            attempt_add(attempt, found->other);
         }
     }
     bits_free(&joined);
@@ -154,34 +154,33 @@ static struct cause hold_for(const struct obstacle *obstacle)
 }
 
 /* Gives whether the batch has changed. */
-static bool follow_decision(struct attempt *attempt)
+static bool follow_decision(struct batch_attempt *attempt)
 {
     struct erasure *erasure = attempt->erasure;
-    const struct findings *findings = &attempt->findings;
+    const struct batch_findings *findings = &attempt->findings;
 
     if (widen(attempt))
         return true;
     const enum course *courses = decide_subjects(findings);
-    for (size_t i = 0; i < findings->hindrance_count; i++) {
-        const struct hindrance *hindrance = &findings->hindrances[i];
-        const size_t place = hindrance->obstacle.subject;
+    for (size_t i = 0; i < findings->obstacle_count; i++) {
+        const struct found_obstacle *found = &findings->obstacles[i];
+        const size_t place = found->obstacle.subject;
 
         if (erasure->mode == ERASURE_COUNT) {
-            const size_t index = find_cause(erasure, hold_for(&hindrance->obstacle));
+            const size_t index = find_cause(erasure, hold_for(&found->obstacle));
 
             erasure->causes[index].subjects++;
-        } else if (decide_hindrance(findings, hindrance) == courses[place]) {
+        } else if (decide_obstacle(findings, found) == courses[place]) {
             attempt_blame(attempt, attempt->members[place],
-                          courses[place] == COURSE_HOLD
-                              ? hold_for(&hindrance->obstacle)
-                              : *erasure_cause(erasure, hindrance->other));
+                          courses[place] == COURSE_HOLD ? hold_for(&found->obstacle)
+                                                        : *erasure_cause(erasure, found->other));
         }
     }
-    return erasure->mode != ERASURE_COUNT && findings->hindrance_count;
+    return erasure->mode != ERASURE_COUNT && findings->obstacle_count;
 }
 
-static bool confirm_kind(struct attempt *attempt, const struct subject_kind *kind, bool *spared,
-                         struct error *err)
+static bool confirm_kind(struct batch_attempt *attempt, const struct subject_kind *kind,
+                         bool *spared, struct error *err)
 {
     const struct batch *batch = &attempt->batch;
     struct arena arena = {0};
@@ -192,8 +191,8 @@ static bool confirm_kind(struct attempt *attempt, const struct subject_kind *kin
     for (size_t i = 0; i < batch->count; i++)
         if (batch->subjects[i].kind == kind)
             keys[count++] = batch->subjects[i].key;
-    const bool asked = oracle_confirm(session_oracle(attempt->erasure->session, kind), keys, count,
-                                      presences, err);
+    const bool asked = absence_confirm(session_checker(attempt->erasure->session, kind), keys,
+                                       count, presences, err);
     for (size_t i = 0; asked && i < batch->count; i++) {
         if (batch->subjects[i].kind == kind && *presences++ != PRESENCE_ABSENT) {
             attempt_end_with(attempt, i, FATE_ALIVE);
@@ -204,7 +203,7 @@ static bool confirm_kind(struct attempt *attempt, const struct subject_kind *kin
     return asked;
 }
 
-bool attempt_confirm(struct attempt *attempt, bool *spared, struct error *err)
+bool attempt_confirm(struct batch_attempt *attempt, bool *spared, struct error *err)
 {
     const struct erasure *erasure = attempt->erasure;
     const struct catalog *catalog = erasure->session->catalog;
@@ -233,7 +232,7 @@ static bool was_erased_alive(const struct parent_ids *kept, const struct subject
     return false;
 }
 
-bool attempt_forget_ids(struct attempt *attempt, const char *own, struct error *err)
+bool attempt_forget_ids(struct batch_attempt *attempt, const char *own, struct error *err)
 {
     const struct erasure *erasure = attempt->erasure;
     const struct batch *batch = &attempt->batch;
@@ -255,7 +254,7 @@ bool attempt_forget_ids(struct attempt *attempt, const char *own, struct error *
 
 /* A subject that leaves the batch may be the obstacle of another, so each change starts over. The
  * truth always has the last word. */
-static bool prepare(struct attempt *attempt, struct error *err)
+static bool prepare(struct batch_attempt *attempt, struct error *err)
 {
     for (bool changed = true; changed;) {
         attempt->planned = false;
@@ -273,7 +272,7 @@ static bool prepare(struct attempt *attempt, struct error *err)
     return true;
 }
 
-bool attempt_has_work(const struct attempt *attempt, const struct tally *tally)
+bool attempt_has_work(const struct batch_attempt *attempt, const struct tally *tally)
 {
     for (size_t i = 0; i < tally->count; i++)
         if (target_erases(&attempt->batch.config->targets[tally->items[i].target]))
@@ -283,7 +282,8 @@ bool attempt_has_work(const struct attempt *attempt, const struct tally *tally)
 
 /* Erased rows reach the sums through the outcome. Retained ones count with a subject's first batch.
  */
-void attempt_credit(const struct attempt *attempt, const struct tally_item *item, int64_t rows)
+void attempt_credit(const struct batch_attempt *attempt, const struct tally_item *item,
+                    int64_t rows)
 {
     struct erasure *erasure = attempt->erasure;
     const size_t number = attempt->members[item->subject];
@@ -297,7 +297,7 @@ void attempt_credit(const struct attempt *attempt, const struct tally_item *item
         tally_add(erasure->detail, item->target, number, rows);
 }
 
-enum attempt_end attempt_run(struct attempt *attempt, struct error *err)
+enum attempt_end attempt_run(struct batch_attempt *attempt, struct error *err)
 {
     const struct erasure *erasure = attempt->erasure;
     const struct tally *rows = &attempt->findings.rows;

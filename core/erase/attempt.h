@@ -20,14 +20,14 @@ enum attempt_end {
 };
 
 /* It lasts for a whole erasure. */
-struct attempt {
+struct batch_attempt {
     struct erasure *erasure;
 
-    /* Set for each try. The seeds come first; the try adds the candidates whom they need. */
+    /* Set for each try. The chosen come first; the try adds the candidates whom they need. */
     size_t *members;
     size_t member_count;
     size_t member_capacity;
-    size_t seeds;
+    size_t chosen;
     bool isolating;
     bool patient; /* all the same */
     struct retry retry;
@@ -48,25 +48,26 @@ struct attempt {
     struct parent_ids kept;
     struct batch batch;
     struct plan plan;
-    struct findings findings;
+    struct batch_findings findings;
     struct freshness freshness;
     struct tally left;
     int64_t planned_after; /* the evidence's newest entry before the plan */
 };
 
-void attempt_add(struct attempt *attempt, size_t number);
-enum attempt_end attempt_run(struct attempt *attempt, struct error *err);
+void attempt_add(struct batch_attempt *attempt, size_t number);
+enum attempt_end attempt_run(struct batch_attempt *attempt, struct error *err);
 
 /* Gives a candidate the fate that goes with the cause. */
-void attempt_blame(struct attempt *attempt, size_t number, struct cause cause);
-void attempt_free(struct attempt *attempt);
+void attempt_blame(struct batch_attempt *attempt, size_t number, struct cause cause);
+void attempt_free(struct batch_attempt *attempt);
 
 /* For commit.c, the second half of a try. */
-bool attempt_confirm(struct attempt *attempt, bool *spared, struct error *err);
-enum attempt_end attempt_commit(struct attempt *attempt, struct error *err);
-bool attempt_has_work(const struct attempt *attempt, const struct tally *tally);
-void attempt_credit(const struct attempt *attempt, const struct tally_item *item, int64_t rows);
-void attempt_end_with(struct attempt *attempt, size_t place, enum fate fate);
+bool attempt_confirm(struct batch_attempt *attempt, bool *spared, struct error *err);
+enum attempt_end attempt_commit(struct batch_attempt *attempt, struct error *err);
+bool attempt_has_work(const struct batch_attempt *attempt, const struct tally *tally);
+void attempt_credit(const struct batch_attempt *attempt, const struct tally_item *item,
+                    int64_t rows);
+void attempt_end_with(struct batch_attempt *attempt, size_t place, enum fate fate);
 
 /* Drops the kept ids that have served their purpose. `own` names the batch's, and may be NULL. */
-bool attempt_forget_ids(struct attempt *attempt, const char *own, struct error *err);
+bool attempt_forget_ids(struct batch_attempt *attempt, const char *own, struct error *err);

@@ -18,25 +18,25 @@ static bool may_go_on(const struct erasure *erasure, struct error *err)
     return stop_check(err) && (!erasure->gate || erasure->gate(erasure->session, err));
 }
 
-static bool close_intent(struct attempt *attempt, const struct intent *intent,
-                         struct aftermath aftermath, struct error *err)
+static bool close_intent(struct batch_attempt *attempt, const struct intent *intent,
+                         struct batch_result after, struct error *err)
 {
     struct erasure *erasure = attempt->erasure;
 
-    aftermath.batch = &attempt->batch;
-    aftermath.left = aftermath.left ? aftermath.left : &(struct tally){0};
-    aftermath.restorable_until = store_restorable_until(erasure->store);
-    if (!aftermath.undone)
-        erasure->restorable_until = MAX(erasure->restorable_until, aftermath.restorable_until);
-    return intent_close(intent, erasure->session, &aftermath, erasure->rows, err);
+    after.batch = &attempt->batch;
+    after.left = after.left ? after.left : &(struct tally){0};
+    after.restorable_until = store_restorable_until(erasure->store);
+    if (!after.undone)
+        erasure->restorable_until = MAX(erasure->restorable_until, after.restorable_until);
+    return intent_close(intent, erasure->session, &after, erasure->rows, err);
 }
 
-static enum attempt_end undo(struct attempt *attempt, const struct intent *intent,
+static enum attempt_end undo(struct batch_attempt *attempt, const struct intent *intent,
                              enum attempt_end end, struct error *err)
 {
     struct error unrecorded;
 
-    if (close_intent(attempt, intent, (struct aftermath){.undone = true}, &unrecorded))
+    if (close_intent(attempt, intent, (struct batch_result){.undone = true}, &unrecorded))
         return end;
     if (end != ATTEMPT_FAILED)
         *err = unrecorded;
@@ -44,7 +44,7 @@ static enum attempt_end undo(struct attempt *attempt, const struct intent *inten
 }
 
 /* A batch that asked no truth may have freed the account's key, and the rows be a newcomer's. */
-static enum fate fate_with_rows_left(struct attempt *attempt, size_t place)
+static enum fate fate_with_rows_left(struct batch_attempt *attempt, size_t place)
 {
     const struct subject_kind *kind = attempt->batch.subjects[place].kind;
     const struct store *store = attempt->erasure->store;
@@ -59,7 +59,7 @@ static enum fate fate_with_rows_left(struct attempt *attempt, size_t place)
 }
 
 /* After a transaction that took the planned rows, and has its outcome. */
-static enum attempt_end verify(struct attempt *attempt, const struct intent *intent,
+static enum attempt_end verify(struct batch_attempt *attempt, const struct intent *intent,
                                struct error *err)
 {
     const struct tally *planned = &attempt->findings.rows;
@@ -77,7 +77,7 @@ static enum attempt_end verify(struct attempt *attempt, const struct intent *int
                                                                        : ATTEMPT_FAILED;
 }
 
-static void doubt(struct attempt *attempt)
+static void doubt(struct batch_attempt *attempt)
 {
     struct arena *arena = &attempt->erasure->arena;
 
@@ -88,15 +88,15 @@ static void doubt(struct attempt *attempt)
 }
 
 /* A transaction whose end was not heard. The look waits out the backoff. */
-static enum attempt_end look_up(struct attempt *attempt, const struct intent *intent,
+static enum attempt_end look_up(struct batch_attempt *attempt, const struct intent *intent,
                                 struct error *err)
 {
     struct erasure *erasure = attempt->erasure;
     const struct recovery recovery = {.session = erasure->session,
-                                      .custody = custody_of(erasure->origin),
+                                      .lease = lease_kind_of(erasure->origin),
                                       .known = attempt->batch.subjects,
                                       .known_count = attempt->batch.count,
-                                      .habits = erasure->habits,
+                                      .hints = erasure->hints,
                                       .erased = erasure->rows};
     const bool again = retry_wait(&attempt->retry, err);
     enum resolution resolution = RESOLUTION_OPEN;
@@ -124,7 +124,7 @@ static int64_t rows_of(const struct tally *tally, size_t target)
     return rows;
 }
 
-static bool verify_retained(const struct attempt *attempt, struct error *err)
+static bool verify_retained(const struct batch_attempt *attempt, struct error *err)
 {
     const struct store_config *config = attempt->batch.config;
 
@@ -140,7 +140,7 @@ static bool verify_retained(const struct attempt *attempt, struct error *err)
 }
 
 /* Subjects that still have rows get the fate `remaining`. Their retained rows wait with them. */
-static void take_difference(struct attempt *attempt, enum fate remaining)
+static void take_difference(struct batch_attempt *attempt, enum fate remaining)
 {
     const struct target *targets = attempt->batch.config->targets;
     const struct tally *planned = &attempt->findings.rows;
@@ -164,12 +164,12 @@ static void take_difference(struct attempt *attempt, enum fate remaining)
 /* Without a transaction, only counting tells what went. After a failure the count waits out the
  * backoff, because a call whose reply was lost may still be at work. An intent whose result cannot
  * be learnt stays open, for the next run to close. */
-static enum attempt_end count_what_went(struct attempt *attempt, const struct intent *intent,
+static enum attempt_end count_what_went(struct batch_attempt *attempt, const struct intent *intent,
                                         const struct erase_result *result, struct error *err)
 {
     const bool done = result->outcome == ERASE_DONE;
     const bool again = !done && retry_wait(&attempt->retry, err);
-    const struct aftermath aftermath = {
+    const struct batch_result after = {
         .left = &attempt->left, .told = done && !attempt->doubted_count ? result->rows : NULL};
     struct error unreported;
 
@@ -180,9 +180,9 @@ static enum attempt_end count_what_went(struct attempt *attempt, const struct in
         return ATTEMPT_FAILED;
     const bool ended = done || !attempt_has_work(attempt, &attempt->left);
     if (!ended && !again && result->outcome != ERASE_PARTLY
-        && (err->kind != ERROR_TOO_LARGE || attempt->seeds == 1))
+        && (err->kind != ERROR_TOO_LARGE || attempt->chosen == 1))
         return ATTEMPT_FAILED;
-    if (!close_intent(attempt, intent, aftermath, err))
+    if (!close_intent(attempt, intent, after, err))
         return ATTEMPT_FAILED;
     take_difference(attempt, done ? FATE_REMAINS : FATE_UNFINISHED);
     if (!attempt_forget_ids(attempt, intent_parent_ids(intent), err))
@@ -193,7 +193,7 @@ static enum attempt_end count_what_went(struct attempt *attempt, const struct in
     return verify_retained(attempt, err) ? ATTEMPT_ENDED : ATTEMPT_FAILED;
 }
 
-static struct erase_result erase(struct attempt *attempt, const struct intent *intent,
+static struct erase_result erase(struct batch_attempt *attempt, const struct intent *intent,
                                  struct error *err)
 {
     const struct erasure *erasure = attempt->erasure;
@@ -201,7 +201,8 @@ static struct erase_result erase(struct attempt *attempt, const struct intent *i
     struct store *store = erasure->store;
     bool *absent = ARENA_NEW(&attempt->arena, bool, catalog->kind_count);
     const struct erase_terms terms = {intent->seq, &attempt->freshness, absent,
-                                      attempt->isolating && !attempt->patient, attempt->seeds == 1};
+                                      attempt->isolating && !attempt->patient,
+                                      attempt->chosen == 1};
     struct erase_result result = {
         .rows = ARENA_NEW(&attempt->arena, int64_t, store->config->target_count)};
 
@@ -219,7 +220,7 @@ static struct erase_result erase(struct attempt *attempt, const struct intent *i
 }
 
 /* Waiting is no failure until `timeout` has passed; after that it uses up the retries. */
-static bool may_wait_again(struct attempt *attempt)
+static bool may_wait_again(struct batch_attempt *attempt)
 {
     const int64_t now = clock_elapsed_ms();
 
@@ -230,7 +231,7 @@ static bool may_wait_again(struct attempt *attempt)
     return attempt->retry.left > 0 && attempt->retry.left-- > 0;
 }
 
-static enum attempt_end carry_out(struct attempt *attempt, const struct intent *intent,
+static enum attempt_end carry_out(struct batch_attempt *attempt, const struct intent *intent,
                                   struct error *err)
 {
     struct erasure *erasure = attempt->erasure;
@@ -258,14 +259,15 @@ static enum attempt_end carry_out(struct attempt *attempt, const struct intent *
         return count_what_went(attempt, intent, &result, err);
     if (result.outcome != ERASE_DONE)
         return look_up(attempt, intent, err);
-    return close_intent(attempt, intent, (struct aftermath){0}, err) ? verify(attempt, intent, err)
-                                                                     : ATTEMPT_FAILED;
+    return close_intent(attempt, intent, (struct batch_result){0}, err)
+               ? verify(attempt, intent, err)
+               : ATTEMPT_FAILED;
 }
 
-enum attempt_end attempt_commit(struct attempt *attempt, struct error *err)
+enum attempt_end attempt_commit(struct batch_attempt *attempt, struct error *err)
 {
     struct erasure *erasure = attempt->erasure;
-    const struct intent_draft draft = {
+    const struct intent_plan planned = {
         .origin = erasure->origin,
         .batch = &attempt->batch,
         .rows = &attempt->findings.rows,
@@ -281,7 +283,7 @@ enum attempt_end attempt_commit(struct attempt *attempt, struct error *err)
         return ATTEMPT_FAILED;
     log_detail("store \"%s\": erasing %zu subject%s", erasure->store->config->name,
                attempt->batch.count, text_plural((long long)attempt->batch.count));
-    if (intent_open(&intent, erasure->session, &draft, err)) {
+    if (intent_open(&intent, erasure->session, &planned, err)) {
         freshness_wait(&attempt->freshness, clock_elapsed_ms() - start);
         end = carry_out(attempt, &intent, err);
     }

@@ -7,7 +7,7 @@
          (item) < (row)->mentions + (row)->mention_count; (item)++)
 
 /* The candidate outside the batch whom a key of the row names. */
-static size_t other_in(const struct findings *findings, const struct mention *mention)
+static size_t other_in(const struct batch_findings *findings, const struct mention *mention)
 {
     const struct candidates *candidates = findings->candidates;
     const struct target *target = mention->target->target;
@@ -16,14 +16,14 @@ static size_t other_in(const struct findings *findings, const struct mention *me
 
     if (!candidates || !mention->covered || mention->matched || !target_has_keys(target)
         || key_parse(target->kind->key_type, mention->value, &subject.key, NULL) != KEY_VALID
-        || subject_set_find(&findings->batch->places, &subject, NULL)
+        || subject_index_find(&findings->batch->places, &subject, NULL)
         || !candidates->find(candidates->context, &subject, &number))
         return NO_CANDIDATE;
     return number;
 }
 
 /* In a dry run, the rows of the earlier batches are still there. */
-static bool would_be_gone(const struct findings *findings, const struct mention *mention)
+static bool would_be_gone(const struct batch_findings *findings, const struct mention *mention)
 {
     const size_t other = other_in(findings, mention);
 
@@ -31,7 +31,7 @@ static bool would_be_gone(const struct findings *findings, const struct mention 
            && !table_target_retains(mention->target);
 }
 
-static struct obstacle word(struct findings *findings, struct wording wanted)
+static struct obstacle word(struct batch_findings *findings, struct wording wanted)
 {
     for (size_t i = 0; i < findings->wording_count; i++) {
         const struct wording *known = &findings->wordings[i];
@@ -45,19 +45,19 @@ static struct obstacle word(struct findings *findings, struct wording wanted)
     return wanted.obstacle;
 }
 
-static void add_hindrance(struct findings *findings, struct obstacle obstacle, size_t other)
+static void add_obstacle(struct batch_findings *findings, struct obstacle obstacle, size_t other)
 {
-    const size_t count = findings->hindrance_count;
-    const struct hindrance *last = count ? &findings->hindrances[count - 1] : NULL;
+    const size_t count = findings->obstacle_count;
+    const struct found_obstacle *last = count ? &findings->obstacles[count - 1] : NULL;
 
     if (!last || last->obstacle.reason != obstacle.reason
         || last->obstacle.subject != obstacle.subject || last->other != other)
-        *ARENA_PUSH(findings->arena, findings->hindrances, findings->hindrance_count) =
-            (struct hindrance){obstacle, other};
+        *ARENA_PUSH(findings->arena, findings->obstacles, findings->obstacle_count) =
+            (struct found_obstacle){obstacle, other};
 }
 
-static void hinder(struct findings *findings, const struct row_facts *row, enum harm harm,
-                   const struct table_target *target, size_t subject)
+static void obstruct(struct batch_findings *findings, const struct row_facts *row, enum harm harm,
+                     const struct table_target *target, size_t subject)
 {
     struct obstacle obstacle = word(
         findings,
@@ -69,11 +69,11 @@ static void hinder(struct findings *findings, const struct row_facts *row, enum 
         const size_t other = harm == HARM_RETAINED ? NO_CANDIDATE : other_in(findings, mention);
 
         if (other != NO_CANDIDATE)
-            add_hindrance(findings, obstacle, other);
+            add_obstacle(findings, obstacle, other);
         named |= other != NO_CANDIDATE;
     }
     if (!named)
-        add_hindrance(findings, obstacle, NO_CANDIDATE);
+        add_obstacle(findings, obstacle, NO_CANDIDATE);
 }
 
 /* A record that must outlive its subject must also last until then, so it is protected whoever it
@@ -100,7 +100,7 @@ static bool loses_retained(const struct row_facts *row, const struct table_targe
 }
 
 /* Whether one of the row's keys names someone else of the subject's kind. A malformed one might. */
-static bool names_stranger(const struct findings *findings, const struct row_facts *row,
+static bool names_stranger(const struct batch_findings *findings, const struct row_facts *row,
                            const struct table_target *reaching, size_t subject)
 {
     const struct subject *owner = &findings->batch->subjects[subject];
@@ -128,7 +128,7 @@ static bool is_deleted_by_key(const struct row_facts *row)
     return false;
 }
 
-static void judge_matched(struct findings *findings, const struct row_facts *row)
+static void judge_matched(struct batch_findings *findings, const struct row_facts *row)
 {
     FOR_EACH_MENTION (mention, row) {
         const struct table_target *target = mention->target;
@@ -136,14 +136,14 @@ static void judge_matched(struct findings *findings, const struct row_facts *row
         if (!mention->matched || table_target_retains(target))
             continue;
         if (loses_retained(row, target))
-            hinder(findings, row, HARM_RETAINED, target, mention->subject);
+            obstruct(findings, row, HARM_RETAINED, target, mention->subject);
         if (!is_deleted_by_key(row) && names_stranger(findings, row, target, mention->subject)
             && table_target_reaches_others(findings->targets, target))
-            hinder(findings, row, HARM_OTHERS, target, mention->subject);
+            obstruct(findings, row, HARM_OTHERS, target, mention->subject);
     }
 }
 
-static bool stands_in_the_way(const struct findings *findings, const struct row_facts *row)
+static bool stands_in_the_way(const struct batch_findings *findings, const struct row_facts *row)
 {
     const struct schema *schema = findings->targets->schema;
     bool harmed = !row->key_lets_go;
@@ -158,7 +158,7 @@ static bool stands_in_the_way(const struct findings *findings, const struct row_
     return harmed;
 }
 
-static void judge_referring(struct findings *findings, const struct row_facts *row)
+static void judge_referring(struct batch_findings *findings, const struct row_facts *row)
 {
     enum harm harm = HARM_UNCOVERED;
 
@@ -169,7 +169,7 @@ static void judge_referring(struct findings *findings, const struct row_facts *r
     else if (row->key->on_delete != REACTION_REFUSE
              && names_stranger(findings, row, row->through, row->subject))
         harm = HARM_OTHERS;
-    hinder(findings, row, harm, row->through, row->subject);
+    obstruct(findings, row, harm, row->through, row->subject);
 }
 
 void decide_count(void *findings, const struct row_facts *row)
@@ -180,7 +180,7 @@ void decide_count(void *findings, const struct row_facts *row)
         FOR_EACH_MENTION (other, row)
             first &= !other->matched || !table_target_precedes(other->target, mention->target);
         if (first)
-            tally_add(&((struct findings *)findings)->rows, mention->target->target->index,
+            tally_add(&((struct batch_findings *)findings)->rows, mention->target->target->index,
                       mention->subject, row->rows);
     }
 }
@@ -196,26 +196,27 @@ void decide_row(void *findings, const struct row_facts *row)
     else if (row->relation == ROW_REFERS)
         judge_referring(findings, row);
     else
-        hinder(findings, row, HARM_SHARED_ID, row->through, row->subject);
+        obstruct(findings, row, HARM_SHARED_ID, row->through, row->subject);
 }
 
-enum course decide_hindrance(const struct findings *findings, const struct hindrance *hindrance)
+enum course decide_obstacle(const struct batch_findings *findings,
+                            const struct found_obstacle *found)
 {
-    if (hindrance->other == NO_CANDIDATE)
+    if (found->other == NO_CANDIDATE)
         return COURSE_HOLD;
-    const enum fate fate = (enum fate)findings->candidates->fates[hindrance->other];
+    const enum fate fate = (enum fate)findings->candidates->fates[found->other];
     if (fate == FATE_UNFINISHED)
         return COURSE_WIDEN;
     return fate == FATE_SET_ASIDE ? COURSE_SET_ASIDE : COURSE_HOLD;
 }
 
-const enum course *decide_subjects(const struct findings *findings)
+const enum course *decide_subjects(const struct batch_findings *findings)
 {
     enum course *courses = ARENA_NEW(findings->arena, enum course, findings->batch->count);
 
-    for (size_t i = 0; i < findings->hindrance_count; i++) {
-        const enum course course = decide_hindrance(findings, &findings->hindrances[i]);
-        enum course *subjects = &courses[findings->hindrances[i].obstacle.subject];
+    for (size_t i = 0; i < findings->obstacle_count; i++) {
+        const enum course course = decide_obstacle(findings, &findings->obstacles[i]);
+        enum course *subjects = &courses[findings->obstacles[i].obstacle.subject];
 
         *subjects = MAX(*subjects, course);
     }
@@ -225,7 +226,7 @@ const enum course *decide_subjects(const struct findings *findings)
 bool decide_reference_holds(const struct table_targets *targets, const struct table *table,
                             const struct foreign_key *key)
 {
-    const struct findings findings = {.targets = targets};
+    const struct batch_findings findings = {.targets = targets};
     struct arena arena = {0};
     struct mention *mentions = ARENA_NEW(&arena, struct mention, targets->count);
     struct row_facts row = {.relation = ROW_REFERS,

@@ -1,7 +1,7 @@
 /* The one place that says whether a subject may go. It is pure: a store reports facts, and the
  * erasure obeys.
  *
- *     decide_row()       for each report, adds to the findings: rows to count, and hindrances
+ *     decide_row()       for each report, adds to the findings: rows to count, and obstacles
  *     decide_subjects()  gives each subject of the batch its course
  */
 #pragma once
@@ -30,21 +30,21 @@ struct candidates {
 
 #define NO_CANDIDATE SIZE_MAX
 
-struct hindrance {
+struct found_obstacle {
     struct obstacle obstacle;
     size_t other; /* a candidate outside the batch whom the row in the way names */
 };
 
 /* Set the first four members; `targets` and `candidates` may be NULL. */
-struct findings {
+struct batch_findings {
     const struct batch *batch;
     const struct table_targets *targets;
     const struct candidates *candidates;
     struct arena *arena;
 
     struct tally rows; /* each counted once; the caller frees it */
-    struct hindrance *hindrances;
-    size_t hindrance_count;
+    struct found_obstacle *obstacles;
+    size_t obstacle_count;
     struct wording *wordings; /* of the obstacles so far */
     size_t wording_count;
 };
@@ -61,10 +61,11 @@ enum course {
     COURSE_WIDEN,     /* it needs candidates whose turn has not come: plan again with them */
 };
 
-enum course decide_hindrance(const struct findings *findings, const struct hindrance *hindrance);
+enum course decide_obstacle(const struct batch_findings *findings,
+                            const struct found_obstacle *found);
 
 /* By place in the batch, in the findings' arena. */
-const enum course *decide_subjects(const struct findings *findings);
+const enum course *decide_subjects(const struct batch_findings *findings);
 
 /* For `check`, which has no rows: whether a row of `table` that refers by `key` would hold its
  * parent's subject, whichever targets matched it. */

@@ -5,48 +5,48 @@
 
 enum { MEMORY_LIMIT = 8 << 20, KEYS_PER_LOOKUP = 5000 };
 
-bool sieve_judge(struct sieve *sieve, struct error *err)
+bool erased_filter_judge(struct erased_filter *filter, struct error *err)
 {
-    const size_t count = sieve->keys.count - sieve->judged;
+    const size_t count = filter->keys.count - filter->judged;
     struct arena arena = {0};
     struct key *keys = ARENA_NEW(&arena, struct key, count);
-    bool *buried = ARENA_NEW(&arena, bool, count);
+    bool *tombstoned = ARENA_NEW(&arena, bool, count);
     size_t *numbers = ARENA_NEW(&arena, size_t, count);
     size_t suspects = 0;
     bool ok = true;
 
     for (size_t i = 0; i < count; i++)
-        keys[i] = key_set_member(&sieve->keys, sieve->kind->key_type, sieve->judged + i);
+        keys[i] = key_set_member(&filter->keys, filter->kind->key_type, filter->judged + i);
     for (size_t i = 0; ok && i < count; i += KEYS_PER_LOOKUP)
-        ok = tombstones_find(sieve->session, sieve->kind, keys + i, MIN(count - i, KEYS_PER_LOOKUP),
-                             buried + i, err);
+        ok = tombstones_find(filter->session, filter->kind, keys + i,
+                             MIN(count - i, KEYS_PER_LOOKUP), tombstoned + i, err);
     for (size_t i = 0; ok && i < count; i++) {
-        if (buried[i] && !key_set_find(&sieve->kind->keep, &keys[i], NULL)) {
-            numbers[suspects] = sieve->judged + i;
+        if (tombstoned[i] && !key_set_find(&filter->kind->keep, &keys[i], NULL)) {
+            numbers[suspects] = filter->judged + i;
             keys[suspects++] = keys[i];
         }
     }
     enum presence *presences = ARENA_NEW(&arena, enum presence, suspects);
     ok = ok
-         && oracle_confirm(session_oracle(sieve->session, sieve->kind), keys, suspects, presences,
-                           err);
+         && absence_confirm(session_checker(filter->session, filter->kind), keys, suspects,
+                            presences, err);
     for (size_t i = 0; ok && i < suspects; i++)
         if (presences[i] == PRESENCE_ABSENT)
-            bits_add(&sieve->erased, numbers[i]);
-    sieve->judged = sieve->keys.count;
+            bits_add(&filter->erased, numbers[i]);
+    filter->judged = filter->keys.count;
     arena_free(&arena);
     return ok;
 }
 
-void sieve_trim(struct sieve *sieve)
+void erased_filter_trim(struct erased_filter *filter)
 {
-    if (set_memory(&sieve->keys) > MEMORY_LIMIT)
-        sieve_free(sieve);
+    if (set_memory(&filter->keys) > MEMORY_LIMIT)
+        erased_filter_free(filter);
 }
 
-void sieve_free(struct sieve *sieve)
+void erased_filter_free(struct erased_filter *filter)
 {
-    set_free(&sieve->keys);
-    bits_free(&sieve->erased);
-    sieve->judged = 0;
+    set_free(&filter->keys);
+    bits_free(&filter->erased);
+    filter->judged = 0;
 }

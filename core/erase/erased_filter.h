@@ -6,7 +6,7 @@
 #include "core/evidence/session.h"
 
 /* Start with `session` and `kind` set, and `keys` as key_set() gives it. */
-struct sieve {
+struct erased_filter {
     struct session *session;
     const struct subject_kind *kind;
     struct set keys;
@@ -15,8 +15,8 @@ struct sieve {
 };
 
 /* Judges the keys added since the last call. */
-bool sieve_judge(struct sieve *sieve, struct error *err);
+bool erased_filter_judge(struct erased_filter *filter, struct error *err);
 
 /* Forgets all keys if there are many; their numbers then start again. */
-void sieve_trim(struct sieve *sieve);
-void sieve_free(struct sieve *sieve);
+void erased_filter_trim(struct erased_filter *filter);
+void erased_filter_free(struct erased_filter *filter);

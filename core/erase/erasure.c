@@ -18,20 +18,20 @@ enum {
 };
 
 /* One pass through the candidates. After a refusal it halves the suspects until one is left. */
-struct pass {
-    struct attempt attempt;
+struct erasure_pass {
+    struct batch_attempt attempt;
     size_t next;      /* all candidates before it have had their turn */
-    size_t size;      /* seeds in the next batch */
+    size_t size;      /* subjects to choose for the next batch */
     size_t ceiling;   /* the size that is known not to be too large */
-    size_t suspects;  /* among so many of the next seeds, one is at fault; 0 if unknown */
-    size_t cleared;   /* seeds since the last one that was set aside */
+    size_t suspects;  /* among so many of the next subjects, one is at fault; 0 if unknown */
+    size_t cleared;   /* subjects since the last one that was set aside */
     int64_t stuck_at; /* when the first subject was set aside since a batch last ended */
     size_t slow_plans;
 };
 
-static bool choose_seeds(struct pass *pass)
+static bool choose_subjects(struct erasure_pass *pass)
 {
-    struct attempt *attempt = &pass->attempt;
+    struct batch_attempt *attempt = &pass->attempt;
     const struct candidates *candidates = &attempt->erasure->candidates;
     struct subject subject;
 
@@ -43,44 +43,45 @@ static bool choose_seeds(struct pass *pass)
         else if (!attempt->member_count)
             pass->next = i + 1;
     }
-    attempt->seeds = attempt->member_count;
-    return attempt->seeds > 0;
+    attempt->chosen = attempt->member_count;
+    return attempt->chosen > 0;
 }
 
-static void start_afresh(struct pass *pass)
+static void start_afresh(struct erasure_pass *pass)
 {
     pass->attempt.retry = store_retries(pass->attempt.erasure->store->config);
     pass->attempt.waiting_since = 0;
     pass->attempt.patient = false;
 }
 
-static void clear_seeds(struct pass *pass, size_t seeds)
+static void clear_chosen(struct erasure_pass *pass, size_t chosen)
 {
-    pass->suspects -= MIN(seeds, pass->suspects);
+    pass->suspects -= MIN(chosen, pass->suspects);
     pass->size = pass->suspects ? (pass->suspects + 1) / 2 : MIN(2 * pass->size, pass->ceiling);
-    pass->cleared += seeds;
+    pass->cleared += chosen;
     pass->stuck_at = 0;
     pass->slow_plans = 0;
     start_afresh(pass);
 }
 
-static void split(struct pass *pass, const struct error *err)
+static void split(struct erasure_pass *pass, const struct error *err)
 {
-    pass->size = (pass->attempt.seeds + 1) / 2;
+    pass->size = (pass->attempt.chosen + 1) / 2;
     if (err->kind == ERROR_TOO_LARGE) {
         pass->ceiling = pass->size;
     } else {
-        pass->suspects = pass->attempt.seeds;
+        pass->suspects = pass->attempt.chosen;
         pass->attempt.isolating = true;
     }
     log_detail("%s; trying %zu at a time", err->message, pass->size);
     start_afresh(pass);
 }
 
-/* The seed cannot go, whether the fault is its own or that of a subject whom it needs. */
-static bool set_aside(struct pass *pass, const struct error *err)
+/* The one chosen subject cannot go, whether the fault is its own or that of a subject whom it
+ * needs. */
+static bool set_aside(struct erasure_pass *pass, const struct error *err)
 {
-    struct attempt *attempt = &pass->attempt;
+    struct batch_attempt *attempt = &pass->attempt;
     const struct store *store = attempt->erasure->store;
     /* The store's name goes before each cause when it is told. */
     const size_t named = strlen("store \"\": ") + strlen(store->config->name);
@@ -104,12 +105,12 @@ static bool set_aside(struct pass *pass, const struct error *err)
     return true;
 }
 
-/* Whether the same seeds should have another try. The search for a subject at fault does not stop
- * for backoffs: the whole batch has had them. A lone subject gets one patient try, unless the one
- * before was set aside too. */
-static bool repeats(struct pass *pass, struct error *err)
+/* Whether the same subjects should have another try. The search for a subject at fault does not
+ * stop for backoffs: the whole batch has had them. A lone subject gets one patient try, unless the
+ * one before was set aside too. */
+static bool repeats(struct erasure_pass *pass, struct error *err)
 {
-    struct attempt *attempt = &pass->attempt;
+    struct batch_attempt *attempt = &pass->attempt;
 
     if (err->kind != ERROR_TRANSIENT || attempt->retry.left <= 0)
         return false;
@@ -117,7 +118,7 @@ static bool repeats(struct pass *pass, struct error *err)
         || (attempt->setback == SETBACK_SUBJECT && !attempt->isolating))
         return retry_wait(&attempt->retry, err);
     if (attempt->isolating
-        && (attempt->seeds > 1
+        && (attempt->chosen > 1
             || (attempt->setback == SETBACK_SUBJECT && (attempt->patient || pass->stuck_at))))
         return false;
     log_detail("%s; planning again", err->message);
@@ -127,9 +128,9 @@ static bool repeats(struct pass *pass, struct error *err)
 }
 
 /* Gives false if the store has failed. */
-static bool overcome(struct pass *pass, struct error *err)
+static bool overcome(struct erasure_pass *pass, struct error *err)
 {
-    const struct attempt *attempt = &pass->attempt;
+    const struct batch_attempt *attempt = &pass->attempt;
     const bool own = attempt->setback != SETBACK_STORE;
     const bool divisible =
         own || (err->kind == ERROR_TOO_LARGE && !attempt->erasure->store->atomic);
@@ -138,13 +139,13 @@ static bool overcome(struct pass *pass, struct error *err)
         return true;
     if (err->kind == ERROR_STOPPED || !divisible)
         return false;
-    if (attempt->seeds == 1)
+    if (attempt->chosen == 1)
         return own && set_aside(pass, err);
     split(pass, err);
     return true;
 }
 
-static bool work_through(struct pass *pass, struct error *err)
+static bool work_through(struct erasure_pass *pass, struct error *err)
 {
     struct erasure *erasure = pass->attempt.erasure;
     const struct store_config *config = erasure->store->config;
@@ -153,8 +154,8 @@ static bool work_through(struct pass *pass, struct error *err)
     pass->next = 0;
     pass->size = pass->ceiling;
     start_afresh(pass);
-    while (choose_seeds(pass)) {
-        const size_t seeds = pass->attempt.seeds;
+    while (choose_subjects(pass)) {
+        const size_t chosen = pass->attempt.chosen;
 
         if (end == ATTEMPT_ENDED && erasure->mode == ERASURE_ERASE
             && !stop_sleep(settings_ms(&config->settings, "rest"), err))
@@ -165,7 +166,7 @@ static bool work_through(struct pass *pass, struct error *err)
             return false;
         if (end == ATTEMPT_ENDED) {
             erasure->batches++;
-            clear_seeds(pass, seeds);
+            clear_chosen(pass, chosen);
         }
     }
     return true;
@@ -188,17 +189,18 @@ static bool release_holds(struct erasure *erasure)
 
 bool erasure_apply(struct erasure *erasure, struct error *err)
 {
-    struct pass pass = {.attempt.erasure = erasure, .ceiling = store_batch_size(erasure->store)};
+    struct erasure_pass pass = {.attempt.erasure = erasure,
+                                .ceiling = store_batch_size(erasure->store)};
     bool ok = work_through(&pass, err);
     struct error unreported;
 
     if (ok && erasure->mode == ERASURE_ERASE && erasure->batches > 1 && release_holds(erasure))
         ok = work_through(&pass, err);
     const struct recovery recovery = {.session = erasure->session,
-                                      .custody = custody_of(erasure->origin),
+                                      .lease = lease_kind_of(erasure->origin),
                                       .known = pass.attempt.doubted,
                                       .known_count = pass.attempt.doubted_count,
-                                      .habits = erasure->habits,
+                                      .hints = erasure->hints,
                                       .erased = erasure->rows};
     if (erasure->in_doubt && (ok || erasure->batches))
         ok &= recovery_close(&recovery, erasure->store, &erasure->in_doubt, ok ? err : &unreported);
@@ -230,23 +232,23 @@ bool erasure_note_set_aside(const struct erasure *erasure)
          cause < erasure->causes + erasure->cause_count; cause++) {
         if (cause->guard)
             continue;
-        notes_set_aside(&erasure->session->notes,
-                        (struct set_aside){erasure->store->config->name, cause->table,
-                                           cause->reason, cause->remedy, cause->subjects},
-                        cause->kind);
+        diagnostics_set_aside(&erasure->session->diagnostics,
+                              (struct set_aside){erasure->store->config->name, cause->table,
+                                                 cause->reason, cause->remedy, cause->subjects},
+                              cause->kind);
         any = true;
     }
     return any;
 }
 
-bool erasure_settle(struct session *session, struct store *store)
+bool erasure_wipe(struct session *session, struct store *store)
 {
     struct error err = {0};
 
-    if (!store->operations->settle || store->operations->settle(store, &err))
+    if (!store->operations->wipe || store->operations->wipe(store, &err))
         return true;
-    notes_warn(&session->notes, "store \"%s\": %s%s%s", store->config->name, err.message,
-               err.hint[0] ? ". " : "", err.hint);
+    diagnostics_warn(&session->diagnostics, "store \"%s\": %s%s%s", store->config->name,
+                     err.message, err.hint[0] ? ". " : "", err.hint);
     return false;
 }
 

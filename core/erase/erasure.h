@@ -12,8 +12,8 @@
 #include "core/evidence/evidence.h"
 
 enum erasure_mode {
-    ERASURE_COUNT,    /* counts the rows, even of subjects that would be held */
-    ERASURE_REHEARSE, /* everything up to the intent */
+    ERASURE_COUNT,   /* counts the rows, even of subjects that would be held */
+    ERASURE_DRY_RUN, /* everything up to the intent */
     ERASURE_ERASE,
 };
 
@@ -37,9 +37,9 @@ struct erasure {
     enum origin origin;
     enum erasure_mode mode;
     enum confirmation confirmation;
-    const struct habits *habits; /* by target; may be NULL */
-    const bool *first;           /* likewise: whether this is the target's first sweep */
-    bool in_doubt;               /* the store has an open intent, to be closed afterwards */
+    const struct spelling_hints *hints; /* by target; may be NULL */
+    const bool *first;                  /* likewise: whether this is the target's first sweep */
+    bool in_doubt;                      /* the store has an open intent, to be closed afterwards */
 
     /* Asked before each batch, and may refuse it. May be NULL. */
     bool (*gate)(struct session *session, struct error *err);
@@ -73,7 +73,7 @@ const struct cause *erasure_cause(const struct erasure *erasure, size_t number);
 bool erasure_note_set_aside(const struct erasure *erasure);
 
 /* Lets the store remove what erased rows left in its files. False after a warning. */
-bool erasure_settle(struct session *session, struct store *store);
+bool erasure_wipe(struct session *session, struct store *store);
 
 /* The error for subjects whose fate is FATE_REMAINS. Gives false. */
 bool erasure_remains_error(const struct store_config *config, size_t subjects, struct error *err);

@@ -192,7 +192,8 @@ static struct spellings ids_for(const struct parent_ids *kept, struct batch *bat
             size_t place = 0;
 
             if ((!target->kind || target->kind == subject->kind)
-                && subject_set_find(&batch->places, subject, &place) && text_equal(id->link, link))
+                && subject_index_find(&batch->places, subject, &place)
+                && text_equal(id->link, link))
                 *ARENA_PUSH(&batch->arena, items, count) = (struct spelling){id->value, place};
         }
     }
@@ -246,8 +247,8 @@ static void drop_ended(struct kept_record *record, const struct batch *batch, co
     size_t place = 0;
 
     for (size_t i = 0; i < record->id_count; i++)
-        if (!subject_set_find(&batch->places, &record->subjects[record->ids[i].subject].subject,
-                              &place)
+        if (!subject_index_find(&batch->places, &record->subjects[record->ids[i].subject].subject,
+                                &place)
             || !ended[place])
             record->ids[count++] = record->ids[i];
     record->id_count = count;

@@ -2,16 +2,17 @@
 
 #include "core/ports/store_calls.h"
 
-bool plan_make(struct store *store, struct findings *findings, struct plan *plan, struct error *err)
+bool plan_make(struct store *store, struct batch_findings *findings, struct plan *plan,
+               struct error *err)
 {
     struct retry retry = store_retries(store->config);
 
     for (;;) {
         tally_free(&findings->rows);
-        *findings = (struct findings){.batch = findings->batch,
-                                      .targets = store->targets,
-                                      .candidates = findings->candidates,
-                                      .arena = findings->arena};
+        *findings = (struct batch_findings){.batch = findings->batch,
+                                            .targets = store->targets,
+                                            .candidates = findings->candidates,
+                                            .arena = findings->arena};
         *plan = (struct plan){.rows = {decide_row, findings}};
         if (!store->operations->plan
             || store->operations->plan(store, findings->batch, findings->arena, plan, err))
@@ -20,8 +21,8 @@ bool plan_make(struct store *store, struct findings *findings, struct plan *plan
             return store_error(store->config, err);
     }
     for (size_t i = 0; i < plan->obstacle_count; i++)
-        *ARENA_PUSH(findings->arena, findings->hindrances, findings->hindrance_count) =
-            (struct hindrance){plan->obstacles[i], NO_CANDIDATE};
+        *ARENA_PUSH(findings->arena, findings->obstacles, findings->obstacle_count) =
+            (struct found_obstacle){plan->obstacles[i], NO_CANDIDATE};
     return store->targets || plan_recount(store, findings->batch, plan, &findings->rows, err);
 }
 
@@ -30,7 +31,7 @@ bool plan_recount(struct store *store, const struct batch *batch, const struct p
 {
     const struct store_operations *operations = store->operations;
     struct retry retry = store_retries(store->config);
-    struct findings findings = {.rows = *rows};
+    struct batch_findings findings = {.rows = *rows};
     bool counted = false;
 
     do {

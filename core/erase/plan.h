@@ -4,7 +4,7 @@
 #include "core/erase/decide.h"
 
 /* Set the findings' `batch`, `arena` and any `candidates`. The plan lives in that arena. */
-bool plan_make(struct store *store, struct findings *findings, struct plan *plan,
+bool plan_make(struct store *store, struct batch_findings *findings, struct plan *plan,
                struct error *err);
 
 /* What the plan's targets match now. Replaces what `rows` holds. */

@@ -10,18 +10,18 @@
 enum { SENDING_SECONDS = 10, SLACK_SECONDS = 2 };
 
 /* The keys behind an intent's tombstones. */
-struct search {
+struct key_search {
     const struct session *session;
     struct hashes wanted;
     bool *found;
     struct subject *subjects;
     size_t count;
     bool walked;
-    struct habits *habits;
+    struct spelling_hints *hints;
     struct arena arena;
 };
 
-static bool consider(struct search *search, const struct subject *subject)
+static bool consider(struct key_search *search, const struct subject *subject)
 {
     const struct hash hash = session_hash(search->session, subject);
     const struct hash *match = hashes_find(search->wanted, &hash);
@@ -37,8 +37,8 @@ static bool consider(struct search *search, const struct subject *subject)
 static bool search_page(void *context, const struct target *target, struct values page,
                         struct error *err)
 {
-    struct search *search = context;
-    struct values *unusual = &search->habits[target->index].unusual;
+    struct key_search *search = context;
+    struct values *unusual = &search->hints[target->index].unusual;
     struct subject subject = {.kind = target->kind};
     enum key_form form = FORM_TEXT;
 
@@ -51,7 +51,7 @@ static bool search_page(void *context, const struct target *target, struct value
     return true;
 }
 
-static bool search_store(struct search *search, struct store *store, struct error *err)
+static bool search_store(struct key_search *search, struct store *store, struct error *err)
 {
     for (size_t i = 0; i < store->config->target_count; i++)
         if (target_has_keys(&store->config->targets[i])
@@ -60,20 +60,20 @@ static bool search_store(struct search *search, struct store *store, struct erro
     return true;
 }
 
-enum custody custody_of(enum origin origin)
+enum lease_kind lease_kind_of(enum origin origin)
 {
-    return origin == ORIGIN_REQUEST ? CUSTODY_REQUESTS : CUSTODY_JOB;
+    return origin == ORIGIN_REQUEST ? LEASE_OF_REQUESTS : LEASE_OF_JOB;
 }
 
-static bool in_custody(const struct recovery *recovery, const cJSON *body)
+static bool is_under_own_lease(const struct recovery *recovery, const cJSON *body)
 {
     const bool requested = text_equal(json_string(body, "origin"), origin_names[ORIGIN_REQUEST]);
 
-    return requested == (recovery->custody == CUSTODY_REQUESTS);
+    return requested == (recovery->lease == LEASE_OF_REQUESTS);
 }
 
 /* What speaks against crediting an intent with its rows. */
-struct doubts {
+struct later_changes {
     const struct recovery *recovery;
     const struct intent *intent;
     bool *missed;   /* by tombstone: the subject still has rows, or another batch took them */
@@ -83,18 +83,18 @@ struct doubts {
     struct arena *arena;
 };
 
-static bool read_attached(const struct doubts *doubts, int64_t seq, struct arena *arena,
+static bool read_attached(const struct later_changes *changes, int64_t seq, struct arena *arena,
                           struct hashes *hashes, struct error *err)
 {
-    struct ledger *ledger = doubts->recovery->session->ledger;
+    struct ledger *ledger = changes->recovery->session->ledger;
 
     return ledger->operations->attached(ledger, seq, arena, hashes, err);
 }
 
 /* An outcome does not tell its rows by subject, so a shared subject counts as an average one. */
-static void add_taken(struct doubts *doubts, const cJSON *outcome, int64_t shared)
+static void add_taken(struct later_changes *changes, const cJSON *outcome, int64_t shared)
 {
-    const struct store_config *config = doubts->intent->config;
+    const struct store_config *config = changes->intent->config;
     const cJSON *went = NULL;
 
     cJSON_ArrayForEach(went, json_member(outcome, "targets"))
@@ -102,7 +102,7 @@ static void add_taken(struct doubts *doubts, const cJSON *outcome, int64_t share
         for (size_t i = 0; i < config->target_count; i++)
             if (target_erases(&config->targets[i])
                 && text_equal(target_id(&config->targets[i]).text, json_string(went, "id")))
-                doubts->taken[i] +=
+                changes->taken[i] +=
                     json_integer(went, "rows") * shared / MAX(json_integer(outcome, "subjects"), 1);
     }
 }
@@ -110,28 +110,28 @@ static void add_taken(struct doubts *doubts, const cJSON *outcome, int64_t share
 static bool visit_later_outcome(void *context, const struct entry *entry, const cJSON *body,
                                 struct error *err)
 {
-    struct doubts *doubts = context;
-    const struct hashes own = doubts->intent->tombstones;
+    struct later_changes *changes = context;
+    const struct hashes own = changes->intent->tombstones;
     struct arena arena = {0};
-    struct hashes buried = {0};
+    struct hashes tombstoned = {0};
     struct hashes survivors = {0};
     int64_t shared = 0;
 
-    if (!text_equal(entry->store, doubts->intent->config->name))
+    if (!text_equal(entry->store, changes->intent->config->name))
         return true;
-    const bool read = read_attached(doubts, entry->closes, &arena, &buried, err)
-                      && read_attached(doubts, entry->seq, &arena, &survivors, err);
-    for (size_t i = 0; read && i < buried.count; i++) {
-        const struct hash *match = hashes_find(own, &buried.items[i]);
+    const bool read = read_attached(changes, entry->closes, &arena, &tombstoned, err)
+                      && read_attached(changes, entry->seq, &arena, &survivors, err);
+    for (size_t i = 0; read && i < tombstoned.count; i++) {
+        const struct hash *match = hashes_find(own, &tombstoned.items[i]);
 
         if (match && !hashes_find(survivors, match)) {
-            doubts->missed[match - own.items] = true;
+            changes->missed[match - own.items] = true;
             shared++;
         }
     }
-    doubts->overtaken |= shared > 0;
+    changes->overtaken |= shared > 0;
     if (shared)
-        add_taken(doubts, body, shared);
+        add_taken(changes, body, shared);
     arena_free(&arena);
     return read;
 }
@@ -139,52 +139,53 @@ static bool visit_later_outcome(void *context, const struct entry *entry, const 
 static bool visit_open_intent(void *context, const struct entry *entry, const cJSON *body,
                               struct error *err)
 {
-    struct doubts *doubts = context;
-    struct hashes buried = {0};
+    struct later_changes *changes = context;
+    struct hashes tombstoned = {0};
 
-    if (doubts->recovery->alone || in_custody(doubts->recovery, body)
-        || !text_equal(entry->store, doubts->intent->config->name))
+    if (changes->recovery->alone || is_under_own_lease(changes->recovery, body)
+        || !text_equal(entry->store, changes->intent->config->name))
         return true;
-    if (!read_attached(doubts, entry->seq, doubts->arena, &buried, err))
+    if (!read_attached(changes, entry->seq, changes->arena, &tombstoned, err))
         return false;
-    for (size_t i = 0; i < buried.count; i++)
-        doubts->contested |= hashes_find(doubts->intent->tombstones, &buried.items[i]) != NULL;
+    for (size_t i = 0; i < tombstoned.count; i++)
+        changes->contested |=
+            hashes_find(changes->intent->tombstones, &tombstoned.items[i]) != NULL;
     return true;
 }
 
 /* The store is read first, then the open intents, then the outcomes: a batch that took rows before
  * the first of these is found by one of the others. */
-static bool gather_doubts(struct doubts *doubts, const struct aftermath *aftermath,
-                          struct error *err)
+static bool gather_changes(struct later_changes *changes, const struct batch_result *after,
+                           struct error *err)
 {
-    struct session *session = doubts->recovery->session;
-    const struct intent *intent = doubts->intent;
+    struct session *session = changes->recovery->session;
+    const struct intent *intent = changes->intent;
     const int64_t planned_after = json_integer(intent->body, "planned_after");
     const struct entry_filter open = {.job = session->catalog->job, .open_intents = true};
     const struct entry_filter later = {.job = session->catalog->job,
                                        .kind = "outcome",
                                        .after_seq = planned_after ? planned_after : intent->seq};
-    const bool *with_rows = subjects_with_rows(aftermath->batch, aftermath->left, doubts->arena);
+    const bool *with_rows = subjects_with_rows(after->batch, after->left, changes->arena);
 
-    for (size_t i = 0; i < aftermath->batch->count; i++) {
-        const struct hash hash = session_hash(session, &aftermath->batch->subjects[i]);
+    for (size_t i = 0; i < after->batch->count; i++) {
+        const struct hash hash = session_hash(session, &after->batch->subjects[i]);
         const struct hash *match = with_rows[i] ? hashes_find(intent->tombstones, &hash) : NULL;
 
         if (match)
-            doubts->missed[match - intent->tombstones.items] = true;
+            changes->missed[match - intent->tombstones.items] = true;
     }
-    return evidence_each(session, open, visit_open_intent, doubts, err)
-           && evidence_each(session, later, visit_later_outcome, doubts, err);
+    return evidence_each(session, open, visit_open_intent, changes, err)
+           && evidence_each(session, later, visit_later_outcome, changes, err);
 }
 
 /* The planned rows that are missing, less those that are not. */
-static int64_t weigh_rows(const struct doubts *doubts, const struct tally *left)
+static int64_t weigh_rows(const struct later_changes *changes, const struct tally *left)
 {
-    const struct store_config *config = doubts->intent->config;
+    const struct store_config *config = changes->intent->config;
     const cJSON *planned = NULL;
     int64_t balance = 0;
 
-    cJSON_ArrayForEach(planned, json_member(doubts->intent->body, "targets"))
+    cJSON_ArrayForEach(planned, json_member(changes->intent->body, "targets"))
     {
         if (!text_equal(json_string(planned, "action"), action_names[ACTION_RETAIN]))
             balance += json_integer(planned, "rows");
@@ -193,25 +194,25 @@ static int64_t weigh_rows(const struct doubts *doubts, const struct tally *left)
         if (target_erases(&config->targets[left->items[i].target]))
             balance -= 2 * left->items[i].rows;
     for (size_t i = 0; i < config->target_count; i++)
-        balance -= 2 * doubts->taken[i];
+        balance -= 2 * changes->taken[i];
     return balance;
 }
 
 /* A transaction took all its rows or none, but the application may have added and removed some
  * since. So it is judged by most of its subjects and most of its rows, where those agree. A subject
  * who has no rows left always keeps its tombstone. */
-static enum resolution judge(const struct doubts *doubts, const struct store *store,
+static enum resolution judge(const struct later_changes *changes, const struct store *store,
                              const struct tally *left)
 {
-    const size_t subjects = doubts->intent->tombstones.count;
-    const int64_t rows = weigh_rows(doubts, left);
+    const size_t subjects = changes->intent->tombstones.count;
+    const int64_t rows = weigh_rows(changes, left);
     size_t gone = 0;
 
     for (size_t i = 0; i < subjects; i++)
-        gone += !doubts->missed[i];
+        gone += !changes->missed[i];
     if (store->atomic && (gone == subjects || (2 * gone > subjects && rows > 0)))
         return RESOLUTION_COMMITTED;
-    if (!gone && (doubts->overtaken || (store->atomic && rows < 0)))
+    if (!gone && (changes->overtaken || (store->atomic && rows < 0)))
         return RESOLUTION_UNDONE;
     return RESOLUTION_PARTLY;
 }
@@ -222,47 +223,47 @@ bool recovery_allows_sending(const struct store *store, const struct intent *int
 }
 
 /* A batch fails once its rows have changed, so one that has been overtaken cannot land. */
-static bool must_wait(const struct doubts *doubts, const struct store *store,
+static bool must_wait(const struct later_changes *changes, const struct store *store,
                       enum resolution resolution)
 {
     const int64_t landed_by =
-        doubts->intent->at + SENDING_SECONDS + SLACK_SECONDS + store->in_flight_ms / SECOND_MS;
+        changes->intent->at + SENDING_SECONDS + SLACK_SECONDS + store->in_flight_ms / SECOND_MS;
 
-    if (doubts->contested && resolution != RESOLUTION_UNDONE)
+    if (changes->contested && resolution != RESOLUTION_UNDONE)
         return true;
-    return store->in_flight_ms && resolution != RESOLUTION_COMMITTED && !doubts->overtaken
+    return store->in_flight_ms && resolution != RESOLUTION_COMMITTED && !changes->overtaken
            && clock_now() < landed_by;
 }
 
 static bool close_from_count(const struct recovery *recovery, struct store *store,
-                             const struct intent *intent, struct search *search,
+                             const struct intent *intent, struct key_search *search,
                              enum resolution *resolution, struct error *err)
 {
     struct arena *arena = &search->arena;
     struct batch batch;
     struct plan plan;
-    struct findings found = {.batch = &batch, .arena = arena};
-    struct doubts doubts = {.recovery = recovery,
-                            .intent = intent,
-                            .missed = ARENA_NEW(arena, bool, intent->tombstones.count),
-                            .taken = ARENA_NEW(arena, int64_t, store->config->target_count),
-                            .arena = arena};
-    struct aftermath aftermath = {&batch, &found.rows,
-                                  .restorable_until = store_restorable_until(store)};
+    struct batch_findings found = {.batch = &batch, .arena = arena};
+    struct later_changes changes = {.recovery = recovery,
+                                    .intent = intent,
+                                    .missed = ARENA_NEW(arena, bool, intent->tombstones.count),
+                                    .taken = ARENA_NEW(arena, int64_t, store->config->target_count),
+                                    .arena = arena};
+    struct batch_result after = {&batch, &found.rows,
+                                 .restorable_until = store_restorable_until(store)};
 
     batch_init(&batch, store->config, search->subjects, search->count,
-               search->walked ? search->habits : recovery->habits);
+               search->walked ? search->hints : recovery->hints);
     bool ok = (!batch.count || plan_make(store, &found, &plan, err))
-              && gather_doubts(&doubts, &aftermath, err);
-    const enum resolution judged = judge(&doubts, store, &found.rows);
-    if (ok && !must_wait(&doubts, store, judged)) {
+              && gather_changes(&changes, &after, err);
+    const enum resolution judged = judge(&changes, store, &found.rows);
+    if (ok && !must_wait(&changes, store, judged)) {
         *resolution = judged;
-        aftermath.undone = judged == RESOLUTION_UNDONE;
-        aftermath.taken = judged == RESOLUTION_PARTLY ? doubts.taken : NULL;
+        after.undone = judged == RESOLUTION_UNDONE;
+        after.taken = judged == RESOLUTION_PARTLY ? changes.taken : NULL;
         if (judged == RESOLUTION_COMMITTED)
             found.rows.count = 0;
-        ok = intent_close(intent, recovery->session, &aftermath,
-                          intent->own ? recovery->erased : NULL, err);
+        ok = intent_close(intent, recovery->session, &after, intent->own ? recovery->erased : NULL,
+                          err);
     }
     tally_free(&found.rows);
     batch_free(&batch);
@@ -284,14 +285,14 @@ static bool await_end(struct store *store, const struct intent *intent, bool *en
 bool recovery_resolve(const struct recovery *recovery, struct store *store,
                       const struct intent *intent, enum resolution *resolution, struct error *err)
 {
-    struct search search = {.session = recovery->session, .wanted = intent->tombstones};
+    struct key_search search = {.session = recovery->session, .wanted = intent->tombstones};
     bool ended = false;
     bool ok = await_end(store, intent, &ended, err);
 
     *resolution = RESOLUTION_OPEN;
     search.found = ARENA_NEW(&search.arena, bool, search.wanted.count);
     search.subjects = ARENA_NEW(&search.arena, struct subject, search.wanted.count);
-    search.habits = ARENA_NEW(&search.arena, struct habits, store->config->target_count);
+    search.hints = ARENA_NEW(&search.arena, struct spelling_hints, store->config->target_count);
     for (size_t i = 0; i < recovery->known_count; i++)
         consider(&search, &recovery->known[i]);
     search.walked = search.count < search.wanted.count;
@@ -302,7 +303,7 @@ bool recovery_resolve(const struct recovery *recovery, struct store *store,
     return ok;
 }
 
-struct inquiry {
+struct intent_scan {
     const struct recovery *recovery;
     const char *store_name;
     struct store *store;
@@ -313,51 +314,52 @@ struct inquiry {
 static bool visit_intent(void *context, const struct entry *entry, const cJSON *body,
                          struct error *err)
 {
-    struct inquiry *inquiry = context;
-    const struct recovery *recovery = inquiry->recovery;
-    struct store *store = inquiry->store;
+    struct intent_scan *pass = context;
+    const struct recovery *recovery = pass->recovery;
+    struct store *store = pass->store;
     enum resolution resolution = RESOLUTION_OPEN;
     struct intent intent = {0};
 
-    if (!text_equal(entry->store, inquiry->store_name) || !in_custody(recovery, body))
+    if (!text_equal(entry->store, pass->store_name) || !is_under_own_lease(recovery, body))
         return true;
     const bool ok =
-        !inquiry->closes
+        !pass->closes
         || (intent_load(&intent, recovery->session, store ? store->config : NULL, entry, body, err)
-            && (store
-                    ? recovery_resolve(recovery, store, &intent, &resolution, err)
-                    : intent_close(&intent, recovery->session, &(struct aftermath){0}, NULL, err)));
-    inquiry->any_open |= resolution == RESOLUTION_OPEN;
+            && (store ? recovery_resolve(recovery, store, &intent, &resolution, err)
+                      : intent_close(&intent, recovery->session, &(struct batch_result){0}, NULL,
+                                     err)));
+    pass->any_open |= resolution == RESOLUTION_OPEN;
     intent_free(&intent);
     return ok;
 }
 
-static bool inquire(struct inquiry inquiry, bool *any_open, struct error *err)
+static bool scan_intents(struct intent_scan pass, bool *any_open, struct error *err)
 {
-    struct session *session = inquiry.recovery->session;
+    struct session *session = pass.recovery->session;
     const struct entry_filter open = {.job = session->catalog->job, .open_intents = true};
-    const bool ok = evidence_each(session, open, visit_intent, &inquiry, err);
+    const bool ok = evidence_each(session, open, visit_intent, &pass, err);
 
-    *any_open = inquiry.any_open;
+    *any_open = pass.any_open;
     return ok;
 }
 
 bool recovery_needed(const struct recovery *recovery, const struct store_config *config,
                      bool *needed, struct error *err)
 {
-    return inquire((struct inquiry){.recovery = recovery, .store_name = config->name}, needed, err);
+    return scan_intents((struct intent_scan){.recovery = recovery, .store_name = config->name},
+                        needed, err);
 }
 
 bool recovery_close(const struct recovery *recovery, struct store *store, bool *any_open,
                     struct error *err)
 {
-    return inquire((struct inquiry){recovery, store->config->name, store, .closes = true}, any_open,
-                   err);
+    return scan_intents((struct intent_scan){recovery, store->config->name, store, .closes = true},
+                        any_open, err);
 }
 
 bool recovery_close_storeless(const struct recovery *recovery, struct error *err)
 {
     bool ignored = false;
 
-    return inquire((struct inquiry){recovery, "", NULL, .closes = true}, &ignored, err);
+    return scan_intents((struct intent_scan){recovery, "", NULL, .closes = true}, &ignored, err);
 }

@@ -9,18 +9,18 @@
 #include "core/ports/store.h"
 
 /* Each lease looks after its own intents: the requests' or, with the job's, all others. */
-enum custody { CUSTODY_JOB, CUSTODY_REQUESTS };
-enum custody custody_of(enum origin origin);
+enum lease_kind { LEASE_OF_JOB, LEASE_OF_REQUESTS };
+enum lease_kind lease_kind_of(enum origin origin);
 
 struct recovery {
     struct session *session;
-    enum custody custody;
+    enum lease_kind lease;
     bool alone; /* the session holds both leases */
     /* Subjects whose keys are at hand. If they cover an intent, the store need not be walked. */
     const struct subject *known;
     size_t known_count;
-    const struct habits *habits; /* theirs; may be NULL */
-    int64_t *erased;             /* by target: takes what this session's intents erased; likewise */
+    const struct spelling_hints *hints; /* theirs; may be NULL */
+    int64_t *erased; /* by target: takes what this session's intents erased; likewise */
 };
 
 enum resolution {

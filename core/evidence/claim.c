@@ -61,6 +61,6 @@ bool claim_check_pause(struct session *session, struct error *err)
         return true;
     error_set(err, ERROR_BLOCKED, "the sweep is paused: %s", reason);
     error_hint(err, "orphan-sweep resume");
-    notes_block(&session->notes, "paused", err->message, err->hint);
+    diagnostics_block(&session->diagnostics, "paused", err->message, err->hint);
     return false;
 }

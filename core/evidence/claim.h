@@ -18,5 +18,5 @@ bool claim_pause_reason(struct session *session, const char **reason, struct err
 /* Pauses the job or, with a NULL reason, resumes it. */
 bool claim_set_pause(struct session *session, const char *reason, struct error *err);
 
-/* False, with ERROR_BLOCKED and a block in the notes, while the job is paused. */
+/* False, with ERROR_BLOCKED and a block in the diagnostics, while the job is paused. */
 bool claim_check_pause(struct session *session, struct error *err);

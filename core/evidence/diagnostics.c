@@ -3,19 +3,19 @@
 #include "base/log.h"
 #include "base/text.h"
 
-void notes_init(struct notes *notes)
+void diagnostics_init(struct diagnostics *diagnostics)
 {
-    *notes = (struct notes){0};
-    pthread_mutex_init(&notes->mutex, NULL);
+    *diagnostics = (struct diagnostics){0};
+    pthread_mutex_init(&diagnostics->mutex, NULL);
 }
 
-void notes_free(struct notes *notes)
+void diagnostics_free(struct diagnostics *diagnostics)
 {
-    pthread_mutex_destroy(&notes->mutex);
-    arena_free(&notes->arena);
+    pthread_mutex_destroy(&diagnostics->mutex);
+    arena_free(&diagnostics->arena);
 }
 
-void notes_warn(struct notes *notes, const char *format, ...)
+void diagnostics_warn(struct diagnostics *diagnostics, const char *format, ...)
 {
     struct buffer text = {0};
     va_list arguments;
@@ -24,66 +24,72 @@ void notes_warn(struct notes *notes, const char *format, ...)
     va_start(arguments, format);
     buffer_vprintf(&text, format, arguments);
     va_end(arguments);
-    pthread_mutex_lock(&notes->mutex);
-    while (i < notes->warning_count && !text_equal(notes->warnings[i], buffer_text(&text)))
+    pthread_mutex_lock(&diagnostics->mutex);
+    while (i < diagnostics->warning_count
+           && !text_equal(diagnostics->warnings[i], buffer_text(&text)))
         i++;
-    if (i == notes->warning_count) {
+    if (i == diagnostics->warning_count) {
         log_warning("%s", buffer_text(&text));
-        *ARENA_PUSH(&notes->arena, notes->warnings, notes->warning_count) =
-            arena_string(&notes->arena, buffer_text(&text));
+        *ARENA_PUSH(&diagnostics->arena, diagnostics->warnings, diagnostics->warning_count) =
+            arena_string(&diagnostics->arena, buffer_text(&text));
     }
-    pthread_mutex_unlock(&notes->mutex);
+    pthread_mutex_unlock(&diagnostics->mutex);
     buffer_free(&text);
 }
 
-void notes_fail(struct notes *notes, const char *store, const struct error *err)
+void diagnostics_fail(struct diagnostics *diagnostics, const char *store, const struct error *err)
 {
     size_t i = 0;
 
-    pthread_mutex_lock(&notes->mutex);
-    while (i < notes->failure_count && !text_equal(notes->failures[i].message, err->message))
+    pthread_mutex_lock(&diagnostics->mutex);
+    while (i < diagnostics->failure_count
+           && !text_equal(diagnostics->failures[i].message, err->message))
         i++;
-    if (i == notes->failure_count) {
+    if (i == diagnostics->failure_count) {
         log_error(err);
-        *ARENA_PUSH(&notes->arena, notes->failures, notes->failure_count) =
-            (struct failure){store, error_class(err), arena_string(&notes->arena, err->message)};
+        *ARENA_PUSH(&diagnostics->arena, diagnostics->failures, diagnostics->failure_count) =
+            (struct noted_error){store, error_class(err),
+                                 arena_string(&diagnostics->arena, err->message)};
     }
-    pthread_mutex_unlock(&notes->mutex);
+    pthread_mutex_unlock(&diagnostics->mutex);
 }
 
-void notes_block(struct notes *notes, const char *guard, const char *reason, const char *release)
+void diagnostics_block(struct diagnostics *diagnostics, const char *guard, const char *reason,
+                       const char *release)
 {
     size_t i = 0;
 
-    pthread_mutex_lock(&notes->mutex);
-    while (i < notes->block_count && !text_equal(notes->blocks[i].reason, reason))
+    pthread_mutex_lock(&diagnostics->mutex);
+    while (i < diagnostics->block_count && !text_equal(diagnostics->blocks[i].reason, reason))
         i++;
-    if (i == notes->block_count)
-        *ARENA_PUSH(&notes->arena, notes->blocks, notes->block_count) = (struct block){
-            guard, arena_string(&notes->arena, reason), arena_string(&notes->arena, release)};
-    pthread_mutex_unlock(&notes->mutex);
+    if (i == diagnostics->block_count)
+        *ARENA_PUSH(&diagnostics->arena, diagnostics->blocks, diagnostics->block_count) =
+            (struct block){guard, arena_string(&diagnostics->arena, reason),
+                           arena_string(&diagnostics->arena, release)};
+    pthread_mutex_unlock(&diagnostics->mutex);
 }
 
-void notes_set_aside(struct notes *notes, struct set_aside note, enum error_kind kind)
+void diagnostics_set_aside(struct diagnostics *diagnostics, struct set_aside note,
+                           enum error_kind kind)
 {
     struct error err;
 
     error_format(&err, kind, "store \"%s\": %zu subject%s set aside: %s", note.store, note.subjects,
                  note.subjects == 1 ? " was" : "s were", note.cause);
     error_format_hint(&err, "%s", note.remedy);
-    notes_fail(notes, note.store, &err);
-    pthread_mutex_lock(&notes->mutex);
-    note.table = note.table ? arena_string(&notes->arena, note.table) : NULL;
-    note.cause = arena_string(&notes->arena, note.cause);
-    note.remedy = arena_string(&notes->arena, note.remedy);
-    *ARENA_PUSH(&notes->arena, notes->set_aside, notes->set_aside_count) = note;
-    pthread_mutex_unlock(&notes->mutex);
+    diagnostics_fail(diagnostics, note.store, &err);
+    pthread_mutex_lock(&diagnostics->mutex);
+    note.table = note.table ? arena_string(&diagnostics->arena, note.table) : NULL;
+    note.cause = arena_string(&diagnostics->arena, note.cause);
+    note.remedy = arena_string(&diagnostics->arena, note.remedy);
+    *ARENA_PUSH(&diagnostics->arena, diagnostics->set_aside, diagnostics->set_aside_count) = note;
+    pthread_mutex_unlock(&diagnostics->mutex);
 }
 
-static void describe_set_aside(const struct notes *notes, cJSON *list)
+static void describe_set_aside(const struct diagnostics *diagnostics, cJSON *list)
 {
-    for (size_t i = 0; i < notes->set_aside_count; i++) {
-        const struct set_aside *note = &notes->set_aside[i];
+    for (size_t i = 0; i < diagnostics->set_aside_count; i++) {
+        const struct set_aside *note = &diagnostics->set_aside[i];
         cJSON *item = json_push_object(list);
 
         json_add_string(item, "store", note->store);
@@ -94,33 +100,33 @@ static void describe_set_aside(const struct notes *notes, cJSON *list)
     }
 }
 
-void notes_to_json(const struct notes *notes, enum notes_use use, cJSON *object)
+void diagnostics_to_json(const struct diagnostics *diagnostics, enum audience use, cJSON *object)
 {
     cJSON *warnings = cJSON_AddArrayToObject(object, "warnings");
     cJSON *errors = cJSON_AddArrayToObject(object, "errors");
     cJSON *blocks = cJSON_AddArrayToObject(object, "blocks");
 
-    if (use == NOTES_FOR_EVIDENCE)
-        json_add_integer(object, "uncatalogued", (int64_t)notes->uncatalogued);
+    if (use == FOR_EVIDENCE)
+        json_add_integer(object, "uncatalogued", (int64_t)diagnostics->uncatalogued);
     else
-        describe_set_aside(notes, cJSON_AddArrayToObject(object, "set_aside"));
-    for (size_t i = 0; i < notes->warning_count; i++)
-        json_push_string(warnings, notes->warnings[i]);
-    for (size_t i = 0; i < notes->failure_count; i++) {
-        if (use == NOTES_FOR_RESULT) {
-            json_push_string(errors, notes->failures[i].message);
+        describe_set_aside(diagnostics, cJSON_AddArrayToObject(object, "set_aside"));
+    for (size_t i = 0; i < diagnostics->warning_count; i++)
+        json_push_string(warnings, diagnostics->warnings[i]);
+    for (size_t i = 0; i < diagnostics->failure_count; i++) {
+        if (use == FOR_RESULT) {
+            json_push_string(errors, diagnostics->failures[i].message);
         } else {
             cJSON *error = json_push_object(errors);
 
-            json_add_string(error, "store", notes->failures[i].store);
-            json_add_string(error, "class", notes->failures[i].class);
+            json_add_string(error, "store", diagnostics->failures[i].store);
+            json_add_string(error, "class", diagnostics->failures[i].class);
         }
     }
-    for (size_t i = 0; i < notes->block_count; i++) {
+    for (size_t i = 0; i < diagnostics->block_count; i++) {
         cJSON *block = json_push_object(blocks);
 
-        json_add_string(block, "guard", notes->blocks[i].guard);
-        json_add_string(block, "reason", notes->blocks[i].reason);
-        json_add_string(block, "release", notes->blocks[i].release);
+        json_add_string(block, "guard", diagnostics->blocks[i].guard);
+        json_add_string(block, "reason", diagnostics->blocks[i].reason);
+        json_add_string(block, "release", diagnostics->blocks[i].release);
     }
 }

@@ -1,5 +1,5 @@
 /* What a command has to tell besides its counts. Warnings and errors are printed when they are
- * noted, and kept for the result. Any thread may add to the notes. */
+ * noted, and kept for the result. Any thread may add to the diagnostics. */
 #pragma once
 
 #include "base/arena.h"
@@ -7,7 +7,7 @@
 
 #include <pthread.h>
 
-struct failure {
+struct noted_error {
     const char *store; /* NULL if it is not one store's */
     const char *class;
     const char *message;
@@ -29,11 +29,11 @@ struct set_aside {
     size_t subjects;
 };
 
-struct notes {
+struct diagnostics {
     const char **warnings;
     size_t warning_count;
     size_t uncatalogued; /* how many of the warnings name a column that no target covers */
-    struct failure *failures;
+    struct noted_error *failures;
     size_t failure_count;
     struct block *blocks;
     size_t block_count;
@@ -44,18 +44,20 @@ struct notes {
     struct arena arena;
 };
 
-void notes_init(struct notes *notes);
-void notes_free(struct notes *notes);
+void diagnostics_init(struct diagnostics *diagnostics);
+void diagnostics_free(struct diagnostics *diagnostics);
 
 /* A note that is there already is not added again. */
-void notes_warn(struct notes *notes, const char *format, ...) PRINTF_LIKE(2);
-void notes_fail(struct notes *notes, const char *store, const struct error *err);
-void notes_block(struct notes *notes, const char *guard, const char *reason, const char *release);
+void diagnostics_warn(struct diagnostics *diagnostics, const char *format, ...) PRINTF_LIKE(2);
+void diagnostics_fail(struct diagnostics *diagnostics, const char *store, const struct error *err);
+void diagnostics_block(struct diagnostics *diagnostics, const char *guard, const char *reason,
+                       const char *release);
 
 /* This is an error as well. */
-void notes_set_aside(struct notes *notes, struct set_aside note, enum error_kind kind);
+void diagnostics_set_aside(struct diagnostics *diagnostics, struct set_aside note,
+                           enum error_kind kind);
 
 /* Adds `warnings`, `errors`, `blocks` and, to a result, `set_aside`. The evidence keeps only the
  * class of an error. */
-enum notes_use { NOTES_FOR_RESULT, NOTES_FOR_EVIDENCE };
-void notes_to_json(const struct notes *notes, enum notes_use use, cJSON *object);
+enum audience { FOR_RESULT, FOR_EVIDENCE };
+void diagnostics_to_json(const struct diagnostics *diagnostics, enum audience use, cJSON *object);

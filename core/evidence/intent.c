@@ -66,10 +66,10 @@ static struct target_sum *sum_by_target(const struct batch *batch, const struct 
     return sums;
 }
 
-static void describe_targets(cJSON *body, const struct intent_draft *draft,
+static void describe_targets(cJSON *body, const struct intent_plan *plan,
                              const struct target_sum *sums)
 {
-    const struct store_config *config = draft->batch->config;
+    const struct store_config *config = plan->batch->config;
     cJSON *targets = cJSON_AddArrayToObject(body, "targets");
 
     for (size_t i = 0; i < config->target_count; i++) {
@@ -82,45 +82,45 @@ static void describe_targets(cJSON *body, const struct intent_draft *draft,
         target_to_json(target, item);
         if (target->reason)
             json_add_string(item, "reason", target->reason);
-        if (draft->first && draft->first[i])
+        if (plan->first && plan->first[i])
             cJSON_AddTrueToObject(item, "first");
         json_add_integer(item, "rows", sums[i].rows);
         json_add_integer(item, "subjects", sums[i].subjects);
     }
 }
 
-static bool is_new(enum burial burial)
+static bool is_new(enum tombstone_state state)
 {
-    return burial == BURIAL_NONE || burial == BURIAL_INTENDED;
+    return state == TOMBSTONE_NONE || state == TOMBSTONE_INTENDED;
 }
 
-/* `burials` go by the buried subjects, in the order of the batch. */
-static void describe_plan(struct intent *intent, const struct intent_draft *draft,
-                          const bool *buried, const enum burial *burials)
+/* `tombstone_states` go by the subjects with a tombstone, in the order of the batch. */
+static void describe_plan(struct intent *intent, const struct intent_plan *plan,
+                          const bool *tombstoned, const enum tombstone_state *tombstone_states)
 {
-    const struct batch *batch = draft->batch;
+    const struct batch *batch = plan->batch;
     bool *fresh_here = ARENA_NEW(&intent->arena, bool, batch->count);
     bool *backlog = ARENA_NEW(&intent->arena, bool, batch->count);
     int64_t backlog_count = 0;
 
     for (size_t i = 0; i < batch->count; i++) {
-        fresh_here[i] = buried[i] && *burials != BURIAL_HERE;
-        backlog[i] = buried[i] && draft->first && is_new(*burials);
-        burials += buried[i];
+        fresh_here[i] = tombstoned[i] && *tombstone_states != TOMBSTONE_HERE;
+        backlog[i] = tombstoned[i] && plan->first && is_new(*tombstone_states);
+        tombstone_states += tombstoned[i];
     }
-    for (size_t i = 0; i < draft->rows->count; i++) {
-        const struct tally_item *item = &draft->rows->items[i];
+    for (size_t i = 0; i < plan->rows->count; i++) {
+        const struct tally_item *item = &plan->rows->items[i];
 
         if (!target_erases(&batch->config->targets[item->target]))
             continue;
         intent->returned_rows += fresh_here[item->subject] ? 0 : item->rows;
-        backlog[item->subject] &= draft->first && draft->first[item->target];
+        backlog[item->subject] &= plan->first && plan->first[item->target];
     }
     for (size_t i = 0; i < batch->count; i++)
         backlog_count += backlog[i];
     json_add_integer(intent->body, "backlog_subjects", backlog_count);
-    describe_targets(intent->body, draft,
-                     sum_by_target(batch, draft->rows, fresh_here, &intent->arena));
+    describe_targets(intent->body, plan,
+                     sum_by_target(batch, plan->rows, fresh_here, &intent->arena));
 }
 
 static bool append_intent(struct intent *intent, struct session *session, enum origin origin,
@@ -150,20 +150,21 @@ const char *intent_parent_ids(const struct intent *intent)
     return json_string(intent->body, "parent_ids");
 }
 
-bool intent_open(struct intent *intent, struct session *session, const struct intent_draft *draft,
+bool intent_open(struct intent *intent, struct session *session, const struct intent_plan *plan,
                  struct error *err)
 {
-    *intent = (struct intent){.config = draft->batch->config, .body = cJSON_CreateObject()};
-    const bool *buried = subjects_with_rows(draft->batch, draft->rows, &intent->arena);
-    intent->tombstones = hash_chosen(session, draft->batch, buried, &intent->arena);
-    enum burial *burials = ARENA_NEW(&intent->arena, enum burial, intent->tombstones.count);
+    *intent = (struct intent){.config = plan->batch->config, .body = cJSON_CreateObject()};
+    const bool *tombstoned = subjects_with_rows(plan->batch, plan->rows, &intent->arena);
+    intent->tombstones = hash_chosen(session, plan->batch, tombstoned, &intent->arena);
+    enum tombstone_state *tombstone_states =
+        ARENA_NEW(&intent->arena, enum tombstone_state, intent->tombstones.count);
 
-    if (!session->ledger->operations->burials(session->ledger, intent->tombstones,
-                                              intent->config->name, burials, err))
+    if (!session->ledger->operations->tombstone_states(session->ledger, intent->tombstones,
+                                                       intent->config->name, tombstone_states, err))
         return false;
-    describe_plan(intent, draft, buried, burials);
-    json_add_integer(intent->body, "planned_after", draft->planned_after);
-    return append_intent(intent, session, draft->origin, draft->parent_ids, err);
+    describe_plan(intent, plan, tombstoned, tombstone_states);
+    json_add_integer(intent->body, "planned_after", plan->planned_after);
+    return append_intent(intent, session, plan->origin, plan->parent_ids, err);
 }
 
 bool intent_load(struct intent *intent, struct session *session, const struct store_config *config,
@@ -186,9 +187,9 @@ void intent_free(struct intent *intent)
 }
 
 /* An outcome in the making. */
-struct closing {
+struct new_outcome {
     const struct intent *intent;
-    const struct aftermath *aftermath;
+    const struct batch_result *after;
     const struct target_sum *left;
     struct hashes survivors;
     struct hashes gone;
@@ -196,57 +197,57 @@ struct closing {
     cJSON *body;
 };
 
-static void part_survivors(struct closing *closing, const struct session *session,
+static void part_survivors(struct new_outcome *outcome, const struct session *session,
                            struct arena *arena)
 {
-    const struct hashes buried = closing->intent->tombstones;
-    const struct aftermath *aftermath = closing->aftermath;
+    const struct hashes tombstoned = outcome->intent->tombstones;
+    const struct batch_result *after = outcome->after;
     struct hashes remaining = {0};
 
-    if (aftermath->batch) {
-        const bool *with_rows = subjects_with_rows(aftermath->batch, aftermath->left, arena);
+    if (after->batch) {
+        const bool *with_rows = subjects_with_rows(after->batch, after->left, arena);
 
-        closing->left = sum_by_target(aftermath->batch, aftermath->left, with_rows, arena);
-        remaining = hash_chosen(session, aftermath->batch, with_rows, arena);
+        outcome->left = sum_by_target(after->batch, after->left, with_rows, arena);
+        remaining = hash_chosen(session, after->batch, with_rows, arena);
         sort_hashes(remaining);
     }
-    closing->survivors.items = ARENA_NEW(arena, struct hash, buried.count);
-    closing->gone.items = ARENA_NEW(arena, struct hash, buried.count);
-    for (size_t i = 0; i < buried.count; i++) {
-        struct hashes *side = aftermath->undone || hashes_find(remaining, &buried.items[i])
-                                  ? &closing->survivors
-                                  : &closing->gone;
+    outcome->survivors.items = ARENA_NEW(arena, struct hash, tombstoned.count);
+    outcome->gone.items = ARENA_NEW(arena, struct hash, tombstoned.count);
+    for (size_t i = 0; i < tombstoned.count; i++) {
+        struct hashes *side = after->undone || hashes_find(remaining, &tombstoned.items[i])
+                                  ? &outcome->survivors
+                                  : &outcome->gone;
 
-        side->items[side->count++] = buried.items[i];
+        side->items[side->count++] = tombstoned.items[i];
     }
 }
 
 /* What went from a planned target. One that has left the catalog shares the fate of the batch. */
-static struct target_sum went(const struct closing *closing, const cJSON *planned, size_t index)
+static struct target_sum went(const struct new_outcome *outcome, const cJSON *planned, size_t index)
 {
     const struct target_sum all = {json_integer(planned, "rows"),
                                    json_integer(planned, "subjects")};
 
-    if (index == closing->intent->config->target_count || closing->aftermath->undone)
-        return closing->survivors.count ? (struct target_sum){0} : all;
-    const int64_t *told = closing->aftermath->told;
+    if (index == outcome->intent->config->target_count || outcome->after->undone)
+        return outcome->survivors.count ? (struct target_sum){0} : all;
+    const int64_t *told = outcome->after->told;
     const bool exact = told && told[index] != ROWS_UNTOLD
-                       && target_erases(&closing->intent->config->targets[index]);
-    const int64_t others = closing->left[index].rows
-                           + (closing->aftermath->taken ? closing->aftermath->taken[index] : 0);
+                       && target_erases(&outcome->intent->config->targets[index]);
+    const int64_t others =
+        outcome->left[index].rows + (outcome->after->taken ? outcome->after->taken[index] : 0);
     return (struct target_sum){exact ? told[index] : MAX(all.rows - others, 0),
-                               MAX(all.subjects - closing->left[index].subjects, 0)};
+                               MAX(all.subjects - outcome->left[index].subjects, 0)};
 }
 
-static void count_targets(struct closing *closing, int64_t *erased)
+static void count_targets(struct new_outcome *outcome, int64_t *erased)
 {
-    const struct store_config *config = closing->intent->config;
-    cJSON *targets = cJSON_AddArrayToObject(closing->body, "targets");
+    const struct store_config *config = outcome->intent->config;
+    cJSON *targets = cJSON_AddArrayToObject(outcome->body, "targets");
     const cJSON *planned = NULL;
 
-    if (!config) /* a burial without rows names no store */
+    if (!config) /* an intent without rows names no store */
         return;
-    cJSON_ArrayForEach(planned, json_member(closing->intent->body, "targets"))
+    cJSON_ArrayForEach(planned, json_member(outcome->intent->body, "targets"))
     {
         const bool retained =
             text_equal(json_string(planned, "action"), action_names[ACTION_RETAIN]);
@@ -255,8 +256,8 @@ static void count_targets(struct closing *closing, int64_t *erased)
         while (index < config->target_count
                && !text_equal(target_id(&config->targets[index]).text, json_string(planned, "id")))
             index++;
-        const struct target_sum sum = went(closing, planned, index);
-        if (!sum.rows || (retained && !closing->gone.count))
+        const struct target_sum sum = went(outcome, planned, index);
+        if (!sum.rows || (retained && !outcome->gone.count))
             continue;
         cJSON *item = cJSON_Duplicate(planned, true);
         cJSON_DeleteItemFromObject(item, "rows");
@@ -264,67 +265,68 @@ static void count_targets(struct closing *closing, int64_t *erased)
         json_add_integer(item, "rows", sum.rows);
         json_add_integer(item, "subjects", sum.subjects);
         cJSON_AddItemToArray(targets, item);
-        closing->rows += retained ? 0 : sum.rows;
+        outcome->rows += retained ? 0 : sum.rows;
         if (erased && !retained && index < config->target_count)
             erased[index] += sum.rows;
     }
 }
 
-static bool append_outcome(struct closing *closing, struct session *session, int64_t new_subjects,
-                           struct error *err)
+static bool append_outcome(struct new_outcome *outcome, struct session *session,
+                           int64_t new_subjects, struct error *err)
 {
-    const struct intent *intent = closing->intent;
+    const struct intent *intent = outcome->intent;
     struct entry entry = {.kind = "outcome", .closes = intent->seq, .state = "verified"};
-    const int64_t until = closing->aftermath->restorable_until;
+    const int64_t until = outcome->after->restorable_until;
 
     entry.store = intent->config ? intent->config->name : NULL;
-    if (closing->survivors.count)
-        entry.state = closing->rows || closing->gone.count ? "partial" : "undone";
-    json_add_string(closing->body, "origin", json_string(intent->body, "origin"));
-    json_add_integer(closing->body, "subjects", (int64_t)closing->gone.count);
-    json_add_integer(closing->body, "new_subjects", new_subjects);
-    json_add_integer(closing->body, "backlog_subjects",
+    if (outcome->survivors.count)
+        entry.state = outcome->rows || outcome->gone.count ? "partial" : "undone";
+    json_add_string(outcome->body, "origin", json_string(intent->body, "origin"));
+    json_add_integer(outcome->body, "subjects", (int64_t)outcome->gone.count);
+    json_add_integer(outcome->body, "new_subjects", new_subjects);
+    json_add_integer(outcome->body, "backlog_subjects",
                      MIN(json_integer(intent->body, "backlog_subjects"), new_subjects));
-    json_add_integer(closing->body, "rows", closing->rows);
-    json_add_string(closing->body, "restorable_until",
-                    until && closing->rows ? clock_timestamp(until).text : NULL);
-    json_add_string(closing->body, "attached", evidence_digest(closing->survivors).text);
+    json_add_integer(outcome->body, "rows", outcome->rows);
+    json_add_string(outcome->body, "restorable_until",
+                    until && outcome->rows ? clock_timestamp(until).text : NULL);
+    json_add_string(outcome->body, "attached", evidence_digest(outcome->survivors).text);
     const struct fact no_ids = {intent_parent_ids(intent), NULL};
-    const struct ledger_change change = {.survivors = closing->survivors,
+    const struct ledger_change change = {.survivors = outcome->survivors,
                                          .facts = &no_ids,
-                                         .fact_count = no_ids.name && closing->aftermath->undone};
-    return evidence_append(session, &entry, closing->body, change, NULL, err);
+                                         .fact_count = no_ids.name && outcome->after->undone};
+    return evidence_append(session, &entry, outcome->body, change, NULL, err);
 }
 
 bool intent_close(const struct intent *intent, struct session *session,
-                  const struct aftermath *aftermath, int64_t *erased, struct error *err)
+                  const struct batch_result *after, int64_t *erased, struct error *err)
 {
-    struct closing closing = {intent, aftermath, .body = cJSON_CreateObject()};
+    struct new_outcome outcome = {intent, after, .body = cJSON_CreateObject()};
     struct arena arena = {0};
     int64_t new_subjects = 0;
 
-    part_survivors(&closing, session, &arena);
-    count_targets(&closing, erased);
-    enum burial *burials = ARENA_NEW(&arena, enum burial, closing.gone.count);
-    bool ok =
-        session->ledger->operations->burials(session->ledger, closing.gone, NULL, burials, err);
-    for (size_t i = 0; i < closing.gone.count; i++)
-        new_subjects += is_new(burials[i]);
+    part_survivors(&outcome, session, &arena);
+    count_targets(&outcome, erased);
+    enum tombstone_state *tombstone_states =
+        ARENA_NEW(&arena, enum tombstone_state, outcome.gone.count);
+    bool ok = session->ledger->operations->tombstone_states(session->ledger, outcome.gone, NULL,
+                                                            tombstone_states, err);
+    for (size_t i = 0; i < outcome.gone.count; i++)
+        new_subjects += is_new(tombstone_states[i]);
     if (ok)
-        ok = append_outcome(&closing, session, new_subjects, err);
+        ok = append_outcome(&outcome, session, new_subjects, err);
     else
-        cJSON_Delete(closing.body);
+        cJSON_Delete(outcome.body);
     arena_free(&arena);
     return ok;
 }
 
-bool intent_bury(struct session *session, struct hashes subjects, struct error *err)
+bool intent_add_tombstones(struct session *session, struct hashes subjects, struct error *err)
 {
     struct intent intent = {.body = cJSON_CreateObject(), .tombstones = subjects};
 
     cJSON_AddArrayToObject(intent.body, "targets");
-    const bool buried = append_intent(&intent, session, ORIGIN_REQUEST, (struct fact){0}, err)
-                        && intent_close(&intent, session, &(struct aftermath){0}, NULL, err);
+    const bool tombstoned = append_intent(&intent, session, ORIGIN_REQUEST, (struct fact){0}, err)
+                            && intent_close(&intent, session, &(struct batch_result){0}, NULL, err);
     intent_free(&intent);
-    return buried;
+    return tombstoned;
 }

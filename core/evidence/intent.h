@@ -26,7 +26,7 @@ const struct hash *hashes_find(struct hashes sorted, const struct hash *hash);
 /* For each subject of the batch, whether the tally has rows of it that are to be erased. */
 bool *subjects_with_rows(const struct batch *batch, const struct tally *tally, struct arena *arena);
 
-struct intent_draft {
+struct intent_plan {
     enum origin origin;
     const struct batch *batch;
     const struct tally *rows;
@@ -35,9 +35,9 @@ struct intent_draft {
     struct fact parent_ids; /* kept until the batch is undone or verified */
 };
 
-/* Buries the subjects that have rows to erase. The intent needs intent_free() even after a
- * failure. */
-bool intent_open(struct intent *intent, struct session *session, const struct intent_draft *draft,
+/* Writes the tombstones of the subjects that have rows to erase. The intent needs intent_free()
+ * even after a failure. */
+bool intent_open(struct intent *intent, struct session *session, const struct intent_plan *plan,
                  struct error *err);
 
 /* The name of its fact of parents' ids; NULL if it has none. */
@@ -47,7 +47,7 @@ const char *intent_parent_ids(const struct intent *intent);
 bool intent_load(struct intent *intent, struct session *session, const struct store_config *config,
                  const struct entry *entry, const cJSON *body, struct error *err);
 
-struct aftermath {
+struct batch_result {
     const struct batch *batch; /* holds at least the intent's subjects that still have rows */
     const struct tally *left;
     const int64_t *told;  /* by target: the store's own count, or ROWS_UNTOLD; may be NULL */
@@ -58,8 +58,8 @@ struct aftermath {
 
 /* Records what went, and adds it to `erased`, which goes by target and may be NULL. */
 bool intent_close(const struct intent *intent, struct session *session,
-                  const struct aftermath *aftermath, int64_t *erased, struct error *err);
+                  const struct batch_result *after, int64_t *erased, struct error *err);
 void intent_free(struct intent *intent);
 
 /* Leaves tombstones for subjects that had no rows anywhere. */
-bool intent_bury(struct session *session, struct hashes subjects, struct error *err);
+bool intent_add_tombstones(struct session *session, struct hashes subjects, struct error *err);

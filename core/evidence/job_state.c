@@ -15,72 +15,75 @@ static void put(cJSON *object, const char *name, const char *value)
         json_add_string(object, name, value);
 }
 
-bool recall_load(struct recall *recall, struct session *session, const char *day, struct error *err)
+bool job_state_load(struct job_state *job_state, struct session *session, const char *day,
+                    struct error *err)
 {
     const char *today = arena_printf(&session->arena, "%s %s", day, session->catalog->digest.text);
     const char *text = NULL;
 
-    recall->fact_name = arena_printf(&session->arena, "recall:%s", session->catalog->job);
-    if (!session->ledger->operations->fact(session->ledger, recall->fact_name, &session->arena,
+    job_state->fact_name = arena_printf(&session->arena, "recall:%s", session->catalog->job);
+    if (!session->ledger->operations->fact(session->ledger, job_state->fact_name, &session->arena,
                                            &text, err))
         return false;
     text = text ? text : "{}";
-    if (!json_parse(text, strlen(text), &recall->json, err))
-        return error_context(err, "the ledger's fact \"%s\"", recall->fact_name);
-    if (!text_equal(json_string(recall->json, "today"), today))
-        for (enum recall_topic topic = RECALL_DONE; topic < LENGTH(topic_names); topic++)
-            recall_forget(recall, topic);
-    put(recall->json, "today", today);
+    if (!json_parse(text, strlen(text), &job_state->json, err))
+        return error_context(err, "the ledger's fact \"%s\"", job_state->fact_name);
+    if (!text_equal(json_string(job_state->json, "today"), today))
+        for (enum job_topic topic = JOB_DONE; topic < LENGTH(topic_names); topic++)
+            job_state_forget(job_state, topic);
+    put(job_state->json, "today", today);
     return true;
 }
 
-void recall_free(struct recall *recall)
+void job_state_free(struct job_state *job_state)
 {
-    cJSON_Delete(recall->json);
-    recall->json = NULL;
+    cJSON_Delete(job_state->json);
+    job_state->json = NULL;
 }
 
-struct fact recall_fact(const struct recall *recall, struct arena *arena)
+struct fact job_state_fact(const struct job_state *job_state, struct arena *arena)
 {
-    return (struct fact){recall->fact_name, json_text(arena, recall->json)};
+    return (struct fact){job_state->fact_name, json_text(arena, job_state->json)};
 }
 
-bool recall_save(const struct recall *recall, struct session *session, struct error *err)
+bool job_state_save(const struct job_state *job_state, struct session *session, struct error *err)
 {
-    const struct fact fact = recall_fact(recall, &session->arena);
+    const struct fact fact = job_state_fact(job_state, &session->arena);
 
     return session_write(session, (struct ledger_change){.facts = &fact, .fact_count = 1}, err);
 }
 
-const char *recall_get(const struct recall *recall, enum recall_topic topic, const char *name)
+const char *job_state_get(const struct job_state *job_state, enum job_topic topic, const char *name)
 {
-    return json_string(json_member(recall->json, topic_names[topic]), name);
+    return json_string(json_member(job_state->json, topic_names[topic]), name);
 }
 
-void recall_set(struct recall *recall, enum recall_topic topic, const char *name, const char *value)
+void job_state_set(struct job_state *job_state, enum job_topic topic, const char *name,
+                   const char *value)
 {
-    cJSON *notes = json_member(recall->json, topic_names[topic]);
+    cJSON *topic_values = json_member(job_state->json, topic_names[topic]);
 
-    put(notes ? notes : cJSON_AddObjectToObject(recall->json, topic_names[topic]), name, value);
+    put(topic_values ? topic_values : cJSON_AddObjectToObject(job_state->json, topic_names[topic]),
+        name, value);
 }
 
-void recall_forget(struct recall *recall, enum recall_topic topic)
+void job_state_forget(struct job_state *job_state, enum job_topic topic)
 {
-    cJSON_DeleteItemFromObjectCaseSensitive(recall->json, topic_names[topic]);
+    cJSON_DeleteItemFromObjectCaseSensitive(job_state->json, topic_names[topic]);
 }
 
-struct hash_text recall_truth_name(struct session *session, const struct subject_kind *kind)
+struct hash_text job_state_truth_name(struct session *session, const struct subject_kind *kind)
 {
-    const char *identity = oracle_identity(session_oracle(session, kind));
+    const char *identity = absence_identity(session_checker(session, kind));
     const struct hash hash = hasher_hash(session->hasher, "", identity, strlen(identity));
 
     return hash_to_text(&hash);
 }
 
-bool recall_other_truth(const struct recall *recall, struct session *session,
-                        const struct subject_kind *kind)
+bool job_state_other_truth(const struct job_state *job_state, struct session *session,
+                           const struct subject_kind *kind)
 {
-    const char *known = recall_get(recall, RECALL_TRUTH, kind->name);
+    const char *known = job_state_get(job_state, JOB_TRUTH, kind->name);
 
-    return known && !text_equal(known, recall_truth_name(session, kind).text);
+    return known && !text_equal(known, job_state_truth_name(session, kind).text);
 }

@@ -85,10 +85,10 @@ bool session_open(struct session *session, const struct catalog *catalog, enum a
 
     *session = (struct session){
         .catalog = catalog, .read_only = access == ACCESS_READ, .started = clock_now()};
-    notes_init(&session->notes);
+    diagnostics_init(&session->diagnostics);
     session->id = make_id(session);
     session->actor = name_actor(&session->arena);
-    session->oracles = ARENA_NEW(&session->arena, struct oracle *, catalog->kind_count);
+    session->checkers = ARENA_NEW(&session->arena, struct absence_checker *, catalog->kind_count);
     return settings_secret(&catalog->ledger, "secret", &session->arena, &secret, err)
            && catalog->ledger_driver->open_ledger(&catalog->ledger, access, &session->ledger, err)
            && unlock_ledger(session, secret, err);
@@ -99,13 +99,13 @@ void session_close(struct session *session)
     while (session->lease)
         lease_drop(session);
     for (size_t i = 0; i < session->catalog->kind_count; i++)
-        if (session->oracles[i])
-            oracle_free(session->oracles[i]);
+        if (session->checkers[i])
+            absence_free(session->checkers[i]);
     if (session->ledger)
         session->ledger->operations->close(session->ledger);
     if (session->hasher)
         hasher_free(session->hasher);
-    notes_free(&session->notes);
+    diagnostics_free(&session->diagnostics);
     arena_free(&session->arena);
 }
 
@@ -124,9 +124,9 @@ struct hash session_hash(const struct session *session, const struct subject *su
     return hasher_hash(session->hasher, subject->kind->name, key.text, strlen(key.text));
 }
 
-struct oracle *session_oracle(struct session *session, const struct subject_kind *kind)
+struct absence_checker *session_checker(struct session *session, const struct subject_kind *kind)
 {
-    if (!session->oracles[kind->number])
-        session->oracles[kind->number] = oracle_new(session->catalog, kind);
-    return session->oracles[kind->number];
+    if (!session->checkers[kind->number])
+        session->checkers[kind->number] = absence_new(session->catalog, kind);
+    return session->checkers[kind->number];
 }

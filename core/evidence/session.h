@@ -19,9 +19,9 @@ struct session {
     int64_t head_seq;
     struct hash_text head;
 
-    struct notes notes;
-    struct oracle **oracles; /* by kind, opened on demand */
-    struct arena arena;      /* for the main thread */
+    struct diagnostics diagnostics;
+    struct absence_checker **checkers; /* by kind, opened on demand */
+    struct arena arena;                /* for the main thread */
 };
 
 /* Opens the ledger, with ACCESS_READ or ACCESS_CREATE, and checks its secret. Contacts no store or
@@ -36,5 +36,5 @@ bool session_write(struct session *session, struct ledger_change change, struct 
 /* The tombstone of a subject. Any thread may call it. */
 struct hash session_hash(const struct session *session, const struct subject *subject);
 
-/* The kind's oracle, which the session closes. */
-struct oracle *session_oracle(struct session *session, const struct subject_kind *kind);
+/* The kind's checker, which the session closes. */
+struct absence_checker *session_checker(struct session *session, const struct subject_kind *kind);

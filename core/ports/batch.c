@@ -18,7 +18,7 @@ static void name_subject(const struct subject *subject, struct subject_name *nam
     name->size = sizeof number + subject->key.size;
 }
 
-size_t subject_set_add(struct set *set, const struct subject *subject)
+size_t subject_index_add(struct set *set, const struct subject *subject)
 {
     struct subject_name name;
 
@@ -26,7 +26,7 @@ size_t subject_set_add(struct set *set, const struct subject *subject)
     return set_add(set, name.bytes, name.size);
 }
 
-bool subject_set_find(const struct set *set, const struct subject *subject, size_t *number)
+bool subject_index_find(const struct set *set, const struct subject *subject, size_t *number)
 {
     struct subject_name name;
 
@@ -40,13 +40,13 @@ bool batch_find(const struct batch *batch, const struct subject_kind *kind, stru
     struct subject subject = {.kind = kind};
 
     return key_parse(kind->key_type, stored, &subject.key, NULL) == KEY_VALID
-           && subject_set_find(&batch->places, &subject, place);
+           && subject_index_find(&batch->places, &subject, place);
 }
 
-static unsigned forms_to_try(const struct target *target, const struct habits *habits)
+static unsigned forms_to_try(const struct target *target, const struct spelling_hints *hints)
 {
     const unsigned usual = key_forms(target->kind->key_type);
-    const unsigned seen = habits ? habits[target->index].forms & usual : 0;
+    const unsigned seen = hints ? hints[target->index].forms & usual : 0;
 
     return seen ? seen : usual;
 }
@@ -89,7 +89,7 @@ static struct spellings add_unusual(struct batch *batch, const struct subject_ki
     return (struct spellings){all, usual.count + count};
 }
 
-static void spell_targets(struct batch *batch, const struct habits *habits)
+static void spell_targets(struct batch *batch, const struct spelling_hints *hints)
 {
     const struct target *targets = batch->config->targets;
     const size_t count = batch->config->target_count;
@@ -98,31 +98,31 @@ static void spell_targets(struct batch *batch, const struct habits *habits)
     for (size_t i = 0; i < count; i++) {
         if (!target_has_keys(&targets[i]))
             continue;
-        const unsigned forms = forms_to_try(&targets[i], habits);
+        const unsigned forms = forms_to_try(&targets[i], hints);
         size_t twin = 0;
         while (!target_has_keys(&targets[twin]) || targets[twin].kind != targets[i].kind
-               || forms_to_try(&targets[twin], habits) != forms)
+               || forms_to_try(&targets[twin], hints) != forms)
             twin++;
         lists[i] = twin < i ? lists[twin] : spell_usually(batch, targets[i].kind, forms);
     }
-    for (size_t i = 0; habits && i < count; i++)
+    for (size_t i = 0; hints && i < count; i++)
         if (target_has_keys(&targets[i]))
-            lists[i] = add_unusual(batch, targets[i].kind, lists[i], habits[i].unusual);
+            lists[i] = add_unusual(batch, targets[i].kind, lists[i], hints[i].unusual);
     batch->spellings = lists;
 }
 
 void batch_init(struct batch *batch, const struct store_config *config,
-                const struct subject *subjects, size_t count, const struct habits *habits)
+                const struct subject *subjects, size_t count, const struct spelling_hints *hints)
 {
     *batch = (struct batch){.config = config, .count = count};
     struct subject *copies = ARENA_NEW(&batch->arena, struct subject, count);
 
     for (size_t i = 0; i < count; i++) {
         copies[i] = subjects[i];
-        subject_set_add(&batch->places, &subjects[i]);
+        subject_index_add(&batch->places, &subjects[i]);
     }
     batch->subjects = copies;
-    spell_targets(batch, habits);
+    spell_targets(batch, hints);
 }
 
 void batch_free(struct batch *batch)

@@ -9,8 +9,8 @@ struct subject {
 };
 
 /* Sets of subjects of any kinds, numbered as `struct set` numbers its members. */
-size_t subject_set_add(struct set *set, const struct subject *subject);
-bool subject_set_find(const struct set *set, const struct subject *subject, size_t *number);
+size_t subject_index_add(struct set *set, const struct subject *subject);
+bool subject_index_find(const struct set *set, const struct subject *subject, size_t *number);
 
 /* One way in which a subject's key may be stored. */
 struct spelling {
@@ -24,7 +24,7 @@ struct spellings {
 };
 
 /* What is known of the way that one target spells its keys. */
-struct habits {
+struct spelling_hints {
     unsigned forms; /* FORM_BIT of each usual form to try; 0 for all */
     struct values unusual;
 };
@@ -44,10 +44,10 @@ struct batch {
     struct arena arena;
 };
 
-/* Copies the list of subjects, which must be distinct, but borrows their text keys. `habits` goes
+/* Copies the list of subjects, which must be distinct, but borrows their text keys. `hints` goes
  * by target index; NULL tries every usual form. */
 void batch_init(struct batch *batch, const struct store_config *config,
-                const struct subject *subjects, size_t count, const struct habits *habits);
+                const struct subject *subjects, size_t count, const struct spelling_hints *hints);
 void batch_free(struct batch *batch);
 
 /* The place of the subject that a stored value names, in whatever spelling. */

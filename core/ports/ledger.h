@@ -63,12 +63,13 @@ struct facts {
     size_t count;
 };
 
-/* Subject hashes filed under a scope, each with the instant when it was first added. */
-struct mark_change {
-    const char *scope;
+/* A change to a named set of subject hashes. Each member has the instant when it was first added.
+ */
+struct set_change {
+    const char *name;
     struct hashes add;
     struct hashes remove;
-    const char *within; /* if set, removes the marks that this other scope lacks */
+    const char *within; /* if set, removes the members that this other set lacks */
     int64_t at;
 };
 
@@ -122,9 +123,9 @@ struct ledger_change {
     size_t fact_count;
     struct requests
         requests; /* each replaces the version before it, which must be the stored one */
-    const struct mark_change *marks;
-    const char *drop_marks_prefix; /* drops the marks of such scopes that are older than: */
-    int64_t drop_marks_before;
+    const struct set_change *set;
+    const char *drop_sets_prefix; /* drops, from sets so named, the members older than: */
+    int64_t drop_sets_before;
 };
 
 enum write_result {
@@ -135,11 +136,11 @@ enum write_result {
 
 /* What the tombstones say of a subject. An intent whose outcome lists it among the survivors does
  * not count. */
-enum burial {
-    BURIAL_NONE,
-    BURIAL_INTENDED, /* only by an intent that is still open */
-    BURIAL_ELSEWHERE,
-    BURIAL_HERE, /* erased in the store asked about */
+enum tombstone_state {
+    TOMBSTONE_NONE,
+    TOMBSTONE_INTENDED, /* only by an intent that is still open */
+    TOMBSTONE_ELSEWHERE,
+    TOMBSTONE_HERE, /* erased in the store asked about */
 };
 
 struct ledger_operations {
@@ -176,13 +177,13 @@ struct ledger_operations {
                      struct error *err);
 
     /* One answer for each subject. `store` may be NULL. */
-    bool (*burials)(struct ledger *ledger, struct hashes subjects, const char *store,
-                    enum burial *burials, struct error *err);
+    bool (*tombstone_states)(struct ledger *ledger, struct hashes subjects, const char *store,
+                             enum tombstone_state *tombstone_states, struct error *err);
 
-    /* For each subject, when it was marked in the scope, or 0. */
-    bool (*marked)(struct ledger *ledger, const char *scope, struct hashes subjects, int64_t *since,
-                   struct error *err);
-    bool (*mark_count)(struct ledger *ledger, const char *scope, int64_t *count, struct error *err);
+    /* For each subject, when it was added to the set, or 0. */
+    bool (*set_times)(struct ledger *ledger, const char *name, struct hashes subjects,
+                      int64_t *since, struct error *err);
+    bool (*set_size)(struct ledger *ledger, const char *name, int64_t *count, struct error *err);
 
     /* The secret kept beside the ledger, made first if `create`; NULL if there is none. The
      * operation is NULL where the catalog must give the secret. */

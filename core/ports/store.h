@@ -125,7 +125,7 @@ struct store_operations {
     /* After the last batch: removes what erased rows left in logs and old files. A failure is a
      * warning, and the next run tries again, perhaps on a handle that erased nothing. May be
      * NULL. */
-    bool (*settle)(struct store *store, struct error *err);
+    bool (*wipe)(struct store *store, struct error *err);
 
     /* Visits the rows that the batch counts, as JSON objects without the target's `omit` columns.
      * May be NULL. */
@@ -151,7 +151,7 @@ struct store {
     size_t most_subjects; /* in a batch, if the system has a limit of its own; else 0 */
     bool billed;          /* the system charges for `rows_read` */
     int64_t rows_read;
-    /* Set by inspect() if erased rows stay this long in old files that only a later settle() can
-     * remove. Every run then settles. */
+    /* Set by inspect() if erased rows stay this long in old files that only a later wipe() can
+     * remove. Every run then wipes. */
     int64_t lingering_ms;
 };

@@ -8,15 +8,15 @@
 
 enum { PAGE_ENTRIES = 200 };
 
-struct walk {
+struct chain_walk {
     struct session *session;
     struct audit *audit;
     const char *noted_head;
     int64_t seq; /* the highest so far */
 };
 
-static void note_problem(struct walk *walk, const char *format, ...) PRINTF_LIKE(2);
-static void note_problem(struct walk *walk, const char *format, ...)
+static void note_problem(struct chain_walk *walk, const char *format, ...) PRINTF_LIKE(2);
+static void note_problem(struct chain_walk *walk, const char *format, ...)
 {
     struct buffer text = {0};
     va_list arguments;
@@ -30,7 +30,7 @@ static void note_problem(struct walk *walk, const char *format, ...)
         buffer_finish(&text, &walk->session->arena);
 }
 
-static bool check_attached(struct walk *walk, const struct entry *entry, struct error *err)
+static bool check_attached(struct chain_walk *walk, const struct entry *entry, struct error *err)
 {
     struct ledger *ledger = walk->session->ledger;
     struct arena arena = {0};
@@ -50,7 +50,7 @@ static bool check_attached(struct walk *walk, const struct entry *entry, struct 
 }
 
 /* Each seal is checked against the hash stored before it, so a break does not hide the next. */
-static bool check_entry(struct walk *walk, const struct entry *entry, struct error *err)
+static bool check_entry(struct chain_walk *walk, const struct entry *entry, struct error *err)
 {
     struct audit *audit = walk->audit;
     const long long seq = entry->seq;
@@ -81,7 +81,7 @@ static bool check_entry(struct walk *walk, const struct entry *entry, struct err
 bool audit_evidence(struct session *session, const char *noted_head, struct audit *audit,
                     struct error *err)
 {
-    struct walk walk = {session, audit, noted_head, 0};
+    struct chain_walk walk = {session, audit, noted_head, 0};
     bool ok = true;
 
     *audit = (struct audit){0};

@@ -10,18 +10,19 @@
 enum { RECENT_RUNS = 10 };
 
 static bool read_entries(struct session *session, struct entry_filter filter,
-                         struct standing *standing, struct entries *entries, struct error *err)
+                         struct job_status *job_status, struct entries *entries, struct error *err)
 {
     filter.job = session->catalog->job;
-    return session->ledger->operations->entries(session->ledger, &filter, &standing->arena, entries,
-                                                err);
+    return session->ledger->operations->entries(session->ledger, &filter, &job_status->arena,
+                                                entries, err);
 }
 
 static bool read_requests(struct session *session, struct request_filter filter,
-                          struct standing *standing, struct requests *requests, struct error *err)
+                          struct job_status *job_status, struct requests *requests,
+                          struct error *err)
 {
     filter.job = session->catalog->job;
-    return session->ledger->operations->requests(session->ledger, &filter, &standing->arena,
+    return session->ledger->operations->requests(session->ledger, &filter, &job_status->arena,
                                                  requests, err);
 }
 
@@ -31,17 +32,18 @@ static bool is_sweep(const cJSON *body)
 }
 
 /* Ends are added before starts. */
-static bool add_run_entry(struct standing *standing, const struct entry *entry, struct error *err)
+static bool add_run_entry(struct job_status *job_status, const struct entry *entry,
+                          struct error *err)
 {
     const bool ends = text_equal(entry->kind, "run");
 
-    for (size_t i = 0; i < standing->run_count; i++) {
-        if (text_equal(standing->runs[i].id, entry->run)) {
-            standing->runs[i].started = entry->at;
+    for (size_t i = 0; i < job_status->run_count; i++) {
+        if (text_equal(job_status->runs[i].id, entry->run)) {
+            job_status->runs[i].started = entry->at;
             return true;
         }
     }
-    struct past_run *run = ARENA_PUSH(&standing->arena, standing->runs, standing->run_count);
+    struct past_run *run = ARENA_PUSH(&job_status->arena, job_status->runs, job_status->run_count);
     *run = (struct past_run){.id = entry->run,
                              .state = ends ? entry->state : "interrupted",
                              .started = ends ? 0 : entry->at,
@@ -59,7 +61,7 @@ static int newest_first(const void *a, const void *b)
     return (one < other) - (one > other);
 }
 
-static bool read_runs(struct session *session, struct standing *standing, struct error *err)
+static bool read_runs(struct session *session, struct job_status *job_status, struct error *err)
 {
     static const char *const kinds[] = {"run", "start"};
     struct entry_filter filter = {.newest_first = true, .limit = RECENT_RUNS};
@@ -68,23 +70,23 @@ static bool read_runs(struct session *session, struct standing *standing, struct
         struct entries entries;
 
         filter.kind = kinds[k];
-        if (!read_entries(session, filter, standing, &entries, err))
+        if (!read_entries(session, filter, job_status, &entries, err))
             return false;
         for (size_t i = 0; i < entries.count; i++)
-            if (!add_run_entry(standing, &entries.items[i], err))
+            if (!add_run_entry(job_status, &entries.items[i], err))
                 return false;
     }
-    if (!standing->run_count)
+    if (!job_status->run_count)
         return true;
-    qsort(standing->runs, standing->run_count, sizeof *standing->runs, newest_first);
-    while (standing->run_count > RECENT_RUNS)
-        cJSON_Delete(standing->runs[--standing->run_count].body);
-    if (!standing->runs[0].ended)
-        standing->runs[0].state = "unfinished";
+    qsort(job_status->runs, job_status->run_count, sizeof *job_status->runs, newest_first);
+    while (job_status->run_count > RECENT_RUNS)
+        cJSON_Delete(job_status->runs[--job_status->run_count].body);
+    if (!job_status->runs[0].ended)
+        job_status->runs[0].state = "unfinished";
     return true;
 }
 
-static bool find_verified(struct session *session, struct standing *standing, struct error *err)
+static bool find_verified(struct session *session, struct job_status *job_status, struct error *err)
 {
     /* An entry from the future says nothing of how long ago its run was. */
     struct entry_filter filter = {.kind = "run",
@@ -94,18 +96,18 @@ static bool find_verified(struct session *session, struct standing *standing, st
                                   .limit = 1};
     struct entries entries;
 
-    while (!standing->verified_run) {
+    while (!job_status->verified_run) {
         cJSON *body = NULL;
 
-        if (!read_entries(session, filter, standing, &entries, err))
+        if (!read_entries(session, filter, job_status, &entries, err))
             return false;
         if (!entries.count || entries.items[0].seq <= 0)
             return true;
         if (!evidence_parse(&entries.items[0], &body, err))
             return false;
         if (is_sweep(body) && json_flag(body, "full")) {
-            standing->verified_run = entries.items[0].run;
-            standing->verified_at = entries.items[0].at;
+            job_status->verified_run = entries.items[0].run;
+            job_status->verified_at = entries.items[0].at;
         }
         cJSON_Delete(body);
         filter.before_seq = entries.items[0].seq;
@@ -113,31 +115,31 @@ static bool find_verified(struct session *session, struct standing *standing, st
     return true;
 }
 
-bool standing_read(struct session *session, struct standing *standing, struct error *err)
+bool job_status_read(struct session *session, struct job_status *job_status, struct error *err)
 {
     const struct request_filter failed = {.state = request_state_names[REQUEST_FAILED]};
 
-    *standing = (struct standing){0};
-    return read_runs(session, standing, err) && find_verified(session, standing, err)
-           && claim_pause_reason(session, &standing->pause_reason, err)
-           && read_entries(session, (struct entry_filter){.open_intents = true}, standing,
-                           &standing->open_intents, err)
-           && read_requests(session, (struct request_filter){.open = true}, standing,
-                            &standing->open_requests, err)
-           && read_requests(session, failed, standing, &standing->failed_requests, err);
+    *job_status = (struct job_status){0};
+    return read_runs(session, job_status, err) && find_verified(session, job_status, err)
+           && claim_pause_reason(session, &job_status->pause_reason, err)
+           && read_entries(session, (struct entry_filter){.open_intents = true}, job_status,
+                           &job_status->open_intents, err)
+           && read_requests(session, (struct request_filter){.open = true}, job_status,
+                            &job_status->open_requests, err)
+           && read_requests(session, failed, job_status, &job_status->failed_requests, err);
 }
 
-void standing_free(struct standing *standing)
+void job_status_free(struct job_status *job_status)
 {
-    for (size_t i = 0; i < standing->run_count; i++)
-        cJSON_Delete(standing->runs[i].body);
-    arena_free(&standing->arena);
+    for (size_t i = 0; i < job_status->run_count; i++)
+        cJSON_Delete(job_status->runs[i].body);
+    arena_free(&job_status->arena);
 }
 
-const struct past_run *standing_last_sweep(const struct standing *standing)
+const struct past_run *job_status_last_sweep(const struct job_status *job_status)
 {
-    for (size_t i = 0; i < standing->run_count; i++) {
-        const struct past_run *run = &standing->runs[i];
+    for (size_t i = 0; i < job_status->run_count; i++) {
+        const struct past_run *run = &job_status->runs[i];
 
         if (run->ended && is_sweep(run->body)
             && (json_flag(run->body, "full") || !text_equal(run->state, "verified")))

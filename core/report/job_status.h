@@ -15,7 +15,7 @@ struct past_run {
     cJSON *body;      /* of its `run` entry, or else of its `start` */
 };
 
-struct standing {
+struct job_status {
     struct past_run *runs; /* newest first */
     size_t run_count;
     const char *verified_run; /* the last full sweep that was verified, or NULL */
@@ -27,10 +27,10 @@ struct standing {
     struct arena arena;
 };
 
-/* Needs standing_free() even after a failure. */
-bool standing_read(struct session *session, struct standing *standing, struct error *err);
-void standing_free(struct standing *standing);
+/* Needs job_status_free() even after a failure. */
+bool job_status_read(struct session *session, struct job_status *job_status, struct error *err);
+void job_status_free(struct job_status *job_status);
 
 /* The newest sweep that recorded its end, or NULL. One that verified only some stores is passed
  * over: it does not undo the trouble of a run before it. */
-const struct past_run *standing_last_sweep(const struct standing *standing);
+const struct past_run *job_status_last_sweep(const struct job_status *job_status);

@@ -41,7 +41,7 @@ static void add_row(void *context, const struct target *target, size_t subject, 
 static bool read_rows(struct store *store, struct batch *batch, struct account_rows *rows)
 {
     struct spellings *spellings = ARENA_NEW(&batch->arena, struct spellings, store->targets->count);
-    struct findings findings = {.batch = batch, .arena = &batch->arena};
+    struct batch_findings findings = {.batch = batch, .arena = &batch->arena};
     struct error unreported;
     struct plan plan;
 
@@ -91,54 +91,54 @@ static struct hash_text name_hash(const struct store_config *config)
 void accounts_recognize(const struct request_attempt *attempt, const struct store_config *config)
 {
     const struct hash_text name = name_hash(config);
-    struct party party = party_empty(attempt);
+    struct task_group group = group_empty(attempt);
     struct store *store = NULL;
     struct error err = {0};
 
-    for (struct errand *errand = attempt->errands; errand < attempt->errands + attempt->count;
-         errand++)
-        if (!errand->stopped && !errand_needs_absence(errand) && errand->notes.account.text[0]
-            && text_equal(errand->notes.account_store.text, name.text))
-            party_join(&party, errand);
-    if (!party.count)
+    for (struct request_task *task = attempt->tasks; task < attempt->tasks + attempt->count; task++)
+        if (!task->stopped && !task_needs_absence(task) && task->waiting.account.text[0]
+            && text_equal(task->waiting.account_store.text, name.text))
+            group_add(&group, task);
+    if (!group.count)
         return;
     if (!store_open(config, ACCESS_READ, &store, &err))
-        notes_fail(&attempt->session->notes, config->name, &err);
+        diagnostics_fail(&attempt->session->diagnostics, config->name, &err);
     const struct hash_text *now =
-        store ? account_hashes(attempt->session, store, party.subjects, party.count, attempt->arena)
+        store ? account_hashes(attempt->session, store, group.subjects, group.count, attempt->arena)
               : NULL;
-    for (size_t i = 0; i < party.count; i++) {
-        struct waiting_notes *notes = &party.errands[i]->notes;
+    for (size_t i = 0; i < group.count; i++) {
+        struct waiting_state *waiting = &group.tasks[i]->waiting;
 
         if (now)
-            notes->seen_absent = now[i].text[0] && !text_equal(now[i].text, notes->account.text);
+            waiting->seen_absent =
+                now[i].text[0] && !text_equal(now[i].text, waiting->account.text);
         else
-            errand_stop(party.errands[i], errand_progress_of(&err),
-                        arena_string(attempt->arena, err.message));
+            task_stop(group.tasks[i], task_progress_of(&err),
+                      arena_string(attempt->arena, err.message));
     }
     store_close(store);
 }
 
 /* Written before the batch, since a kill may follow it. A uuid is never given out again. */
-bool accounts_remember(const struct request_attempt *attempt, struct party party,
+bool accounts_remember(const struct request_attempt *attempt, struct task_group group,
                        struct store *store, struct error *err)
 {
-    if (!party.count || store_rank(store->config, store) <= RANK_ORDINARY)
+    if (!group.count || store_rank(store->config, store) <= RANK_ORDINARY)
         return true;
     const struct hash_text *hashes =
-        account_hashes(attempt->session, store, party.subjects, party.count, attempt->arena);
+        account_hashes(attempt->session, store, group.subjects, group.count, attempt->arena);
     bool *noted = ARENA_NEW(attempt->arena, bool, attempt->count);
-    for (size_t i = 0; i < party.count; i++) {
-        struct errand *errand = party.errands[i];
+    for (size_t i = 0; i < group.count; i++) {
+        struct request_task *task = group.tasks[i];
 
-        if (!hashes[i].text[0] || errand->subject.key.type == KEY_UUID)
+        if (!hashes[i].text[0] || task->subject.key.type == KEY_UUID)
             continue;
-        errand->notes.account = hashes[i];
-        errand->notes.account_store = name_hash(store->config);
-        errand->account_is_fresh = true;
-        waiting_notes_set(errand->request, errand->notes, attempt->arena);
-        noted[errand - attempt->errands] = true;
+        task->waiting.account = hashes[i];
+        task->waiting.account_store = name_hash(store->config);
+        task->account_is_fresh = true;
+        waiting_state_set(task->request, task->waiting, attempt->arena);
+        noted[task - attempt->tasks] = true;
     }
     return filing_write_each(
-        attempt->session, (struct requests){attempt->errands->request, attempt->count}, noted, err);
+        attempt->session, (struct requests){attempt->tasks->request, attempt->count}, noted, err);
 }

@@ -7,48 +7,48 @@
 #include "core/ports/store_calls.h"
 #include "core/request/spelling.h"
 
-static void end_in_store(struct errand *errand, const struct store_config *config,
+static void end_in_store(struct request_task *task, const struct store_config *config,
                          enum progress progress, const char *reason)
 {
-    errand->stores[config->number].progress = progress;
-    errand_set_back(errand, progress, reason);
+    task->stores[config->number].progress = progress;
+    task_set_back(task, progress, reason);
 }
 
-static void fail_party(const struct request_attempt *attempt, struct party party,
+static void fail_group(const struct request_attempt *attempt, struct task_group group,
                        const struct store_config *config, const struct error *err)
 {
     const char *reason = arena_string(attempt->arena, err->message);
 
-    notes_fail(&attempt->session->notes, config->name, err);
-    for (size_t i = 0; i < party.count; i++)
-        end_in_store(party.errands[i], config, errand_progress_of(err), reason);
+    diagnostics_fail(&attempt->session->diagnostics, config->name, err);
+    for (size_t i = 0; i < group.count; i++)
+        end_in_store(group.tasks[i], config, task_progress_of(err), reason);
 }
 
-static void take_fate(const struct request_attempt *attempt, struct errand *errand,
+static void take_fate(const struct request_attempt *attempt, struct request_task *task,
                       const struct erasure *erasure, size_t number)
 {
     const struct store_config *config = erasure->store->config;
     const enum fate fate = (enum fate)erasure->candidates.fates[number];
     struct error err = {0};
 
-    errand->stores[config->number].restorable_until = erasure->restorable_until;
-    if (errand->account_is_fresh && !erasure->sent)
-        errand->notes.account = (struct hash_text){""};
-    errand->account_is_fresh = false;
+    task->stores[config->number].restorable_until = erasure->restorable_until;
+    if (task->account_is_fresh && !erasure->sent)
+        task->waiting.account = (struct hash_text){""};
+    task->account_is_fresh = false;
     if (fate == FATE_ALIVE) {
-        errand->notes.seen_absent = true;
-        errand->stopped = true;
-        end_in_store(errand, config, PROGRESS_REVIEW, alive_reason);
+        task->waiting.seen_absent = true;
+        task->stopped = true;
+        end_in_store(task, config, PROGRESS_REVIEW, alive_reason);
     } else if (fate == FATE_HELD || fate == FATE_SET_ASIDE) {
         const struct cause *cause = erasure_cause(erasure, number);
 
-        end_in_store(errand, config, fate == FATE_HELD ? PROGRESS_REVIEW : PROGRESS_RETRY,
+        end_in_store(task, config, fate == FATE_HELD ? PROGRESS_REVIEW : PROGRESS_RETRY,
                      arena_printf(attempt->arena, "store \"%s\": %s. %s", config->name,
                                   cause->reason, cause->remedy));
     } else if (fate == FATE_REMAINS) {
         erasure_remains_error(config, 1, &err);
         /* An outside service may take its time, and is not hurried by giving up. */
-        end_in_store(errand, config, store_lists_keys(config) ? PROGRESS_RETRY : PROGRESS_PENDING,
+        end_in_store(task, config, store_lists_keys(config) ? PROGRESS_RETRY : PROGRESS_PENDING,
                      arena_string(attempt->arena, err.message));
     }
 }
@@ -63,121 +63,120 @@ static bool wait_if_paused(struct session *session, struct error *err)
     return false;
 }
 
-/* A party as the candidates of an erasure. */
-struct roll {
+/* A group as the candidates of an erasure. */
+struct group_index {
     const struct subject *subjects;
     struct set numbers;
 };
 
-static bool get_subject(void *roll, size_t number, struct subject *subject)
+static bool get_subject(void *index, size_t number, struct subject *subject)
 {
-    *subject = ((const struct roll *)roll)->subjects[number];
+    *subject = ((const struct group_index *)index)->subjects[number];
     return true;
 }
 
-static bool find_subject(void *roll, const struct subject *subject, size_t *number)
+static bool find_subject(void *index, const struct subject *subject, size_t *number)
 {
-    return subject_set_find(&((const struct roll *)roll)->numbers, subject, number);
+    return subject_index_find(&((const struct group_index *)index)->numbers, subject, number);
 }
 
 /* Gives whether anything was erased. */
-static bool erase_party(const struct request_attempt *attempt, struct party party,
-                        struct store *store, const struct habits *habits,
+static bool erase_group(const struct request_attempt *attempt, struct task_group group,
+                        struct store *store, const struct spelling_hints *hints,
                         enum confirmation confirmation, bool in_doubt)
 {
     const struct store_config *config = store->config;
-    unsigned char *fates = ARENA_NEW(attempt->arena, unsigned char, party.count);
-    struct roll roll = {.subjects = party.subjects};
+    unsigned char *fates = ARENA_NEW(attempt->arena, unsigned char, group.count);
+    struct group_index index = {.subjects = group.subjects};
     struct tally detail = {0};
     struct erasure erasure = {.session = attempt->session,
                               .store = store,
-                              .candidates = {party.count, &roll, get_subject, find_subject, fates},
+                              .candidates = {group.count, &index, get_subject, find_subject, fates},
                               .origin = ORIGIN_REQUEST,
                               .mode = ERASURE_ERASE,
                               .confirmation = confirmation,
-                              .habits = habits,
-                              .in_doubt = in_doubt && party.count,
+                              .hints = hints,
+                              .in_doubt = in_doubt && group.count,
                               .gate = attempt->in_run ? wait_if_paused : NULL,
                               .detail = &detail,
                               .rows = ARENA_NEW(attempt->arena, int64_t, config->target_count)};
-    struct party unfinished = party_empty(attempt);
+    struct task_group unfinished = group_empty(attempt);
     struct error err = {0};
 
-    for (size_t i = 0; i < party.count; i++)
-        subject_set_add(&roll.numbers, &party.subjects[i]);
+    for (size_t i = 0; i < group.count; i++)
+        subject_index_add(&index.numbers, &group.subjects[i]);
     const bool applied = erasure_apply(&erasure, &err);
     const bool any = detail.count > 0;
     erasure_note_set_aside(&erasure);
     for (size_t i = 0; i < detail.count; i++) {
-        struct errand_store *found =
-            &party.errands[detail.items[i].subject]->stores[config->number];
+        struct task_store *found = &group.tasks[detail.items[i].subject]->stores[config->number];
 
         if (!found->rows)
             found->rows = ARENA_NEW(attempt->arena, int64_t, config->target_count);
         found->rows[detail.items[i].target] += detail.items[i].rows;
     }
-    for (size_t i = 0; i < party.count; i++) {
-        take_fate(attempt, party.errands[i], &erasure, i);
+    for (size_t i = 0; i < group.count; i++) {
+        take_fate(attempt, group.tasks[i], &erasure, i);
         if (fates[i] == FATE_UNFINISHED)
-            party_join(&unfinished, party.errands[i]);
+            group_add(&unfinished, group.tasks[i]);
     }
     /* An error that left nobody unfinished, such as lost retained rows, concerns them all. */
     if (!applied)
-        fail_party(attempt, unfinished.count ? unfinished : party, config, &err);
+        fail_group(attempt, unfinished.count ? unfinished : group, config, &err);
     tally_free(&detail);
-    set_free(&roll.numbers);
+    set_free(&index.numbers);
     erasure_free(&erasure);
     return any;
 }
 
 /* The request ends either way, so a failure is left for the next run. */
-static void settle(struct session *session, struct store *store)
+static void wipe(struct session *session, struct store *store)
 {
-    const struct fact fact = {request_unsettled_fact(session, store->config), ""};
+    const struct fact fact = {request_unwiped_fact(session, store->config), ""};
     struct error err = {0};
 
-    if (!erasure_settle(session, store)
+    if (!erasure_wipe(session, store)
         && !session_write(session, (struct ledger_change){.facts = &fact, .fact_count = 1}, &err))
-        notes_warn(&session->notes, "%s", err.message);
+        diagnostics_warn(&session->diagnostics, "%s", err.message);
 }
 
 /* While the truth has its row, a retry can still tell whose key this is. */
-static bool sits_out(const struct errand *errand, enum rank rank)
+static bool sits_out(const struct request_task *task, enum rank rank)
 {
     const bool may_take_account =
-        rank == RANK_TRUTHS_TABLE || (rank == RANK_TRUTHS_DATABASE && errand->request->living);
+        rank == RANK_TRUTHS_TABLE || (rank == RANK_TRUTHS_DATABASE && task->request->living);
 
-    return errand->stopped || (may_take_account && errand->progress);
+    return task->stopped || (may_take_account && task->progress);
 }
 
-void visit_store(const struct request_attempt *attempt, const struct store_config *config,
-                 enum rank *rank)
+void erase_in_store(const struct request_attempt *attempt, const struct store_config *config,
+                    enum rank *rank)
 {
-    struct party all = party_empty(attempt);
-    struct party absent = party_empty(attempt);
-    struct party living = party_empty(attempt);
+    struct task_group all = group_empty(attempt);
+    struct task_group absent = group_empty(attempt);
+    struct task_group living = group_empty(attempt);
     struct store *store = NULL;
-    const struct habits *habits = NULL;
-    bool repeated = false; /* an earlier attempt may have been killed before it settled */
+    const struct spelling_hints *hints = NULL;
+    bool repeated = false; /* an earlier attempt may have been killed before it wiped the files */
     bool in_doubt = false;
     struct error err = {0};
 
     for (size_t i = 0; i < attempt->count; i++) {
-        struct errand *errand = &attempt->errands[i];
+        struct request_task *task = &attempt->tasks[i];
 
-        if (!errand->stores[config->number].wanted)
+        if (!task->stores[config->number].wanted)
             continue;
-        if (sits_out(errand, *rank)) {
-            errand->stores[config->number].progress = errand->progress;
+        if (sits_out(task, *rank)) {
+            task->stores[config->number].progress = task->progress;
         } else {
-            repeated |= errand->request->version > 1;
-            party_join(&all, errand);
-            party_join(errand_needs_absence(errand) ? &absent : &living, errand);
+            repeated |= task->request->version > 1;
+            group_add(&all, task);
+            group_add(task_needs_absence(task) ? &absent : &living, task);
         }
     }
     if (!all.count)
         return;
-    struct recovery recovery = {attempt->session, CUSTODY_REQUESTS, .known = all.subjects,
+    struct recovery recovery = {attempt->session, LEASE_OF_REQUESTS, .known = all.subjects,
                                 .known_count = all.count};
     const bool opened = store_open(config, ACCESS_WRITE, &store, &err);
     if (opened && store_rank(config, store) > *rank) {
@@ -186,20 +185,20 @@ void visit_store(const struct request_attempt *attempt, const struct store_confi
         return;
     }
     const bool spelt = opened
-                       && spelling_search(attempt->recall, store, all.subjects, all.count,
-                                          attempt->arena, &habits, &err);
-    recovery.habits = habits;
+                       && spelling_search(attempt->job_state, store, all.subjects, all.count,
+                                          attempt->arena, &hints, &err);
+    recovery.hints = hints;
     if (spelt && recovery_close(&recovery, store, &in_doubt, &err)
         && accounts_remember(attempt, living, store, &err)) {
         const bool erased_absent =
-            erase_party(attempt, absent, store, habits, CONFIRM_ALL, in_doubt);
+            erase_group(attempt, absent, store, hints, CONFIRM_ALL, in_doubt);
         const bool erased_living =
-            erase_party(attempt, living, store, habits, CONFIRM_NONE, in_doubt);
+            erase_group(attempt, living, store, hints, CONFIRM_NONE, in_doubt);
 
         if (erased_absent || erased_living || repeated)
-            settle(attempt->session, store);
+            wipe(attempt->session, store);
     } else {
-        fail_party(attempt, all, config, &err);
+        fail_group(attempt, all, config, &err);
     }
     store_close(store);
 }

@@ -5,18 +5,18 @@
 #include "core/ports/store_calls.h"
 #include "core/ports/target.h"
 
-bool receipt_concerns(const struct errand *errand, const struct target *target)
+bool receipt_concerns(const struct request_task *task, const struct target *target)
 {
-    const struct subject_kind *kind = errand->subject.kind;
+    const struct subject_kind *kind = task->subject.kind;
 
-    if (json_flag(errand->earlier, "unlisted_only") && store_lists_keys(target->store))
+    if (json_flag(task->earlier, "unlisted_only") && store_lists_keys(target->store))
         return false;
     return target->kind ? target->kind == kind : store_has_kind(target->store, kind);
 }
 
-static const cJSON *earlier_line(const struct errand *errand, const struct target *target)
+static const cJSON *earlier_line(const struct request_task *task, const struct target *target)
 {
-    const cJSON *lines = json_member(errand->earlier, "targets");
+    const cJSON *lines = json_member(task->earlier, "targets");
     const cJSON *line = NULL;
 
     if (!lines || !lines->child)
@@ -30,11 +30,11 @@ static const cJSON *earlier_line(const struct errand *errand, const struct targe
     return line;
 }
 
-static bool was_blocked(const struct errand *errand)
+static bool was_blocked(const struct request_task *task)
 {
     const cJSON *line = NULL;
 
-    cJSON_ArrayForEach(line, json_member(errand->earlier, "targets"))
+    cJSON_ArrayForEach(line, json_member(task->earlier, "targets"))
     {
         if (text_equal(json_string(line, "state"), "blocked"))
             return true;
@@ -42,14 +42,14 @@ static bool was_blocked(const struct errand *errand)
     return false;
 }
 
-bool receipt_covers(const struct errand *errand, const struct store_config *config)
+bool receipt_covers(const struct request_task *task, const struct store_config *config)
 {
-    const bool stale = was_blocked(errand);
+    const bool stale = was_blocked(task);
 
     for (size_t i = 0; i < config->target_count; i++)
-        if (receipt_concerns(errand, &config->targets[i])
+        if (receipt_concerns(task, &config->targets[i])
             && (stale
-                || !text_equal(json_string(earlier_line(errand, &config->targets[i]), "state"),
+                || !text_equal(json_string(earlier_line(task, &config->targets[i]), "state"),
                                "verified")))
             return false;
     return true;
@@ -65,11 +65,11 @@ static const char *result_name(const struct target *target, enum progress progre
 }
 
 /* Gives the rows that this attempt and the earlier ones have erased. */
-static int64_t write_line(const struct errand *errand, const struct target *target, cJSON *line)
+static int64_t write_line(const struct request_task *task, const struct target *target, cJSON *line)
 {
     static const char *const states[] = {"verified", "pending", "failed", "failed", "blocked"};
-    const struct errand_store *store = &errand->stores[target->store->number];
-    const cJSON *earlier = earlier_line(errand, target);
+    const struct task_store *store = &task->stores[target->store->number];
+    const cJSON *earlier = earlier_line(task, target);
     const bool recounted = store->wanted && !target_erases(target);
     const int64_t now = store->rows ? MAX(store->rows[target->index], 0) : 0;
     const int64_t rows = now + (recounted ? 0 : json_integer(earlier, "rows"));
@@ -88,24 +88,24 @@ static int64_t write_line(const struct errand *errand, const struct target *targ
     return target_erases(target) ? rows : 0;
 }
 
-const char *receipt_write(const struct catalog *catalog, const struct errand *errand,
+const char *receipt_write(const struct catalog *catalog, const struct request_task *task,
                           struct arena *arena)
 {
     cJSON *receipt = cJSON_CreateObject();
     cJSON *lines = cJSON_AddArrayToObject(receipt, "targets");
     int64_t rows = 0;
 
-    for (size_t s = 0; errand->subject.kind && s < catalog->store_count; s++)
+    for (size_t s = 0; task->subject.kind && s < catalog->store_count; s++)
         for (size_t i = 0; i < catalog->stores[s].target_count; i++)
-            if (receipt_concerns(errand, &catalog->stores[s].targets[i]))
-                rows += write_line(errand, &catalog->stores[s].targets[i], json_push_object(lines));
+            if (receipt_concerns(task, &catalog->stores[s].targets[i]))
+                rows += write_line(task, &catalog->stores[s].targets[i], json_push_object(lines));
     json_add_integer(receipt, "rows", rows);
-    json_add_string(receipt, "reason", errand->reason);
-    if (json_flag(errand->earlier, "unlisted_only"))
+    json_add_string(receipt, "reason", task->reason);
+    if (json_flag(task->earlier, "unlisted_only"))
         cJSON_AddTrueToObject(receipt, "unlisted_only");
-    if (errand->progress != PROGRESS_DONE
-        && (errand->notes.seen_absent || errand->notes.account.text[0]))
-        waiting_notes_add(errand->notes, receipt);
+    if (task->progress != PROGRESS_DONE
+        && (task->waiting.seen_absent || task->waiting.account.text[0]))
+        waiting_state_add(task->waiting, receipt);
     const char *text = json_text(arena, receipt);
     cJSON_Delete(receipt);
     return text;

@@ -19,7 +19,7 @@ bool request_take_lease(struct session *session, int64_t wait_ms, bool *won, str
                       wait_ms, won, err);
 }
 
-const char *request_unsettled_fact(struct session *session, const struct store_config *config)
+const char *request_unwiped_fact(struct session *session, const struct store_config *config)
 {
     return arena_printf(&session->arena, "unsettled:%s:%s", session->catalog->job, config->name);
 }
@@ -43,7 +43,7 @@ static bool accept(const struct session *session, const struct subject *subject,
                    struct arena *arena)
 {
     const struct request before = *request;
-    const struct waiting_notes earlier = waiting_notes_of(request);
+    const struct waiting_state earlier = waiting_state_of(request);
     const int64_t seconds = (terms.after_ms + SECOND_MS - 1) / SECOND_MS;
     /* The terms of a request whose key was reused were given for another person. */
     const bool open = is_open(request) && !strstr(request->receipt, "\"unlisted_only\":true")
@@ -53,8 +53,8 @@ static bool accept(const struct session *session, const struct subject *subject,
     request->due_at += seconds;
     request->living = terms.living;
     if (clock_behind)
-        waiting_notes_set(
-            request, (struct waiting_notes){.restart_at = clock_behind, .wait_seconds = seconds},
+        waiting_state_set(
+            request, (struct waiting_state){.restart_at = clock_behind, .wait_seconds = seconds},
             arena);
     if (!open)
         return true;
@@ -64,8 +64,8 @@ static bool accept(const struct session *session, const struct subject *subject,
         request->due_at = before.due_at;
         request->living = before.living;
         /* Only a new --living may take a key that has come alive again. */
-        waiting_notes_set(
-            request, (struct waiting_notes){.seen_absent = earlier.seen_absent && !terms.living},
+        waiting_state_set(
+            request, (struct waiting_state){.seen_absent = earlier.seen_absent && !terms.living},
             arena);
     }
     if (session->lease || request->due_at != before.due_at || request->living != before.living)
@@ -104,14 +104,14 @@ static bool file(struct session *session, const struct subject *subjects, size_t
 static bool carry_out(struct session *session, bool in_run, struct requests requests,
                       struct arena *arena, struct error *err)
 {
-    struct recall recall = {0};
-    const bool recalled = recall_load(&recall, session, "", err);
+    struct job_state job_state = {0};
+    const bool loaded = job_state_load(&job_state, session, "", err);
 
-    if (recalled)
-        attempt_requests(session, &recall, in_run, requests, arena);
-    recall_free(&recall);
-    return recalled && filing_write_each(session, requests, NULL, err)
-           && waiting_review(session, requests, true, arena, err);
+    if (loaded)
+        attempt_requests(session, &job_state, in_run, requests, arena);
+    job_state_free(&job_state);
+    return loaded && filing_write_each(session, requests, NULL, err)
+           && waiting_update(session, requests, true, arena, err);
 }
 
 bool request_erase(struct session *session, const struct subject *subjects, size_t count,
@@ -123,11 +123,12 @@ bool request_erase(struct session *session, const struct subject *subjects, size
     if (!terms.after_ms && !request_take_lease(session, LEASE_WAIT_MS, &won, err))
         return false;
     if (!terms.after_ms && !won)
-        notes_warn(&session->notes, "other erasures kept this one waiting; the next run does it");
+        diagnostics_warn(&session->diagnostics,
+                         "other erasures kept this one waiting; the next run does it");
     const bool ok =
         file(session, subjects, count, terms, arena, requests, err)
         && (won ? carry_out(session, false, *requests, arena, err)
-                : !terms.living || waiting_review(session, *requests, true, arena, err));
+                : !terms.living || waiting_update(session, *requests, true, arena, err));
     if (won)
         lease_drop(session);
     return ok;
@@ -208,11 +209,11 @@ static void tell_run(struct session *session, const struct request *request, boo
     error_set(&err, ERROR_BUSY, "request %s is %s", request->id, request->state);
     error_hint(&err, "orphan-sweep status %s", request->id);
     if (state == REQUEST_BLOCKED && was_blocked)
-        notes_warn(&session->notes, "%s; see \"%s\"", err.message, err.hint);
+        diagnostics_warn(&session->diagnostics, "%s; see \"%s\"", err.message, err.hint);
     else if (state == REQUEST_BLOCKED)
-        notes_block(&session->notes, "request", err.message, err.hint);
+        diagnostics_block(&session->diagnostics, "request", err.message, err.hint);
     else if (state != REQUEST_VERIFIED)
-        notes_fail(&session->notes, NULL, &err);
+        diagnostics_fail(&session->diagnostics, NULL, &err);
 }
 
 static bool serve(struct session *session, bool blocked_too, struct arena *arena, cJSON *served,
@@ -246,10 +247,11 @@ static bool warn_of_held(struct session *session, struct arena *arena, struct er
     if (!read_due(session, true, arena, &due, err))
         return false;
     for (size_t i = 0; i < due.count; i++)
-        notes_warn(&session->notes,
-                   "request %s is due, and was left as --hold asks; the next run carries it out "
-                   "unless it is cancelled",
-                   due.items[i].id);
+        diagnostics_warn(
+            &session->diagnostics,
+            "request %s is due, and was left as --hold asks; the next run carries it out "
+            "unless it is cancelled",
+            due.items[i].id);
     return true;
 }
 
@@ -268,12 +270,13 @@ bool request_serve_due(struct session *session, enum serving serving, cJSON *ser
 
     if (won) {
         ok = read_open(session, &arena, &open, err)
-             && waiting_review(session, open, all, &arena, err)
+             && waiting_update(session, open, all, &arena, err)
              && (serving == SERVE_NONE ? warn_of_held(session, &arena, err)
                                        : serve(session, all, &arena, served, err));
         lease_drop(session);
     } else if (ok && due.count) {
-        notes_warn(&session->notes, "another process is at work on the erasure requests");
+        diagnostics_warn(&session->diagnostics,
+                         "another process is at work on the erasure requests");
     }
     arena_free(&arena);
     return ok;

@@ -36,8 +36,8 @@ bool request_is_due(const struct request *request);
 /* The lease under which a job's requests are carried out, and their intents closed. */
 bool request_take_lease(struct session *session, int64_t wait_ms, bool *won, struct error *err);
 
-/* The name of the fact that a request leaves when it could not settle a store. */
-const char *request_unsettled_fact(struct session *session, const struct store_config *config);
+/* The name of the fact that a request leaves when it could not wipe a store's files. */
+const char *request_unwiped_fact(struct session *session, const struct store_config *config);
 
 struct request_terms {
     int64_t after_ms;
@@ -46,7 +46,7 @@ struct request_terms {
 
 /* Files a request for each of the distinct subjects, or takes up the one that it has, and carries
  * out those that are due. Gives the requests in the subjects' order, in `arena`. What went wrong in
- * a store or truth is in their states and in the session's notes. */
+ * a store or truth is in their states and in the session's diagnostics. */
 bool request_erase(struct session *session, const struct subject *subjects, size_t count,
                    struct request_terms terms, struct arena *arena, struct requests *requests,
                    struct error *err);

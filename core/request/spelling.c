@@ -3,17 +3,17 @@
 #include "core/ports/store_calls.h"
 #include "core/ports/target.h"
 
-struct search {
+struct spelling_search {
     struct batch batch;
-    struct habits *habits;
+    struct spelling_hints *hints;
     struct arena *arena;
 };
 
 static bool search_page(void *context, const struct target *target, struct values page,
                         struct error *err)
 {
-    struct search *search = context;
-    struct values *unusual = &search->habits[target->index].unusual;
+    struct spelling_search *search = context;
+    struct values *unusual = &search->hints[target->index].unusual;
     enum key_form form = FORM_TEXT;
     struct key key;
     size_t place = 0;
@@ -28,23 +28,23 @@ static bool search_page(void *context, const struct target *target, struct value
     return true;
 }
 
-bool spelling_search(const struct recall *recall, struct store *store,
+bool spelling_search(const struct job_state *job_state, struct store *store,
                      const struct subject *subjects, size_t count, struct arena *arena,
-                     const struct habits **habits, struct error *err)
+                     const struct spelling_hints **hints, struct error *err)
 {
     const struct store_config *config = store->config;
-    struct search search = {.habits = ARENA_NEW(arena, struct habits, config->target_count),
-                            .arena = arena};
+    struct spelling_search search = {
+        .hints = ARENA_NEW(arena, struct spelling_hints, config->target_count), .arena = arena};
     bool ok = true;
 
     for (size_t i = 0; ok && store->operations->scan && i < config->target_count; i++) {
-        if (!recall_get(recall, RECALL_UNUSUAL, target_id(&config->targets[i]).text))
+        if (!job_state_get(job_state, JOB_UNUSUAL, target_id(&config->targets[i]).text))
             continue;
         if (!search.batch.count)
             batch_init(&search.batch, config, subjects, count, NULL);
         ok = store_walk(store, &config->targets[i], search_page, &search, err);
     }
     batch_free(&search.batch);
-    *habits = search.habits;
+    *hints = search.hints;
     return ok;
 }

@@ -5,7 +5,7 @@
 #include "core/evidence/job_state.h"
 #include "core/ports/store.h"
 
-/* Gives the habits by target, in `arena`, with the unusual spellings of these distinct subjects. */
-bool spelling_search(const struct recall *recall, struct store *store,
+/* Gives the hints by target, in `arena`, with the unusual spellings of these distinct subjects. */
+bool spelling_search(const struct job_state *job_state, struct store *store,
                      const struct subject *subjects, size_t count, struct arena *arena,
-                     const struct habits **habits, struct error *err);
+                     const struct spelling_hints **hints, struct error *err);

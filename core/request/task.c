@@ -3,33 +3,33 @@
 const char alive_reason[] = "the truth does not show this subject absent; delete the account "
                             "first, repeat with --living, or cancel the request";
 
-struct party party_empty(const struct request_attempt *attempt)
+struct task_group group_empty(const struct request_attempt *attempt)
 {
-    return (struct party){ARENA_NEW(attempt->arena, struct errand *, attempt->count),
-                          ARENA_NEW(attempt->arena, struct subject, attempt->count), 0};
+    return (struct task_group){ARENA_NEW(attempt->arena, struct request_task *, attempt->count),
+                               ARENA_NEW(attempt->arena, struct subject, attempt->count), 0};
 }
 
-void party_join(struct party *party, struct errand *errand)
+void group_add(struct task_group *group, struct request_task *task)
 {
-    party->errands[party->count] = errand;
-    party->subjects[party->count++] = errand->subject;
+    group->tasks[group->count] = task;
+    group->subjects[group->count++] = task->subject;
 }
 
-void errand_set_back(struct errand *errand, enum progress progress, const char *reason)
+void task_set_back(struct request_task *task, enum progress progress, const char *reason)
 {
-    if (progress > errand->progress) {
-        errand->progress = progress;
-        errand->reason = reason;
+    if (progress > task->progress) {
+        task->progress = progress;
+        task->reason = reason;
     }
 }
 
-void errand_stop(struct errand *errand, enum progress progress, const char *reason)
+void task_stop(struct request_task *task, enum progress progress, const char *reason)
 {
-    errand->stopped = true;
-    errand_set_back(errand, progress, reason);
+    task->stopped = true;
+    task_set_back(task, progress, reason);
 }
 
-enum progress errand_progress_of(const struct error *err)
+enum progress task_progress_of(const struct error *err)
 {
     if (err->kind == ERROR_BLOCKED)
         return PROGRESS_REVIEW;
@@ -40,7 +40,7 @@ enum progress errand_progress_of(const struct error *err)
 }
 
 /* Once the account has been seen absent, one that is alive under its key may be a newcomer's. */
-bool errand_needs_absence(const struct errand *errand)
+bool task_needs_absence(const struct request_task *task)
 {
-    return !errand->request->living || errand->notes.seen_absent;
+    return !task->request->living || task->waiting.seen_absent;
 }

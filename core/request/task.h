@@ -8,35 +8,35 @@ extern const char alive_reason[];
 
 struct request_attempt {
     struct session *session;
-    const struct recall *recall;
+    const struct job_state *job_state;
     bool in_run;
-    struct errand *errands;
+    struct request_task *tasks;
     size_t count;
     struct arena *arena;
 };
 
-/* Some of the errands, and their subjects. */
-struct party {
-    struct errand **errands;
+/* Some of the tasks, and their subjects. */
+struct task_group {
+    struct request_task **tasks;
     struct subject *subjects;
     size_t count;
 };
 
 /* With room for all. */
-struct party party_empty(const struct request_attempt *attempt);
-void party_join(struct party *party, struct errand *errand);
+struct task_group group_empty(const struct request_attempt *attempt);
+void group_add(struct task_group *group, struct request_task *task);
 
-/* Both keep the worst that has happened. A stopped errand visits no further store. */
-void errand_set_back(struct errand *errand, enum progress progress, const char *reason);
-void errand_stop(struct errand *errand, enum progress progress, const char *reason);
-enum progress errand_progress_of(const struct error *err);
-bool errand_needs_absence(const struct errand *errand);
+/* Both keep the worst that has happened. A stopped task visits no further store. */
+void task_set_back(struct request_task *task, enum progress progress, const char *reason);
+void task_stop(struct request_task *task, enum progress progress, const char *reason);
+enum progress task_progress_of(const struct error *err);
+bool task_needs_absence(const struct request_task *task);
 
 /* visit.c: erases in one store. Raises `rank` instead, if it turns out to be a truth's database. */
-void visit_store(const struct request_attempt *attempt, const struct store_config *config,
-                 enum rank *rank);
+void erase_in_store(const struct request_attempt *attempt, const struct store_config *config,
+                    enum rank *rank);
 
 /* account.c: the first comes before any store, and the second before a batch with --living. */
 void accounts_recognize(const struct request_attempt *attempt, const struct store_config *config);
-bool accounts_remember(const struct request_attempt *attempt, struct party party,
+bool accounts_remember(const struct request_attempt *attempt, struct task_group group,
                        struct store *store, struct error *err);

@@ -20,48 +20,48 @@ static cJSON *receipt_of(const struct request *request)
     return json_parse(text, strlen(text), &receipt, &unreadable) ? receipt : cJSON_CreateObject();
 }
 
-static struct hash_text hash_in(const cJSON *notes, const char *name)
+static struct hash_text hash_in(const cJSON *waiting, const char *name)
 {
-    const char *text = json_string(notes, name);
+    const char *text = json_string(waiting, name);
     struct hash hash;
 
     return text && hash_from_text(&hash, text) ? hash_to_text(&hash) : (struct hash_text){""};
 }
 
-struct waiting_notes waiting_notes_of(const struct request *request)
+struct waiting_state waiting_state_of(const struct request *request)
 {
     cJSON *receipt = receipt_of(request);
-    const cJSON *notes = json_member(receipt, "waiting");
-    const struct waiting_notes read = {.seen_absent = json_flag(notes, "seen_absent"),
-                                       .key_reused = json_flag(notes, "key_reused"),
-                                       .restart_at = json_integer(notes, "restart_at"),
-                                       .wait_seconds = json_integer(notes, "wait_seconds"),
-                                       .account = hash_in(notes, "account"),
-                                       .account_store = hash_in(notes, "account_store")};
+    const cJSON *waiting = json_member(receipt, "waiting");
+    const struct waiting_state read = {.seen_absent = json_flag(waiting, "seen_absent"),
+                                       .key_reused = json_flag(waiting, "key_reused"),
+                                       .restart_at = json_integer(waiting, "restart_at"),
+                                       .wait_seconds = json_integer(waiting, "wait_seconds"),
+                                       .account = hash_in(waiting, "account"),
+                                       .account_store = hash_in(waiting, "account_store")};
 
     cJSON_Delete(receipt);
     return read;
 }
 
-void waiting_notes_add(struct waiting_notes notes, cJSON *receipt)
+void waiting_state_add(struct waiting_state waiting, cJSON *receipt)
 {
     cJSON *object = cJSON_AddObjectToObject(receipt, "waiting");
 
-    cJSON_AddBoolToObject(object, "seen_absent", notes.seen_absent);
-    cJSON_AddBoolToObject(object, "key_reused", notes.key_reused);
-    json_add_integer(object, "restart_at", notes.restart_at);
-    json_add_integer(object, "wait_seconds", notes.wait_seconds);
-    json_add_string(object, "account", notes.account.text);
-    json_add_string(object, "account_store", notes.account_store.text);
+    cJSON_AddBoolToObject(object, "seen_absent", waiting.seen_absent);
+    cJSON_AddBoolToObject(object, "key_reused", waiting.key_reused);
+    json_add_integer(object, "restart_at", waiting.restart_at);
+    json_add_integer(object, "wait_seconds", waiting.wait_seconds);
+    json_add_string(object, "account", waiting.account.text);
+    json_add_string(object, "account_store", waiting.account_store.text);
 }
 
-void waiting_notes_set(struct request *request, struct waiting_notes notes, struct arena *arena)
+void waiting_state_set(struct request *request, struct waiting_state waiting, struct arena *arena)
 {
     cJSON *receipt = receipt_of(request);
 
     cJSON_DeleteItemFromObject(receipt, "waiting");
-    waiting_notes_add(notes, receipt);
-    if (notes.key_reused) {
+    waiting_state_add(waiting, receipt);
+    if (waiting.key_reused) {
         cJSON_DeleteItemFromObject(receipt, "reason");
         json_add_string(receipt, "reason", key_reused_reason);
     }
@@ -72,7 +72,7 @@ void waiting_notes_set(struct request *request, struct waiting_notes notes, stru
 bool request_is_due(const struct request *request)
 {
     const int64_t now = clock_now();
-    const int64_t restart_at = request->due_at <= now ? waiting_notes_of(request).restart_at : 0;
+    const int64_t restart_at = request->due_at <= now ? waiting_state_of(request).restart_at : 0;
 
     return request->due_at <= now && !(restart_at && restart_at <= now);
 }
@@ -89,23 +89,24 @@ bool waiting_cancel_revived(struct session *session, struct requests requests, b
         if (!changed[i])
             continue;
         filing_set_state(&requests.items[i], REQUEST_CANCELLED);
-        notes_warn(&session->notes,
-                   "request %s was cancelled after the backup from which this ledger was restored, "
-                   "and stays so",
-                   requests.items[i].id);
+        diagnostics_warn(
+            &session->diagnostics,
+            "request %s was cancelled after the backup from which this ledger was restored, "
+            "and stays so",
+            requests.items[i].id);
     }
     return true;
 }
 
 static bool restart_wait(struct request *request, struct arena *arena)
 {
-    struct waiting_notes notes = waiting_notes_of(request);
+    struct waiting_state waiting = waiting_state_of(request);
 
-    if (request->ended_at || !notes.restart_at || clock_now() < notes.restart_at)
+    if (request->ended_at || !waiting.restart_at || clock_now() < waiting.restart_at)
         return false;
-    request->due_at = clock_now() + notes.wait_seconds;
-    notes.restart_at = 0;
-    waiting_notes_set(request, notes, arena);
+    request->due_at = clock_now() + waiting.wait_seconds;
+    waiting.restart_at = 0;
+    waiting_state_set(request, waiting, arena);
     return true;
 }
 
@@ -113,20 +114,20 @@ static bool restart_wait(struct request *request, struct arena *arena)
 static bool take_presence(struct session *session, struct request *request, enum presence presence,
                           struct arena *arena)
 {
-    struct waiting_notes notes = waiting_notes_of(request);
+    struct waiting_state waiting = waiting_state_of(request);
 
-    if (presence == PRESENCE_ABSENT && !notes.seen_absent) {
-        notes.seen_absent = true;
-    } else if (presence == PRESENCE_ALIVE && notes.seen_absent && !notes.key_reused) {
-        notes.key_reused = true;
+    if (presence == PRESENCE_ABSENT && !waiting.seen_absent) {
+        waiting.seen_absent = true;
+    } else if (presence == PRESENCE_ALIVE && waiting.seen_absent && !waiting.key_reused) {
+        waiting.key_reused = true;
         filing_set_state(request, REQUEST_BLOCKED);
-        notes_block(&session->notes, "request",
-                    arena_printf(arena, "request %s is blocked", request->id),
-                    arena_printf(arena, "orphan-sweep status %s", request->id));
+        diagnostics_block(&session->diagnostics, "request",
+                          arena_printf(arena, "request %s is blocked", request->id),
+                          arena_printf(arena, "orphan-sweep status %s", request->id));
     } else {
         return false;
     }
-    waiting_notes_set(request, notes, arena);
+    waiting_state_set(request, waiting, arena);
     return true;
 }
 
@@ -148,7 +149,7 @@ static void watch_kind(struct session *session, const struct subject_kind *kind,
             places[count++] = i;
         }
     }
-    if (!oracle_confirm(session_oracle(session, kind), keys, count, presences, &unreported))
+    if (!absence_confirm(session_checker(session, kind), keys, count, presences, &unreported))
         return;
     for (size_t i = 0; i < count; i++)
         changed[places[i]] |=
@@ -156,7 +157,7 @@ static void watch_kind(struct session *session, const struct subject_kind *kind,
 }
 
 /* A uuid is never given to a second person. */
-bool waiting_review(struct session *session, struct requests requests, bool ask_about_all,
+bool waiting_update(struct session *session, struct requests requests, bool ask_about_all,
                     struct arena *arena, struct error *err)
 {
     const struct catalog *catalog = session->catalog;

@@ -5,7 +5,7 @@
 
 #include "core/request/request.h"
 
-struct waiting_notes {
+struct waiting_state {
     bool seen_absent;
     bool key_reused;    /* seen alive after that */
     int64_t restart_at; /* the cooling-off begins again once the clock has passed this; 0 if not */
@@ -17,9 +17,9 @@ struct waiting_notes {
 
 extern const char key_reused_reason[];
 
-struct waiting_notes waiting_notes_of(const struct request *request);
-void waiting_notes_add(struct waiting_notes notes, cJSON *receipt);
-void waiting_notes_set(struct request *request, struct waiting_notes notes, struct arena *arena);
+struct waiting_state waiting_state_of(const struct request *request);
+void waiting_state_add(struct waiting_state waiting, cJSON *receipt);
+void waiting_state_set(struct request *request, struct waiting_state waiting, struct arena *arena);
 
 /* Makes the requests that were cancelled before a restore cancelled again, unwritten. */
 bool waiting_cancel_revived(struct session *session, struct requests requests, bool *changed,
@@ -27,5 +27,5 @@ bool waiting_cancel_revived(struct session *session, struct requests requests, b
 
 /* Brings open requests up to date in the ledger. It asks the truth about
  * those that are due, or about all. A truth that does not answer changes nothing. */
-bool waiting_review(struct session *session, struct requests requests, bool ask_about_all,
+bool waiting_update(struct session *session, struct requests requests, bool ask_about_all,
                     struct arena *arena, struct error *err);

@@ -20,8 +20,8 @@ static void block(struct run *run, const char *guard, const char *reason)
     const char *force = run->options.force && !run->full ? " --force" : "";
 
     run->approvable = true;
-    notes_block(
-        &session->notes, guard, reason,
+    diagnostics_block(
+        &session->diagnostics, guard, reason,
         run->options.dry
             ? "A dry run cannot be approved. \"orphan-sweep run --hold\" prints the command "
               "that releases these orphans."
@@ -64,8 +64,8 @@ static bool read_usual_night(struct run *run, const struct kind_run *kind, doubl
 /* Whether the kind may go by this truth: the first one, the same as ever, or an approved one. */
 static bool accept_truth(struct run *run, struct kind_run *kind)
 {
-    kind->truth = recall_truth_name(run->session, kind->kind);
-    return !recall_other_truth(&run->recall, run->session, kind->kind)
+    kind->truth = job_state_truth_name(run->session, kind->kind);
+    return !job_state_other_truth(&run->job_state, run->session, kind->kind)
            || approval_covers(run, kind);
 }
 
@@ -73,35 +73,35 @@ static bool accept_truth(struct run *run, struct kind_run *kind)
 static struct kind_counts count_day(struct run *run, const struct kind_run *kind)
 {
     const char *name = kind->kind->name;
-    const char *earlier = recall_get(&run->recall, RECALL_KEYS, name);
+    const char *earlier = job_state_get(&run->job_state, JOB_KEYS, name);
     const struct kind_counts counts = {
         .keys = MAX(kind->key_count, earlier ? strtoll(earlier, NULL, 10) : 0),
-        .any_living = kind->any_living || recall_get(&run->recall, RECALL_LIVING, name)};
+        .any_living = kind->any_living || job_state_get(&run->job_state, JOB_LIVING, name)};
 
-    recall_set(&run->recall, RECALL_KEYS, name,
-               arena_printf(&run->session->arena, "%lld", (long long)counts.keys));
-    recall_set(&run->recall, RECALL_LIVING, name, counts.any_living ? "" : NULL);
+    job_state_set(&run->job_state, JOB_KEYS, name,
+                  arena_printf(&run->session->arena, "%lld", (long long)counts.keys));
+    job_state_set(&run->job_state, JOB_LIVING, name, counts.any_living ? "" : NULL);
     return counts;
 }
 
-static struct marking days_orphans(struct run *run, const struct kind_run *kind)
+static struct subject_set days_orphans(struct run *run, const struct kind_run *kind)
 {
-    return (struct marking){run->session, kind,
-                            arena_printf(&run->session->arena, BRIEF_SCOPE "%s:%s:%s",
-                                         run->session->catalog->job, run->day.text,
-                                         kind->kind->name)};
+    return (struct subject_set){run->session, kind,
+                                arena_printf(&run->session->arena, BRIEF_SET "%s:%s:%s",
+                                             run->session->catalog->job, run->day.text,
+                                             kind->kind->name)};
 }
 
 /* Judges the orphans that no approval covers, together with those that passed earlier today. */
 static bool judge_others(struct run *run, struct kind_run *kind, const struct bits *others,
                          struct verdict *verdict, struct error *err)
 {
-    const struct marking today = days_orphans(run, kind);
+    const struct subject_set today = days_orphans(run, kind);
     struct kind_counts counts = count_day(run, kind);
     struct bits counted = {0};
     int64_t approved = 0;
-    const bool read = marks_count(today, &counts.orphans, err)
-                      && marks_find(today, others, INT64_MAX, &counted, err)
+    const bool read = subject_set_count(today, &counts.orphans, err)
+                      && subject_set_find(today, others, INT64_MAX, &counted, err)
                       && (!others->size || read_usual_night(run, kind, &counts.usual_night, err));
 
     for (size_t i = 0; i < kind->keys.count; i++) {
@@ -150,12 +150,12 @@ static bool judge_kind(struct run *run, struct kind_run *kind, struct error *err
         block(run, "hold", "held for review, as --hold asks");
     const bool passed = !kind->distrusted && !verdict.guard;
     if (passed || approval_covers(run, kind))
-        recall_set(&run->recall, RECALL_TRUTH, name, kind->truth.text);
+        job_state_set(&run->job_state, JOB_TRUTH, name, kind->truth.text);
     for (size_t i = 0; i < kind->keys.count; i++)
         if (run->options.hold || (!passed && !bits_has(&kind->approved, i)))
             bits_add(&kind->withheld, i);
     if (ok && passed && !run->options.hold && !run->options.dry)
-        ok = marks_add(days_orphans(run, kind), &others, err);
+        ok = subject_set_add(days_orphans(run, kind), &others, err);
     bits_free(&others);
     return ok;
 }
@@ -176,8 +176,8 @@ static void judge_target(struct run *run, struct store_run *store, const struct 
 
     /* What an unaccepted truth calls alive proves nothing about the column. */
     if (!kind->distrusted && (found->living_keys || found->approved))
-        recall_set(&run->recall, RECALL_TRUSTED, id.text, "");
-    counts.trusted = found->living_keys || recall_get(&run->recall, RECALL_TRUSTED, id.text);
+        job_state_set(&run->job_state, JOB_TRUSTED, id.text, "");
+    counts.trusted = found->living_keys || job_state_get(&run->job_state, JOB_TRUSTED, id.text);
     for (size_t i = 0; i < kind->keys.count; i++)
         counts.orphans += is_unapproved(kind, found, i);
 
@@ -191,7 +191,7 @@ static void judge_target(struct run *run, struct store_run *store, const struct 
             bits_add(&store->held[target->kind->number], i);
 }
 
-bool guard_plan(struct run *run, struct error *err)
+bool apply_guards(struct run *run, struct error *err)
 {
     const struct catalog *catalog = run->session->catalog;
 
@@ -200,7 +200,7 @@ bool guard_plan(struct run *run, struct error *err)
         int64_t earlier = 0;
 
         if (kind->wanted ? !kind->failed && !judge_kind(run, kind, err)
-                         : !marks_count(days_orphans(run, kind), &earlier, err))
+                         : !subject_set_count(days_orphans(run, kind), &earlier, err))
             return false;
         if (!kind->wanted)
             json_add_integer(run->found, kind->kind->name, earlier);

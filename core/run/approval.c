@@ -57,20 +57,20 @@ static void accept_truths(struct run *run)
 
     cJSON_ArrayForEach(truth, json_member(json_member(run->approval, "approvable"), "truths"))
     {
-        recall_set(&run->recall, RECALL_TRUTH, truth->string, truth->valuestring);
+        job_state_set(&run->job_state, JOB_TRUTH, truth->string, truth->valuestring);
     }
 }
 
-bool approval_recall(struct run *run, struct error *err)
+bool approval_remember(struct run *run, struct error *err)
 {
     if (run->approval) {
-        recall_set(&run->recall, RECALL_APPROVAL, "run", run->options.approve);
+        job_state_set(&run->job_state, JOB_APPROVAL, "run", run->options.approve);
         accept_truths(run);
         return true;
     }
-    if (approval_load(run, recall_get(&run->recall, RECALL_APPROVAL, "run"), err))
+    if (approval_load(run, job_state_get(&run->job_state, JOB_APPROVAL, "run"), err))
         return true;
-    recall_forget(&run->recall, RECALL_APPROVAL);
+    job_state_forget(&run->job_state, JOB_APPROVAL);
     return err->kind == ERROR_USAGE;
 }
 
@@ -81,11 +81,11 @@ bool approval_covers(const struct run *run, const struct kind_run *kind)
     return text_equal(json_string(truths, kind->kind->name), kind->truth.text);
 }
 
-static struct marking found_by(struct run *run, const struct kind_run *kind, const char *id)
+static struct subject_set found_by(struct run *run, const struct kind_run *kind, const char *id)
 {
-    return (struct marking){
+    return (struct subject_set){
         run->session, kind,
-        arena_printf(&run->session->arena, BRIEF_SCOPE "%s:%s", run->session->catalog->job, id)};
+        arena_printf(&run->session->arena, BRIEF_SET "%s:%s", run->session->catalog->job, id)};
 }
 
 bool approval_apply(struct run *run, struct kind_run *kind, struct error *err)
@@ -101,8 +101,8 @@ bool approval_apply(struct run *run, struct kind_run *kind, struct error *err)
                     json_flag(targets, target_id(&store->config->targets[i]).text);
     }
     struct bits orphans = orphans_of(kind);
-    const bool found = marks_find(found_by(run, kind, json_string(run->approval, "run")), &orphans,
-                                  INT64_MAX, &kind->approved, err);
+    const bool found = subject_set_find(found_by(run, kind, json_string(run->approval, "run")),
+                                        &orphans, INT64_MAX, &kind->approved, err);
     bits_free(&orphans);
     return found;
 }
@@ -114,7 +114,7 @@ bool approval_offer(struct run *run, struct error *err)
     for (size_t k = 0; ok && k < run->session->catalog->kind_count; k++) {
         struct bits orphans = orphans_of(&run->kinds[k]);
 
-        ok = marks_add(found_by(run, &run->kinds[k], run->session->id), &orphans, err);
+        ok = subject_set_add(found_by(run, &run->kinds[k], run->session->id), &orphans, err);
         bits_free(&orphans);
     }
     return ok;

@@ -10,7 +10,7 @@ enum { APPROVAL_SECONDS = 7 * DAY_SECONDS };
 bool approval_load(struct run *run, const char *id, struct error *err);
 
 /* Remembers the loaded approval, or loads the remembered one if it still holds. */
-bool approval_recall(struct run *run, struct error *err);
+bool approval_remember(struct run *run, struct error *err);
 
 /* Whether the approved run judged this kind by the present truth. */
 bool approval_covers(const struct run *run, const struct kind_run *kind);

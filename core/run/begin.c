@@ -36,16 +36,16 @@ static void choose_stores(struct run *run)
     const bool resumes = is_sweep(run) && !run->options.dry;
 
     if (run->options.force && run->full)
-        recall_forget(&run->recall, RECALL_DONE);
+        job_state_forget(&run->job_state, JOB_DONE);
     for (size_t i = 0; i < catalog->store_count; i++) {
         struct store_run *store = &run->stores[i];
         /* One that cannot list its keys is done only when all the others are. */
         const bool done = resumes && store_lists_keys(store->config)
-                          && recall_get(&run->recall, RECALL_DONE, store->config->name);
+                          && job_state_get(&run->job_state, JOB_DONE, store->config->name);
 
         store->chosen = run->full ? !done : bits_has(&run->options.only, i);
         if (store->chosen && resumes)
-            recall_set(&run->recall, RECALL_DONE, store->config->name, NULL);
+            job_state_set(&run->job_state, JOB_DONE, store->config->name, NULL);
         for (size_t k = 0; store->chosen && k < catalog->kind_count; k++)
             run->kinds[k].wanted |= store_has_kind(store->config, &catalog->kinds[k]);
     }
@@ -56,9 +56,9 @@ static bool write_start(struct run *run, struct error *err)
     struct session *session = run->session;
     const struct claim_change claim = {session->catalog->job, run->day.text, session->id, "running",
                                        session->started};
-    const struct fact recall = recall_fact(&run->recall, &session->arena);
+    const struct fact job_state = job_state_fact(&run->job_state, &session->arena);
     const struct ledger_change change = {
-        .claim = is_sweep(run) && run->full ? &claim : NULL, .facts = &recall, .fact_count = 1};
+        .claim = is_sweep(run) && run->full ? &claim : NULL, .facts = &job_state, .fact_count = 1};
     cJSON *body = cJSON_CreateObject();
 
     json_add_string(body, "actor", session->actor);
@@ -81,8 +81,9 @@ static bool warn_without_tombstones(struct session *session, struct error *err)
                                               err))
         return false;
     if (!intents.count)
-        notes_warn(&session->notes, "the ledger holds no tombstone, so there is nothing to replay; "
-                                    "is it the one that the sweeps wrote?");
+        diagnostics_warn(&session->diagnostics,
+                         "the ledger holds no tombstone, so there is nothing to replay; "
+                         "is it the one that the sweeps wrote?");
     return true;
 }
 
@@ -121,7 +122,8 @@ bool begin_run(struct run *run, bool *work, struct error *err)
         return false;
     if (done)
         return skip_day(run, err);
-    if (!recall_load(&run->recall, session, run->day.text, err) || !approval_recall(run, err))
+    if (!job_state_load(&run->job_state, session, run->day.text, err)
+        || !approval_remember(run, err))
         return false;
     if (!is_sweep(run) && !warn_without_tombstones(session, err))
         return false;

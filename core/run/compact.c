@@ -6,16 +6,16 @@
 
 /* Replaces the bits by those of the absent keys, under their new numbers, and counts the others by
  * presence. */
-static void renumber(const struct census *census, struct bits *bits, int64_t *counts)
+static void renumber(const struct key_queue *queue, struct bits *bits, int64_t *counts)
 {
     struct bits kept = {0};
     size_t number = 0;
 
-    for (size_t i = 0; i < census->kind->keys.count; i++) {
-        const bool absent = census->presences[i] == PRESENCE_ABSENT;
+    for (size_t i = 0; i < queue->kind->keys.count; i++) {
+        const bool absent = queue->presences[i] == PRESENCE_ABSENT;
 
         if (bits_has(bits, i)) {
-            counts[census->presences[i]]++;
+            counts[queue->presences[i]]++;
             if (absent)
                 bits_add(&kept, number);
         }
@@ -25,9 +25,9 @@ static void renumber(const struct census *census, struct bits *bits, int64_t *co
     *bits = kept;
 }
 
-static void drop_unusual(struct census *census, struct set *unusual)
+static void drop_unusual(struct key_queue *queue, struct set *unusual)
 {
-    const struct kind_run *kind = census->kind;
+    const struct kind_run *kind = queue->kind;
     struct set kept = {0};
 
     for (size_t i = 0; i < unusual->count; i++) {
@@ -39,60 +39,60 @@ static void drop_unusual(struct census *census, struct set *unusual)
         if (key_parse(kind->kind->key_type, value_bytes(VALUE_TEXT, bytes, size), &key, NULL)
                 == KEY_VALID
             && key_set_find(&kind->keys, &key, &number)
-            && census->presences[number] == PRESENCE_ABSENT)
+            && queue->presences[number] == PRESENCE_ABSENT)
             set_add(&kept, bytes, size);
     }
     set_free(unusual);
     *unusual = kept;
-    census->unusual_bytes += set_memory(unusual);
+    queue->unusual_bytes += set_memory(unusual);
 }
 
-static void compact_targets(struct census *census, struct store_run *store)
+static void compact_targets(struct key_queue *queue, struct store_run *store)
 {
     for (size_t i = 0; i < store->config->target_count; i++) {
         const struct target *target = &store->config->targets[i];
         struct target_run *found = &store->targets[i];
         int64_t counts[PRESENCES] = {0};
 
-        if (!target_has_keys(target) || target->kind != census->kind->kind)
+        if (!target_has_keys(target) || target->kind != queue->kind->kind)
             continue;
-        renumber(census, &found->seen, counts);
+        renumber(queue, &found->seen, counts);
         found->living_keys += counts[PRESENCE_ALIVE];
         found->malformed_keys += counts[PRESENCE_REFUSED];
         found->keys -= counts[PRESENCE_REFUSED];
-        drop_unusual(census, &found->unusual);
+        drop_unusual(queue, &found->unusual);
     }
 }
 
-void census_compact(struct census *census)
+void key_queue_compact(struct key_queue *queue)
 {
-    struct run *run = census->run;
-    struct kind_run *kind = census->kind;
+    struct run *run = queue->run;
+    struct kind_run *kind = queue->kind;
     struct set absent = key_set(kind->kind->key_type);
     int64_t counts[PRESENCES] = {0};
     struct error err = {0};
 
-    if (!grace_forget_living(run, kind, census->presences, &err)) {
+    if (!grace_forget_living(run, kind, queue->presences, &err)) {
         run_fail_kind(run, kind, &err);
         return;
     }
     for (size_t i = 0; i < kind->keys.count; i++) {
-        if (census->presences[i] == PRESENCE_UNDECIDED && bits_has(&kind->erasable, i)) {
+        if (queue->presences[i] == PRESENCE_UNDECIDED && bits_has(&kind->erasable, i)) {
             const struct subject subject = run_subject(kind, i);
 
             key_set_add(&kind->undecided, &subject.key);
         }
     }
-    census->unusual_bytes = 0;
+    queue->unusual_bytes = 0;
     for (size_t i = 0; i < run->session->catalog->store_count; i++)
-        compact_targets(census, &run->stores[i]);
-    renumber(census, &kind->erasable, counts);
+        compact_targets(queue, &run->stores[i]);
+    renumber(queue, &kind->erasable, counts);
     /* A forgotten key may come again, so the guards get the largest count and not the sum. */
     kind->key_count = MAX(kind->key_count, counts[PRESENCE_ALIVE] + counts[PRESENCE_UNDECIDED]
                                                + counts[PRESENCE_ABSENT]);
     kind->any_living |= counts[PRESENCE_ALIVE] > 0;
     for (size_t i = 0; i < kind->keys.count; i++) {
-        if (census->presences[i] == PRESENCE_ABSENT) {
+        if (queue->presences[i] == PRESENCE_ABSENT) {
             const struct subject subject = run_subject(kind, i);
 
             key_set_add(&absent, &subject.key);
@@ -101,7 +101,7 @@ void census_compact(struct census *census)
     set_free(&kind->keys);
     kind->keys = absent;
     if (absent.count)
-        memset(census->presences, PRESENCE_ABSENT, absent.count);
-    census->handed_out = absent.count;
-    census->answered = absent.count;
+        memset(queue->presences, PRESENCE_ABSENT, absent.count);
+    queue->handed_out = absent.count;
+    queue->answered = absent.count;
 }

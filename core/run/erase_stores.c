@@ -15,11 +15,11 @@
 /* What is to become of an absent subject in one store. */
 enum lot { LOT_NONE, LOT_RELEASED, LOT_WITHHELD, LOT_RETAINED };
 
-struct turn {
+struct store_turn {
     struct run *run;
     struct store_run *store;
     bool listable;
-    struct habits *habits;
+    struct spelling_hints *hints;
     bool *first;
     size_t remaining; /* subjects whose rows outlived their erasure */
     bool any_set_aside;
@@ -27,8 +27,8 @@ struct turn {
 };
 
 /* The subjects with one lot in a store, numbered through the keys of all kinds. */
-struct share {
-    const struct turn *turn;
+struct fate_group {
+    const struct store_turn *turn;
     enum lot lot;
 };
 
@@ -50,7 +50,7 @@ static enum lot listed_lot(const struct store_run *store, const struct kind_run 
 }
 
 /* A store that cannot list its keys is given the subjects that go from any other. */
-static enum lot lot_of(const struct turn *turn, const struct kind_run *kind, size_t number)
+static enum lot lot_of(const struct store_turn *turn, const struct kind_run *kind, size_t number)
 {
     const struct run *run = turn->run;
 
@@ -77,50 +77,50 @@ static size_t keys_before(const struct run *run, size_t kind)
 
 static bool get_subject(void *context, size_t number, struct subject *subject)
 {
-    const struct share *share = context;
-    const struct kind_run *kind = share->turn->run->kinds;
+    const struct fate_group *group = context;
+    const struct kind_run *kind = group->turn->run->kinds;
 
     for (; number >= kind->keys.count; kind++)
         number -= kind->keys.count;
     *subject = run_subject(kind, number);
-    return lot_of(share->turn, kind, number) == share->lot;
+    return lot_of(group->turn, kind, number) == group->lot;
 }
 
 static bool find_subject(void *context, const struct subject *subject, size_t *number)
 {
-    const struct share *share = context;
-    const struct run *run = share->turn->run;
+    const struct fate_group *group = context;
+    const struct run *run = group->turn->run;
     const struct kind_run *kind = &run->kinds[subject->kind->number];
 
     if (!key_set_find(&kind->keys, &subject->key, number)
-        || lot_of(share->turn, kind, *number) != share->lot)
+        || lot_of(group->turn, kind, *number) != group->lot)
         return false;
     *number += keys_before(run, subject->kind->number);
     return true;
 }
 
-static struct erasure erasure_of(struct turn *turn, enum lot lot, enum erasure_mode mode)
+static struct erasure erasure_of(struct store_turn *turn, enum lot lot, enum erasure_mode mode)
 {
     const struct run *run = turn->run;
     const bool sweep = run->options.origin == ORIGIN_SWEEP;
-    struct share *share = ARENA_NEW(&turn->arena, struct share, 1);
+    struct fate_group *group = ARENA_NEW(&turn->arena, struct fate_group, 1);
 
-    *share = (struct share){turn, lot};
+    *group = (struct fate_group){turn, lot};
     return (struct erasure){
         .session = run->session,
         .store = turn->store->store,
-        .candidates = {keys_before(run, run->session->catalog->kind_count), share, get_subject,
+        .candidates = {keys_before(run, run->session->catalog->kind_count), group, get_subject,
                        find_subject, NULL},
         .origin = run->options.origin,
         .mode = mode,
         .confirmation = run->options.living ? CONFIRM_INTEGER_KEYS : CONFIRM_ALL,
-        .habits = turn->habits,
+        .hints = turn->hints,
         .first = sweep ? turn->first : NULL,
         .gate = sweep ? claim_check_pause : NULL,
         .rows = ARENA_NEW(&turn->arena, int64_t, turn->store->config->target_count)};
 }
 
-static bool apply(struct turn *turn, struct erasure *erasure, struct error *err)
+static bool apply(struct store_turn *turn, struct erasure *erasure, struct error *err)
 {
     struct run *run = turn->run;
     unsigned char *fates = memory_zeroed(erasure->candidates.count + 1, 1);
@@ -142,23 +142,23 @@ static bool apply(struct turn *turn, struct erasure *erasure, struct error *err)
     return ok;
 }
 
-static void note_obstacles(struct turn *turn, const struct erasure *erasure)
+static void note_obstacles(struct store_turn *turn, const struct erasure *erasure)
 {
     for (const struct cause *cause = erasure->causes;
          cause < erasure->causes + erasure->cause_count; cause++)
         if (cause->guard && cause->subjects)
-            notes_block(&turn->run->session->notes, cause->guard,
-                        arena_printf(&turn->arena, "store \"%s\": %s", turn->store->config->name,
-                                     cause->reason),
-                        cause->remedy);
+            diagnostics_block(&turn->run->session->diagnostics, cause->guard,
+                              arena_printf(&turn->arena, "store \"%s\": %s",
+                                           turn->store->config->name, cause->reason),
+                              cause->remedy);
 }
 
-static bool erase_released(struct turn *turn, bool *any, struct error *err)
+static bool erase_released(struct store_turn *turn, bool *any, struct error *err)
 {
     struct run *run = turn->run;
     struct store_run *store = turn->store;
     struct erasure erasure =
-        erasure_of(turn, LOT_RELEASED, run->options.dry ? ERASURE_REHEARSE : ERASURE_ERASE);
+        erasure_of(turn, LOT_RELEASED, run->options.dry ? ERASURE_DRY_RUN : ERASURE_ERASE);
 
     erasure.in_doubt = store->in_doubt;
     const bool ok = apply(turn, &erasure, err);
@@ -173,7 +173,8 @@ static bool erase_released(struct turn *turn, bool *any, struct error *err)
 }
 
 /* Released orphans would look like obstacles to the others, so obstacles count only without any. */
-static bool count_others(struct turn *turn, enum lot lot, bool with_obstacles, struct error *err)
+static bool count_others(struct store_turn *turn, enum lot lot, bool with_obstacles,
+                         struct error *err)
 {
     struct erasure erasure = erasure_of(turn, lot, ERASURE_COUNT);
 
@@ -194,11 +195,11 @@ static bool count_others(struct turn *turn, enum lot lot, bool with_obstacles, s
     return ok;
 }
 
-static void learn_habits(struct turn *turn)
+static void gather_hints(struct store_turn *turn)
 {
     const struct store_config *config = turn->store->config;
 
-    turn->habits = ARENA_NEW(&turn->arena, struct habits, config->target_count);
+    turn->hints = ARENA_NEW(&turn->arena, struct spelling_hints, config->target_count);
     turn->first = ARENA_NEW(&turn->arena, bool, config->target_count);
     for (size_t t = 0; t < config->target_count; t++) {
         const struct target_run *found = &turn->store->targets[t];
@@ -210,32 +211,32 @@ static void learn_habits(struct turn *turn)
 
             unusual[i] = value_copy(&turn->arena, value_bytes(VALUE_TEXT, bytes, size));
         }
-        turn->habits[t] = (struct habits){found->forms, {unusual, found->unusual.count}};
+        turn->hints[t] = (struct spelling_hints){found->forms, {unusual, found->unusual.count}};
         turn->first[t] =
-            !recall_get(&turn->run->recall, RECALL_SWEPT, target_id(&config->targets[t]).text);
+            !job_state_get(&turn->run->job_state, JOB_SWEPT, target_id(&config->targets[t]).text);
     }
 }
 
-static bool take_turn(struct turn *turn, struct error *err)
+static bool take_turn(struct store_turn *turn, struct error *err)
 {
     struct run *run = turn->run;
     const char *name = turn->store->config->name;
     bool any = false;
 
-    learn_habits(turn);
+    gather_hints(turn);
     const bool ok = erase_released(turn, &any, err) && count_others(turn, LOT_WITHHELD, !any, err)
                     && count_others(turn, LOT_RETAINED, false, err);
     if (!run->options.dry
-        && (turn->store->store->lingering_ms || recall_get(&run->recall, RECALL_UNSETTLED, name)))
-        recall_set(&run->recall, RECALL_UNSETTLED, name,
-                   erasure_settle(run->session, turn->store->store) ? NULL : "");
+        && (turn->store->store->lingering_ms || job_state_get(&run->job_state, JOB_UNWIPED, name)))
+        job_state_set(&run->job_state, JOB_UNWIPED, name,
+                      erasure_wipe(run->session, turn->store->store) ? NULL : "");
     return ok
            && (!turn->remaining
                || erasure_remains_error(turn->store->config, turn->remaining, err));
 }
 
 /* Once their rows have gone elsewhere, only a request can remember these keys. */
-static bool file_pending(struct turn *turn, struct error *err)
+static bool file_pending(struct store_turn *turn, struct error *err)
 {
     const struct candidates released = erasure_of(turn, LOT_RELEASED, ERASURE_COUNT).candidates;
     const size_t room = MIN(
@@ -262,7 +263,7 @@ static bool any_store_failed(const struct run *run)
 }
 
 /* Gives false if no other store should have its turn. */
-static bool try_turn(struct turn *turn)
+static bool try_turn(struct store_turn *turn)
 {
     struct run *run = turn->run;
     struct error err = {0};
@@ -276,7 +277,7 @@ static bool try_turn(struct turn *turn)
         return err.kind != ERROR_STOPPED;
     }
     /* A pause has noted its own block, with the same reason. */
-    notes_block(&run->session->notes, "truth", err.message, err.hint);
+    diagnostics_block(&run->session->diagnostics, "truth", err.message, err.hint);
     run->halted = true;
     return false;
 }
@@ -284,7 +285,7 @@ static bool try_turn(struct turn *turn)
 static bool serve_store(struct run *run, struct store_run *store, bool *go_on, struct error *err)
 {
     const enum rank rank = store_rank(store->config, store->store);
-    struct turn turn = {run, store, .listable = rank != RANK_UNLISTABLE};
+    struct store_turn turn = {run, store, .listable = rank != RANK_UNLISTABLE};
     const bool waits = rank > RANK_ORDINARY && run->options.living && any_store_failed(run);
 
     if (store->chosen && !store->failed && !waits)
@@ -295,30 +296,31 @@ static bool serve_store(struct run *run, struct store_run *store, bool *go_on, s
     return ok;
 }
 
-/* Noted beforehand, because a kill can come between a store's last batch and its settling. */
-static bool note_unsettled(struct run *run, struct error *err)
+/* Noted beforehand, because a kill can come between a store's last batch and the wiping of its
+ * files. */
+static bool note_unwiped(struct run *run, struct error *err)
 {
     for (size_t s = 0; s < run->session->catalog->store_count; s++) {
-        const struct turn turn = {run, &run->stores[s], .listable = true};
-        struct share share = {&turn, LOT_RELEASED};
+        const struct store_turn turn = {run, &run->stores[s], .listable = true};
+        struct fate_group group = {&turn, LOT_RELEASED};
         const size_t count = keys_before(run, run->session->catalog->kind_count);
         struct subject subject;
         size_t number = 0;
 
-        while (number < count && !get_subject(&share, number, &subject))
+        while (number < count && !get_subject(&group, number, &subject))
             number++;
         if (number < count)
-            recall_set(&run->recall, RECALL_UNSETTLED, turn.store->config->name, "");
+            job_state_set(&run->job_state, JOB_UNWIPED, turn.store->config->name, "");
     }
-    return recall_save(&run->recall, run->session, err);
+    return job_state_save(&run->job_state, run->session, err);
 }
 
-bool erase_orphans(struct run *run, struct error *err)
+bool erase_stores(struct run *run, struct error *err)
 {
     const size_t store_count = run->session->catalog->store_count;
     enum rank *ranks = ARENA_NEW(&run->session->arena, enum rank, store_count);
     bool go_on = true;
-    bool ok = run->options.dry || note_unsettled(run, err);
+    bool ok = run->options.dry || note_unwiped(run, err);
 
     for (size_t s = 0; s < store_count; s++)
         ranks[s] = store_rank(run->stores[s].config, run->stores[s].store);

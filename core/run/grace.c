@@ -4,9 +4,10 @@
 #include "core/ports/store_calls.h"
 #include "core/run/subject_sets.h"
 
-static struct marking absences(struct run *run, const struct kind_run *kind, struct arena *arena)
+static struct subject_set absences(struct run *run, const struct kind_run *kind,
+                                   struct arena *arena)
 {
-    return (struct marking){
+    return (struct subject_set){
         run->session, kind,
         arena_printf(arena, "absent:%s:%s", run->session->catalog->job, kind->kind->name)};
 }
@@ -15,12 +16,12 @@ static bool forget(struct run *run, const struct kind_run *kind, const struct bi
                    struct error *err)
 {
     struct arena arena = {0};
-    const struct marking marking = absences(run, kind, &arena);
-    struct bits marked = {0};
-    const bool ok =
-        marks_find(marking, chosen, INT64_MAX, &marked, err) && marks_remove(marking, &marked, err);
+    const struct subject_set set = absences(run, kind, &arena);
+    struct bits found = {0};
+    const bool ok = subject_set_find(set, chosen, INT64_MAX, &found, err)
+                    && subject_set_remove(set, &found, err);
 
-    bits_free(&marked);
+    bits_free(&found);
     arena_free(&arena);
     return ok;
 }
@@ -45,39 +46,40 @@ bool grace_forget_living(struct run *run, const struct kind_run *kind,
 }
 
 /* The absences that were first seen under a slow clock, each with the time that it had to pass. */
-static struct marking early_absences(struct marking absent)
+static struct subject_set early_absences(struct subject_set absent)
 {
-    return (struct marking){absent.session, absent.kind,
-                            arena_printf(&absent.session->arena, "early-%s", absent.scope)};
+    return (struct subject_set){absent.session, absent.kind,
+                                arena_printf(&absent.session->arena, "early-%s", absent.name)};
 }
 
 /* Adds those keys to `restarted`, and forgets their times. */
-static bool restart_early_waits(struct run *run, struct marking absent, const struct bits *orphans,
-                                struct bits *restarted, struct error *err)
+static bool restart_early_waits(struct run *run, struct subject_set absent,
+                                const struct bits *orphans, struct bits *restarted,
+                                struct error *err)
 {
-    const struct marking early = early_absences(absent);
+    const struct subject_set early = early_absences(absent);
 
-    return marks_find(early, orphans, run->session->started, restarted, err)
+    return subject_set_find(early, orphans, run->session->started, restarted, err)
            && (!keeps_time(run)
-               || (marks_remove(absent, restarted, err) && marks_remove(early, restarted, err)));
+               || (subject_set_remove(absent, restarted, err)
+                   && subject_set_remove(early, restarted, err)));
 }
 
-static bool start_waits(struct marking absent, const struct bits *waiting, struct error *err)
+static bool start_waits(struct subject_set absent, const struct bits *waiting, struct error *err)
 {
-    const struct mark_change tidying = {.scope = early_absences(absent).scope,
-                                        .within = absent.scope};
+    const struct set_change tidying = {.name = early_absences(absent).name, .within = absent.name};
     struct bits begun = {0};
     struct bits fresh = {0};
     int64_t ahead = 0;
-    bool ok = session_write(absent.session, (struct ledger_change){.marks = &tidying}, err)
+    bool ok = session_write(absent.session, (struct ledger_change){.set = &tidying}, err)
               && (!waiting->size || evidence_ahead_of_clock(absent.session, &ahead, err))
-              && (!ahead || marks_find(absent, waiting, INT64_MAX, &begun, err));
+              && (!ahead || subject_set_find(absent, waiting, INT64_MAX, &begun, err));
 
     for (size_t i = 0; ahead && i < absent.kind->keys.count; i++)
         if (bits_has(waiting, i) && !bits_has(&begun, i))
             bits_add(&fresh, i);
-    ok = ok && marks_add_at(early_absences(absent), &fresh, ahead, err)
-         && marks_add(absent, waiting, err);
+    ok = ok && subject_set_add_at(early_absences(absent), &fresh, ahead, err)
+         && subject_set_add(absent, waiting, err);
     bits_free(&begun);
     bits_free(&fresh);
     return ok;
@@ -87,14 +89,14 @@ bool grace_spare(struct run *run, struct kind_run *kind, struct error *err)
 {
     if (!kind->kind->grace_ms)
         return true;
-    const struct marking marking = absences(run, kind, &run->session->arena);
+    const struct subject_set set = absences(run, kind, &run->session->arena);
     const int64_t seconds = (kind->kind->grace_ms + SECOND_MS - 1) / SECOND_MS;
     struct bits orphans = orphans_of(kind);
     struct bits ripe = {0};
     struct bits waiting = {0};
     struct bits restarted = {0};
-    bool ok = restart_early_waits(run, marking, &orphans, &restarted, err)
-              && marks_find(marking, &orphans, run->session->started - seconds, &ripe, err);
+    bool ok = restart_early_waits(run, set, &orphans, &restarted, err)
+              && subject_set_find(set, &orphans, run->session->started - seconds, &ripe, err);
 
     for (size_t i = 0; ok && i < kind->keys.count; i++) {
         if (bits_has(&orphans, i) && (!bits_has(&ripe, i) || bits_has(&restarted, i))) {
@@ -102,7 +104,7 @@ bool grace_spare(struct run *run, struct kind_run *kind, struct error *err)
             bits_add(&waiting, i);
         }
     }
-    ok = ok && (!keeps_time(run) || start_waits(marking, &waiting, err));
+    ok = ok && (!keeps_time(run) || start_waits(set, &waiting, err));
     bits_free(&restarted);
     bits_free(&orphans);
     bits_free(&ripe);
@@ -122,35 +124,34 @@ static bool walked_everywhere(const struct run *run, const struct kind_run *kind
 static bool forget_vanished(struct run *run, const struct kind_run *kind, struct error *err)
 {
     struct session *session = run->session;
-    const struct marking marking = absences(run, kind, &session->arena);
-    const struct marking seen = {
-        session, kind,
-        arena_printf(&session->arena, BRIEF_SCOPE "%s:%s", marking.scope, session->id)};
-    const struct mark_change narrowing = {.scope = marking.scope, .within = seen.scope};
-    struct bits marked = {0};
+    const struct subject_set set = absences(run, kind, &session->arena);
+    const struct subject_set seen = {
+        session, kind, arena_printf(&session->arena, BRIEF_SET "%s:%s", set.name, session->id)};
+    const struct set_change narrowing = {.name = set.name, .within = seen.name};
+    struct bits found = {0};
     int64_t vanished = 0;
-    bool ok = marks_count(marking, &vanished, err)
-              && (!vanished || marks_find(marking, &kind->erasable, INT64_MAX, &marked, err));
+    bool ok = subject_set_count(set, &vanished, err)
+              && (!vanished || subject_set_find(set, &kind->erasable, INT64_MAX, &found, err));
 
     for (size_t i = 0; i < kind->keys.count; i++)
-        vanished -= bits_has(&marked, i);
+        vanished -= bits_has(&found, i);
     if (ok && vanished)
-        ok = marks_add(seen, &marked, err)
-             && session_write(session, (struct ledger_change){.marks = &narrowing}, err);
-    bits_free(&marked);
+        ok = subject_set_add(seen, &found, err)
+             && session_write(session, (struct ledger_change){.set = &narrowing}, err);
+    bits_free(&found);
     return ok;
 }
 
-bool grace_forget_settled(struct run *run, const struct kind_run *kind, bool all_erased,
-                          struct error *err)
+bool grace_forget_ended(struct run *run, const struct kind_run *kind, bool all_erased,
+                        struct error *err)
 {
-    struct bits settled = {0};
+    struct bits ended = {0};
 
     for (size_t i = 0; keeps_time(run) && i < kind->keys.count; i++)
         if (bits_has(&kind->revived, i) || (all_erased && run_is_orphan(kind, i)))
-            bits_add(&settled, i);
-    const bool forgotten = forget(run, kind, &settled, err);
-    bits_free(&settled);
+            bits_add(&ended, i);
+    const bool forgotten = forget(run, kind, &ended, err);
+    bits_free(&ended);
     return forgotten
            && (!keeps_time(run) || !walked_everywhere(run, kind)
                || forget_vanished(run, kind, err));

@@ -13,5 +13,5 @@ bool grace_spare(struct run *run, struct kind_run *kind, struct error *err);
 
 /* After the erasure: forgets those that came alive or have no rows any more and, if `all_erased`,
  * the orphans too. */
-bool grace_forget_settled(struct run *run, const struct kind_run *kind, bool all_erased,
-                          struct error *err);
+bool grace_forget_ended(struct run *run, const struct kind_run *kind, bool all_erased,
+                        struct error *err);

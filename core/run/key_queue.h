@@ -1,14 +1,14 @@
 /* One kind's keys on their way from the walkers to the askers. Each key is asked about once,
- * however many targets hold it. Any thread may call these, but census_finish(). */
+ * however many targets hold it. Any thread may call these, but key_queue_finish(). */
 #pragma once
 
 #include "core/absence/absence.h"
 #include "core/run/run.h"
 
-struct census {
+struct key_queue {
     struct run *run;
     struct kind_run *kind;
-    struct oracle *oracle; /* NULL in a replay, which asks the tombstones */
+    struct absence_checker *checker; /* NULL in a replay, which asks the tombstones */
     size_t memory_limit;
 
     pthread_mutex_t mutex;
@@ -22,19 +22,19 @@ struct census {
     bool closed;
 };
 
-void census_init(struct census *census, struct run *run, struct kind_run *kind);
-void census_free(struct census *census);
+void key_queue_init(struct key_queue *queue, struct run *run, struct kind_run *kind);
+void key_queue_free(struct key_queue *queue);
 
 /* False if the kind has failed, and its targets need no more walking. */
-bool census_add(struct census *census, const struct target *target, struct values page);
+bool key_queue_add(struct key_queue *queue, const struct target *target, struct values page);
 
-/* An asker's thread. It ends when the census is closed and answered, or has failed. */
-void *census_ask(void *argument);
-void census_close(struct census *census);
+/* An asker's thread. It ends when the queue is closed and answered, or has failed. */
+void *key_queue_ask(void *argument);
+void key_queue_close(struct key_queue *queue);
 
 /* After all threads have ended: leaves only the absent keys. */
-void census_finish(struct census *census);
+void key_queue_finish(struct key_queue *queue);
 
 /* Drops all keys but the absent ones, and renumbers those. The caller has the mutex, and every key
  * has its answer. */
-void census_compact(struct census *census);
+void key_queue_compact(struct key_queue *queue);

@@ -9,18 +9,18 @@
 static enum run_state state_of(const struct run *run)
 {
     const struct catalog *catalog = run->session->catalog;
-    const struct notes *notes = &run->session->notes;
-    bool failed = notes->failure_count > 0;
-    bool progress = run->state == RUN_SKIPPED || result_rows(run, NOTES_FOR_EVIDENCE) > 0;
+    const struct diagnostics *diagnostics = &run->session->diagnostics;
+    bool failed = diagnostics->failure_count > 0;
+    bool progress = run->state == RUN_SKIPPED || result_rows(run, FOR_EVIDENCE) > 0;
 
     for (size_t s = 0; s < catalog->store_count; s++) {
         const enum target_state state = result_store_state(run, &catalog->stores[s]);
 
         failed |= state < TARGET_SKIPPED;
         progress |= state > TARGET_SKIPPED
-                    || recall_get(&run->recall, RECALL_DONE, catalog->stores[s].name) != NULL;
+                    || job_state_get(&run->job_state, JOB_DONE, catalog->stores[s].name) != NULL;
     }
-    if (notes->block_count)
+    if (diagnostics->block_count)
         return RUN_BLOCKED;
     if (failed)
         return progress ? RUN_PARTIAL : RUN_FAILED;
@@ -37,12 +37,12 @@ static void remember_store(struct run *run, const struct store_config *config)
         const bool unusual = run->stores[config->number].targets[i].forms & FORM_BIT(FORM_UNUSUAL);
 
         if (verified)
-            recall_set(&run->recall, RECALL_SWEPT, id.text, "");
+            job_state_set(&run->job_state, JOB_SWEPT, id.text, "");
         if (verified || unusual)
-            recall_set(&run->recall, RECALL_UNUSUAL, id.text, unusual ? "" : NULL);
+            job_state_set(&run->job_state, JOB_UNUSUAL, id.text, unusual ? "" : NULL);
     }
     if (result_store_state(run, config) == TARGET_VERIFIED)
-        recall_set(&run->recall, RECALL_DONE, config->name, "");
+        job_state_set(&run->job_state, JOB_DONE, config->name, "");
 }
 
 static cJSON *describe_run(const struct run *run)
@@ -58,7 +58,7 @@ static cJSON *describe_run(const struct run *run)
     json_add_string(body, "approved", json_string(run->approval, "run"));
     if (run->approvable)
         approval_describe(run, body);
-    result_to_json(run, NOTES_FOR_EVIDENCE, body);
+    result_to_json(run, FOR_EVIDENCE, body);
     return body;
 }
 
@@ -72,19 +72,19 @@ static bool write_record(struct run *run, struct error *err)
                                        run_state_names[run->state], clock_now()};
 
     for (size_t k = 0; sweep && k < catalog->kind_count; k++)
-        if (!grace_forget_settled(run, &run->kinds[k], complete, err))
+        if (!grace_forget_ended(run, &run->kinds[k], complete, err))
             return false;
     for (size_t s = 0; sweep && s < catalog->store_count; s++)
         remember_store(run, &catalog->stores[s]);
 
-    const struct fact recall =
-        run->begun ? recall_fact(&run->recall, &session->arena) : (struct fact){0};
+    const struct fact job_state =
+        run->begun ? job_state_fact(&run->job_state, &session->arena) : (struct fact){0};
     const struct ledger_change change = {.claim = sweep && run->full ? &claim : NULL,
-                                         .facts = &recall,
+                                         .facts = &job_state,
                                          .fact_count = run->begun ? 1 : 0,
-                                         .drop_marks_prefix = BRIEF_SCOPE,
-                                         .drop_marks_before = session->started - APPROVAL_SECONDS
-                                                              - 2 * (int64_t)DAY_SECONDS};
+                                         .drop_sets_prefix = BRIEF_SET,
+                                         .drop_sets_before = session->started - APPROVAL_SECONDS
+                                                             - 2 * (int64_t)DAY_SECONDS};
     return evidence_append(session, &(struct entry){.kind = "run", .state = claim.state},
                            describe_run(run), change, NULL, err);
 }
@@ -97,7 +97,7 @@ void record_run(struct run *run)
     /* A paused night leaves its trace, although it took no lease. */
     if (run->options.dry || (!run->begun && !run->halted) || write_record(run, &err))
         return;
-    notes_fail(&run->session->notes, NULL, &err);
+    diagnostics_fail(&run->session->diagnostics, NULL, &err);
     run->approvable = false;
     run->state = state_of(run);
 }

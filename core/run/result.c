@@ -95,14 +95,14 @@ int64_t result_orphan_subjects(const struct run *run)
     return count;
 }
 
-int64_t result_target_rows(const struct run *run, const struct target *target, enum notes_use use)
+int64_t result_target_rows(const struct run *run, const struct target *target, enum audience use)
 {
     const struct target_run *found = &store_of(run, target)->targets[target->index];
 
-    return found->rows + (use == NOTES_FOR_RESULT ? found->withheld_rows : 0);
+    return found->rows + (use == FOR_RESULT ? found->withheld_rows : 0);
 }
 
-int64_t result_rows(const struct run *run, enum notes_use use)
+int64_t result_rows(const struct run *run, enum audience use)
 {
     const struct catalog *catalog = run->session->catalog;
     int64_t rows = 0;
@@ -114,7 +114,7 @@ int64_t result_rows(const struct run *run, enum notes_use use)
     return rows;
 }
 
-static void describe_target(const struct run *run, const struct target *target, enum notes_use use,
+static void describe_target(const struct run *run, const struct target *target, enum audience use,
                             cJSON *item)
 {
     const struct target_run *found = &store_of(run, target)->targets[target->index];
@@ -127,13 +127,13 @@ static void describe_target(const struct run *run, const struct target *target, 
     json_add_integer(item, "rows", result_target_rows(run, target, use));
 }
 
-void result_to_json(const struct run *run, enum notes_use use, cJSON *object)
+void result_to_json(const struct run *run, enum audience use, cJSON *object)
 {
     const struct catalog *catalog = run->session->catalog;
 
     json_add_integer(object, "orphan_subjects", result_orphan_subjects(run));
     json_add_integer(object, "rows", result_rows(run, use));
-    notes_to_json(&run->session->notes, use, object);
+    diagnostics_to_json(&run->session->diagnostics, use, object);
     cJSON *targets = cJSON_AddArrayToObject(object, "targets");
     for (size_t s = 0; s < catalog->store_count; s++)
         for (size_t i = 0; i < catalog->stores[s].target_count; i++)

@@ -63,7 +63,7 @@ void run_free(struct run *run)
         bits_free(&kind->revived);
     }
     bits_free(&run->options.only);
-    recall_free(&run->recall);
+    job_state_free(&run->job_state);
     cJSON_Delete(run->approval);
     cJSON_Delete(run->found);
     cJSON_Delete(run->requests);
@@ -90,16 +90,17 @@ void run_spare(struct run *run, struct kind_run *kind, size_t number, enum spare
 void run_fail_store(struct run *run, struct store_run *store, const struct error *err)
 {
     store->failed = true;
-    notes_fail(&run->session->notes, err->kind == ERROR_STOPPED ? NULL : store->config->name, err);
+    diagnostics_fail(&run->session->diagnostics,
+                     err->kind == ERROR_STOPPED ? NULL : store->config->name, err);
 }
 
 void run_fail_kind(struct run *run, struct kind_run *kind, const struct error *err)
 {
     if (err->kind == ERROR_BLOCKED) {
         kind->distrusted = true;
-        notes_block(&run->session->notes, "truth", err->message, err->hint);
+        diagnostics_block(&run->session->diagnostics, "truth", err->message, err->hint);
     } else {
-        notes_fail(&run->session->notes, NULL, err);
+        diagnostics_fail(&run->session->diagnostics, NULL, err);
     }
     kind->failed = true;
 }

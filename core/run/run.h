@@ -94,7 +94,7 @@ struct run {
     bool approvable; /* a guard holds something that --approve would release */
     bool halted;     /* a pause or an unfit truth ended the stores' turns */
     enum run_state state;
-    struct recall recall;
+    struct job_state job_state;
     cJSON *approval; /* the record of the approved run; NULL if there is none */
     cJSON *found;    /* by kind: the day's orphans */
     cJSON *requests; /* those taken up: [{request, state}] */

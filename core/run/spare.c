@@ -92,7 +92,7 @@ static bool spare_living(struct run *run, struct kind_run *kind, struct error *e
     for (size_t i = 0; i < count; i++)
         keys[i] = run_subject(kind, i).key;
     const bool asked =
-        oracle_confirm(session_oracle(run->session, kind->kind), keys, count, presences, err);
+        absence_confirm(session_checker(run->session, kind->kind), keys, count, presences, err);
     for (size_t i = 0; asked && i < count; i++)
         if (presences[i] != PRESENCE_ABSENT && run_is_orphan(kind, i))
             run_spare(run, kind, i, SPARED_CAME_ALIVE);
@@ -114,8 +114,8 @@ bool spare_revived(struct run *run, struct error *err)
         }
         const long long alive = run->spared[SPARED_CAME_ALIVE] - before;
         if (alive)
-            notes_block(
-                &run->session->notes, "alive",
+            diagnostics_block(
+                &run->session->diagnostics, "alive",
                 arena_printf(&run->session->arena,
                              "%lld erased subject%s of the kind \"%s\" %s alive again", alive,
                              text_plural(alive), kind->kind->name, alive == 1 ? "is" : "are"),

@@ -19,13 +19,13 @@ bool walk_targets(struct run *run, struct error *err);
 bool spare_subjects(struct run *run, struct error *err);
 
 /* Lets the guards judge, and notes what they hold. */
-bool guard_plan(struct run *run, struct error *err);
+bool apply_guards(struct run *run, struct error *err);
 
 /* For a replay, in place of the guards: sets aside the subjects that are alive again. */
 bool spare_revived(struct run *run, struct error *err);
 
 /* Store by store, erases what is released and counts the rest. A dry run only counts. */
-bool erase_orphans(struct run *run, struct error *err);
+bool erase_stores(struct run *run, struct error *err);
 
 /* Sets the run's state, writes its entry and finishes the claim. */
 void record_run(struct run *run);

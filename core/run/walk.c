@@ -16,9 +16,9 @@
 /* Stores are walked side by side, but each open one costs memory and a connection. */
 enum { MOST_WALKERS = 8 };
 
-struct walk {
+struct store_walks {
     struct run *run;
-    struct census *censuses; /* by kind */
+    struct key_queue *queues; /* by kind */
     atomic_size_t next_store;
 };
 
@@ -39,7 +39,7 @@ static bool close_intents(struct run *run, struct store_run *store, const struct
         return false;
     if (!needed)
         return true;
-    recall_set(&run->recall, RECALL_UNSETTLED, store->config->name, "");
+    job_state_set(&run->job_state, JOB_UNWIPED, store->config->name, "");
     const bool ok =
         open_store(run, store, err) && recovery_close(recovery, store->store, &any_open, err);
     store->in_doubt |= any_open;
@@ -49,8 +49,8 @@ static bool close_intents(struct run *run, struct store_run *store, const struct
 /* A request can end with its intent open, and then no other request may come to close it. */
 static bool recover_intents(struct run *run, struct store_run *store, struct error *err)
 {
-    struct recovery job = {.session = run->session, .custody = CUSTODY_JOB};
-    const struct recovery requests = {run->session, CUSTODY_REQUESTS, .alone = true};
+    struct recovery job = {.session = run->session, .lease = LEASE_OF_JOB};
+    const struct recovery requests = {run->session, LEASE_OF_REQUESTS, .alone = true};
     bool needed = false;
 
     if (!recovery_needed(&requests, store->config, &needed, err)
@@ -63,35 +63,35 @@ static bool recover_intents(struct run *run, struct store_run *store, struct err
     return ok;
 }
 
-static bool adopt_unsettled(struct run *run, const struct store_config *config, struct error *err)
+static bool adopt_unwiped(struct run *run, const struct store_config *config, struct error *err)
 {
     struct session *session = run->session;
-    const char *name = request_unsettled_fact(session, config);
+    const char *name = request_unwiped_fact(session, config);
     const char *left = NULL;
 
     if (!session->ledger->operations->fact(session->ledger, name, &session->arena, &left, err))
         return false;
     if (!left)
         return true;
-    recall_set(&run->recall, RECALL_UNSETTLED, config->name, "");
-    const struct fact facts[] = {{name, NULL}, recall_fact(&run->recall, &session->arena)};
+    job_state_set(&run->job_state, JOB_UNWIPED, config->name, "");
+    const struct fact facts[] = {{name, NULL}, job_state_fact(&run->job_state, &session->arena)};
     return session_write(session,
                          (struct ledger_change){.facts = facts, .fact_count = LENGTH(facts)}, err);
 }
 
 static bool recover(struct run *run, struct store_run *store, struct error *err)
 {
-    return recover_intents(run, store, err) && adopt_unsettled(run, store->config, err);
+    return recover_intents(run, store, err) && adopt_unwiped(run, store->config, err);
 }
 
 static void warn_uncatalogued(void *context, const char *text)
 {
-    struct notes *notes = context;
+    struct diagnostics *diagnostics = context;
 
-    notes_warn(notes, "%s", text);
-    pthread_mutex_lock(&notes->mutex);
-    notes->uncatalogued++;
-    pthread_mutex_unlock(&notes->mutex);
+    diagnostics_warn(diagnostics, "%s", text);
+    pthread_mutex_lock(&diagnostics->mutex);
+    diagnostics->uncatalogued++;
+    pthread_mutex_unlock(&diagnostics->mutex);
 }
 
 static void test_coverage(struct run *run, struct store *store)
@@ -102,28 +102,29 @@ static void test_coverage(struct run *run, struct store *store)
     if (run->options.origin != ORIGIN_SWEEP || !store->operations->describe)
         return;
     if (store->operations->describe(store, &schema, &err))
-        coverage_warn(store->config, schema, warn_uncatalogued, &run->session->notes);
+        coverage_warn(store->config, schema, warn_uncatalogued, &run->session->diagnostics);
     else
-        notes_warn(&run->session->notes, "store \"%s\": could not look for new tables: %s",
-                   store->config->name, err.message);
+        diagnostics_warn(&run->session->diagnostics,
+                         "store \"%s\": could not look for new tables: %s", store->config->name,
+                         err.message);
 }
 
-struct feed {
-    struct census *census;
+struct queue_input {
+    struct key_queue *queue;
     bool open;
 };
 
-static bool feed_page(void *context, const struct target *target, struct values page,
-                      struct error *err)
+static bool queue_page(void *context, const struct target *target, struct values page,
+                       struct error *err)
 {
-    struct feed *feed = context;
+    struct queue_input *input = context;
 
     (void)err;
-    feed->open = census_add(feed->census, target, page);
-    return feed->open;
+    input->open = key_queue_add(input->queue, target, page);
+    return input->open;
 }
 
-static bool walk_store(struct walk *walk, struct store_run *store, struct error *err)
+static bool walk_store(struct store_walks *walk, struct store_run *store, struct error *err)
 {
     if (!open_store(walk->run, store, err))
         return false;
@@ -132,9 +133,9 @@ static bool walk_store(struct walk *walk, struct store_run *store, struct error 
 
         if (!target_has_keys(target))
             continue;
-        struct feed feed = {&walk->censuses[target->kind->number], true};
+        struct queue_input input = {&walk->queues[target->kind->number], true};
         log_detail("walking \"%s\"", target->label);
-        if (!store_walk(store->store, target, feed_page, &feed, err) && feed.open)
+        if (!store_walk(store->store, target, queue_page, &input, err) && input.open)
             return false;
     }
     test_coverage(walk->run, store->store);
@@ -143,7 +144,7 @@ static bool walk_store(struct walk *walk, struct store_run *store, struct error 
 
 static void *walk_stores(void *argument)
 {
-    struct walk *walk = argument;
+    struct store_walks *walk = argument;
     struct run *run = walk->run;
 
     for (size_t i = walk->next_store++; i < run->session->catalog->store_count;
@@ -158,24 +159,24 @@ static void *walk_stores(void *argument)
 }
 
 /* Gives how many askers the kind should have. */
-static size_t prepare_kind(struct census *census)
+static size_t prepare_kind(struct key_queue *queue)
 {
     struct error err = {0};
 
-    if (!census->kind->wanted)
+    if (!queue->kind->wanted)
         return 0;
-    if (!census->oracle)
+    if (!queue->checker)
         return 1;
-    if (oracle_prepare(census->oracle, &err))
-        return oracle_concurrency(census->oracle);
-    pthread_mutex_lock(&census->mutex);
-    run_fail_kind(census->run, census->kind, &err);
-    pthread_cond_broadcast(&census->changed);
-    pthread_mutex_unlock(&census->mutex);
+    if (absence_prepare(queue->checker, &err))
+        return absence_concurrency(queue->checker);
+    pthread_mutex_lock(&queue->mutex);
+    run_fail_kind(queue->run, queue->kind, &err);
+    pthread_cond_broadcast(&queue->changed);
+    pthread_mutex_unlock(&queue->mutex);
     return 0;
 }
 
-static void walk_and_ask(struct walk *walk)
+static void walk_and_ask(struct store_walks *walk)
 {
     const struct catalog *catalog = walk->run->session->catalog;
     const size_t walker_count = MIN(catalog->store_count, MOST_WALKERS);
@@ -187,12 +188,13 @@ static void walk_and_ask(struct walk *walk)
     for (size_t i = 0; i < walker_count; i++)
         walkers[i] = thread_start(walk_stores, walk);
     for (size_t k = 0; k < catalog->kind_count; k++)
-        for (size_t count = prepare_kind(&walk->censuses[k]); count; count--)
-            *ARENA_PUSH(&arena, askers, asker_count) = thread_start(census_ask, &walk->censuses[k]);
+        for (size_t count = prepare_kind(&walk->queues[k]); count; count--)
+            *ARENA_PUSH(&arena, askers, asker_count) =
+                thread_start(key_queue_ask, &walk->queues[k]);
     for (size_t i = 0; i < walker_count; i++)
         pthread_join(walkers[i], NULL);
     for (size_t k = 0; k < catalog->kind_count; k++)
-        census_close(&walk->censuses[k]);
+        key_queue_close(&walk->queues[k]);
     for (size_t i = 0; i < asker_count; i++)
         pthread_join(askers[i], NULL);
     arena_free(&arena);
@@ -205,10 +207,10 @@ static void warn_of_malformed_keys(struct run *run, const struct store_run *stor
         const long long count = store->targets[i].malformed_keys;
 
         if (count)
-            notes_warn(&run->session->notes,
-                       "\"%s\" holds %lld malformed key%s, which no %s truth can judge: left alone",
-                       target->label, count, text_plural(count),
-                       key_type_names[target->kind->key_type]);
+            diagnostics_warn(
+                &run->session->diagnostics,
+                "\"%s\" holds %lld malformed key%s, which no %s truth can judge: left alone",
+                target->label, count, text_plural(count), key_type_names[target->kind->key_type]);
     }
 }
 
@@ -219,28 +221,29 @@ static void warn_of_undecided_keys(struct run *run, const struct kind_run *kind)
 
     run->spared[SPARED_UNKNOWN] += count;
     if (count)
-        notes_warn(&run->session->notes,
-                   "the truth of \"%s\": its \"where\" is NULL, neither true nor false, for %lld "
-                   "subject%s: spared. Write \"(%s) IS NOT FALSE\" if such accounts are alive, or "
-                   "\"(%s) IS TRUE\" if they are deleted",
-                   kind->kind->name, count, text_plural(count), where, where);
+        diagnostics_warn(
+            &run->session->diagnostics,
+            "the truth of \"%s\": its \"where\" is NULL, neither true nor false, for %lld "
+            "subject%s: spared. Write \"(%s) IS NOT FALSE\" if such accounts are alive, or "
+            "\"(%s) IS TRUE\" if they are deleted",
+            kind->kind->name, count, text_plural(count), where, where);
 }
 
 bool walk_targets(struct run *run, struct error *err)
 {
     const struct catalog *catalog = run->session->catalog;
-    struct walk walk = {run, ARENA_NEW(&run->session->arena, struct census, catalog->kind_count),
-                        0};
+    struct store_walks walk = {
+        run, ARENA_NEW(&run->session->arena, struct key_queue, catalog->kind_count), 0};
 
     for (size_t i = 0; !run->options.dry && i < catalog->store_count; i++)
         if (run->stores[i].chosen && !recover(run, &run->stores[i], err))
             run_fail_store(run, &run->stores[i], err);
     for (size_t k = 0; k < catalog->kind_count; k++)
-        census_init(&walk.censuses[k], run, &run->kinds[k]);
+        key_queue_init(&walk.queues[k], run, &run->kinds[k]);
     walk_and_ask(&walk);
     for (size_t k = 0; k < catalog->kind_count; k++) {
-        census_finish(&walk.censuses[k]);
-        census_free(&walk.censuses[k]);
+        key_queue_finish(&walk.queues[k]);
+        key_queue_free(&walk.queues[k]);
     }
     log_progress_end();
     for (size_t k = 0; k < catalog->kind_count; k++)

@@ -95,15 +95,15 @@ ON CONFLICT DO NOTHING;
 INSERT INTO survivors (seq, subject) SELECT CAST($1 AS BIGINT), key FROM json_each($2) WHERE true
 ON CONFLICT DO NOTHING;
 
--- Survivors count only under an outcome and tombstones only elsewhere, here as in ledger_burials,
+-- Survivors count only under an outcome and tombstones only elsewhere, here as in ledger_tombstone_states,
 -- so an audit sees every row that has an effect.
 -- name: ledger_attached
 SELECT subject FROM evidence JOIN tombstones USING (seq) WHERE seq = $1 AND closes IS NULL
 UNION ALL
 SELECT subject FROM evidence JOIN survivors USING (seq) WHERE seq = $1 AND closes IS NOT NULL;
 
--- The numbers are those of enum burial. CROSS JOIN makes SQLite start from the list.
--- name: ledger_burials
+-- The numbers are those of enum tombstone_state. CROSS JOIN makes SQLite start from the list.
+-- name: ledger_tombstone_states
 SELECT asked.value,
        CASE WHEN intent.kind = 'intent' AND outcome.seq IS NULL THEN 1
             WHEN intent.store = $2 THEN 3

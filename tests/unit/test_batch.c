@@ -50,13 +50,13 @@ TEST(without_habits_every_usual_form_is_tried)
 TEST(an_unusual_spelling_is_matched_only_for_a_subject_of_the_batch)
 {
     struct value unusual[] = {value_text("009"), value_text("008")};
-    const struct habits habits[TARGETS] = {
+    const struct spelling_hints hints[TARGETS] = {
         [POSTS] = {FORM_BIT(FORM_NUMBER), {unusual, LENGTH(unusual)}},
         [LIKES] = {.forms = FORM_BIT(FORM_NUMBER)},
     };
     struct batch batch;
 
-    batch_init(&batch, &store, subjects, LENGTH(subjects), habits);
+    batch_init(&batch, &store, subjects, LENGTH(subjects), hints);
     assert_int_equal(batch.spellings[POSTS].count, 3);
     assert_string_equal(batch.spellings[POSTS].items[2].value.bytes, "008");
     assert_int_equal(batch.spellings[POSTS].items[2].subject, 1);

@@ -35,7 +35,7 @@ static enum course course_with(struct value author, enum fate orphans_fate, size
     unsigned char fate = (unsigned char)orphans_fate;
     struct arena arena = {0};
     struct batch batch;
-    struct findings findings = {
+    struct batch_findings findings = {
         .batch = &batch,
         .targets = &(struct table_targets){.items = found, .count = TARGETS},
         .candidates = &(struct candidates){.count = 1, .find = find_orphan, .fates = &fate},
