@@ -1,17 +1,20 @@
 #include "adapters/drivers.h"
 
-/* clang-format off */
-const struct driver *const drivers[] = {
-    &command_driver,
-    &d1_driver,
-    &files_driver,
-    &meilisearch_driver,
-    &postgres_driver,
-    &postgrest_driver,
-    &redis_driver,
-    &s3_driver,
-    &sqlite_driver,
-    &trino_driver,
-    NULL,
-};
-/* clang-format on */
+/* A new kind of system is one line here. */
+#define EACH_DRIVER(X)    \
+    X(command_driver)     \
+    X(d1_driver)          \
+    X(files_driver)       \
+    X(meilisearch_driver) \
+    X(postgres_driver)    \
+    X(postgrest_driver)   \
+    X(redis_driver)       \
+    X(s3_driver)          \
+    X(sqlite_driver)      \
+    X(trino_driver)
+
+#define DECLARE(name) extern const struct driver name;
+#define ADDRESS(name) &(name),
+
+EACH_DRIVER(DECLARE)
+const struct driver *const drivers[] = {EACH_DRIVER(ADDRESS) NULL};

@@ -1,9 +1,9 @@
 #include "base/arena.h"
 
-#include "base/buffer.h"
-
 #include <stdalign.h>
+#include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -59,13 +59,25 @@ char *arena_string(struct arena *arena, const char *text)
 
 char *arena_printf(struct arena *arena, const char *format, ...)
 {
-    struct buffer text = {0};
     va_list arguments;
 
     va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
+    char *text = arena_vprintf(arena, format, arguments);
     va_end(arguments);
-    return buffer_finish(&text, arena);
+    return text;
+}
+
+char *arena_vprintf(struct arena *arena, const char *format, va_list arguments)
+{
+    va_list again;
+
+    va_copy(again, arguments);
+    const int length = vsnprintf(NULL, 0, format, arguments);
+    const size_t size = (size_t)MAX(length, 0) + 1;
+    char *text = take(arena, size, 1);
+    vsnprintf(text, size, format, again);
+    va_end(again);
+    return text;
 }
 
 void *arena_extend(struct arena *arena, void *items, size_t count, size_t size)

@@ -4,6 +4,8 @@
 
 #include "base/memory.h"
 
+#include <stdarg.h>
+
 struct arena {
     struct arena_block *blocks;
 };
@@ -16,6 +18,8 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size) __attribute__(
 char *arena_copy(struct arena *arena, const void *bytes, size_t size);
 char *arena_string(struct arena *arena, const char *text);
 char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);
+char *arena_vprintf(struct arena *arena, const char *format, va_list arguments)
+    __attribute__((format(printf, 2, 0)));
 
 /* Appends a zeroed item to an array that only this macro has grown, and gives its address. */
 #define ARENA_PUSH(arena, items, count) \

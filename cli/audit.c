@@ -72,27 +72,22 @@ static void print_intact(const struct audit *audit)
         puts("Keep the head elsewhere: only \"audit --head\" can tell that the end was cut off.");
 }
 
-static bool run_audit(struct invocation *call, enum status *status, struct error *err)
+static bool run_audit(struct invocation *call, struct error *err)
 {
     const char *noted_head = NULL;
-    struct session session;
     struct audit audit;
 
-    if (!read_head(call, &noted_head, err))
+    if (!read_head(call, &noted_head, err) || !invocation_open_ledger(call, ACCESS_READ, err)
+        || !audit_evidence(call->session, noted_head, &audit, err))
         return false;
-    const bool read = session_open(&session, call->catalog, ACCESS_READ, err)
-                      && audit_evidence(&session, noted_head, &audit, err);
-    if (read) {
-        *status = audit.problem_count ? STATUS_FAILED : STATUS_DONE;
-        if (call->json)
-            print_json(&audit, noted_head);
-        else if (audit.problem_count)
-            print_problems(&audit);
-        else if (call->level != LOG_QUIET)
-            print_intact(&audit);
-    }
-    session_close(&session);
-    return read;
+    call->status = audit.problem_count ? STATUS_FAILED : STATUS_DONE;
+    if (call->json)
+        print_json(&audit, noted_head);
+    else if (audit.problem_count)
+        print_problems(&audit);
+    else if (call->level != LOG_QUIET)
+        print_intact(&audit);
+    return true;
 }
 
 static const struct command_option audit_options[] = {

@@ -1,8 +1,9 @@
-/* A command of the program. Each has its own file, and one line in the table of commands.c. */
+/* A command of the program. Each has its own file, and its place in the table of options.c. */
 #pragma once
 
 #include "base/log.h"
-#include "core/ports/config.h"
+#include "core/catalog/catalog.h"
+#include "core/evidence/session.h"
 
 enum status {
     STATUS_DONE,
@@ -35,6 +36,8 @@ struct invocation {
     bool json;
     enum log_level level;
     const struct catalog *catalog; /* loaded, unless the command does without */
+    struct session *session;
+    enum status status; /* starts as STATUS_DONE */
     struct arena arena;
 };
 
@@ -49,13 +52,9 @@ struct command {
     int most_operands;
     bool without_catalog;
 
-    /* `status` starts as STATUS_DONE. After false, main prints the error and takes the status from
-     * its kind. */
-    bool (*run)(struct invocation *call, enum status *status, struct error *err);
+    /* After false, main prints the error and takes the status from its kind. */
+    bool (*run)(struct invocation *call, struct error *err);
 };
-
-/* Ends with NULL. */
-extern const struct command *const commands[];
 
 bool option_given(const struct invocation *call, const char *name);
 
@@ -66,16 +65,5 @@ const char *option_value(const struct invocation *call, const char *name);
 bool option_duration(const struct invocation *call, const char *name, int64_t *ms,
                      struct error *err);
 
-extern const struct command run_command;
-extern const struct command report_command;
-extern const struct command status_command;
-extern const struct command audit_command;
-extern const struct command pause_command;
-extern const struct command resume_command;
-extern const struct command init_command;
-extern const struct command discover_command;
-extern const struct command check_command;
-extern const struct command replay_command;
-extern const struct command find_command;
-extern const struct command erase_command;
-extern const struct command filter_command;
+/* Sets `session`, even after a failure. main closes it. */
+bool invocation_open_ledger(struct invocation *call, enum access access, struct error *err);

@@ -1,11 +1,10 @@
 #include "cli/draft.h"
 
-static bool discover(struct invocation *call, enum status *status, struct error *err)
+static bool discover(struct invocation *call, struct error *err)
 {
     cJSON *draft = cJSON_Duplicate(call->catalog->written, true);
     const bool printed = draft_complete(call, call->catalog, draft, err);
 
-    *status = STATUS_DONE;
     cJSON_Delete(draft);
     return printed;
 }

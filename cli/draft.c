@@ -155,23 +155,17 @@ static void print_draft(const struct invocation *call, const cJSON *draft)
 bool draft_complete(const struct invocation *call, const struct catalog *catalog, cJSON *draft,
                     struct error *err)
 {
-    struct arena arena = {0};
-    struct absence_checker **checkers =
-        ARENA_NEW(&arena, struct absence_checker *, catalog->kind_count);
+    struct checkers checkers = {.catalog = catalog};
     bool done = catalog_try_secrets(catalog, err);
 
-    for (size_t i = 0; i < catalog->kind_count; i++) {
-        checkers[i] = absence_new(catalog, &catalog->kinds[i]);
-        done = done && absence_prepare(checkers[i], err);
-    }
+    for (size_t i = 0; done && i < catalog->kind_count; i++)
+        done = absence_prepare(checkers_get(&checkers, &catalog->kinds[i]), err);
     for (size_t i = 0; done && i < catalog->store_count; i++)
         if (catalog->stores[i].driver->has_tables)
-            done = complete_store(&catalog->stores[i], checkers, draft, err);
+            done = complete_store(&catalog->stores[i], checkers.by_kind, draft, err);
     log_progress_end();
     if (done)
         print_draft(call, draft);
-    for (size_t i = 0; i < catalog->kind_count; i++)
-        absence_free(checkers[i]);
-    arena_free(&arena);
+    checkers_free(&checkers);
     return done;
 }

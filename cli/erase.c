@@ -103,24 +103,20 @@ static bool print_request(const struct invocation *call, const struct request *r
 
 static bool cancel(struct invocation *call, struct error *err)
 {
-    struct session session;
     struct request request;
 
     if (call->operand_count || option_given(call, "after") || option_given(call, "living"))
         return error_set(err, ERROR_USAGE,
                          "--cancel takes a request, and no key, --after or --living");
-    const bool ok = session_open(&session, call->catalog, ACCESS_CREATE, err)
-                    && request_cancel(&session, option_value(call, "cancel"), &request, err)
-                    && print_request(call, &request, (struct listed_key){0}, true, err);
-    session_close(&session);
-    return ok;
+    return invocation_open_ledger(call, ACCESS_CREATE, err)
+           && request_cancel(call->session, option_value(call, "cancel"), &request, err)
+           && print_request(call, &request, (struct listed_key){0}, true, err);
 }
 
-static bool erase(struct invocation *call, enum status *status, struct error *err)
+static bool erase(struct invocation *call, struct error *err)
 {
     struct request_terms terms = {.living = option_given(call, "living")};
     struct key_list list;
-    struct session session;
     struct requests requests = {0};
 
     if (option_given(call, "cancel"))
@@ -129,19 +125,18 @@ static bool erase(struct invocation *call, enum status *status, struct error *er
         || (!terms.after_ms && !catalog_try_secrets(call->catalog, err)))
         return false;
     stop_watch(settings_ms(&call->catalog->settings, "time_limit"));
-    bool ok = session_open(&session, call->catalog, ACCESS_CREATE, err)
-              && request_erase(&session, list.subjects, list.subject_count, terms, &call->arena,
-                               &requests, err);
+    bool ok = invocation_open_ledger(call, ACCESS_CREATE, err)
+              && request_erase(call->session, list.subjects, list.subject_count, terms,
+                               &call->arena, &requests, err);
     for (size_t i = 0; ok && i < list.count; i++) {
         const struct request *request = &requests.items[list.keys[i].subject];
         /* One that should have been done by now and is only accepted is no success. */
         const bool overdue = !terms.after_ms && request_state(request) == REQUEST_ACCEPTED;
         const enum status own = overdue ? STATUS_FAILED : status_of(request);
 
-        *status = MAX(*status, own);
+        call->status = MAX(call->status, own);
         ok = print_request(call, request, list.keys[i], list.count == 1, err);
     }
-    session_close(&session);
     return ok;
 }
 

@@ -171,14 +171,11 @@ static bool copy_events(struct filter *filter, struct error *err)
     return true;
 }
 
-static bool filter_events(struct invocation *call, enum status *status, struct error *err)
+static bool filter_events(struct invocation *call, struct error *err)
 {
-    struct session session;
-    struct filter filter = {.subjects.session = &session,
-                            .field = option_value(call, "field"),
+    struct filter filter = {.field = option_value(call, "field"),
                             .missing_passes = option_given(call, "allow-missing")};
 
-    *status = STATUS_DONE;
     if (!filter.field)
         return error_set(err, ERROR_USAGE, "\"filter\" needs --field NAME");
     if (!catalog_find_kind(call->catalog, option_value(call, "subject"), &filter.subjects.kind,
@@ -187,16 +184,18 @@ static bool filter_events(struct invocation *call, enum status *status, struct e
     filter.subjects.keys = key_set(filter.subjects.kind->key_type);
     /* Only the part that long lines touch becomes resident. */
     filter.block = memory_zeroed(LINE_LIMIT + BLOCK_BYTES + 1, 1);
-    bool ok = session_open(&session, call->catalog, ACCESS_READ, err)
-              && evidence_read_head(&session, err);
-    if (ok && !session.head_seq)
+    bool ok =
+        invocation_open_ledger(call, ACCESS_READ, err) && evidence_read_head(call->session, err);
+    if (ok && !call->session->head_seq)
         log_warning("the ledger is empty or missing, so no event will be dropped");
+    filter.subjects.session = call->session;
+    filter.subjects.checker = absence_new(call->catalog, filter.subjects.kind);
     ok = ok && copy_events(&filter, err);
+    absence_free(filter.subjects.checker);
     erased_filter_free(&filter.subjects);
     arena_free(&filter.trees);
     free(filter.events);
     free(filter.block);
-    session_close(&session);
     return ok;
 }
 

@@ -5,7 +5,6 @@
 #include "core/erase/parent_ids.h"
 #include "core/erase/plan.h"
 #include "core/ports/store_calls.h"
-#include "core/ports/target.h"
 #include "core/request/spelling.h"
 
 #include <stdio.h>
@@ -27,12 +26,6 @@ struct find_search {
     int64_t **rows; /* by store and target */
 };
 
-static bool concerns(const struct find_search *search, const struct target *target)
-{
-    return target->kind ? target->kind == search->kind
-                        : store_has_kind(target->store, search->kind);
-}
-
 static void give_up(struct find_search *search, const struct error *err)
 {
     log_error(err);
@@ -51,16 +44,6 @@ static void print_row(void *context, const struct target *target, size_t subject
     json_print(line);
 }
 
-static bool export_rows(struct find_search *search, struct store *store, const struct batch *batch,
-                        const struct plan *plan, struct error *err)
-{
-    if (!store->operations->export)
-        error_set(err, ERROR_PERMANENT, "it holds data of the subject, but cannot export it");
-    else if (store->operations->export(store, batch, plan, print_row, search, err))
-        return true;
-    return store_error(store->config, err);
-}
-
 /* Each subject is a batch by itself, so a row that two of them share counts for both. */
 static bool search_store(struct find_search *search, struct store *store,
                          const struct subject *subject, struct error *err)
@@ -76,7 +59,7 @@ static bool search_store(struct find_search *search, struct store *store,
     parent_ids_attach(&search->kept[number], &batch);
     const bool ok = plan_make(store, &found, &plan, err)
                     && (!search->exports || !found.rows.count
-                        || export_rows(search, store, &batch, &plan, err));
+                        || store_export(store, &batch, &plan, print_row, search, err));
     for (size_t i = 0; ok && i < store->config->target_count; i++)
         rows[i] = 0;
     for (size_t i = 0; ok && i < found.rows.count; i++)
@@ -125,7 +108,7 @@ static cJSON *describe(const struct find_search *search, enum presence presence)
             const int64_t rows = search->rows[s][i];
             int64_t *total = target_erases(target) ? &erasable : &retained;
 
-            if (!concerns(search, target))
+            if (!target_concerns(target, search->kind))
                 continue;
             cJSON *item = json_push_object(targets);
             target_to_json(target, item);
@@ -234,7 +217,7 @@ static void consult_ledger(struct find_search *search, const struct key_list *li
     session_close(&session);
 }
 
-static bool find(struct invocation *call, enum status *status, struct error *err)
+static bool find(struct invocation *call, struct error *err)
 {
     struct find_search search = {
         .call = call, .exports = option_given(call, "export"), .complete = true};
@@ -262,7 +245,7 @@ static bool find(struct invocation *call, enum status *status, struct error *err
     }
     for (size_t s = 0; s < call->catalog->store_count; s++)
         store_close(search.stores[s]);
-    *status = search.complete ? STATUS_DONE : STATUS_FAILED;
+    call->status = search.complete ? STATUS_DONE : STATUS_FAILED;
     return true;
 }
 

@@ -17,8 +17,7 @@ static const char *catalog_path(const struct invocation *call)
     return inherited && *inherited ? inherited : "/etc/orphan-sweep/catalog.json";
 }
 
-static bool dispatch(struct invocation *call, struct catalog *catalog, enum status *status,
-                     struct error *err)
+static bool dispatch(struct invocation *call, struct catalog *catalog, struct error *err)
 {
     if (option_given(call, "version")) {
         puts("orphan-sweep " ORPHAN_SWEEP_VERSION);
@@ -27,7 +26,7 @@ static bool dispatch(struct invocation *call, struct catalog *catalog, enum stat
     if (!call->command || option_given(call, "help")) {
         options_print_help(call->command);
         /* A crontab line that lost its command must not look like a good night. */
-        *status = option_given(call, "help") ? STATUS_DONE : STATUS_USAGE;
+        call->status = option_given(call, "help") ? STATUS_DONE : STATUS_USAGE;
         return true;
     }
     log_set_level(call->level);
@@ -38,7 +37,7 @@ static bool dispatch(struct invocation *call, struct catalog *catalog, enum stat
             return false;
         call->catalog = catalog;
     }
-    return call->command->run(call, status, err);
+    return call->command->run(call, err);
 }
 
 static enum status status_of_error(const struct error *err)
@@ -53,23 +52,24 @@ int main(int argc, char **argv)
     struct invocation call = {0};
     struct catalog catalog = {0};
     struct error err = {0};
-    enum status status = STATUS_DONE;
 
     memory_init();
     json_init();
     /* A closed pipe or a file size limit must be an error to handle, not the end of the process. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    if (!options_parse(&call, argc, argv, &err) || !dispatch(&call, &catalog, &status, &err)) {
+    if (!options_parse(&call, argc, argv, &err) || !dispatch(&call, &catalog, &err)) {
         log_error(&err);
-        status = status_of_error(&err);
+        call.status = status_of_error(&err);
     }
-    if ((fflush(stdout) != 0 || ferror(stdout)) && status == STATUS_DONE) {
+    if ((fflush(stdout) != 0 || ferror(stdout)) && call.status == STATUS_DONE) {
         error_set(&err, ERROR_PERMANENT, "could not write the result: %s", strerror(errno));
         log_error(&err);
-        status = STATUS_FAILED;
+        call.status = STATUS_FAILED;
     }
+    if (call.session)
+        session_close(call.session);
     catalog_free(&catalog);
     arena_free(&call.arena);
-    return (int)status;
+    return (int)call.status;
 }

@@ -1,6 +1,5 @@
 #include "cli/options.h"
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "cli/table.h"
 
@@ -9,6 +8,19 @@
 #include <string.h>
 
 enum { FIRST_LONG_CODE = 256 };
+
+extern const struct command run_command, status_command, report_command, audit_command,
+    pause_command, resume_command, init_command, discover_command, check_command, find_command,
+    erase_command, replay_command, filter_command;
+
+/* In the order of the help. */
+static const struct command *const commands[] = {&run_command,    &status_command,
+                                                 &report_command, &audit_command,
+                                                 &pause_command,  &resume_command,
+                                                 &init_command,   &discover_command,
+                                                 &check_command,  &find_command,
+                                                 &erase_command,  &replay_command,
+                                                 &filter_command, NULL};
 
 static const struct command_option global_options[] = {
     {"catalog", "FILE", "else $ORPHAN_SWEEP_CATALOG, else /etc/orphan-sweep/catalog.json", 'c',
@@ -162,30 +174,6 @@ bool options_check_operands(const struct invocation *call, struct error *err)
     error_set(err, ERROR_USAGE, "\"%s\" takes %s", command->name,
               command->operands ? command->operands : "only options");
     return hint_at_help(call, err);
-}
-
-const char *option_value(const struct invocation *call, const char *name)
-{
-    for (size_t i = 0; i < call->option_count; i++)
-        if (text_equal(call->options[i].name, name))
-            return call->options[i].value;
-    return NULL;
-}
-
-bool option_given(const struct invocation *call, const char *name)
-{
-    return option_value(call, name) != NULL;
-}
-
-bool option_duration(const struct invocation *call, const char *name, int64_t *ms,
-                     struct error *err)
-{
-    const char *text = option_value(call, name);
-
-    if (!text || clock_parse_duration(text, ms))
-        return true;
-    return error_set(err, ERROR_USAGE, "option \"--%s\" takes a duration such as 90s, 36h or 7d",
-                     name);
 }
 
 static void print_options(const char *title, const struct command_option *options)

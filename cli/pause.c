@@ -21,25 +21,22 @@ static void print_result(const struct invocation *call, const char *reason, bool
     }
 }
 
-static bool set_pause(const struct invocation *call, const char *reason, struct error *err)
+static bool set_pause(struct invocation *call, const char *reason, struct error *err)
 {
-    struct session session;
     const char *before = NULL;
-    const bool done = session_open(&session, call->catalog, ACCESS_CREATE, err)
-                      && claim_pause_reason(&session, &before, err)
-                      && ((!reason && !before) || claim_set_pause(&session, reason, err));
 
-    if (done)
-        print_result(call, reason, before != NULL);
-    session_close(&session);
-    return done;
+    if (!invocation_open_ledger(call, ACCESS_CREATE, err)
+        || !claim_pause_reason(call->session, &before, err)
+        || ((reason || before) && !claim_set_pause(call->session, reason, err)))
+        return false;
+    print_result(call, reason, before != NULL);
+    return true;
 }
 
-static bool pause_job(struct invocation *call, enum status *status, struct error *err)
+static bool pause_job(struct invocation *call, struct error *err)
 {
     const char *reason = option_value(call, "reason");
 
-    *status = STATUS_DONE;
     if (!reason)
         return error_set(err, ERROR_USAGE, "\"pause\" needs --reason TEXT");
     if (!text_valid(reason, strlen(reason)))
@@ -47,9 +44,8 @@ static bool pause_job(struct invocation *call, enum status *status, struct error
     return set_pause(call, reason, err);
 }
 
-static bool resume_job(struct invocation *call, enum status *status, struct error *err)
+static bool resume_job(struct invocation *call, struct error *err)
 {
-    *status = STATUS_DONE;
     return set_pause(call, NULL, err);
 }
 

@@ -45,13 +45,11 @@ struct number_text span_text(int64_t seconds)
 
 void table_cell(struct text_table *table, const char *format, ...)
 {
-    struct buffer text = {0};
     va_list arguments;
 
     va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
+    char *cell = arena_vprintf(&table->arena, format, arguments);
     va_end(arguments);
-    char *cell = buffer_finish(&text, &table->arena);
     for (char *at = cell; *at; at++)
         if (iscntrl((unsigned char)*at))
             *at = '?';

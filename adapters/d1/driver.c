@@ -1,6 +1,5 @@
 #include "adapters/d1/d1.h"
 
-#include "adapters/drivers.h"
 #include "adapters/http/http.h"
 #include "adapters/sql/store.h"
 #include "adapters/sql/truth.h"

@@ -1,7 +1,5 @@
 #include "adapters/postgres/postgres.h"
 
-#include "adapters/drivers.h"
-#include "adapters/sql/ledger.h"
 #include "adapters/sql/rows.h"
 #include "adapters/sql/truth.h"
 #include "base/text.h"

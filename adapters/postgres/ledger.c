@@ -1,6 +1,6 @@
 /* The ledger in PostgreSQL, which several hosts can share. */
+#include "adapters/sql/ledger.h"
 #include "adapters/postgres/postgres.h"
-#include "adapters/sql/ledger_private.h"
 #include "embedded_sql.h"
 
 static bool connect_server(struct sql_ledger *ledger, enum access access, struct error *err)

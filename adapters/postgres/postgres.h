@@ -15,3 +15,6 @@ const char *postgres_address(struct sql_connection *base, struct arena *arena);
 
 /* Runs a statement that cannot be in a transaction. A warning from the server fails it. */
 bool postgres_maintain(struct sql_connection *connection, const char *text, struct error *err);
+
+bool postgres_ledger_open(const struct settings *settings, enum access access,
+                          struct ledger **ledger, struct error *err);

@@ -1,4 +1,3 @@
-#include "adapters/drivers.h"
 
 #include "adapters/postgrest/query.h"
 #include "adapters/postgrest/reply.h"

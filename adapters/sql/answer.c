@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* The sum of the rows' hashes does not depend on their order. */
-struct sql_digest sql_digest_of(const struct sql_rows *rows)
+static struct sql_digest digest_of(const struct sql_rows *rows)
 {
     struct sql_digest digest = {.rows = rows->count};
     struct buffer line = {0};
@@ -38,7 +38,7 @@ bool sql_as_expected(const struct sql_statement *statement, const struct sql_row
         return statement->changes == (int64_t)statement->answer.rows;
     if (statement->expect != SQL_EXPECT_ANSWER)
         return statement->expect != (rows->count ? SQL_EXPECT_NO_ROW : SQL_EXPECT_ROW);
-    const struct sql_digest digest = sql_digest_of(rows);
+    const struct sql_digest digest = digest_of(rows);
     return digest.rows == statement->answer.rows
            && memcmp(digest.sums, statement->answer.sums, sizeof digest.sums) == 0;
 }
@@ -96,7 +96,7 @@ struct sql_statement sql_same_answer(struct sql_builder *sql, struct sql_stateme
 {
     if (rows->count && !sql->dialect->sends_batch_whole) {
         query.expect = SQL_EXPECT_ANSWER;
-        query.answer = sql_digest_of(rows);
+        query.answer = digest_of(rows);
         return query;
     }
     if (rows->count)

@@ -1,5 +1,5 @@
 /* Opening and migrating the ledger, and its retried queries and transactions. */
-#include "adapters/sql/ledger_private.h"
+#include "adapters/sql/ledger.h"
 
 #include "base/retry.h"
 #include "embedded_sql.h"

@@ -1,5 +1,5 @@
 /* The ledger's questions. */
-#include "adapters/sql/ledger_private.h"
+#include "adapters/sql/ledger.h"
 
 #include "base/text.h"
 #include "embedded_sql.h"

@@ -1,5 +1,5 @@
 /* The ledger's leases and changes. */
-#include "adapters/sql/ledger_private.h"
+#include "adapters/sql/ledger.h"
 
 #include "base/clock.h"
 #include "base/text.h"

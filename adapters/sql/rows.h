@@ -90,7 +90,6 @@ bool sql_owner(const struct sql_scope *scope, const struct table_target *target,
 /* Runs a query about a target, whose name an error gets. The rows are in the builder's arena. */
 bool sql_ask(struct sql_scope *scope, const struct table_target *target, const char *text,
              struct sql_rows *rows, struct error *err);
-bool sql_read_error(const struct target *target, struct error *err);
 
 /* A copy of the scope whose statements and rows live in another arena. */
 struct sql_scope sql_scope_in(const struct sql_scope *scope, struct arena *arena);
@@ -107,13 +106,3 @@ bool sql_follow_parents(struct sql_scope *scope, struct plan *plan, struct error
 bool sql_count_retained(struct sql_scope *scope, const struct table_target *target,
                         struct error *err);
 struct sql_test sql_lost_retained(struct sql_scope *scope, const struct table_target *target);
-
-/* The operations of the store. */
-bool sql_plan(struct store *store, const struct batch *batch, struct arena *arena,
-              struct plan *plan, struct error *err);
-bool sql_report_rows(struct store *store, const struct plan *plan, struct row_visitor visitor,
-                     struct error *err);
-bool sql_export(struct store *store, const struct batch *batch, const struct plan *plan,
-                export_visitor *visit, void *context, struct error *err);
-bool sql_erase(struct store *store, const struct batch *batch, const struct plan *plan,
-               const struct erase_terms *terms, struct erase_result *result, struct error *err);

@@ -22,6 +22,9 @@ struct sql_store {
 struct store *sql_store_new(const struct store_config *config, enum access access,
                             const struct sql_dialect *dialect, struct sql_connection *connection);
 
+/* Reads the schema, once. */
+bool sql_store_describe(struct sql_store *store, struct error *err);
+
 /* Before a plan: reads what it needs besides the targets and, after a migration, those too. */
 bool sql_store_refresh(struct sql_store *store, struct error *err);
 
@@ -30,3 +33,17 @@ bool sql_store_finds_migration(struct sql_store *store);
 
 /* Whether anything besides the batch's own statements may write. */
 bool sql_has_side_effects(const struct sql_store *store);
+
+/* Puts the target's name before an error in reading it, and gives false. */
+bool sql_read_error(const struct target *target, struct error *err);
+
+/* The operations of the store. */
+bool sql_inspect(struct store *base, const struct target *target, struct error *err);
+bool sql_plan(struct store *store, const struct batch *batch, struct arena *arena,
+              struct plan *plan, struct error *err);
+bool sql_report_rows(struct store *store, const struct plan *plan, struct row_visitor visitor,
+                     struct error *err);
+bool sql_export(struct store *store, const struct batch *batch, const struct plan *plan,
+                export_visitor *visit, void *context, struct error *err);
+bool sql_erase(struct store *store, const struct batch *batch, const struct plan *plan,
+               const struct erase_terms *terms, struct erase_result *result, struct error *err);

@@ -1,7 +1,5 @@
 #include "adapters/sqlite/sqlite.h"
 
-#include "adapters/drivers.h"
-#include "adapters/sql/ledger.h"
 #include "adapters/sql/store.h"
 #include "adapters/sql/truth.h"
 #include "adapters/sqlite/dialect.h"

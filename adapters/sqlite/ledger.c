@@ -1,7 +1,7 @@
 /* The ledger in a SQLite file, with files beside it: PATH.secret; PATH.cancelled, with a line for
  * each cancellation; and PATH.lock, in which each holder of a lease locks one byte. The kernel
  * frees that byte when the holder dies. */
-#include "adapters/sql/ledger_private.h"
+#include "adapters/sql/ledger.h"
 #include "adapters/sqlite/sqlite.h"
 #include "base/file.h"
 #include "base/text.h"

@@ -13,3 +13,6 @@ sql_connector sqlite_connect_store;
 
 /* Empties the write-ahead log, after rebuilding the file if `vacuum` is set. */
 bool sqlite_wipe(struct sql_connection *connection, bool vacuum, struct error *err);
+
+bool sqlite_ledger_open(const struct settings *settings, enum access access, struct ledger **ledger,
+                        struct error *err);

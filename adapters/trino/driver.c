@@ -1,6 +1,5 @@
 #include "adapters/trino/trino.h"
 
-#include "adapters/drivers.h"
 #include "adapters/http/http.h"
 #include "adapters/sql/rows.h"
 #include "base/clock.h"

@@ -35,6 +35,9 @@ void checks_add(struct checks *checks, struct check_finding finding);
 void checks_fail(struct checks *checks, const char *check, const char *place,
                  const struct error *err, const char *remedy);
 
+/* Prints the findings, and sets the exit status. */
+void checks_print(const struct checks *checks, struct invocation *call);
+
 void checks_store(struct checks *checks, const struct store_config *config);
 
 struct schema;

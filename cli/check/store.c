@@ -60,7 +60,7 @@ static void check_keys(struct checks *checks, struct store *store, const struct 
     struct sample_counts counts;
     struct error err = {0};
 
-    if (!checker || !store->operations->scan)
+    if (!checker || !store_lists_keys(store->config))
         return;
     if (sample_target(store, target, &arena, &sample, &err)
         && coverage_count_sample(target->kind, checker, sample, &counts, &err))

@@ -6,7 +6,7 @@
 #include "cli/init/address.h"
 #include "core/discover/names.h"
 #include "core/ports/store_calls.h"
-#include "core/ports/truth.h"
+#include "core/absence/absence.h"
 
 #include <string.h>
 
@@ -176,13 +176,11 @@ static bool all_are_keys(enum key_type type, struct values living)
 static bool try_key_type(struct init_choices *choices, enum key_type type, struct error *err)
 {
     struct catalog catalog = {0};
-    struct truth *truth = NULL;
     struct values living = {0};
 
     choices->key = key_type_names[type];
     bool fits = load(choices, choices->stores, choices->store_count, &catalog, err)
-                && ((catalog.kinds[0].driver->open_truth(&catalog.kinds[0], &truth, err)
-                     && truth->operations->sample(truth, &catalog.arena, &living, err))
+                && (absence_sample(&catalog.kinds[0], &catalog.arena, &living, err)
                     || error_context(err, "could not read the truth"));
 
     if (fits && !all_are_keys(type, living)) {
@@ -191,8 +189,6 @@ static bool try_key_type(struct init_choices *choices, enum key_type type, struc
         fits =
             error_hint(err, "Check --table, --column and the right to read them, or give --key.");
     }
-    if (truth)
-        truth->operations->close(truth);
     catalog_free(&catalog);
     return fits;
 }
@@ -252,7 +248,7 @@ static bool print_catalog(const struct init_choices *choices, struct error *err)
     return printed;
 }
 
-static bool init(struct invocation *call, enum status *status, struct error *err)
+static bool init(struct invocation *call, struct error *err)
 {
     struct init_choices choices = {
         .call = call,
@@ -264,7 +260,6 @@ static bool init(struct invocation *call, enum status *status, struct error *err
     const bool printed = read_addresses(&choices, err) && find_table(&choices, err)
                          && find_key_type(&choices, err) && print_catalog(&choices, err);
 
-    *status = STATUS_DONE;
     address_free(&choices.truth);
     for (size_t i = 0; i < choices.store_count; i++)
         address_free(&choices.stores[i]);

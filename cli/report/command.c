@@ -65,17 +65,17 @@ static bool choose_quarters(const struct invocation *call, struct report_options
     return true;
 }
 
-static bool run_report(struct invocation *call, enum status *status, struct error *err)
+static bool run_report(struct invocation *call, struct error *err)
 {
     struct report report = {.job = call->catalog->job, .made_at = clock_now()};
     struct report_options wanted = {0};
-    struct session session;
 
     if (!choose_format(call, &wanted, err) || !choose_quarters(call, &wanted, err))
         return false;
-    const bool read = session_open(&session, call->catalog, ACCESS_READ, err)
-                      && history_read(&session, wanted.last, wanted.count, &report.history, err)
-                      && job_status_read(&session, &report.job_status, err);
+    const bool read =
+        invocation_open_ledger(call, ACCESS_READ, err)
+        && history_read(call->session, wanted.last, wanted.count, &report.history, err)
+        && job_status_read(call->session, &report.job_status, err);
     if (read) {
         const struct history *history = &report.history;
         const bool rising =
@@ -84,11 +84,10 @@ static bool run_report(struct invocation *call, enum status *status, struct erro
         if (rising || call->level != LOG_QUIET || wanted.print != report_print_text)
             wanted.print(&report);
         if (rising && option_given(call, "fail-on-rise"))
-            *status = STATUS_FAILED;
+            call->status = STATUS_FAILED;
     }
     job_status_free(&report.job_status);
     arena_free(&report.history.arena);
-    session_close(&session);
     return read;
 }
 

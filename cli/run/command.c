@@ -30,10 +30,8 @@ static void raise_alarms(const struct run *run, bool has_ledger, enum status sta
         alarms_notify(run->session, summary_json(run));
 }
 
-static bool perform(const struct invocation *call, struct run_options options, enum status *status,
-                    struct error *err)
+static bool perform(struct invocation *call, struct run_options options, struct error *err)
 {
-    struct session session;
     struct run run;
 
     if (!catalog_try_secrets(call->catalog, err) || !read_chosen_stores(call, &options.only, err)) {
@@ -42,23 +40,22 @@ static bool perform(const struct invocation *call, struct run_options options, e
     }
     stop_watch(settings_ms(&call->catalog->settings, "time_limit"));
     const bool opened =
-        session_open(&session, call->catalog, options.dry ? ACCESS_READ : ACCESS_CREATE, err);
-    run_init(&run, &session, options);
+        invocation_open_ledger(call, options.dry ? ACCESS_READ : ACCESS_CREATE, err);
+    run_init(&run, call->session, options);
     /* A ledger out of reach makes a failed run like any other, with its result. */
     const bool has_result = opened ? sweep(&run, err) : err->kind != ERROR_USAGE;
     if (has_result && !opened)
-        diagnostics_fail(&session.diagnostics, NULL, err);
+        diagnostics_fail(&call->session->diagnostics, NULL, err);
     if (has_result) {
-        *status = summary_status(&run);
-        raise_alarms(&run, opened, *status);
+        call->status = summary_status(&run);
+        raise_alarms(&run, opened, call->status);
         summary_print(call, &run, option_given(call, "show-keys"));
     }
     run_free(&run);
-    session_close(&session);
     return has_result;
 }
 
-static bool run_sweep(struct invocation *call, enum status *status, struct error *err)
+static bool run_sweep(struct invocation *call, struct error *err)
 {
     const struct run_options options = {.origin = ORIGIN_SWEEP,
                                         .dry = option_given(call, "dry-run"),
@@ -68,10 +65,10 @@ static bool run_sweep(struct invocation *call, enum status *status, struct error
 
     if (options.hold && options.approve)
         return error_set(err, ERROR_USAGE, "--hold and --approve contradict each other");
-    return perform(call, options, status, err);
+    return perform(call, options, err);
 }
 
-static bool run_replay(struct invocation *call, enum status *status, struct error *err)
+static bool run_replay(struct invocation *call, struct error *err)
 {
     const struct run_options options = {.origin = ORIGIN_REPLAY,
                                         .dry = option_given(call, "dry-run"),
@@ -85,7 +82,7 @@ static bool run_replay(struct invocation *call, enum status *status, struct erro
         return error_hint(err, "Let \"replay\" list them, and give those that the restore brought "
                                "back to \"erase --living\".");
     }
-    return perform(call, options, status, err);
+    return perform(call, options, err);
 }
 
 static const struct command_option run_options[] = {

@@ -5,26 +5,25 @@
 
 #include <string.h>
 
-static bool show_overview(const struct invocation *call, struct session *session,
-                          int64_t max_age_ms, cJSON *view, enum status *status, struct error *err)
+static bool show_overview(struct invocation *call, int64_t max_age_ms, cJSON *view,
+                          struct error *err)
 {
-    if (!status_overview(session, max_age_ms, view, err))
+    if (!status_overview(call->session, max_age_ms, view, err))
         return false;
     if (json_flag(view, "too_old"))
-        *status = STATUS_FAILED;
+        call->status = STATUS_FAILED;
     if (!call->json)
         (call->level == LOG_QUIET ? status_print_attention : status_print_overview)(view);
     return true;
 }
 
-static bool show_one(const struct invocation *call, struct session *session, cJSON *view,
-                     struct error *err)
+static bool show_one(const struct invocation *call, cJSON *view, struct error *err)
 {
     const char *id = call->operands[0];
     const bool request = text_starts(id, REQUEST_ID_PREFIX);
 
     if (text_valid(id, strlen(id))
-        && !(request ? status_request : status_run)(session, id, view, err))
+        && !(request ? status_request : status_run)(call->session, id, view, err))
         return false;
     /* What was given may be a key, so it is not repeated. */
     if (!view->child) {
@@ -37,10 +36,9 @@ static bool show_one(const struct invocation *call, struct session *session, cJS
     return true;
 }
 
-static bool run_status(struct invocation *call, enum status *status, struct error *err)
+static bool run_status(struct invocation *call, struct error *err)
 {
     int64_t max_age_ms = -1;
-    struct session session;
 
     if (!option_duration(call, "max-age", &max_age_ms, err))
         return false;
@@ -48,15 +46,13 @@ static bool run_status(struct invocation *call, enum status *status, struct erro
         return error_set(err, ERROR_USAGE, "--max-age is about the job, not one run or request");
 
     cJSON *view = cJSON_CreateObject();
-    const bool shown =
-        session_open(&session, call->catalog, ACCESS_READ, err)
-        && (call->operand_count ? show_one(call, &session, view, err)
-                                : show_overview(call, &session, max_age_ms, view, status, err));
+    const bool shown = invocation_open_ledger(call, ACCESS_READ, err)
+                       && (call->operand_count ? show_one(call, view, err)
+                                               : show_overview(call, max_age_ms, view, err));
     if (shown && call->json)
         json_print(view);
     else
         cJSON_Delete(view);
-    session_close(&session);
     return shown;
 }
 

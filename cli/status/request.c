@@ -95,11 +95,11 @@ bool status_request(struct session *session, const char *id, cJSON *view, struct
 {
     static const char *const copied[] = {"rows", "targets", NULL};
     const char *job = session->catalog->job;
-    const struct request_filter filter = {.job = job, .ids = &id, .id_count = 1};
+    const struct request_filter filter = {.ids = &id, .id_count = 1};
     struct requests found = {0};
     cJSON *receipt = NULL;
 
-    if (!session->ledger->operations->requests(session->ledger, &filter, &session->arena, &found,
+    if (!session_requests(session, filter, &session->arena, &found,
                                                err))
         return false;
     if (!found.count)

@@ -16,9 +16,20 @@ enum presence {
 
 struct absence_checker;
 
-/* Contacts nothing. */
+/* The first contacts nothing, and the second accepts NULL. */
 struct absence_checker *absence_new(const struct catalog *catalog, const struct subject_kind *kind);
 void absence_free(struct absence_checker *checker);
+
+/* A checker for each kind, made when it is first needed. Start with only `catalog` set. */
+struct checkers {
+    const struct catalog *catalog;
+    struct absence_checker **by_kind;
+};
+struct absence_checker *checkers_get(struct checkers *checkers, const struct subject_kind *kind);
+void checkers_free(struct checkers *checkers);
+
+/* A few dozen living keys as the truth stores them, in one try and without a canary. */
+bool absence_sample(const struct subject_kind *kind, struct arena *arena, struct values *living, struct error *err);
 
 /* Connects and finds a canary. Later calls give the same result at once. */
 bool absence_prepare(struct absence_checker *checker, struct error *err);

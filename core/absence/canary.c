@@ -59,7 +59,7 @@ static bool seek_in_store(struct absence_checker *checker, struct truth *truth,
 
     if (!store_open(config, ACCESS_READ, &store, &unreported))
         return true;
-    for (size_t i = 0; ok && store->operations->scan && i < config->target_count; i++) {
+    for (size_t i = 0; ok && store_lists_keys(store->config) && i < config->target_count; i++) {
         const struct target *target = &config->targets[i];
         struct cursor cursor = {.finished =
                                     !target_has_keys(target) || target->kind != checker->kind};

@@ -17,6 +17,8 @@ struct absence_checker *absence_new(const struct catalog *catalog, const struct 
 
 void absence_free(struct absence_checker *checker)
 {
+    if (!checker)
+        return;
     for (size_t i = 0; i < checker->idle_count; i++)
         checker->idle[i]->operations->close(checker->idle[i]);
     free((void *)checker->idle);
@@ -24,6 +26,33 @@ void absence_free(struct absence_checker *checker)
     pthread_mutex_destroy(&checker->mutex);
     pthread_mutex_destroy(&checker->canary_mutex);
     free(checker);
+}
+
+struct absence_checker *checkers_get(struct checkers *checkers, const struct subject_kind *kind)
+{
+    if (!checkers->by_kind)
+        checkers->by_kind = memory_zeroed(checkers->catalog->kind_count, sizeof *checkers->by_kind);
+    if (!checkers->by_kind[kind->number])
+        checkers->by_kind[kind->number] = absence_new(checkers->catalog, kind);
+    return checkers->by_kind[kind->number];
+}
+
+void checkers_free(struct checkers *checkers)
+{
+    for (size_t i = 0; checkers->by_kind && i < checkers->catalog->kind_count; i++)
+        absence_free(checkers->by_kind[i]);
+    free((void *)checkers->by_kind);
+}
+
+bool absence_sample(const struct subject_kind *kind, struct arena *arena, struct values *living, struct error *err)
+{
+    struct truth *truth = NULL;
+
+    if (!kind->driver->open_truth(kind, &truth, err))
+        return false;
+    const bool read = truth->operations->sample(truth, arena, living, err);
+    truth->operations->close(truth);
+    return read;
 }
 
 int64_t checker_retries(const struct absence_checker *checker)
@@ -74,64 +103,6 @@ bool checker_send(const struct absence_checker *checker, struct truth *truth, st
         if (!retry_wait(&retry, err))
             return false;
     }
-}
-
-/* A uuid or integer column finds the canary under another spelling; a text column does not. */
-static bool probe_spelling(struct absence_checker *checker, struct truth *truth, struct error *err)
-{
-    const struct canary *canary = &checker->canaries[0];
-    struct arena arena = {0};
-    struct truth_answer answer;
-    struct key_text digits;
-    struct key found;
-    enum key_form form = FORM_UNUSUAL;
-
-    key_to_text(&canary->key, &digits);
-    struct value other = canary->key.type == KEY_UUID
-                             ? key_spell(&canary->key, FORM_BARE_UPPER, &arena)
-                             : value_text(arena_printf(&arena, "0%s", digits.text));
-    const bool answered =
-        checker_send(checker, truth, (struct values){&other, 1}, &arena, &answer, err);
-    checker->loose =
-        !answered || answer.held.count != 1
-        || key_parse(canary->key.type, answer.held.items[0], &found, &form) != KEY_VALID
-        || form != canary->form || !key_equal(&found, &canary->key);
-    arena_free(&arena);
-    return answered;
-}
-
-static bool learn_spelling(struct absence_checker *checker, struct truth *truth, struct error *err)
-{
-    const enum key_form form = checker->canaries[0].form;
-
-    checker->form = form == FORM_UNUSUAL ? FORM_TEXT : form;
-    if (checker->kind->key_type == KEY_TEXT || truth->spelling == SPELLING_FIXED)
-        return true;
-    checker->loose = truth->spelling == SPELLING_FREE || (form != FORM_TEXT && form != FORM_NUMBER);
-    return checker->loose || probe_spelling(checker, truth, err);
-}
-
-static bool prepare(struct absence_checker *checker, struct error *err)
-{
-    struct truth *truth = NULL;
-
-    if (!checker_borrow(checker, &truth, err))
-        return checker_error(checker, err);
-    checker->first = truth;
-    checker->budget = truth->budget;
-    const bool ready = canary_find(checker, truth, err) && learn_spelling(checker, truth, err);
-    checker_return(checker, truth);
-    return ready || checker_error(checker, err);
-}
-
-bool absence_prepare(struct absence_checker *checker, struct error *err)
-{
-    if (!checker->tried)
-        checker->prepared = prepare(checker, &checker->failure);
-    checker->tried = true;
-    if (!checker->prepared)
-        *err = checker->failure;
-    return checker->prepared;
 }
 
 const char *absence_identity(const struct absence_checker *checker)

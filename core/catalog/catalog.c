@@ -1,9 +1,10 @@
 /* The catalog's file and its top level. */
-#include "core/catalog/parts.h"
+#include "core/catalog/catalog.h"
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "core/catalog/parts.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -285,42 +286,4 @@ void catalog_free(struct catalog *catalog)
     cJSON_Delete(catalog->written);
     arena_free(&catalog->arena);
     *catalog = (struct catalog){0};
-}
-
-bool catalog_find_store(const struct catalog *catalog, const char *name,
-                        const struct store_config **store, struct error *err)
-{
-    struct nearest nearest = {.wanted = name};
-
-    for (size_t i = 0; i < catalog->store_count; i++) {
-        *store = &catalog->stores[i];
-        if (text_equal(name, (*store)->name))
-            return true;
-    }
-    for (size_t i = 0; i < catalog->store_count; i++)
-        text_consider(&nearest, catalog->stores[i].name);
-    *store = NULL;
-    error_format(err, ERROR_USAGE, "the catalog has no store \"%s\"", name);
-    return error_hint(err, "Did you mean \"%s\"?", nearest.name);
-}
-
-bool catalog_find_kind(const struct catalog *catalog, const char *name,
-                       const struct subject_kind **kind, struct error *err)
-{
-    struct nearest nearest = {.wanted = name ? name : ""};
-
-    for (size_t i = 0; i < catalog->kind_count; i++) {
-        *kind = &catalog->kinds[i];
-        if (name ? text_equal(name, (*kind)->name) : catalog->kind_count == 1)
-            return true;
-    }
-    for (size_t i = 0; i < catalog->kind_count; i++)
-        text_consider(&nearest, catalog->kinds[i].name);
-    *kind = NULL;
-    if (!name) {
-        error_format(err, ERROR_USAGE, "the catalog has several kinds of subject");
-        return error_hint(err, "Name one, as in --subject %s.", catalog->kinds[0].name);
-    }
-    error_format(err, ERROR_USAGE, "the catalog has no subject \"%s\"", name);
-    return error_hint(err, "Did you mean \"%s\"?", nearest.name);
 }

@@ -3,8 +3,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-
-#include <sys/stat.h>
+#include "core/catalog/catalog.h"
 
 static const struct setting type_settings[] = {
     {.name = "type", .type = SETTING_TEXT, .required = true},
@@ -97,55 +96,6 @@ bool connection_read(const struct catalog *catalog, const struct settings *setti
                           found->transport, of_catalog[role],
                           role == ROLE_STORE && found->has_tables ? table_store_settings : NULL,
                           connection_settings);
-}
-
-static bool same_file(const char *a, const char *b)
-{
-    struct stat first;
-    struct stat second;
-
-    return text_equal(a, b)
-           || (a && b && stat(a, &first) == 0 && stat(b, &second) == 0
-               && first.st_dev == second.st_dev && first.st_ino == second.st_ino);
-}
-
-static bool same_secret(const struct settings *a, const struct settings *b, const char *name)
-{
-    struct arena arena = {0};
-    struct error unread;
-    const char *first = NULL;
-    const char *second = NULL;
-    const bool same = settings_secret(a, name, &arena, &first, &unread)
-                      && settings_secret(b, name, &arena, &second, &unread)
-                      && text_equal(first, second);
-
-    arena_free(&arena);
-    return same;
-}
-
-static bool same_setting(const struct setting *setting, const struct settings *a,
-                         const struct settings *b)
-{
-    if (setting->type == SETTING_PATH)
-        return same_file(settings_text(a, setting->name), settings_text(b, setting->name));
-    if (setting->type == SETTING_SECRET)
-        return text_equal(setting->name, "token") || same_secret(a, b, setting->name);
-    return text_equal(settings_text(a, setting->name), settings_text(b, setting->name));
-}
-
-bool catalog_same_database(const struct driver *driver, const struct settings *a,
-                           const struct settings *b)
-{
-    for (const struct setting *setting = driver->connection; setting && setting->name; setting++)
-        if (!same_setting(setting, a, b))
-            return false;
-    return true;
-}
-
-bool catalog_holds_truth(const struct store_config *config, const struct subject_kind *kind)
-{
-    return kind->driver == config->driver
-           && catalog_same_database(config->driver, &kind->truth, &config->settings);
 }
 
 static bool try_secrets(const struct settings *settings, const struct driver *driver,

@@ -8,8 +8,6 @@
 
 enum { IDENTITY_DIGITS = 32 };
 
-const char *const action_names[] = {"delete", "unlink", "anonymize", "retain", NULL};
-
 static const struct setting table_settings[] = {
     {.name = "table", .type = SETTING_TEXT, .required = true},
     {.name = "column", .type = SETTING_TEXT, .required = true},
@@ -36,21 +34,6 @@ static const struct setting entry_settings[] = {
      .choices = (const char *const[]){"delete", NULL}},
     {0},
 };
-
-bool target_has_keys(const struct target *target)
-{
-    return !target->via_table;
-}
-
-bool target_erases(const struct target *target)
-{
-    return target->action != ACTION_RETAIN;
-}
-
-bool target_shares_table(const struct target *a, const struct target *b)
-{
-    return a->table && text_equal(a->table, b->table) && text_equal(a->schema, b->schema);
-}
 
 static bool read_kind(const struct catalog *catalog, struct target *target, struct error *err)
 {

@@ -13,37 +13,6 @@ static bool names_table_of(const struct target *child, const struct target *pare
            && text_equal(child->via_schema, parent->schema);
 }
 
-static bool kinds_meet(const struct target *a, const struct target *b)
-{
-    return !a->kind || !b->kind || a->kind == b->kind;
-}
-
-/* Whether `other` has the better claim to say whose rows a table's are. */
-static bool outranks(const struct target *other, const struct target *parent)
-{
-    return other->action == ACTION_DELETE
-           || (other->action == ACTION_ANONYMIZE && parent->action == ACTION_UNLINK
-               && !text_equal(other->column, parent->column));
-}
-
-bool target_follows(const struct target *child, const struct target *parent)
-{
-    if (!names_table_of(child, parent) || !kinds_meet(child, parent))
-        return false;
-    if (!target_erases(child) || parent->action == ACTION_DELETE)
-        return true;
-    if (!target_erases(parent) || parent == child)
-        return false;
-    for (size_t i = 0; i < child->store->target_count; i++) {
-        const struct target *other = &child->store->targets[i];
-
-        if (other != child && outranks(other, parent) && names_table_of(child, other)
-            && kinds_meet(child, other) && kinds_meet(parent, other))
-            return false;
-    }
-    return true;
-}
-
 /* A parent named without a schema is sought in the child's own first. */
 static void resolve_schema(struct target *child)
 {
@@ -81,8 +50,7 @@ static bool check_parents(const struct target *child, struct error *err)
         const struct target *parent = &child->store->targets[i];
 
         /* A table's references to itself cannot be where its rows are first found. */
-        if (names_table_of(child, parent) && kinds_meet(child, parent)
-            && !names_table_of(parent, parent)) {
+        if (target_names_parent(child, parent) && !names_table_of(parent, parent)) {
             any = true;
             any_erases = any_erases || target_erases(parent);
         }

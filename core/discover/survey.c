@@ -1,7 +1,7 @@
 #include "core/discover/survey.h"
 
 #include "base/log.h"
-#include "base/retry.h"
+#include "core/ports/store_calls.h"
 #include "core/absence/absence.h"
 
 #include <string.h>
@@ -20,11 +20,10 @@ struct proposal *survey_propose(struct survey *survey, struct column_facts *fact
 {
     struct proposal *proposal =
         ARENA_PUSH(survey->arena, survey->proposals.items, survey->proposals.count);
-    struct buffer note = {0};
     va_list arguments;
 
     va_start(arguments, format);
-    buffer_vprintf(&note, format, arguments);
+    const char *note = arena_vprintf(survey->arena, format, arguments);
     va_end(arguments);
     *proposal = (struct proposal){
         .advice = advice,
@@ -32,7 +31,7 @@ struct proposal *survey_propose(struct survey *survey, struct column_facts *fact
         .place = facts_name(facts),
         .label =
             coverage_label(survey->config, facts->table->table, facts->column->name, survey->arena),
-        .note = buffer_finish(&note, survey->arena),
+        .note = note,
     };
     facts->listed = true;
     return proposal;
@@ -53,7 +52,7 @@ bool survey_sample(struct survey *survey, struct table_facts *table, const struc
                    struct arena *arena, struct values *values, struct error *err)
 {
     struct store *store = survey->store;
-    struct retry retry = {.left = settings_integer(&survey->config->settings, "retries")};
+    struct retry retry = store_retries(survey->config);
     bool read = false;
 
     *values = (struct values){0};
@@ -64,7 +63,7 @@ bool survey_sample(struct survey *survey, struct table_facts *table, const struc
     log_progress("sampling %s", label);
     do
         read =
-            store->operations->sample(store, table->table, column, SAMPLE_SIZE, arena, values, err);
+            store_sample(store, table->table, column, SAMPLE_SIZE, arena, values, err);
     while (!read && retry_wait(&retry, err));
     if (read)
         return true;
@@ -127,51 +126,4 @@ bool coverage_count_sample(const struct subject_kind *kind, struct absence_check
     set_free(&seen);
     arena_free(&arena);
     return asked;
-}
-
-static bool run_survey(struct survey *survey, struct error *err)
-{
-    facts_gather(survey);
-    if (!keys_propose(survey, err))
-        return false;
-    actions_choose(survey);
-    children_propose(survey);
-    return true;
-}
-
-bool coverage_survey(struct store *store, const struct schema *schema,
-                     struct absence_checker *const *checkers, struct arena *arena,
-                     struct proposals *proposals, struct error *err)
-{
-    struct survey survey = {.config = store->config,
-                            .schema = schema,
-                            .store = store,
-                            .checkers = checkers,
-                            .arena = arena};
-    const bool done = run_survey(&survey, err);
-
-    *proposals = survey.proposals;
-    return done;
-}
-
-void coverage_warn(const struct store_config *config, const struct schema *schema,
-                   void (*warn)(void *context, const char *text), void *context)
-{
-    struct arena arena = {0};
-    struct survey survey = {.config = config, .schema = schema, .arena = &arena};
-    struct error unused;
-
-    /* Only reading a value can fail. */
-    run_survey(&survey, &unused);
-    for (size_t i = 0; i < survey.proposals.count; i++) {
-        const struct proposal *proposal = &survey.proposals.items[i];
-
-        if (proposal->gap)
-            warn(context,
-                 arena_printf(&arena,
-                              "\"%s\" is not in the catalog and is not swept (%.*s); "
-                              "see \"orphan-sweep check\"",
-                              proposal->label, (int)strcspn(proposal->note, ";"), proposal->note));
-    }
-    arena_free(&arena);
 }

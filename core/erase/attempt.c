@@ -191,7 +191,7 @@ static bool confirm_kind(struct batch_attempt *attempt, const struct subject_kin
     for (size_t i = 0; i < batch->count; i++)
         if (batch->subjects[i].kind == kind)
             keys[count++] = batch->subjects[i].key;
-    const bool asked = absence_confirm(session_checker(attempt->erasure->session, kind), keys,
+    const bool asked = absence_confirm(checkers_get(attempt->erasure->checkers, kind), keys,
                                        count, presences, err);
     for (size_t i = 0; asked && i < batch->count; i++) {
         if (batch->subjects[i].kind == kind && *presences++ != PRESENCE_ABSENT) {
@@ -207,10 +207,9 @@ bool attempt_confirm(struct batch_attempt *attempt, bool *spared, struct error *
 {
     const struct erasure *erasure = attempt->erasure;
     const struct catalog *catalog = erasure->session->catalog;
-    struct store *store = erasure->store;
 
     if (erasure->mode == ERASURE_ERASE && attempt_has_work(attempt, &attempt->findings.rows)) {
-        if (store->operations->await_turn && !store->operations->await_turn(store, err))
+        if (!store_await_turn(erasure->store, err))
             return false;
         attempt->freshness = freshness_start();
     }
@@ -254,7 +253,7 @@ bool attempt_forget_ids(struct batch_attempt *attempt, const char *own, struct e
 
 /* A subject that leaves the batch may be the obstacle of another, so each change starts over. The
  * truth always has the last word. */
-static bool prepare(struct batch_attempt *attempt, struct error *err)
+static bool plan_and_confirm(struct batch_attempt *attempt, struct error *err)
 {
     for (bool changed = true; changed;) {
         attempt->planned = false;
@@ -297,13 +296,13 @@ void attempt_credit(const struct batch_attempt *attempt, const struct tally_item
         tally_add(erasure->detail, item->target, number, rows);
 }
 
-enum attempt_end attempt_run(struct batch_attempt *attempt, struct error *err)
+enum attempt_end attempt_prepare(struct batch_attempt *attempt, struct error *err)
 {
     const struct erasure *erasure = attempt->erasure;
     const struct tally *rows = &attempt->findings.rows;
 
     attempt->table = NULL;
-    if (!prepare(attempt, err)) {
+    if (!plan_and_confirm(attempt, err)) {
         const bool too_large = err->kind == ERROR_TOO_LARGE;
         const bool own =
             too_large ? erasure->store->atomic
@@ -317,7 +316,7 @@ enum attempt_end attempt_run(struct batch_attempt *attempt, struct error *err)
     if (!attempt->batch.count)
         return ATTEMPT_ENDED;
     if (erasure->mode == ERASURE_ERASE && attempt_has_work(attempt, rows))
-        return attempt_commit(attempt, err);
+        return ATTEMPT_READY;
     for (size_t i = 0; i < rows->count; i++)
         attempt_credit(attempt, &rows->items[i], rows->items[i].rows);
     for (size_t i = 0; i < attempt->batch.count; i++)

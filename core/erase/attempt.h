@@ -16,6 +16,7 @@ enum attempt_end {
     ATTEMPT_FAILED,   /* the erasure must stop */
     ATTEMPT_SET_BACK, /* nothing is known to have gone: see `setback` and the error */
     ATTEMPT_AGAIN,    /* worth another try at once */
+    ATTEMPT_READY, /* planned, decided and confirmed */
     ATTEMPT_ENDED,    /* each member has a fate, or is due for a further batch */
 };
 
@@ -55,15 +56,17 @@ struct batch_attempt {
 };
 
 void attempt_add(struct batch_attempt *attempt, size_t number);
-enum attempt_end attempt_run(struct batch_attempt *attempt, struct error *err);
+
+/* The two halves of a try, in attempt.c and commit.c. The second follows only ATTEMPT_READY. */
+enum attempt_end attempt_prepare(struct batch_attempt *attempt, struct error *err);
+enum attempt_end attempt_commit(struct batch_attempt *attempt, struct error *err);
 
 /* Gives a candidate the fate that goes with the cause. */
 void attempt_blame(struct batch_attempt *attempt, size_t number, struct cause cause);
 void attempt_free(struct batch_attempt *attempt);
 
-/* For commit.c, the second half of a try. */
+/* What the halves share. */
 bool attempt_confirm(struct batch_attempt *attempt, bool *spared, struct error *err);
-enum attempt_end attempt_commit(struct batch_attempt *attempt, struct error *err);
 bool attempt_has_work(const struct batch_attempt *attempt, const struct tally *tally);
 void attempt_credit(const struct batch_attempt *attempt, const struct tally_item *item,
                     int64_t rows);

@@ -212,7 +212,7 @@ static struct erase_result erase(struct batch_attempt *attempt, const struct int
         result.rows[i] = ROWS_UNTOLD;
     if (!freshness_holds(&attempt->freshness, err))
         result = (struct erase_result){.outcome = ERASE_NOT_DONE, .setback = SETBACK_WAITED};
-    else if (store->operations->erase(store, &attempt->batch, &attempt->plan, &terms, &result, err))
+    else if (store_erase(store, &attempt->batch, &attempt->plan, &terms, &result, err))
         result.outcome = ERASE_DONE;
     if (result.outcome != ERASE_DONE)
         store_error(store->config, err);

@@ -1,6 +1,5 @@
 #include "core/erase/erased_filter.h"
 
-#include "core/absence/absence.h"
 #include "core/evidence/tombstone.h"
 
 enum { MEMORY_LIMIT = 8 << 20, KEYS_PER_LOOKUP = 5000 };
@@ -28,7 +27,7 @@ bool erased_filter_judge(struct erased_filter *filter, struct error *err)
     }
     enum presence *presences = ARENA_NEW(&arena, enum presence, suspects);
     ok = ok
-         && absence_confirm(session_checker(filter->session, filter->kind), keys, suspects,
+         && absence_confirm(filter->checker, keys, suspects,
                             presences, err);
     for (size_t i = 0; ok && i < suspects; i++)
         if (presences[i] == PRESENCE_ABSENT)

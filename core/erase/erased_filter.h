@@ -4,11 +4,13 @@
 
 #include "base/bits.h"
 #include "core/evidence/session.h"
+#include "core/absence/absence.h"
 
-/* Start with `session` and `kind` set, and `keys` as key_set() gives it. */
+/* Start with the first three members set, and `keys` as key_set() gives it. */
 struct erased_filter {
     struct session *session;
     const struct subject_kind *kind;
+    struct absence_checker *checker;
     struct set keys;
     size_t judged;
     struct bits erased; /* by the numbers of `keys` */

@@ -10,6 +10,7 @@
 
 #include "core/erase/decide.h"
 #include "core/evidence/evidence.h"
+#include "core/absence/absence.h"
 
 enum erasure_mode {
     ERASURE_COUNT,   /* counts the rows, even of subjects that would be held */
@@ -32,6 +33,7 @@ struct cause {
 
 struct erasure {
     struct session *session;
+    struct checkers *checkers;
     struct store *store;
     struct candidates candidates;
     enum origin origin;

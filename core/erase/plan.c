@@ -14,8 +14,7 @@ bool plan_make(struct store *store, struct batch_findings *findings, struct plan
                                             .candidates = findings->candidates,
                                             .arena = findings->arena};
         *plan = (struct plan){.rows = {decide_row, findings}};
-        if (!store->operations->plan
-            || store->operations->plan(store, findings->batch, findings->arena, plan, err))
+        if (store_plan(store, findings->batch, findings->arena, plan, err))
             break;
         if (!retry_wait(&retry, err))
             return store_error(store->config, err);
@@ -29,16 +28,13 @@ bool plan_make(struct store *store, struct batch_findings *findings, struct plan
 bool plan_recount(struct store *store, const struct batch *batch, const struct plan *plan,
                   struct tally *rows, struct error *err)
 {
-    const struct store_operations *operations = store->operations;
     struct retry retry = store_retries(store->config);
     struct batch_findings findings = {.rows = *rows};
     bool counted = false;
 
     do {
         findings.rows.count = 0;
-        counted = store->targets ? operations->report_rows(
-                      store, plan, (struct row_visitor){decide_count, &findings}, err)
-                                 : operations->count(store, batch, plan, &findings.rows, err);
+        counted = store_count(store, batch, plan, (struct row_visitor){decide_count, &findings}, &findings.rows, err);
     } while (!counted && retry_wait(&retry, err));
     *rows = findings.rows;
     return counted || store_error(store->config, err);

@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "core/erase/plan.h"
 #include "core/ports/store_calls.h"
-#include "core/ports/target.h"
 
 /* A batch is sent within so long of its intent, give or take the second of freshness. */
 enum { SENDING_SECONDS = 10, SLACK_SECONDS = 2 };
@@ -54,8 +53,7 @@ static bool search_page(void *context, const struct target *target, struct value
 static bool search_store(struct key_search *search, struct store *store, struct error *err)
 {
     for (size_t i = 0; i < store->config->target_count; i++)
-        if (target_has_keys(&store->config->targets[i])
-            && !store_walk(store, &store->config->targets[i], search_page, search, err))
+        if (!store_walk(store, &store->config->targets[i], search_page, search, err))
             return false;
     return true;
 }
@@ -82,14 +80,6 @@ struct later_changes {
     bool contested; /* by an open intent of the other lease */
     struct arena *arena;
 };
-
-static bool read_attached(const struct later_changes *changes, int64_t seq, struct arena *arena,
-                          struct hashes *hashes, struct error *err)
-{
-    struct ledger *ledger = changes->recovery->session->ledger;
-
-    return ledger->operations->attached(ledger, seq, arena, hashes, err);
-}
 
 /* An outcome does not tell its rows by subject, so a shared subject counts as an average one. */
 static void add_taken(struct later_changes *changes, const cJSON *outcome, int64_t shared)
@@ -119,8 +109,8 @@ static bool visit_later_outcome(void *context, const struct entry *entry, const 
 
     if (!text_equal(entry->store, changes->intent->config->name))
         return true;
-    const bool read = read_attached(changes, entry->closes, &arena, &tombstoned, err)
-                      && read_attached(changes, entry->seq, &arena, &survivors, err);
+    const bool read = session_attached(changes->recovery->session, entry->closes, &arena, &tombstoned, err)
+                      && session_attached(changes->recovery->session, entry->seq, &arena, &survivors, err);
     for (size_t i = 0; read && i < tombstoned.count; i++) {
         const struct hash *match = hashes_find(own, &tombstoned.items[i]);
 
@@ -145,7 +135,7 @@ static bool visit_open_intent(void *context, const struct entry *entry, const cJ
     if (changes->recovery->alone || is_under_own_lease(changes->recovery, body)
         || !text_equal(entry->store, changes->intent->config->name))
         return true;
-    if (!read_attached(changes, entry->seq, changes->arena, &tombstoned, err))
+    if (!session_attached(changes->recovery->session, entry->seq, changes->arena, &tombstoned, err))
         return false;
     for (size_t i = 0; i < tombstoned.count; i++)
         changes->contested |=
@@ -270,24 +260,12 @@ static bool close_from_count(const struct recovery *recovery, struct store *stor
     return ok;
 }
 
-static bool await_end(struct store *store, const struct intent *intent, bool *ended,
-                      struct error *err)
-{
-    struct retry retry = store_retries(store->config);
-
-    do
-        *ended =
-            !store->operations->await_end || store->operations->await_end(store, intent->seq, err);
-    while (!*ended && retry_wait(&retry, err));
-    return *ended || err->kind == ERROR_BUSY || store_error(store->config, err);
-}
-
 bool recovery_resolve(const struct recovery *recovery, struct store *store,
                       const struct intent *intent, enum resolution *resolution, struct error *err)
 {
     struct key_search search = {.session = recovery->session, .wanted = intent->tombstones};
     bool ended = false;
-    bool ok = await_end(store, intent, &ended, err);
+    bool ok = store_await_end(store, intent->seq, &ended, err);
 
     *resolution = RESOLUTION_OPEN;
     search.found = ARENA_NEW(&search.arena, bool, search.wanted.count);
@@ -296,7 +274,7 @@ bool recovery_resolve(const struct recovery *recovery, struct store *store,
     for (size_t i = 0; i < recovery->known_count; i++)
         consider(&search, &recovery->known[i]);
     search.walked = search.count < search.wanted.count;
-    if (ended && (!search.walked || store->operations->scan))
+    if (ended && (!search.walked || store_lists_keys(store->config)))
         ok = (!search.walked || search_store(&search, store, err))
              && close_from_count(recovery, store, intent, &search, resolution, err);
     arena_free(&search.arena);

@@ -21,8 +21,7 @@ bool claim_finished(struct session *session, bool *finished, struct error *err)
     const struct time_text day = claim_day(session->catalog, session->started);
     const char *state = NULL;
 
-    if (!session->ledger->operations->claim_state(session->ledger, session->catalog->job, day.text,
-                                                  &session->arena, &state, err))
+    if (!session_claim(session, day.text, &state, err))
         return false;
     *finished = text_equal(state, "verified");
     return true;
@@ -35,7 +34,7 @@ static const char *pause_fact(struct session *session)
 
 bool claim_pause_reason(struct session *session, const char **reason, struct error *err)
 {
-    return session->ledger->operations->fact(session->ledger, pause_fact(session), &session->arena,
+    return session_fact(session, pause_fact(session),
                                              reason, err);
 }
 

@@ -1,7 +1,6 @@
 #include "core/evidence/evidence.h"
 
 #include "base/clock.h"
-#include "core/evidence/lease.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -43,7 +42,7 @@ bool evidence_read_head(struct session *session, struct error *err)
     struct arena arena = {0};
     struct entries entries = {0};
     const bool read =
-        session->ledger->operations->entries(session->ledger, &newest, &arena, &entries, err);
+        session_entries(session, newest, &arena, &entries, err);
 
     if (read && entries.count) {
         session->head_seq = entries.items[0].seq;
@@ -60,7 +59,7 @@ bool evidence_ahead_of_clock(struct session *session, int64_t *latest, struct er
     struct arena arena = {0};
     struct entries entries = {0};
     const bool read =
-        session->ledger->operations->entries(session->ledger, &future, &arena, &entries, err);
+        session_entries(session, future, &arena, &entries, err);
 
     *latest = 0;
     for (size_t i = 0; read && i < entries.count; i++)
@@ -83,7 +82,7 @@ static bool append_sealed(struct session *session, struct entry *entry, struct l
         const struct hash_text seal = evidence_seal(session->hasher, session->head.text, entry);
         sealed.hash = seal.text;
         change.entry = &sealed;
-        if (!lease_write(session, change, conflict, err))
+        if (!session_try_write(session, change, conflict, err))
             return false;
         if (!*conflict) {
             session->head_seq = entry->seq;
@@ -151,7 +150,7 @@ static bool visit_pages(struct session *session, struct entry_filter filter, boo
     while (ok && page.count == PAGE_ENTRIES) {
         struct arena arena = {0};
 
-        ok = session->ledger->operations->entries(session->ledger, &filter, &arena, &page, err);
+        ok = session_entries(session, filter, &arena, &page, err);
         for (size_t i = 0; ok && i < page.count; i++) {
             ok = visit_entry(&page.items[i], skim, visit, context, err);
             filter.after_seq = page.items[i].seq;

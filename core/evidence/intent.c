@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "core/ports/store.h"
-#include "core/ports/target.h"
 
 #include <stdlib.h>
 
@@ -94,9 +93,9 @@ static bool is_new(enum tombstone_state state)
     return state == TOMBSTONE_NONE || state == TOMBSTONE_INTENDED;
 }
 
-/* `tombstone_states` go by the subjects with a tombstone, in the order of the batch. */
+/* `states` go by the subjects with a tombstone, in the order of the batch. */
 static void describe_plan(struct intent *intent, const struct intent_plan *plan,
-                          const bool *tombstoned, const enum tombstone_state *tombstone_states)
+                          const bool *tombstoned, const enum tombstone_state *states)
 {
     const struct batch *batch = plan->batch;
     bool *fresh_here = ARENA_NEW(&intent->arena, bool, batch->count);
@@ -104,9 +103,9 @@ static void describe_plan(struct intent *intent, const struct intent_plan *plan,
     int64_t backlog_count = 0;
 
     for (size_t i = 0; i < batch->count; i++) {
-        fresh_here[i] = tombstoned[i] && *tombstone_states != TOMBSTONE_HERE;
-        backlog[i] = tombstoned[i] && plan->first && is_new(*tombstone_states);
-        tombstone_states += tombstoned[i];
+        fresh_here[i] = tombstoned[i] && *states != TOMBSTONE_HERE;
+        backlog[i] = tombstoned[i] && plan->first && is_new(*states);
+        states += tombstoned[i];
     }
     for (size_t i = 0; i < plan->rows->count; i++) {
         const struct tally_item *item = &plan->rows->items[i];
@@ -156,13 +155,13 @@ bool intent_open(struct intent *intent, struct session *session, const struct in
     *intent = (struct intent){.config = plan->batch->config, .body = cJSON_CreateObject()};
     const bool *tombstoned = subjects_with_rows(plan->batch, plan->rows, &intent->arena);
     intent->tombstones = hash_chosen(session, plan->batch, tombstoned, &intent->arena);
-    enum tombstone_state *tombstone_states =
+    enum tombstone_state *states =
         ARENA_NEW(&intent->arena, enum tombstone_state, intent->tombstones.count);
 
-    if (!session->ledger->operations->tombstone_states(session->ledger, intent->tombstones,
-                                                       intent->config->name, tombstone_states, err))
+    if (!session_tombstones(session, intent->tombstones,
+                                                       intent->config->name, states, err))
         return false;
-    describe_plan(intent, plan, tombstoned, tombstone_states);
+    describe_plan(intent, plan, tombstoned, states);
     json_add_integer(intent->body, "planned_after", plan->planned_after);
     return append_intent(intent, session, plan->origin, plan->parent_ids, err);
 }
@@ -175,7 +174,7 @@ bool intent_load(struct intent *intent, struct session *session, const struct st
                               .at = entry->at,
                               .own = text_equal(entry->run, session->id),
                               .body = cJSON_Duplicate(body, true)};
-    return session->ledger->operations->attached(session->ledger, entry->seq, &intent->arena,
+    return session_attached(session, entry->seq, &intent->arena,
                                                  &intent->tombstones, err);
 }
 
@@ -306,12 +305,12 @@ bool intent_close(const struct intent *intent, struct session *session,
 
     part_survivors(&outcome, session, &arena);
     count_targets(&outcome, erased);
-    enum tombstone_state *tombstone_states =
+    enum tombstone_state *states =
         ARENA_NEW(&arena, enum tombstone_state, outcome.gone.count);
-    bool ok = session->ledger->operations->tombstone_states(session->ledger, outcome.gone, NULL,
-                                                            tombstone_states, err);
+    bool ok = session_tombstones(session, outcome.gone, NULL,
+                                                            states, err);
     for (size_t i = 0; i < outcome.gone.count; i++)
-        new_subjects += is_new(tombstone_states[i]);
+        new_subjects += is_new(states[i]);
     if (ok)
         ok = append_outcome(&outcome, session, new_subjects, err);
     else

@@ -1,7 +1,6 @@
 #include "core/evidence/job_state.h"
 
 #include "base/text.h"
-#include "core/absence/absence.h"
 
 #include <string.h>
 
@@ -22,7 +21,7 @@ bool job_state_load(struct job_state *job_state, struct session *session, const 
     const char *text = NULL;
 
     job_state->fact_name = arena_printf(&session->arena, "recall:%s", session->catalog->job);
-    if (!session->ledger->operations->fact(session->ledger, job_state->fact_name, &session->arena,
+    if (!session_fact(session, job_state->fact_name,
                                            &text, err))
         return false;
     text = text ? text : "{}";
@@ -48,9 +47,7 @@ struct fact job_state_fact(const struct job_state *job_state, struct arena *aren
 
 bool job_state_save(const struct job_state *job_state, struct session *session, struct error *err)
 {
-    const struct fact fact = job_state_fact(job_state, &session->arena);
-
-    return session_write(session, (struct ledger_change){.facts = &fact, .fact_count = 1}, err);
+    return session_set_fact(session, job_state_fact(job_state, &session->arena), err);
 }
 
 const char *job_state_get(const struct job_state *job_state, enum job_topic topic, const char *name)
@@ -72,18 +69,21 @@ void job_state_forget(struct job_state *job_state, enum job_topic topic)
     cJSON_DeleteItemFromObjectCaseSensitive(job_state->json, topic_names[topic]);
 }
 
-struct hash_text job_state_truth_name(struct session *session, const struct subject_kind *kind)
+struct hash_text job_state_truth_name(const struct session *session, const char *identity)
 {
-    const char *identity = absence_identity(session_checker(session, kind));
     const struct hash hash = hasher_hash(session->hasher, "", identity, strlen(identity));
 
     return hash_to_text(&hash);
 }
 
-bool job_state_other_truth(const struct job_state *job_state, struct session *session,
-                           const struct subject_kind *kind)
+bool job_state_other_truth(const struct job_state *job_state, const struct subject_kind *kind, struct hash_text truth)
 {
     const char *known = job_state_get(job_state, JOB_TRUTH, kind->name);
 
-    return known && !text_equal(known, job_state_truth_name(session, kind).text);
+    return known && !text_equal(known, truth.text);
+}
+
+const char *job_state_unwiped_fact(struct session *session, const struct store_config *config)
+{
+    return arena_printf(&session->arena, "unsettled:%s:%s", session->catalog->job, config->name);
 }

@@ -18,10 +18,9 @@ enum {
 };
 
 struct lease {
+    struct lease_terms terms; /* first, since the session points at it */
     struct session *session;
-    struct lease *outer;
-    const char *name;
-    const char *holder;
+    struct lease_terms *outer;
     pthread_t renewer;
     pthread_mutex_t mutex;
     pthread_cond_t dropped_signal;
@@ -31,12 +30,6 @@ struct lease {
 static int64_t term_ms(const struct session *session)
 {
     return settings_ms(&session->catalog->ledger, "lease");
-}
-
-static struct lease_terms terms_from_now(const struct lease *lease)
-{
-    return (struct lease_terms){lease->name, lease->holder,
-                                clock_now() + 1 + term_ms(lease->session) / SECOND_MS};
 }
 
 /* Sleeps until the next renewal; false once the lease has been dropped. */
@@ -60,15 +53,12 @@ static bool await_renewal(struct lease *lease)
 static void *renew(void *argument)
 {
     struct lease *lease = argument;
-    struct ledger *ledger = lease->session->ledger;
     enum write_result result = WRITE_DONE;
 
     while (result != WRITE_LEASE_LOST && await_renewal(lease)) {
-        const struct lease_terms terms = terms_from_now(lease);
         struct error err = {0};
 
-        if (!ledger->operations->write(ledger, &(struct ledger_change){.lease = &terms}, &result,
-                                       &err))
+        if (!session_renew(lease->session, lease->terms, &result, &err))
             log_detail("could not renew the lease: %s", err.message);
     }
     return NULL;
@@ -82,7 +72,7 @@ static bool read_unrenewed(struct session *session, const char *name,
     const char *state = arena_printf(arena, "%s %" PRId64 " ", found->holder, found->expires);
     struct fact sighting = {arena_printf(arena, "lease-seen\n%s", name), NULL};
 
-    if (!session->ledger->operations->fact(session->ledger, sighting.name, arena, &sighting.value,
+    if (!session_fact(session, sighting.name, &sighting.value,
                                            err))
         return false;
     *seconds = sighting.value && text_starts(sighting.value, state)
@@ -90,26 +80,24 @@ static bool read_unrenewed(struct session *session, const char *name,
                    : -1;
     sighting.value = arena_printf(arena, "%s%" PRId64, state, clock_now());
     return *seconds >= 0
-           || session_write(session, (struct ledger_change){.facts = &sighting, .fact_count = 1},
+           || session_set_fact(session, sighting,
                             err);
 }
 
 static bool try_to_take(const struct lease *lease, bool *won, bool *suspect, struct error *err)
 {
     struct session *session = lease->session;
-    struct ledger *ledger = session->ledger;
-    const struct lease_terms terms = terms_from_now(lease);
     const int64_t term = term_ms(session) / SECOND_MS + 1;
     struct arena arena = {0};
     struct lease_terms found = {0};
     int64_t unrenewed = 0;
-    bool ok = ledger->operations->acquire(ledger, &terms, NULL, &arena, &found, won, err);
+    bool ok = session_acquire(session, lease->terms, NULL, &arena, &found, won, err);
 
     *suspect = ok && !*won && found.expires > clock_now() + 2 * term;
     if (*suspect)
-        ok = read_unrenewed(session, lease->name, &found, &arena, &unrenewed, err)
+        ok = read_unrenewed(session, lease->terms.name, &found, &arena, &unrenewed, err)
              && (unrenewed < term
-                 || ledger->operations->acquire(ledger, &terms, &found, &arena,
+                 || session_acquire(session, lease->terms, &found, &arena,
                                                 &(struct lease_terms){0}, won, err));
     arena_free(&arena);
     return ok;
@@ -127,11 +115,7 @@ bool lease_take(struct session *session, const char *name, int64_t wait_ms, bool
 
     /* Two runs that start in one second may have the same id. */
     hash_random(&chance, sizeof chance);
-    *lease =
-        (struct lease){.session = session,
-                       .outer = session->lease,
-                       .name = name,
-                       .holder = arena_printf(&session->arena, "%s/%llx", session->id, chance)};
+    *lease = (struct lease){.terms = {name, arena_printf(&session->arena, "%s/%llx", session->id, chance), 0}, .session = session, .outer = session->lease};
     for (;;) {
         bool suspect = false;
 
@@ -147,14 +131,13 @@ bool lease_take(struct session *session, const char *name, int64_t wait_ms, bool
     pthread_mutex_init(&lease->mutex, NULL);
     pthread_cond_init(&lease->dropped_signal, NULL);
     lease->renewer = thread_start(renew, lease);
-    session->lease = lease;
+    session->lease = &lease->terms;
     return true;
 }
 
 void lease_drop(struct session *session)
 {
-    struct lease *lease = session->lease;
-    const struct lease_terms terms = terms_from_now(lease);
+    struct lease *lease = (struct lease *)session->lease;
     struct error err = {0};
 
     pthread_mutex_lock(&lease->mutex);
@@ -164,24 +147,7 @@ void lease_drop(struct session *session)
     pthread_join(lease->renewer, NULL);
     pthread_cond_destroy(&lease->dropped_signal);
     pthread_mutex_destroy(&lease->mutex);
-    if (!session->ledger->operations->release(session->ledger, &terms, &err))
+    if (!session_release(session, lease->terms, &err))
         log_detail("could not release the lease: %s", err.message);
     session->lease = lease->outer;
-}
-
-bool lease_write(struct session *session, struct ledger_change change, bool *conflict,
-                 struct error *err)
-{
-    const struct lease_terms terms =
-        session->lease ? terms_from_now(session->lease) : (struct lease_terms){0};
-    enum write_result result = WRITE_LEASE_LOST;
-
-    change.lease = session->lease ? &terms : NULL;
-    if (!session->ledger->operations->write(session->ledger, &change, &result, err))
-        return false;
-    *conflict = result == WRITE_CONFLICT;
-    if (result != WRITE_LEASE_LOST)
-        return true;
-    error_set(err, ERROR_STOPPED, "stopped: another run has taken over the lease");
-    return error_hint(err, "That run finishes the work. If this one stalled, raise \"lease\".");
 }

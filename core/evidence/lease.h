@@ -16,7 +16,3 @@ bool lease_take(struct session *session, const char *name, int64_t wait_ms, bool
 
 /* Gives up the lease taken last. If that fails, it expires by itself. */
 void lease_drop(struct session *session);
-
-/* Writes under the session's lease, if it has one. A lost lease is ERROR_STOPPED. */
-bool lease_write(struct session *session, struct ledger_change change, bool *conflict,
-                 struct error *err);

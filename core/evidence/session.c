@@ -2,8 +2,6 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "core/absence/absence.h"
-#include "core/evidence/lease.h"
 
 #include <pwd.h>
 #include <string.h>
@@ -40,8 +38,8 @@ static bool find_secret(struct session *session, bool known, const char **secret
 {
     struct ledger *ledger = session->ledger;
 
-    if (!*secret && ledger->operations->own_secret
-        && !ledger->operations->own_secret(ledger, !known && !session->read_only, &session->arena,
+    session->needs_secret = !ledger->operations->own_secret;
+    if (!*secret && !session->needs_secret && !ledger->operations->own_secret(ledger, !known && !session->read_only, &session->arena,
                                            secret, err))
         return false;
     if (*secret || (!known && session->read_only))
@@ -55,8 +53,7 @@ static bool unlock_ledger(struct session *session, const char *secret, struct er
 {
     const char *known = NULL;
 
-    if (!session->ledger->operations->fact(session->ledger, fingerprint_fact, &session->arena,
-                                           &known, err)
+    if (!session_fact(session, fingerprint_fact, &known, err)
         || !find_secret(session, known != NULL, &secret, err))
         return false;
     if (secret)
@@ -70,8 +67,7 @@ static bool unlock_ledger(struct session *session, const char *secret, struct er
     const struct fact fact = {fingerprint_fact, fingerprint.text};
     if (!known)
         return session->read_only
-               || session_write(session, (struct ledger_change){.facts = &fact, .fact_count = 1},
-                                err);
+               || session_set_fact(session, fact, err);
     if (text_equal(known, fingerprint.text))
         return true;
     error_set(err, ERROR_USAGE, "the ledger was written with another secret");
@@ -88,7 +84,6 @@ bool session_open(struct session *session, const struct catalog *catalog, enum a
     diagnostics_init(&session->diagnostics);
     session->id = make_id(session);
     session->actor = name_actor(&session->arena);
-    session->checkers = ARENA_NEW(&session->arena, struct absence_checker *, catalog->kind_count);
     return settings_secret(&catalog->ledger, "secret", &session->arena, &secret, err)
            && catalog->ledger_driver->open_ledger(&catalog->ledger, access, &session->ledger, err)
            && unlock_ledger(session, secret, err);
@@ -96,24 +91,12 @@ bool session_open(struct session *session, const struct catalog *catalog, enum a
 
 void session_close(struct session *session)
 {
-    while (session->lease)
-        lease_drop(session);
-    for (size_t i = 0; i < session->catalog->kind_count; i++)
-        if (session->checkers[i])
-            absence_free(session->checkers[i]);
     if (session->ledger)
         session->ledger->operations->close(session->ledger);
     if (session->hasher)
         hasher_free(session->hasher);
     diagnostics_free(&session->diagnostics);
     arena_free(&session->arena);
-}
-
-bool session_write(struct session *session, struct ledger_change change, struct error *err)
-{
-    bool conflict = false;
-
-    return lease_write(session, change, &conflict, err);
 }
 
 struct hash session_hash(const struct session *session, const struct subject *subject)
@@ -124,9 +107,106 @@ struct hash session_hash(const struct session *session, const struct subject *su
     return hasher_hash(session->hasher, subject->kind->name, key.text, strlen(key.text));
 }
 
-struct absence_checker *session_checker(struct session *session, const struct subject_kind *kind)
+static struct lease_terms renewed(const struct session *session, struct lease_terms lease)
 {
-    if (!session->checkers[kind->number])
-        session->checkers[kind->number] = absence_new(session->catalog, kind);
-    return session->checkers[kind->number];
+    lease.expires = clock_now() + 1 + settings_ms(&session->catalog->ledger, "lease") / SECOND_MS;
+    return lease;
+}
+
+bool session_try_write(const struct session *session, struct ledger_change change, bool *conflict, struct error *err)
+{
+    const struct lease_terms terms = session->lease ? renewed(session, *session->lease) : (struct lease_terms){0};
+    enum write_result result = WRITE_LEASE_LOST;
+
+    change.lease = session->lease ? &terms : NULL;
+    if (!session->ledger->operations->write(session->ledger, &change, &result, err))
+        return false;
+    *conflict = result == WRITE_CONFLICT;
+    if (result != WRITE_LEASE_LOST)
+        return true;
+    error_set(err, ERROR_STOPPED, "stopped: another run has taken over the lease");
+    return error_hint(err, "That run finishes the work. If this one stalled, raise \"lease\".");
+}
+
+bool session_write(const struct session *session, struct ledger_change change, struct error *err)
+{
+    return session_try_write(session, change, &(bool){false}, err);
+}
+
+bool session_set_fact(const struct session *session, struct fact fact, struct error *err)
+{
+    return session_write(session, (struct ledger_change){.facts = &fact, .fact_count = 1}, err);
+}
+
+bool session_claim(struct session *session, const char *day, const char **state, struct error *err)
+{
+    return session->ledger->operations->claim_state(session->ledger, session->catalog->job, day, &session->arena, state, err);
+}
+
+bool session_fact(struct session *session, const char *name, const char **value, struct error *err)
+{
+    return session->ledger->operations->fact(session->ledger, name, &session->arena, value, err);
+}
+
+bool session_facts(const struct session *session, const char *prefix, struct arena *arena, struct facts *facts, struct error *err)
+{
+    return session->ledger->operations->facts(session->ledger, prefix, arena, facts, err);
+}
+
+bool session_entries(const struct session *session, struct entry_filter filter, struct arena *arena, struct entries *entries, struct error *err)
+{
+    return session->ledger->operations->entries(session->ledger, &filter, arena, entries, err);
+}
+
+bool session_attached(const struct session *session, int64_t seq, struct arena *arena, struct hashes *hashes, struct error *err)
+{
+    return session->ledger->operations->attached(session->ledger, seq, arena, hashes, err);
+}
+
+bool session_tombstones(const struct session *session, struct hashes subjects, const char *store, enum tombstone_state *states, struct error *err)
+{
+    return session->ledger->operations->tombstone_states(session->ledger, subjects, store, states, err);
+}
+
+bool session_set_times(const struct session *session, const char *name, struct hashes subjects, int64_t *since, struct error *err)
+{
+    return session->ledger->operations->set_times(session->ledger, name, subjects, since, err);
+}
+
+bool session_set_size(const struct session *session, const char *name, int64_t *count, struct error *err)
+{
+    return session->ledger->operations->set_size(session->ledger, name, count, err);
+}
+
+bool session_requests(const struct session *session, struct request_filter filter, struct arena *arena, struct requests *requests, struct error *err)
+{
+    filter.job = session->catalog->job;
+    return session->ledger->operations->requests(session->ledger, &filter, arena, requests, err);
+}
+
+bool session_note_cancelled(const struct session *session, const struct request *request, struct error *err)
+{
+    return !session->ledger->operations->note_cancelled || session->ledger->operations->note_cancelled(session->ledger, request, err);
+}
+
+bool session_were_cancelled(const struct session *session, struct requests requests, bool *cancelled, struct error *err)
+{
+    return !session->ledger->operations->were_cancelled || session->ledger->operations->were_cancelled(session->ledger, requests, cancelled, err);
+}
+
+bool session_acquire(const struct session *session, struct lease_terms lease, const struct lease_terms *abandoned, struct arena *arena, struct lease_terms *found, bool *won, struct error *err)
+{
+    lease = renewed(session, lease);
+    return session->ledger->operations->acquire(session->ledger, &lease, abandoned, arena, found, won, err);
+}
+
+bool session_renew(const struct session *session, struct lease_terms lease, enum write_result *result, struct error *err)
+{
+    lease = renewed(session, lease);
+    return session->ledger->operations->write(session->ledger, &(struct ledger_change){.lease = &lease}, result, err);
+}
+
+bool session_release(const struct session *session, struct lease_terms lease, struct error *err)
+{
+    return session->ledger->operations->release(session->ledger, &lease, err);
 }

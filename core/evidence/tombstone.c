@@ -5,14 +5,14 @@ bool tombstones_find(const struct session *session, const struct subject_kind *k
 {
     struct arena arena = {0};
     const struct hashes hashes = {ARENA_NEW(&arena, struct hash, count), count};
-    enum tombstone_state *tombstone_states = ARENA_NEW(&arena, enum tombstone_state, count);
+    enum tombstone_state *states = ARENA_NEW(&arena, enum tombstone_state, count);
 
     for (size_t i = 0; i < count; i++)
         hashes.items[i] = session_hash(session, &(struct subject){kind, keys[i]});
-    const bool read = session->ledger->operations->tombstone_states(session->ledger, hashes, NULL,
-                                                                    tombstone_states, err);
+    const bool read = session_tombstones(session, hashes, NULL,
+                                                                    states, err);
     for (size_t i = 0; i < count; i++)
-        tombstoned[i] = tombstone_states[i] != TOMBSTONE_NONE;
+        tombstoned[i] = states[i] != TOMBSTONE_NONE;
     arena_free(&arena);
     return read;
 }

@@ -1,6 +1,160 @@
-#include "core/ports/target.h"
+#include "core/ports/config.h"
 
 #include "base/text.h"
+
+#include <sys/stat.h>
+
+const char *const action_names[] = {"delete", "unlink", "anonymize", "retain", NULL};
+
+static bool same_file(const char *a, const char *b)
+{
+    struct stat first;
+    struct stat second;
+
+    return text_equal(a, b)
+           || (a && b && stat(a, &first) == 0 && stat(b, &second) == 0
+               && first.st_dev == second.st_dev && first.st_ino == second.st_ino);
+}
+
+static bool same_secret(const struct settings *a, const struct settings *b, const char *name)
+{
+    struct arena arena = {0};
+    struct error unread;
+    const char *first = NULL;
+    const char *second = NULL;
+    const bool same = settings_secret(a, name, &arena, &first, &unread)
+                      && settings_secret(b, name, &arena, &second, &unread)
+                      && text_equal(first, second);
+
+    arena_free(&arena);
+    return same;
+}
+
+static bool same_setting(const struct setting *setting, const struct settings *a,
+                         const struct settings *b)
+{
+    if (setting->type == SETTING_PATH)
+        return same_file(settings_text(a, setting->name), settings_text(b, setting->name));
+    if (setting->type == SETTING_SECRET)
+        return text_equal(setting->name, "token") || same_secret(a, b, setting->name);
+    return text_equal(settings_text(a, setting->name), settings_text(b, setting->name));
+}
+
+bool catalog_same_database(const struct driver *driver, const struct settings *a,
+                           const struct settings *b)
+{
+    for (const struct setting *setting = driver->connection; setting && setting->name; setting++)
+        if (!same_setting(setting, a, b))
+            return false;
+    return true;
+}
+
+bool catalog_holds_truth(const struct store_config *config, const struct subject_kind *kind)
+{
+    return kind->driver == config->driver
+           && catalog_same_database(config->driver, &kind->truth, &config->settings);
+}
+
+bool catalog_find_store(const struct catalog *catalog, const char *name,
+                        const struct store_config **store, struct error *err)
+{
+    struct nearest nearest = {.wanted = name};
+
+    for (size_t i = 0; i < catalog->store_count; i++) {
+        *store = &catalog->stores[i];
+        if (text_equal(name, (*store)->name))
+            return true;
+        text_consider(&nearest, catalog->stores[i].name);
+    }
+    *store = NULL;
+    error_format(err, ERROR_USAGE, "the catalog has no store \"%s\"", name);
+    return error_hint(err, "Did you mean \"%s\"?", nearest.name);
+}
+
+bool catalog_find_kind(const struct catalog *catalog, const char *name,
+                       const struct subject_kind **kind, struct error *err)
+{
+    struct nearest nearest = {.wanted = name ? name : ""};
+
+    for (size_t i = 0; i < catalog->kind_count; i++) {
+        *kind = &catalog->kinds[i];
+        if (name ? text_equal(name, (*kind)->name) : catalog->kind_count == 1)
+            return true;
+        text_consider(&nearest, catalog->kinds[i].name);
+    }
+    *kind = NULL;
+    if (!name) {
+        error_format(err, ERROR_USAGE, "the catalog has several kinds of subject");
+        return error_hint(err, "Name one, as in --subject %s.", catalog->kinds[0].name);
+    }
+    error_format(err, ERROR_USAGE, "the catalog has no subject \"%s\"", name);
+    return error_hint(err, "Did you mean \"%s\"?", nearest.name);
+}
+
+bool store_has_kind(const struct store_config *config, const struct subject_kind *kind)
+{
+    for (size_t i = 0; i < config->target_count; i++)
+        if (target_has_keys(&config->targets[i]) && config->targets[i].kind == kind)
+            return true;
+    return false;
+}
+
+bool target_concerns(const struct target *target, const struct subject_kind *kind)
+{
+    return target->kind ? target->kind == kind : store_has_kind(target->store, kind);
+}
+
+bool target_has_keys(const struct target *target)
+{
+    return !target->via_table;
+}
+
+bool target_erases(const struct target *target)
+{
+    return target->action != ACTION_RETAIN;
+}
+
+bool target_shares_table(const struct target *a, const struct target *b)
+{
+    return a->table && text_equal(a->table, b->table) && text_equal(a->schema, b->schema);
+}
+
+static bool kinds_meet(const struct target *a, const struct target *b)
+{
+    return !a->kind || !b->kind || a->kind == b->kind;
+}
+
+bool target_names_parent(const struct target *child, const struct target *parent)
+{
+    return child->via_table && text_equal(child->via_table, parent->table)
+           && text_equal(child->via_schema, parent->schema) && kinds_meet(child, parent);
+}
+
+/* Whether `other` has the better claim to say whose rows a table's are. */
+static bool outranks(const struct target *other, const struct target *parent)
+{
+    return other->action == ACTION_DELETE
+           || (other->action == ACTION_ANONYMIZE && parent->action == ACTION_UNLINK
+               && !text_equal(other->column, parent->column));
+}
+
+bool target_follows(const struct target *child, const struct target *parent)
+{
+    if (!target_names_parent(child, parent))
+        return false;
+    if (!target_erases(child) || parent->action == ACTION_DELETE)
+        return true;
+    if (!target_erases(parent) || parent == child)
+        return false;
+    for (size_t i = 0; i < child->store->target_count; i++) {
+        const struct target *other = &child->store->targets[i];
+
+        if (other != child && outranks(other, parent) && target_names_parent(child, other)
+            && kinds_meet(parent, other))
+            return false;
+    }
+    return true;
+}
 
 struct target_id target_id(const struct target *target)
 {

@@ -1,4 +1,4 @@
-/* The catalog, read and checked. It never changes afterwards, so threads share it. */
+/* The catalog as values. It never changes once it is read, so threads share it. */
 #pragma once
 
 #include "base/hash.h"
@@ -96,19 +96,6 @@ struct catalog {
     struct arena arena;
 };
 
-/* `drivers` ends with NULL. Errors are ERROR_USAGE and name file, place and cause. The catalog
- * must not move afterwards, and needs catalog_free() even after a failure. */
-bool catalog_load(struct catalog *catalog, const char *path, const struct driver *const *drivers,
-                  struct error *err);
-
-/* The same for text in memory, with a NUL at text[size]. Relative paths start at `folder`. */
-bool catalog_parse(struct catalog *catalog, const char *text, size_t size, const char *folder,
-                   const struct driver *const *drivers, struct error *err);
-void catalog_free(struct catalog *catalog);
-
-/* Fails if the URL, token or secret of any truth or store cannot be read. */
-bool catalog_try_secrets(const struct catalog *catalog, struct error *err);
-
 /* Whether two objects of the driver's type name one database, as far as their settings show. */
 bool catalog_same_database(const struct driver *driver, const struct settings *a,
                            const struct settings *b);
@@ -129,7 +116,24 @@ bool target_erases(const struct target *target);
 /* Whether both name the same table of one store. */
 bool target_shares_table(const struct target *a, const struct target *b);
 
+/* Whether the `via` of `child` names the table of `parent`, for a kind that both can have. */
+bool target_names_parent(const struct target *child, const struct target *parent);
+
 /* Whether `child` is a `via` target that follows `parent`. A child follows the delete targets of
  * its parent table or, if there are none, the ones that update: not one that unlinks, though,
  * if another column's anonymizes. A retained child follows all. */
 bool target_follows(const struct target *child, const struct target *parent);
+
+/* Whether any of the store's targets holds keys of the kind, and whether this one can hold its
+ * rows. */
+bool store_has_kind(const struct store_config *config, const struct subject_kind *kind);
+bool target_concerns(const struct target *target, const struct subject_kind *kind);
+
+/* How the evidence names a target. It changes when the target comes to mean other rows. */
+struct target_id {
+    char text[17];
+};
+struct target_id target_id(const struct target *target);
+
+/* Adds store, target, column and action. */
+void target_to_json(const struct target *target, cJSON *object);

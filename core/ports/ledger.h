@@ -81,7 +81,7 @@ struct claim_change {
     int64_t at;
 };
 
-/* One subject's erasure request; request.h says what the states and the receipt are. */
+/* One subject's erasure request; core/request/ has its states and its receipt. */
 struct request {
     const char *id;
     int64_t version; /* 1 when first written, then one more each time */
@@ -111,6 +111,7 @@ struct request_filter {
     const char *const *ids;
     size_t id_count;
 };
+#define OPEN_REQUESTS ((struct request_filter){.open = true})
 
 /* What one transaction writes. Zeroed members write nothing. */
 struct ledger_change {

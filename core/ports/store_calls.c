@@ -83,7 +83,7 @@ bool store_next_page(struct store *store, const struct target *target, struct cu
 bool store_walk(struct store *store, const struct target *target, page_visitor *visit,
                 void *context, struct error *err)
 {
-    struct cursor cursor = {0};
+    struct cursor cursor = {.finished = !store->operations->scan || !target_has_keys(target)};
     bool ok = true;
 
     while (ok && !cursor.finished) {
@@ -98,6 +98,55 @@ bool store_walk(struct store *store, const struct target *target, page_visitor *
     return ok;
 }
 
+bool store_export(struct store *store, const struct batch *batch, const struct plan *plan, export_visitor *visit, void *context, struct error *err)
+{
+    if (!store->operations->export)
+        error_set(err, ERROR_PERMANENT, "it holds data of the subject, but cannot export it");
+    else if (store->operations->export(store, batch, plan, visit, context, err))
+        return true;
+    return store_error(store->config, err);
+}
+
+bool store_await_end(struct store *store, int64_t intent, bool *ended, struct error *err)
+{
+    struct retry retry = store_retries(store->config);
+
+    do
+        *ended = !store->operations->await_end || store->operations->await_end(store, intent, err);
+    while (!*ended && retry_wait(&retry, err));
+    return *ended || err->kind == ERROR_BUSY || store_error(store->config, err);
+}
+
+bool store_sample(struct store *store, const struct table *table, const struct column *column, size_t limit, struct arena *arena, struct values *values, struct error *err)
+{
+    return store->operations->sample(store, table, column, limit, arena, values, err);
+}
+
+bool store_plan(struct store *store, const struct batch *batch, struct arena *arena, struct plan *plan, struct error *err)
+{
+    return !store->operations->plan || store->operations->plan(store, batch, arena, plan, err);
+}
+
+bool store_count(struct store *store, const struct batch *batch, const struct plan *plan, struct row_visitor visitor, struct tally *tally, struct error *err)
+{
+    return store->targets ? store->operations->report_rows(store, plan, visitor, err) : store->operations->count(store, batch, plan, tally, err);
+}
+
+bool store_await_turn(struct store *store, struct error *err)
+{
+    return !store->operations->await_turn || store->operations->await_turn(store, err);
+}
+
+bool store_erase(struct store *store, const struct batch *batch, const struct plan *plan, const struct erase_terms *terms, struct erase_result *result, struct error *err)
+{
+    return store->operations->erase(store, batch, plan, terms, result, err);
+}
+
+bool store_wipe(struct store *store, struct error *err)
+{
+    return !store->operations->wipe || store->operations->wipe(store, err);
+}
+
 size_t store_batch_size(const struct store *store)
 {
     const size_t wanted = (size_t)settings_integer(&store->config->settings, "batch_subjects");
@@ -108,14 +157,6 @@ size_t store_batch_size(const struct store *store)
 bool store_lists_keys(const struct store_config *config)
 {
     return !config->driver->lists_keys || config->driver->lists_keys(config);
-}
-
-bool store_has_kind(const struct store_config *config, const struct subject_kind *kind)
-{
-    for (size_t i = 0; i < config->target_count; i++)
-        if (target_has_keys(&config->targets[i]) && config->targets[i].kind == kind)
-            return true;
-    return false;
 }
 
 int64_t store_restorable_until(const struct store *store)

@@ -1,4 +1,5 @@
-/* A store's operations as the core uses them: retried, and with the store's name in errors. */
+/* The only caller of the store port; store.h says what each call does. Unless said otherwise, a
+ * call is retried, its errors name the store, and it does nothing where the store lacks it. */
 #pragma once
 
 #include "base/retry.h"
@@ -22,7 +23,7 @@ bool store_describe(struct store *store, const struct schema **schema, struct er
 /* Accepts NULL. */
 void store_close(struct store *store);
 
-/* Visits every page of a target's stored values, until the process should stop. */
+/* Visits every page of a target's stored keys, if it has any, until the process should stop. */
 typedef bool page_visitor(void *context, const struct target *target, struct values page,
                           struct error *err);
 bool store_walk(struct store *store, const struct target *target, page_visitor *visit,
@@ -31,13 +32,25 @@ bool store_walk(struct store *store, const struct target *target, page_visitor *
 bool store_next_page(struct store *store, const struct target *target, struct cursor *cursor,
                      struct arena *arena, struct values *page, struct error *err);
 
+/* Makes one try, since rows may have been printed. A store without `export` fails. */
+bool store_export(struct store *store, const struct batch *batch, const struct plan *plan, export_visitor *visit, void *context, struct error *err);
+
+/* Sets `ended`, which stays false while the intent's transaction may still be open. */
+bool store_await_end(struct store *store, int64_t intent, bool *ended, struct error *err);
+
+/* These make one try, and give the bare cause. store_count() tells `visitor` in a store with tables,
+ * and adds to `tally` in any other. */
+bool store_sample(struct store *store, const struct table *table, const struct column *column, size_t limit, struct arena *arena, struct values *values, struct error *err);
+bool store_plan(struct store *store, const struct batch *batch, struct arena *arena, struct plan *plan, struct error *err);
+bool store_count(struct store *store, const struct batch *batch, const struct plan *plan, struct row_visitor visitor, struct tally *tally, struct error *err);
+bool store_await_turn(struct store *store, struct error *err);
+bool store_erase(struct store *store, const struct batch *batch, const struct plan *plan, const struct erase_terms *terms, struct erase_result *result, struct error *err);
+bool store_wipe(struct store *store, struct error *err);
+
 /* The most subjects for one batch. */
 size_t store_batch_size(const struct store *store);
 
 bool store_lists_keys(const struct store_config *config);
-
-/* Whether any target holds keys of the kind. */
-bool store_has_kind(const struct store_config *config, const struct subject_kind *kind);
 
 /* Puts the store's name before the error, and gives false. */
 bool store_error(const struct store_config *config, struct error *err);

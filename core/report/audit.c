@@ -18,25 +18,22 @@ struct chain_walk {
 static void note_problem(struct chain_walk *walk, const char *format, ...) PRINTF_LIKE(2);
 static void note_problem(struct chain_walk *walk, const char *format, ...)
 {
-    struct buffer text = {0};
     va_list arguments;
 
     if (walk->audit->problem_count++ >= AUDIT_PROBLEMS_KEPT)
         return;
     va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
     walk->audit->problems[walk->audit->problem_count - 1] =
-        buffer_finish(&text, &walk->session->arena);
+        arena_vprintf(&walk->session->arena, format, arguments);
+    va_end(arguments);
 }
 
 static bool check_attached(struct chain_walk *walk, const struct entry *entry, struct error *err)
 {
-    struct ledger *ledger = walk->session->ledger;
     struct arena arena = {0};
     struct hashes hashes = {0};
     cJSON *body = NULL;
-    const bool read = ledger->operations->attached(ledger, entry->seq, &arena, &hashes, err)
+    const bool read = session_attached(walk->session, entry->seq, &arena, &hashes, err)
                       && evidence_parse(entry, &body, err);
     const char *digest = json_string(body, "attached");
 
@@ -90,7 +87,7 @@ bool audit_evidence(struct session *session, const char *noted_head, struct audi
         struct arena arena = {0};
         struct entries page = {0};
 
-        ok = session->ledger->operations->entries(session->ledger, &next, &arena, &page, err);
+        ok = session_entries(session, next, &arena, &page, err);
         for (size_t i = 0; ok && i < page.count; i++)
             ok = check_entry(&walk, &page.items[i], err);
         more = page.count == PAGE_ENTRIES && walk.seq > next.after_seq;

@@ -255,12 +255,11 @@ static bool add_requests(void *context, const struct entry *entry, const cJSON *
 static bool find_first_day(const struct history_reader *reader, const char *kind, int64_t *day,
                            struct error *err)
 {
-    struct ledger *ledger = reader->session->ledger;
     const struct entry_filter first = {
         .job = reader->session->catalog->job, .kind = kind, .limit = 1};
     struct entries entries = {0};
 
-    if (!ledger->operations->entries(ledger, &first, &reader->history->arena, &entries, err))
+    if (!session_entries(reader->session, first, &reader->history->arena, &entries, err))
         return false;
     *day = entries.count ? day_of(reader, entries.items[0].at) : 0;
     return true;

@@ -13,17 +13,8 @@ static bool read_entries(struct session *session, struct entry_filter filter,
                          struct job_status *job_status, struct entries *entries, struct error *err)
 {
     filter.job = session->catalog->job;
-    return session->ledger->operations->entries(session->ledger, &filter, &job_status->arena,
+    return session_entries(session, filter, &job_status->arena,
                                                 entries, err);
-}
-
-static bool read_requests(struct session *session, struct request_filter filter,
-                          struct job_status *job_status, struct requests *requests,
-                          struct error *err)
-{
-    filter.job = session->catalog->job;
-    return session->ledger->operations->requests(session->ledger, &filter, &job_status->arena,
-                                                 requests, err);
 }
 
 static bool is_sweep(const cJSON *body)
@@ -124,9 +115,9 @@ bool job_status_read(struct session *session, struct job_status *job_status, str
            && claim_pause_reason(session, &job_status->pause_reason, err)
            && read_entries(session, (struct entry_filter){.open_intents = true}, job_status,
                            &job_status->open_intents, err)
-           && read_requests(session, (struct request_filter){.open = true}, job_status,
+           && session_requests(session, OPEN_REQUESTS, &job_status->arena,
                             &job_status->open_requests, err)
-           && read_requests(session, failed, job_status, &job_status->failed_requests, err);
+           && session_requests(session, failed, &job_status->arena, &job_status->failed_requests, err);
 }
 
 void job_status_free(struct job_status *job_status)

@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "core/erase/plan.h"
 #include "core/ports/store_calls.h"
-#include "core/request/filing.h"
 
 #include <string.h>
 
@@ -51,7 +50,7 @@ static bool read_rows(struct store *store, struct batch *batch, struct account_r
     batch->spellings = spellings;
     batch->keys_only = true;
     const bool read = plan_make(store, &findings, &plan, &unreported)
-                      && store->operations->export(store, batch, &plan, add_row, rows, &unreported);
+                      && store_export(store, batch, &plan, add_row, rows, &unreported);
     tally_free(&findings.rows);
     return read;
 }

@@ -1,8 +1,6 @@
 #include "core/request/attempt.h"
 
-#include "core/absence/absence.h"
 #include "core/erase/recovery.h"
-#include "core/request/filing.h"
 #include "core/request/task.h"
 
 #include <string.h>
@@ -44,6 +42,7 @@ static void ask_truth(const struct request_attempt *attempt, const struct subjec
     struct task_group group = group_empty(attempt);
     struct key *keys = ARENA_NEW(attempt->arena, struct key, attempt->count);
     enum presence *presences = ARENA_NEW(attempt->arena, enum presence, attempt->count);
+    struct absence_checker *checker = checkers_get(attempt->checkers, kind);
     struct error err = {0};
 
     for (size_t i = 0; i < attempt->count; i++) {
@@ -54,10 +53,10 @@ static void ask_truth(const struct request_attempt *attempt, const struct subjec
             group_add(&group, task);
         }
     }
-    const bool asked = absence_confirm(session_checker(attempt->session, kind), keys, group.count,
+    const bool asked = absence_confirm(checker, keys, group.count,
                                        presences, &err);
     const bool other_truth =
-        asked && group.count && job_state_other_truth(attempt->job_state, attempt->session, kind);
+        asked && group.count && job_state_other_truth(attempt->job_state, kind, job_state_truth_name(attempt->session, absence_identity(checker)));
     const char *reason = asked ? alive_reason : arena_string(attempt->arena, err.message);
     if (!asked)
         diagnostics_fail(&attempt->session->diagnostics, NULL, &err);
@@ -74,7 +73,7 @@ static void add_tombstones_without_rows(const struct request_attempt *attempt)
     struct session *session = attempt->session;
     struct task_group group = group_empty(attempt);
     struct hashes hashes = {ARENA_NEW(attempt->arena, struct hash, attempt->count), 0};
-    enum tombstone_state *tombstone_states =
+    enum tombstone_state *states =
         ARENA_NEW(attempt->arena, enum tombstone_state, attempt->count);
     const struct recovery recovery = {.session = session, .lease = LEASE_OF_REQUESTS};
     struct error err = {0};
@@ -86,11 +85,11 @@ static void add_tombstones_without_rows(const struct request_attempt *attempt)
         }
     }
     bool ok = recovery_close_storeless(&recovery, &err)
-              && session->ledger->operations->tombstone_states(session->ledger, hashes, NULL,
-                                                               tombstone_states, &err);
+              && session_tombstones(session, hashes, NULL,
+                                                               states, &err);
     hashes.count = 0;
     for (size_t i = 0; ok && i < group.count; i++)
-        if (tombstone_states[i] == TOMBSTONE_NONE || tombstone_states[i] == TOMBSTONE_INTENDED)
+        if (states[i] == TOMBSTONE_NONE || states[i] == TOMBSTONE_INTENDED)
             hashes.items[hashes.count++] = hashes.items[i];
     if (ok && (!hashes.count || intent_add_tombstones(session, hashes, &err)))
         return;
@@ -136,14 +135,15 @@ static void conclude(const struct request_attempt *attempt, struct request_task 
     cJSON_Delete(task->earlier);
 }
 
-void attempt_requests(struct session *session, const struct job_state *job_state, bool in_run,
-                      struct requests requests, struct arena *arena)
+bool attempt_requests(struct session *session, struct checkers *checkers, bool in_run,
+                      struct requests requests, struct arena *arena, struct error *err)
 {
     const struct catalog *catalog = session->catalog;
-    const struct request_attempt attempt = {
-        session,        job_state, in_run, ARENA_NEW(arena, struct request_task, requests.count),
-        requests.count, arena};
+    struct job_state job_state = {0};
+    const struct request_attempt attempt = {session, checkers, &job_state, in_run, ARENA_NEW(arena, struct request_task, requests.count), requests.count, arena};
 
+    if (!job_state_load(&job_state, session, "", err))
+        return false;
     for (size_t i = 0; i < requests.count; i++) {
         attempt.tasks[i].request = &requests.items[i];
         prepare_task(&attempt, &attempt.tasks[i]);
@@ -162,4 +162,6 @@ void attempt_requests(struct session *session, const struct job_state *job_state
     add_tombstones_without_rows(&attempt);
     for (size_t i = 0; i < requests.count; i++)
         conclude(&attempt, &attempt.tasks[i]);
+    job_state_free(&job_state);
+    return filing_write_each(session, requests, NULL, err) && waiting_update(session, checkers, requests, true, arena, err);
 }

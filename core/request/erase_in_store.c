@@ -89,7 +89,7 @@ static bool erase_group(const struct request_attempt *attempt, struct task_group
     unsigned char *fates = ARENA_NEW(attempt->arena, unsigned char, group.count);
     struct group_index index = {.subjects = group.subjects};
     struct tally detail = {0};
-    struct erasure erasure = {.session = attempt->session,
+    struct erasure erasure = {.session = attempt->session, .checkers = attempt->checkers,
                               .store = store,
                               .candidates = {group.count, &index, get_subject, find_subject, fates},
                               .origin = ORIGIN_REQUEST,
@@ -132,11 +132,11 @@ static bool erase_group(const struct request_attempt *attempt, struct task_group
 /* The request ends either way, so a failure is left for the next run. */
 static void wipe(struct session *session, struct store *store)
 {
-    const struct fact fact = {request_unwiped_fact(session, store->config), ""};
+    const struct fact fact = {job_state_unwiped_fact(session, store->config), ""};
     struct error err = {0};
 
     if (!erasure_wipe(session, store)
-        && !session_write(session, (struct ledger_change){.facts = &fact, .fact_count = 1}, &err))
+        && !session_set_fact(session, fact, &err))
         diagnostics_warn(&session->diagnostics, "%s", err.message);
 }
 

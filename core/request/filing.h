@@ -2,7 +2,28 @@
  * overwrite a newer state. */
 #pragma once
 
-#include "core/request/request.h"
+#include "core/evidence/session.h"
+
+enum request_state {
+    REQUEST_ACCEPTED,
+    REQUEST_RUNNING,
+    REQUEST_WAITING_RETRY,
+    REQUEST_BLOCKED,
+    REQUEST_VERIFIED, /* this state and those below end a request */
+    REQUEST_FAILED,
+    REQUEST_CANCELLED,
+};
+extern const char *const request_state_names[];
+
+/* Every request id starts so; no run id does. */
+#define REQUEST_ID_PREFIX "req-"
+
+enum request_state request_state(const struct request *request);
+
+/* False if it has ended, or the catalog no longer has its kind of key. The subject borrows the
+ * request's key. */
+bool request_subject(const struct catalog *catalog, const struct request *request,
+                     struct subject *subject);
 
 /* The subjects' requests in their order; one that has none gets a blank of version 0. */
 bool filing_read(struct session *session, const struct subject *subjects, size_t count,

@@ -1,17 +1,13 @@
-#include "core/request/attempt.h"
+#include "core/request/task.h"
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "core/ports/store_calls.h"
-#include "core/ports/target.h"
 
-bool receipt_concerns(const struct request_task *task, const struct target *target)
+static bool concerns(const struct request_task *task, const struct target *target)
 {
-    const struct subject_kind *kind = task->subject.kind;
-
-    if (json_flag(task->earlier, "unlisted_only") && store_lists_keys(target->store))
-        return false;
-    return target->kind ? target->kind == kind : store_has_kind(target->store, kind);
+    return target_concerns(target, task->subject.kind)
+           && !(json_flag(task->earlier, "unlisted_only") && store_lists_keys(target->store));
 }
 
 static const cJSON *earlier_line(const struct request_task *task, const struct target *target)
@@ -47,7 +43,7 @@ bool receipt_covers(const struct request_task *task, const struct store_config *
     const bool stale = was_blocked(task);
 
     for (size_t i = 0; i < config->target_count; i++)
-        if (receipt_concerns(task, &config->targets[i])
+        if (concerns(task, &config->targets[i])
             && (stale
                 || !text_equal(json_string(earlier_line(task, &config->targets[i]), "state"),
                                "verified")))
@@ -97,7 +93,7 @@ const char *receipt_write(const struct catalog *catalog, const struct request_ta
 
     for (size_t s = 0; task->subject.kind && s < catalog->store_count; s++)
         for (size_t i = 0; i < catalog->stores[s].target_count; i++)
-            if (receipt_concerns(task, &catalog->stores[s].targets[i]))
+            if (concerns(task, &catalog->stores[s].targets[i]))
                 rows += write_line(task, &catalog->stores[s].targets[i], json_push_object(lines));
     json_add_integer(receipt, "rows", rows);
     json_add_string(receipt, "reason", task->reason);

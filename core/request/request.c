@@ -6,10 +6,6 @@
 #include "core/evidence/evidence.h"
 #include "core/evidence/lease.h"
 #include "core/request/attempt.h"
-#include "core/request/filing.h"
-#include "core/request/waiting.h"
-
-#include <string.h>
 
 enum { LEASE_WAIT_MS = 60 * SECOND_MS };
 
@@ -17,11 +13,6 @@ bool request_take_lease(struct session *session, int64_t wait_ms, bool *won, str
 {
     return lease_take(session, arena_printf(&session->arena, "%s\nrequests", session->catalog->job),
                       wait_ms, won, err);
-}
-
-const char *request_unwiped_fact(struct session *session, const struct store_config *config)
-{
-    return arena_printf(&session->arena, "unsettled:%s:%s", session->catalog->job, config->name);
 }
 
 static bool is_open(const struct request *request)
@@ -46,7 +37,7 @@ static bool accept(const struct session *session, const struct subject *subject,
     const struct waiting_state earlier = waiting_state_of(request);
     const int64_t seconds = (terms.after_ms + SECOND_MS - 1) / SECOND_MS;
     /* The terms of a request whose key was reused were given for another person. */
-    const bool open = is_open(request) && !strstr(request->receipt, "\"unlisted_only\":true")
+    const bool open = is_open(request) && !waiting_was_filed_by_sweep(request)
                       && !earlier.key_reused;
 
     filing_open(session, subject, request, arena);
@@ -100,24 +91,11 @@ static bool file(struct session *session, const struct subject *subjects, size_t
     return true;
 }
 
-/* A request that has moved on meanwhile keeps its newer state, and the next run takes it up. */
-static bool carry_out(struct session *session, bool in_run, struct requests requests,
-                      struct arena *arena, struct error *err)
-{
-    struct job_state job_state = {0};
-    const bool loaded = job_state_load(&job_state, session, "", err);
-
-    if (loaded)
-        attempt_requests(session, &job_state, in_run, requests, arena);
-    job_state_free(&job_state);
-    return loaded && filing_write_each(session, requests, NULL, err)
-           && waiting_update(session, requests, true, arena, err);
-}
-
 bool request_erase(struct session *session, const struct subject *subjects, size_t count,
                    struct request_terms terms, struct arena *arena, struct requests *requests,
                    struct error *err)
 {
+    struct checkers checkers = {.catalog = session->catalog};
     bool won = false;
 
     if (!terms.after_ms && !request_take_lease(session, LEASE_WAIT_MS, &won, err))
@@ -127,30 +105,22 @@ bool request_erase(struct session *session, const struct subject *subjects, size
                          "other erasures kept this one waiting; the next run does it");
     const bool ok =
         file(session, subjects, count, terms, arena, requests, err)
-        && (won ? carry_out(session, false, *requests, arena, err)
-                : !terms.living || waiting_update(session, *requests, true, arena, err));
+        && (won ? attempt_requests(session, &checkers, false, *requests, arena, err)
+                : !terms.living || waiting_update(session, &checkers, *requests, true, arena, err));
     if (won)
         lease_drop(session);
+    checkers_free(&checkers);
     return ok;
-}
-
-static bool note_cancelled(struct session *session, const struct request *request,
-                           struct error *err)
-{
-    struct ledger *ledger = session->ledger;
-
-    return !ledger->operations->note_cancelled
-           || ledger->operations->note_cancelled(ledger, request, err);
 }
 
 bool request_cancel(struct session *session, const char *id, struct request *request,
                     struct error *err)
 {
-    const struct request_filter filter = {.job = session->catalog->job, .ids = &id, .id_count = 1};
+    const struct request_filter filter = {.ids = &id, .id_count = 1};
     struct requests found = {0};
 
     for (bool conflict = true; conflict;) {
-        if (!session->ledger->operations->requests(session->ledger, &filter, &session->arena,
+        if (!session_requests(session, filter, &session->arena,
                                                    &found, err))
             return false;
         /* What was given may be a key, so it is not repeated. */
@@ -169,15 +139,7 @@ bool request_cancel(struct session *session, const char *id, struct request *req
         if (!filing_write(session, (struct requests){request, 1}, NULL, &conflict, err))
             return false;
     }
-    return note_cancelled(session, request, err);
-}
-
-static bool read_open(struct session *session, struct arena *arena, struct requests *open,
-                      struct error *err)
-{
-    const struct request_filter filter = {.job = session->catalog->job, .open = true};
-
-    return session->ledger->operations->requests(session->ledger, &filter, arena, open, err);
+    return session_note_cancelled(session, request, err);
 }
 
 static bool read_due(struct session *session, bool blocked_too, struct arena *arena,
@@ -185,7 +147,7 @@ static bool read_due(struct session *session, bool blocked_too, struct arena *ar
 {
     size_t kept = 0;
 
-    if (!read_open(session, arena, due, err))
+    if (!session_requests(session, OPEN_REQUESTS, arena, due, err))
         return false;
     for (size_t i = 0; i < due->count; i++)
         if (request_is_due(&due->items[i])
@@ -216,7 +178,7 @@ static void tell_run(struct session *session, const struct request *request, boo
         diagnostics_fail(&session->diagnostics, NULL, &err);
 }
 
-static bool serve(struct session *session, bool blocked_too, struct arena *arena, cJSON *served,
+static bool serve(struct session *session, struct checkers *checkers, bool blocked_too, struct arena *arena, cJSON *served,
                   struct error *err)
 {
     struct requests due = {0};
@@ -233,7 +195,7 @@ static bool serve(struct session *session, bool blocked_too, struct arena *arena
         if (!filing_write(session, due, NULL, &conflict, err))
             return false;
     }
-    if (due.count && !carry_out(session, true, due, arena, err))
+    if (due.count && !attempt_requests(session, checkers, true, due, arena, err))
         return false;
     for (size_t i = 0; i < due.count; i++)
         tell_run(session, &due.items[i], was_blocked[i], served);
@@ -255,7 +217,7 @@ static bool warn_of_held(struct session *session, struct arena *arena, struct er
     return true;
 }
 
-bool request_serve_due(struct session *session, enum serving serving, cJSON *served,
+bool request_serve_due(struct session *session, struct checkers *checkers, enum serving serving, cJSON *served,
                        struct error *err)
 {
     const bool all = serving != SERVE_UNBLOCKED;
@@ -265,14 +227,14 @@ bool request_serve_due(struct session *session, enum serving serving, cJSON *ser
     bool won = false;
     bool ok =
         read_due(session, all, &arena, &due, err)
-        && (!all || read_open(session, &arena, &open, err))
+        && (!all || session_requests(session, OPEN_REQUESTS, &arena, &open, err))
         && (!(due.count || open.count) || request_take_lease(session, LEASE_WAIT_MS, &won, err));
 
     if (won) {
-        ok = read_open(session, &arena, &open, err)
-             && waiting_update(session, open, all, &arena, err)
+        ok = session_requests(session, OPEN_REQUESTS, &arena, &open, err)
+             && waiting_update(session, checkers, open, all, &arena, err)
              && (serving == SERVE_NONE ? warn_of_held(session, &arena, err)
-                                       : serve(session, all, &arena, served, err));
+                                       : serve(session, checkers, all, &arena, served, err));
         lease_drop(session);
     } else if (ok && due.count) {
         diagnostics_warn(&session->diagnostics,

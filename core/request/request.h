@@ -1,43 +1,16 @@
-/* Erasure requests: their states, and how they are filed.
+/* The ways into and out of an erasure request.
  *
  * A receipt is {rows, reason, targets: [{store, owner, target, column, action, state, result, rows,
  * restorable_until}]} and holds no key. `reason` says why a request is not verified. `result` is
  * erased, already_absent, retained, to_retry or needs_review. A request that a sweep filed, for the
- * stores that cannot list their keys, also has "unlisted_only": true. request/waiting.h has its
+ * stores that cannot list their keys, also has "unlisted_only": true. waiting.h has its
  * member "waiting". */
 #pragma once
 
-#include "core/evidence/session.h"
-
-enum request_state {
-    REQUEST_ACCEPTED,
-    REQUEST_RUNNING,
-    REQUEST_WAITING_RETRY,
-    REQUEST_BLOCKED,
-    REQUEST_VERIFIED, /* this state and those below end a request */
-    REQUEST_FAILED,
-    REQUEST_CANCELLED,
-};
-extern const char *const request_state_names[];
-
-/* Every request id starts so; no run id does. */
-#define REQUEST_ID_PREFIX "req-"
-
-enum request_state request_state(const struct request *request);
-
-/* False if it has ended, or the catalog no longer has its kind of key. The subject borrows the
- * request's key. */
-bool request_subject(const struct catalog *catalog, const struct request *request,
-                     struct subject *subject);
-
-/* Whether its cooling-off is over. */
-bool request_is_due(const struct request *request);
+#include "core/request/waiting.h"
 
 /* The lease under which a job's requests are carried out, and their intents closed. */
 bool request_take_lease(struct session *session, int64_t wait_ms, bool *won, struct error *err);
-
-/* The name of the fact that a request leaves when it could not wipe a store's files. */
-const char *request_unwiped_fact(struct session *session, const struct store_config *config);
 
 struct request_terms {
     int64_t after_ms;
@@ -63,7 +36,7 @@ enum serving {
 
 /* For a run: reviews the open requests, carries out the due and unfinished ones, and lists those in
  * `served`. */
-bool request_serve_due(struct session *session, enum serving serving, cJSON *served,
+bool request_serve_due(struct session *session, struct checkers *checkers, enum serving serving, cJSON *served,
                        struct error *err);
 
 /* For a sweep: keeps these keys until the stores that cannot list theirs have erased them. */

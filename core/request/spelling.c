@@ -1,7 +1,6 @@
 #include "core/request/spelling.h"
 
 #include "core/ports/store_calls.h"
-#include "core/ports/target.h"
 
 struct spelling_search {
     struct batch batch;
@@ -37,7 +36,7 @@ bool spelling_search(const struct job_state *job_state, struct store *store,
         .hints = ARENA_NEW(arena, struct spelling_hints, config->target_count), .arena = arena};
     bool ok = true;
 
-    for (size_t i = 0; ok && store->operations->scan && i < config->target_count; i++) {
+    for (size_t i = 0; ok && i < config->target_count; i++) {
         if (!job_state_get(job_state, JOB_UNUSUAL, target_id(&config->targets[i]).text))
             continue;
         if (!search.batch.count)

@@ -2,12 +2,37 @@
 #pragma once
 
 #include "core/erase/rank.h"
-#include "core/request/attempt.h"
+#include "core/evidence/job_state.h"
+#include "core/request/waiting.h"
+
+/* From best to worst. */
+enum progress { PROGRESS_DONE, PROGRESS_PENDING, PROGRESS_RETRY, PROGRESS_FAILED, PROGRESS_REVIEW };
+
+/* One request's share of the attempt. */
+struct request_task {
+    struct request *request;
+    struct subject subject;
+    cJSON *earlier; /* the receipt so far */
+    struct waiting_state waiting;
+    bool account_is_fresh; /* noted for the store in hand */
+    bool stopped;          /* before any store */
+    enum progress progress;
+    const char *reason;
+    struct task_store *stores;
+};
+
+struct task_store {
+    bool wanted; /* this attempt is to erase here */
+    enum progress progress;
+    int64_t *rows; /* by target */
+    int64_t restorable_until;
+};
 
 extern const char alive_reason[];
 
 struct request_attempt {
     struct session *session;
+    struct checkers *checkers;
     const struct job_state *job_state;
     bool in_run;
     struct request_task *tasks;
@@ -32,7 +57,7 @@ void task_stop(struct request_task *task, enum progress progress, const char *re
 enum progress task_progress_of(const struct error *err);
 bool task_needs_absence(const struct request_task *task);
 
-/* visit.c: erases in one store. Raises `rank` instead, if it turns out to be a truth's database. */
+/* Erases in one store. Raises `rank` instead, if it turns out to be a truth's database. */
 void erase_in_store(const struct request_attempt *attempt, const struct store_config *config,
                     enum rank *rank);
 
@@ -40,3 +65,10 @@ void erase_in_store(const struct request_attempt *attempt, const struct store_co
 void accounts_recognize(const struct request_attempt *attempt, const struct store_config *config);
 bool accounts_remember(const struct request_attempt *attempt, struct task_group group,
                        struct store *store, struct error *err);
+
+/* receipt.c. Whether an earlier attempt has verified every target of the store. That no longer holds once the
+ * request has been blocked, since its subject may have lived on. */
+bool receipt_covers(const struct request_task *task, const struct store_config *config);
+
+const char *receipt_write(const struct catalog *catalog, const struct request_task *task,
+                          struct arena *arena);

@@ -1,8 +1,6 @@
 #include "core/request/waiting.h"
 
 #include "base/clock.h"
-#include "core/absence/absence.h"
-#include "core/request/filing.h"
 
 #include <string.h>
 
@@ -69,6 +67,15 @@ void waiting_state_set(struct request *request, struct waiting_state waiting, st
     cJSON_Delete(receipt);
 }
 
+bool waiting_was_filed_by_sweep(const struct request *request)
+{
+    cJSON *receipt = receipt_of(request);
+    const bool unlisted = json_flag(receipt, "unlisted_only");
+
+    cJSON_Delete(receipt);
+    return unlisted;
+}
+
 bool request_is_due(const struct request *request)
 {
     const int64_t now = clock_now();
@@ -80,10 +87,7 @@ bool request_is_due(const struct request *request)
 bool waiting_cancel_revived(struct session *session, struct requests requests, bool *changed,
                             struct error *err)
 {
-    struct ledger *ledger = session->ledger;
-
-    if (ledger->operations->were_cancelled
-        && !ledger->operations->were_cancelled(ledger, requests, changed, err))
+    if (!session_were_cancelled(session, requests, changed, err))
         return false;
     for (size_t i = 0; i < requests.count; i++) {
         if (!changed[i])
@@ -131,7 +135,7 @@ static bool take_presence(struct session *session, struct request *request, enum
     return true;
 }
 
-static void watch_kind(struct session *session, const struct subject_kind *kind,
+static void watch_kind(struct session *session, struct checkers *checkers, const struct subject_kind *kind,
                        struct requests requests, bool all, bool *changed, struct arena *arena)
 {
     struct key *keys = ARENA_NEW(arena, struct key, requests.count);
@@ -149,7 +153,7 @@ static void watch_kind(struct session *session, const struct subject_kind *kind,
             places[count++] = i;
         }
     }
-    if (!absence_confirm(session_checker(session, kind), keys, count, presences, &unreported))
+    if (!absence_confirm(checkers_get(checkers, kind), keys, count, presences, &unreported))
         return;
     for (size_t i = 0; i < count; i++)
         changed[places[i]] |=
@@ -157,7 +161,7 @@ static void watch_kind(struct session *session, const struct subject_kind *kind,
 }
 
 /* A uuid is never given to a second person. */
-bool waiting_update(struct session *session, struct requests requests, bool ask_about_all,
+bool waiting_update(struct session *session, struct checkers *checkers, struct requests requests, bool ask_about_all,
                     struct arena *arena, struct error *err)
 {
     const struct catalog *catalog = session->catalog;
@@ -169,6 +173,6 @@ bool waiting_update(struct session *session, struct requests requests, bool ask_
         changed[i] |= restart_wait(&requests.items[i], arena);
     for (size_t k = 0; k < catalog->kind_count; k++)
         if (catalog->kinds[k].key_type != KEY_UUID)
-            watch_kind(session, &catalog->kinds[k], requests, ask_about_all, changed, arena);
+            watch_kind(session, checkers, &catalog->kinds[k], requests, ask_about_all, changed, arena);
     return filing_write_each(session, requests, changed, err);
 }

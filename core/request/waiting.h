@@ -3,7 +3,8 @@
  * are members of its receipt. */
 #pragma once
 
-#include "core/request/request.h"
+#include "core/absence/absence.h"
+#include "core/request/filing.h"
 
 struct waiting_state {
     bool seen_absent;
@@ -21,11 +22,17 @@ struct waiting_state waiting_state_of(const struct request *request);
 void waiting_state_add(struct waiting_state waiting, cJSON *receipt);
 void waiting_state_set(struct request *request, struct waiting_state waiting, struct arena *arena);
 
+/* See request_file_unlisted(). */
+bool waiting_was_filed_by_sweep(const struct request *request);
+
+/* Whether its cooling-off is over. */
+bool request_is_due(const struct request *request);
+
 /* Makes the requests that were cancelled before a restore cancelled again, unwritten. */
 bool waiting_cancel_revived(struct session *session, struct requests requests, bool *changed,
                             struct error *err);
 
 /* Brings open requests up to date in the ledger. It asks the truth about
  * those that are due, or about all. A truth that does not answer changes nothing. */
-bool waiting_update(struct session *session, struct requests requests, bool ask_about_all,
+bool waiting_update(struct session *session, struct checkers *checkers, struct requests requests, bool ask_about_all,
                     struct arena *arena, struct error *err);

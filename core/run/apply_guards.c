@@ -2,7 +2,6 @@
 #include "core/run/steps.h"
 
 #include "base/text.h"
-#include "core/ports/target.h"
 #include "core/run/approval.h"
 #include "core/run/guard.h"
 #include "core/run/subject_sets.h"
@@ -31,7 +30,6 @@ static void block(struct run *run, const char *guard, const char *reason)
 static bool read_usual_night(struct run *run, const struct kind_run *kind, double *usual,
                              struct error *err)
 {
-    struct ledger *ledger = run->session->ledger;
     const struct entry_filter filter = {.job = run->session->catalog->job,
                                         .kind = "run",
                                         .state = run_state_names[RUN_VERIFIED],
@@ -42,7 +40,7 @@ static bool read_usual_night(struct run *run, const struct kind_run *kind, doubl
     int64_t orphans[USUAL_NIGHT_RUNS];
     size_t nights = 0;
     const char *later_day = NULL;
-    bool ok = ledger->operations->entries(ledger, &filter, &arena, &entries, err);
+    bool ok = session_entries(run->session, filter, &arena, &entries, err);
 
     for (size_t i = 0; ok && i < entries.count && nights < LENGTH(orphans); i++) {
         cJSON *body = NULL;
@@ -64,9 +62,8 @@ static bool read_usual_night(struct run *run, const struct kind_run *kind, doubl
 /* Whether the kind may go by this truth: the first one, the same as ever, or an approved one. */
 static bool accept_truth(struct run *run, struct kind_run *kind)
 {
-    kind->truth = job_state_truth_name(run->session, kind->kind);
-    return !job_state_other_truth(&run->job_state, run->session, kind->kind)
-           || approval_covers(run, kind);
+    kind->truth = job_state_truth_name(run->session, absence_identity(checkers_get(&run->checkers, kind->kind)));
+    return !job_state_other_truth(&run->job_state, kind->kind, kind->truth) || approval_covers(run, kind);
 }
 
 /* A retry walks only some stores, so it borrows what earlier runs of the day have seen. */
@@ -100,7 +97,7 @@ static bool judge_others(struct run *run, struct kind_run *kind, const struct bi
     struct kind_counts counts = count_day(run, kind);
     struct bits counted = {0};
     int64_t approved = 0;
-    const bool read = subject_set_count(today, &counts.orphans, err)
+    const bool read = session_set_size(run->session, today.name, &counts.orphans, err)
                       && subject_set_find(today, others, INT64_MAX, &counted, err)
                       && (!others->size || read_usual_night(run, kind, &counts.usual_night, err));
 
@@ -200,7 +197,7 @@ bool apply_guards(struct run *run, struct error *err)
         int64_t earlier = 0;
 
         if (kind->wanted ? !kind->failed && !judge_kind(run, kind, err)
-                         : !subject_set_count(days_orphans(run, kind), &earlier, err))
+                         : !session_set_size(run->session, days_orphans(run, kind).name, &earlier, err))
             return false;
         if (!kind->wanted)
             json_add_integer(run->found, kind->kind->name, earlier);

@@ -1,7 +1,6 @@
 #include "core/run/approval.h"
 
 #include "base/text.h"
-#include "core/ports/target.h"
 #include "core/run/result.h"
 #include "core/run/subject_sets.h"
 

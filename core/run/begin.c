@@ -2,7 +2,6 @@
 
 #include "core/evidence/claim.h"
 #include "core/evidence/lease.h"
-#include "core/ports/store_calls.h"
 #include "core/request/request.h"
 #include "core/run/approval.h"
 
@@ -77,7 +76,7 @@ static bool warn_without_tombstones(struct session *session, struct error *err)
     const struct entry_filter filter = {.kind = "intent", .without_bodies = true, .limit = 1};
     struct entries intents = {0};
 
-    if (!session->ledger->operations->entries(session->ledger, &filter, &session->arena, &intents,
+    if (!session_entries(session, filter, &session->arena, &intents,
                                               err))
         return false;
     if (!intents.count)
@@ -137,6 +136,6 @@ bool serve_requests(struct run *run, struct error *err)
     const enum serving serving = run->state == RUN_SKIPPED ? SERVE_UNBLOCKED : SERVE_ALL;
 
     return run->options.dry || !run->full
-           || request_serve_due(run->session, run->options.hold ? SERVE_NONE : serving,
+           || request_serve_due(run->session, &run->checkers, run->options.hold ? SERVE_NONE : serving,
                                 run->requests, err);
 }

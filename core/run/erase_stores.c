@@ -5,8 +5,6 @@
 #include "core/erase/erasure.h"
 #include "core/erase/rank.h"
 #include "core/evidence/claim.h"
-#include "core/ports/store_calls.h"
-#include "core/ports/target.h"
 #include "core/request/request.h"
 #include "core/run/spare.h"
 
@@ -101,13 +99,13 @@ static bool find_subject(void *context, const struct subject *subject, size_t *n
 
 static struct erasure erasure_of(struct store_turn *turn, enum lot lot, enum erasure_mode mode)
 {
-    const struct run *run = turn->run;
+    struct run *run = turn->run;
     const bool sweep = run->options.origin == ORIGIN_SWEEP;
     struct fate_group *group = ARENA_NEW(&turn->arena, struct fate_group, 1);
 
     *group = (struct fate_group){turn, lot};
     return (struct erasure){
-        .session = run->session,
+        .session = run->session, .checkers = &run->checkers,
         .store = turn->store->store,
         .candidates = {keys_before(run, run->session->catalog->kind_count), group, get_subject,
                        find_subject, NULL},

@@ -1,7 +1,6 @@
 #include "core/run/grace.h"
 
 #include "core/absence/absence.h"
-#include "core/ports/store_calls.h"
 #include "core/run/subject_sets.h"
 
 static struct subject_set absences(struct run *run, const struct kind_run *kind,
@@ -130,7 +129,7 @@ static bool forget_vanished(struct run *run, const struct kind_run *kind, struct
     const struct set_change narrowing = {.name = set.name, .within = seen.name};
     struct bits found = {0};
     int64_t vanished = 0;
-    bool ok = subject_set_count(set, &vanished, err)
+    bool ok = session_set_size(session, set.name, &vanished, err)
               && (!vanished || subject_set_find(set, &kind->erasable, INT64_MAX, &found, err));
 
     for (size_t i = 0; i < kind->keys.count; i++)

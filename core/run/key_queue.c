@@ -17,7 +17,7 @@ void key_queue_init(struct key_queue *queue, struct run *run, struct kind_run *k
     *queue = (struct key_queue){
         .run = run, .kind = kind, .memory_limit = MEMORY_LIMIT / run->session->catalog->kind_count};
     if (run->options.origin == ORIGIN_SWEEP)
-        queue->checker = session_checker(run->session, kind->kind);
+        queue->checker = checkers_get(&run->checkers, kind->kind);
     pthread_mutex_init(&queue->mutex, NULL);
     pthread_cond_init(&queue->changed, NULL);
 }

@@ -1,6 +1,5 @@
 #include "core/run/steps.h"
 
-#include "core/ports/target.h"
 #include "core/run/approval.h"
 #include "core/run/grace.h"
 #include "core/run/result.h"

@@ -1,7 +1,5 @@
 #include "core/run/result.h"
 
-#include "core/ports/target.h"
-
 const char *const target_state_names[] = {"failed",  "blocked",  "skipped",
                                           "planned", "verified", NULL};
 

@@ -1,6 +1,7 @@
 #include "core/run/run.h"
 
 #include "core/evidence/claim.h"
+#include "core/evidence/lease.h"
 
 const char *const run_state_names[] = {"failed",  "partial", "blocked",  "busy",
                                        "skipped", "planned", "verified", NULL};
@@ -13,7 +14,7 @@ void run_init(struct run *run, struct session *session, struct run_options optio
     struct arena *arena = &session->arena;
 
     *run = (struct run){.session = session,
-                        .options = options,
+                        .options = options, .checkers = {.catalog = catalog},
                         .day = claim_day(catalog, session->started),
                         .full = !options.only.size,
                         .found = cJSON_CreateObject(),
@@ -35,8 +36,7 @@ void run_init(struct run *run, struct session *session, struct run_options optio
 
 static void free_store(struct store_run *store)
 {
-    if (store->store)
-        store->store->operations->close(store->store);
+    store_close(store->store);
     for (size_t i = 0; i < store->config->target_count; i++) {
         bits_free(&store->targets[i].seen);
         set_free(&store->targets[i].unusual);
@@ -49,6 +49,9 @@ static void free_store(struct store_run *store)
 
 void run_free(struct run *run)
 {
+    checkers_free(&run->checkers);
+    if (run->session->lease)
+        lease_drop(run->session);
     for (size_t i = 0; i < run->session->catalog->store_count; i++)
         free_store(&run->stores[i]);
     for (size_t i = 0; i < run->session->catalog->kind_count; i++) {

@@ -5,7 +5,8 @@
 #include "base/clock.h"
 #include "core/evidence/evidence.h"
 #include "core/evidence/job_state.h"
-#include "core/ports/store.h"
+#include "core/ports/store_calls.h"
+#include "core/absence/absence.h"
 
 enum run_state {
     RUN_FAILED,
@@ -87,6 +88,7 @@ struct store_run {
 
 struct run {
     struct session *session;
+    struct checkers checkers;
     struct run_options options;
     struct time_text day;
     bool full;
@@ -105,7 +107,7 @@ struct run {
     int64_t returned_rows;
 };
 
-/* The run borrows the session, and owns `options.only`. */
+/* The run borrows the session, and owns `options.only`. Freeing it gives up its lease. */
 void run_init(struct run *run, struct session *session, struct run_options options);
 void run_free(struct run *run);
 

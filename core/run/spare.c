@@ -23,11 +23,10 @@ static void spare_kept(struct run *run, struct kind_run *kind)
 bool spare_requested(struct run *run, struct error *err)
 {
     struct session *session = run->session;
-    const struct request_filter filter = {.job = session->catalog->job, .open = true};
     struct arena arena = {0};
     struct requests requests = {0};
     const bool read =
-        session->ledger->operations->requests(session->ledger, &filter, &arena, &requests, err);
+        session_requests(session, OPEN_REQUESTS, &arena, &requests, err);
 
     for (size_t i = 0; read && i < requests.count; i++) {
         struct subject subject;
@@ -92,7 +91,7 @@ static bool spare_living(struct run *run, struct kind_run *kind, struct error *e
     for (size_t i = 0; i < count; i++)
         keys[i] = run_subject(kind, i).key;
     const bool asked =
-        absence_confirm(session_checker(run->session, kind->kind), keys, count, presences, err);
+        absence_confirm(checkers_get(&run->checkers, kind->kind), keys, count, presences, err);
     for (size_t i = 0; asked && i < count; i++)
         if (presences[i] != PRESENCE_ABSENT && run_is_orphan(kind, i))
             run_spare(run, kind, i, SPARED_CAME_ALIVE);

@@ -26,24 +26,15 @@ static bool next_page(struct subject_set set, const struct bits *chosen, struct 
     return page->count > 0;
 }
 
-bool subject_set_count(struct subject_set set, int64_t *count, struct error *err)
-{
-    struct ledger *ledger = set.session->ledger;
-
-    return ledger->operations->set_size(ledger, set.name, count, err);
-}
-
 bool subject_set_find(struct subject_set set, const struct bits *chosen, int64_t by,
                       struct bits *found, struct error *err)
 {
-    struct ledger *ledger = set.session->ledger;
     struct page *page = memory_zeroed(1, sizeof *page);
     int64_t count = 0;
-    bool ok = !chosen->size || subject_set_count(set, &count, err);
+    bool ok = !chosen->size || session_set_size(set.session, set.name, &count, err);
 
     while (ok && count && next_page(set, chosen, page)) {
-        ok = ledger->operations->set_times(
-            ledger, set.name, (struct hashes){page->hashes, page->count}, page->since, err);
+        ok = session_set_times(set.session, set.name, (struct hashes){page->hashes, page->count}, page->since, err);
         for (size_t i = 0; ok && i < page->count; i++)
             if (page->since[i] && page->since[i] <= by)
                 bits_add(found, page->numbers[i]);

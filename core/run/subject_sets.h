@@ -20,7 +20,6 @@ bool subject_set_add(struct subject_set set, const struct bits *chosen, struct e
 bool subject_set_add_at(struct subject_set set, const struct bits *chosen, int64_t at,
                         struct error *err);
 bool subject_set_remove(struct subject_set set, const struct bits *chosen, struct error *err);
-bool subject_set_count(struct subject_set set, int64_t *count, struct error *err);
 
 /* The kind's orphans; the caller frees them. */
 struct bits orphans_of(const struct kind_run *kind);

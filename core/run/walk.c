@@ -7,7 +7,6 @@
 #include "core/discover/coverage.h"
 #include "core/erase/recovery.h"
 #include "core/evidence/lease.h"
-#include "core/ports/store_calls.h"
 #include "core/request/request.h"
 #include "core/run/key_queue.h"
 
@@ -66,10 +65,10 @@ static bool recover_intents(struct run *run, struct store_run *store, struct err
 static bool adopt_unwiped(struct run *run, const struct store_config *config, struct error *err)
 {
     struct session *session = run->session;
-    const char *name = request_unwiped_fact(session, config);
+    const char *name = job_state_unwiped_fact(session, config);
     const char *left = NULL;
 
-    if (!session->ledger->operations->fact(session->ledger, name, &session->arena, &left, err))
+    if (!session_fact(session, name, &left, err))
         return false;
     if (!left)
         return true;
@@ -99,14 +98,10 @@ static void test_coverage(struct run *run, struct store *store)
     const struct schema *schema = NULL;
     struct error err = {0};
 
-    if (run->options.origin != ORIGIN_SWEEP || !store->operations->describe)
-        return;
-    if (store->operations->describe(store, &schema, &err))
+    if (!store_describe(store, &schema, &err))
+        diagnostics_warn(&run->session->diagnostics, "could not look for new tables: %s", err.message);
+    else if (schema)
         coverage_warn(store->config, schema, warn_uncatalogued, &run->session->diagnostics);
-    else
-        diagnostics_warn(&run->session->diagnostics,
-                         "store \"%s\": could not look for new tables: %s", store->config->name,
-                         err.message);
 }
 
 struct queue_input {
@@ -128,7 +123,7 @@ static bool walk_store(struct store_walks *walk, struct store_run *store, struct
 {
     if (!open_store(walk->run, store, err))
         return false;
-    for (size_t i = 0; store->store->operations->scan && i < store->config->target_count; i++) {
+    for (size_t i = 0; store_lists_keys(store->config) && i < store->config->target_count; i++) {
         const struct target *target = &store->config->targets[i];
 
         if (!target_has_keys(target))
@@ -138,7 +133,8 @@ static bool walk_store(struct store_walks *walk, struct store_run *store, struct
         if (!store_walk(store->store, target, queue_page, &input, err) && input.open)
             return false;
     }
-    test_coverage(walk->run, store->store);
+    if (walk->run->options.origin == ORIGIN_SWEEP)
+        test_coverage(walk->run, store->store);
     return true;
 }
 

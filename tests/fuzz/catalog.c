@@ -1,7 +1,7 @@
 /* A catalog is refused with a usage error, or is sound and reads the same once printed. */
+#include "core/catalog/catalog.h"
 #include "adapters/drivers.h"
 #include "base/text.h"
-#include "core/ports/config.h"
 #include "tests/fuzz/fuzz.h"
 
 static void require_sound(const struct target *target)
