@@ -399,9 +399,9 @@ static bool plan_target(struct named_store *store, const struct batch *batch,
         target->name, store->patterns[target->index].separator, "another target's fixed text");
     for (size_t place = 0; ok && place < batch->count; place++)
         if (bits_has(&claimants, place) && is_misread(store, target, &batch->subjects[place]))
-            *ARENA_PUSH(arena, plan->obstacles, plan->obstacle_count) =
-                (struct obstacle){OBSTACLE_REACHES_OTHERS, place, reason,
-                                  "Find out whose they are, then remove or rename them by hand."};
+            *ARENA_PUSH(arena, plan->obstacles, plan->obstacle_count) = (struct obstacle){
+                OBSTACLE_REACHES_OTHERS, place, reason,
+                "Find out whose they are, then remove or rename them by hand.", NO_CANDIDATE};
     bits_free(&claimants);
     buffer_free(&cursor.position);
     return ok || error_context(err, "%s", target->name);

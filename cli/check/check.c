@@ -36,8 +36,7 @@ static void check_ledger(struct checks *checks)
     if (!session_open(&session, checks->catalog, ACCESS_READ, &err)
         || !claim_pause_reason(&session, &pause, &err))
         checks_fail(checks, "ledger", "ledger", &err, "Check the \"ledger\" settings.");
-    else if (session.needs_secret
-             && !json_member(checks->catalog->ledger.json, "secret"))
+    else if (session.needs_secret && !json_member(checks->catalog->ledger.json, "secret"))
         checks_add(checks, (struct check_finding){
                                SEVERITY_PROBLEM, "ledger", "ledger", "it has no \"secret\"",
                                "Give it a long random one, as {\"file\": PATH}."});
@@ -142,7 +141,7 @@ static bool check(struct invocation *call, struct error *err)
         checks_store(&checks, &catalog->stores[i]);
     log_progress_end();
     for (size_t i = 0; i < catalog->kind_count; i++)
-            absence_free(checks.checkers[i]);
+        absence_free(checks.checkers[i]);
 
     checks_print(&checks, call);
     return true;

@@ -4,9 +4,9 @@
 #include "base/text.h"
 #include "cli/draft.h"
 #include "cli/init/address.h"
+#include "core/absence/absence.h"
 #include "core/discover/names.h"
 #include "core/ports/store_calls.h"
-#include "core/absence/absence.h"
 
 #include <string.h>
 

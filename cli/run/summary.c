@@ -38,6 +38,7 @@ static int64_t erased_rows(const struct run *run)
 
 cJSON *summary_json(const struct run *run)
 {
+    static const char *const reasons[] = {"keep", "grace", "requested", "came_alive", "unknown"};
     const struct session *session = run->session;
     cJSON *result = cJSON_CreateObject();
 
@@ -49,8 +50,8 @@ cJSON *summary_json(const struct run *run)
     json_add_integer(result, "erased_rows", erased_rows(run));
     json_add_integer(result, "returned_rows", run->returned_rows);
     cJSON *spared = cJSON_AddObjectToObject(result, "spared");
-    for (enum spare_reason reason = 0; reason < SPARE_REASONS; reason++)
-        json_add_integer(spared, spare_reason_names[reason], run->spared[reason]);
+    for (size_t i = 0; i < LENGTH(reasons); i++)
+        json_add_integer(spared, reasons[i], run->spared[FATE_KEPT + i]);
     cJSON *stores = cJSON_AddArrayToObject(result, "stores");
     for (size_t s = 0; s < session->catalog->store_count; s++)
         describe_store(run, &run->stores[s], json_push_object(stores));
@@ -185,7 +186,7 @@ static void print_details(const struct run *run, const int64_t *rows)
 
     if (rows[ACTION_UNLINK] || rows[ACTION_ANONYMIZE] || rows[ACTION_RETAIN])
         print_counts("Rows by action", action_names, rows, ACTION_RETAIN + 1);
-    print_counts("Subjects spared", spared, run->spared, SPARE_REASONS);
+    print_counts("Subjects spared", spared, &run->spared[FATE_KEPT], LENGTH(spared));
     if (run->returned_rows && run->options.origin == ORIGIN_SWEEP)
         printf("Rows that had come back for subjects already erased: %s. Something still writes "
                "them.\n",

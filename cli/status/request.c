@@ -99,8 +99,7 @@ bool status_request(struct session *session, const char *id, cJSON *view, struct
     struct requests found = {0};
     cJSON *receipt = NULL;
 
-    if (!session_requests(session, filter, &session->arena, &found,
-                                               err))
+    if (!session_requests(session, filter, &session->arena, &found, err))
         return false;
     if (!found.count)
         return true;

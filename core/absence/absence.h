@@ -29,7 +29,8 @@ struct absence_checker *checkers_get(struct checkers *checkers, const struct sub
 void checkers_free(struct checkers *checkers);
 
 /* A few dozen living keys as the truth stores them, in one try and without a canary. */
-bool absence_sample(const struct subject_kind *kind, struct arena *arena, struct values *living, struct error *err);
+bool absence_sample(const struct subject_kind *kind, struct arena *arena, struct values *living,
+                    struct error *err);
 
 /* Connects and finds a canary. Later calls give the same result at once. */
 bool absence_prepare(struct absence_checker *checker, struct error *err);

@@ -44,7 +44,8 @@ void checkers_free(struct checkers *checkers)
     free((void *)checkers->by_kind);
 }
 
-bool absence_sample(const struct subject_kind *kind, struct arena *arena, struct values *living, struct error *err)
+bool absence_sample(const struct subject_kind *kind, struct arena *arena, struct values *living,
+                    struct error *err)
 {
     struct truth *truth = NULL;
 

@@ -1,8 +1,8 @@
 #include "core/discover/survey.h"
 
 #include "base/log.h"
-#include "core/ports/store_calls.h"
 #include "core/absence/absence.h"
+#include "core/ports/store_calls.h"
 
 #include <string.h>
 
@@ -62,8 +62,7 @@ bool survey_sample(struct survey *survey, struct table_facts *table, const struc
     const char *label = coverage_label(survey->config, table->table, column->name, arena);
     log_progress("sampling %s", label);
     do
-        read =
-            store_sample(store, table->table, column, SAMPLE_SIZE, arena, values, err);
+        read = store_sample(store, table->table, column, SAMPLE_SIZE, arena, values, err);
     while (!read && retry_wait(&retry, err));
     if (read)
         return true;

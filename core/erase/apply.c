@@ -35,7 +35,7 @@ static bool choose_subjects(struct erasure_pass *pass)
 
     attempt->member_count = 0;
     for (size_t i = pass->next; i < candidates->count && attempt->member_count < pass->size; i++) {
-        if (candidates->fates[i] == FATE_UNFINISHED
+        if (candidates->fates[i] == FATE_UNDECIDED
             && candidates->get(candidates->context, i, &subject))
             attempt_add(attempt, i);
         else if (!attempt->member_count)
@@ -183,7 +183,7 @@ static bool release_holds(struct erasure *erasure)
     }
     for (size_t i = 0; any && i < erasure->candidates.count; i++)
         if (erasure->candidates.fates[i] == FATE_HELD)
-            erasure->candidates.fates[i] = FATE_UNFINISHED;
+            erasure->candidates.fates[i] = FATE_UNDECIDED;
     return any;
 }
 

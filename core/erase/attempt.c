@@ -65,9 +65,9 @@ void attempt_blame(struct batch_attempt *attempt, size_t number, struct cause ca
 
     if (!erasure->first_causes)
         erasure->first_causes = ARENA_NEW(&erasure->arena, uint32_t, erasure->candidates.count);
-    if (*fate == FATE_UNFINISHED)
+    if (*fate == FATE_UNDECIDED)
         erasure->first_causes[number] = (uint32_t)index + 1;
-    if (*fate == FATE_UNFINISHED || cause.guard)
+    if (*fate == FATE_UNDECIDED || cause.guard)
         erasure->causes[index].subjects++;
     *fate = cause.guard ? FATE_HELD : FATE_SET_ASIDE;
 }
@@ -83,7 +83,7 @@ static void gather(struct batch_attempt *attempt)
     clear(attempt);
     struct subject *subjects = ARENA_NEW(&attempt->arena, struct subject, attempt->member_count);
     for (size_t i = 0; i < attempt->member_count && (chosen || i < attempt->chosen); i++) {
-        if (fate_at(attempt, i) != FATE_UNFINISHED)
+        if (fate_at(attempt, i) != FATE_UNDECIDED)
             continue;
         candidates->get(candidates->context, attempt->members[i], &subjects[count]);
         attempt->members[count++] = attempt->members[i];
@@ -134,11 +134,12 @@ static bool widen(struct batch_attempt *attempt)
     struct bits joined = {0};
 
     for (size_t i = 0; i < findings->obstacle_count; i++) {
-        const struct found_obstacle *found = &findings->obstacles[i];
+        const struct obstacle *obstacle = &findings->obstacles[i];
 
-        if (decide_obstacle(findings, found) == COURSE_WIDEN && !bits_has(&joined, found->other)) {
-            bits_add(&joined, found->other);
-            attempt_add(attempt, found->other);
+        if (decide_obstacle(findings, obstacle) == FATE_UNDECIDED
+            && !bits_has(&joined, obstacle->other)) {
+            bits_add(&joined, obstacle->other);
+            attempt_add(attempt, obstacle->other);
         }
     }
     bits_free(&joined);
@@ -161,19 +162,19 @@ static bool follow_decision(struct batch_attempt *attempt)
 
     if (widen(attempt))
         return true;
-    const enum course *courses = decide_subjects(findings);
+    const enum fate *fates = decide_subjects(findings);
     for (size_t i = 0; i < findings->obstacle_count; i++) {
-        const struct found_obstacle *found = &findings->obstacles[i];
-        const size_t place = found->obstacle.subject;
+        const struct obstacle *obstacle = &findings->obstacles[i];
+        const size_t place = obstacle->subject;
 
         if (erasure->mode == ERASURE_COUNT) {
-            const size_t index = find_cause(erasure, hold_for(&found->obstacle));
+            const size_t index = find_cause(erasure, hold_for(obstacle));
 
             erasure->causes[index].subjects++;
-        } else if (decide_obstacle(findings, found) == courses[place]) {
+        } else if (decide_obstacle(findings, obstacle) == fates[place]) {
             attempt_blame(attempt, attempt->members[place],
-                          courses[place] == COURSE_HOLD ? hold_for(&found->obstacle)
-                                                        : *erasure_cause(erasure, found->other));
+                          fates[place] == FATE_HELD ? hold_for(obstacle)
+                                                    : *erasure_cause(erasure, obstacle->other));
         }
     }
     return erasure->mode != ERASURE_COUNT && findings->obstacle_count;
@@ -191,8 +192,8 @@ static bool confirm_kind(struct batch_attempt *attempt, const struct subject_kin
     for (size_t i = 0; i < batch->count; i++)
         if (batch->subjects[i].kind == kind)
             keys[count++] = batch->subjects[i].key;
-    const bool asked = absence_confirm(checkers_get(attempt->erasure->checkers, kind), keys,
-                                       count, presences, err);
+    const bool asked = absence_confirm(checkers_get(attempt->erasure->checkers, kind), keys, count,
+                                       presences, err);
     for (size_t i = 0; asked && i < batch->count; i++) {
         if (batch->subjects[i].kind == kind && *presences++ != PRESENCE_ABSENT) {
             attempt_end_with(attempt, i, FATE_ALIVE);

@@ -16,7 +16,7 @@ enum attempt_end {
     ATTEMPT_FAILED,   /* the erasure must stop */
     ATTEMPT_SET_BACK, /* nothing is known to have gone: see `setback` and the error */
     ATTEMPT_AGAIN,    /* worth another try at once */
-    ATTEMPT_READY, /* planned, decided and confirmed */
+    ATTEMPT_READY,    /* planned, decided and confirmed */
     ATTEMPT_ENDED,    /* each member has a fate, or is due for a further batch */
 };
 

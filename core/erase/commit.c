@@ -54,7 +54,7 @@ static enum fate fate_with_rows_left(struct batch_attempt *attempt, size_t place
         return FATE_REMAINS;
     if (!attempt->commits)
         attempt->commits = memory_zeroed(attempt->erasure->candidates.count, 1);
-    return ++attempt->commits[attempt->members[place]] < MOST_COMMITS ? FATE_UNFINISHED
+    return ++attempt->commits[attempt->members[place]] < MOST_COMMITS ? FATE_UNDECIDED
                                                                       : FATE_REMAINS;
 }
 
@@ -154,7 +154,7 @@ static void take_difference(struct batch_attempt *attempt, enum fate remaining)
 
         if (target_erases(&targets[item->target]))
             attempt_credit(attempt, item, -item->rows);
-        else if (!remains[item->subject] || remaining != FATE_UNFINISHED)
+        else if (!remains[item->subject] || remaining != FATE_UNDECIDED)
             attempt_credit(attempt, item, item->rows);
     }
     for (size_t i = 0; i < attempt->batch.count; i++)
@@ -184,7 +184,7 @@ static enum attempt_end count_what_went(struct batch_attempt *attempt, const str
         return ATTEMPT_FAILED;
     if (!close_intent(attempt, intent, after, err))
         return ATTEMPT_FAILED;
-    take_difference(attempt, done ? FATE_REMAINS : FATE_UNFINISHED);
+    take_difference(attempt, done ? FATE_REMAINS : FATE_UNDECIDED);
     if (!attempt_forget_ids(attempt, intent_parent_ids(intent), err))
         return ATTEMPT_FAILED;
     if (!ended)

@@ -48,12 +48,12 @@ static struct obstacle word(struct batch_findings *findings, struct wording want
 static void add_obstacle(struct batch_findings *findings, struct obstacle obstacle, size_t other)
 {
     const size_t count = findings->obstacle_count;
-    const struct found_obstacle *last = count ? &findings->obstacles[count - 1] : NULL;
+    const struct obstacle *last = count ? &findings->obstacles[count - 1] : NULL;
 
-    if (!last || last->obstacle.reason != obstacle.reason
-        || last->obstacle.subject != obstacle.subject || last->other != other)
-        *ARENA_PUSH(findings->arena, findings->obstacles, findings->obstacle_count) =
-            (struct found_obstacle){obstacle, other};
+    obstacle.other = other;
+    if (!last || last->reason != obstacle.reason || last->subject != obstacle.subject
+        || last->other != other)
+        *ARENA_PUSH(findings->arena, findings->obstacles, findings->obstacle_count) = obstacle;
 }
 
 static void obstruct(struct batch_findings *findings, const struct row_facts *row, enum harm harm,
@@ -199,28 +199,29 @@ void decide_row(void *findings, const struct row_facts *row)
         obstruct(findings, row, HARM_SHARED_ID, row->through, row->subject);
 }
 
-enum course decide_obstacle(const struct batch_findings *findings,
-                            const struct found_obstacle *found)
+enum fate decide_obstacle(const struct batch_findings *findings, const struct obstacle *obstacle)
 {
-    if (found->other == NO_CANDIDATE)
-        return COURSE_HOLD;
-    const enum fate fate = (enum fate)findings->candidates->fates[found->other];
-    if (fate == FATE_UNFINISHED)
-        return COURSE_WIDEN;
-    return fate == FATE_SET_ASIDE ? COURSE_SET_ASIDE : COURSE_HOLD;
+    if (obstacle->other == NO_CANDIDATE)
+        return FATE_HELD;
+    const enum fate other = (enum fate)findings->candidates->fates[obstacle->other];
+    return other == FATE_UNDECIDED || other == FATE_SET_ASIDE ? other : FATE_HELD;
 }
 
-const enum course *decide_subjects(const struct batch_findings *findings)
+/* A hold is the last word only if no other candidate's fate could still lift it. */
+const enum fate *decide_subjects(const struct batch_findings *findings)
 {
-    enum course *courses = ARENA_NEW(findings->arena, enum course, findings->batch->count);
+    enum fate *fates = ARENA_NEW(findings->arena, enum fate, findings->batch->count);
 
+    for (size_t i = 0; i < findings->batch->count; i++)
+        fates[i] = FATE_ERASE;
     for (size_t i = 0; i < findings->obstacle_count; i++) {
-        const enum course course = decide_obstacle(findings, &findings->obstacles[i]);
-        enum course *subjects = &courses[findings->obstacles[i].obstacle.subject];
+        const enum fate fate = decide_obstacle(findings, &findings->obstacles[i]);
+        enum fate *so_far = &fates[findings->obstacles[i].subject];
 
-        *subjects = MAX(*subjects, course);
+        if (*so_far == FATE_ERASE || *so_far == FATE_HELD || fate == FATE_UNDECIDED)
+            *so_far = fate;
     }
-    return courses;
+    return fates;
 }
 
 bool decide_reference_holds(const struct table_targets *targets, const struct table *table,

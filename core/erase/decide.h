@@ -2,21 +2,12 @@
  * erasure obeys.
  *
  *     decide_row()       for each report, adds to the findings: rows to count, and obstacles
- *     decide_subjects()  gives each subject of the batch its course
+ *     decide_subjects()  gives each subject of the batch its fate
  */
 #pragma once
 
+#include "core/erase/fate.h"
 #include "core/ports/store.h"
-
-enum fate {
-    FATE_UNFINISHED, /* its turn has not come, or an error came first */
-    FATE_ALIVE,      /* spared */
-    FATE_HELD,       /* until the catalog or the data changes */
-    FATE_SET_ASIDE,  /* until the next run */
-    FATE_COUNTED,
-    FATE_REMAINS, /* erased, but the verifying query still found rows */
-    FATE_GONE,
-};
 
 /* The subjects that an erasure is to work through, by number. There may be a million, so they are
  * fetched one by one. Both calls give false for a subject that is not among them. */
@@ -28,13 +19,6 @@ struct candidates {
     unsigned char *fates; /* an `enum fate` for each number, zeroed at first */
 };
 
-#define NO_CANDIDATE SIZE_MAX
-
-struct found_obstacle {
-    struct obstacle obstacle;
-    size_t other; /* a candidate outside the batch whom the row in the way names */
-};
-
 /* Set the first four members; `targets` and `candidates` may be NULL. */
 struct batch_findings {
     const struct batch *batch;
@@ -43,7 +27,7 @@ struct batch_findings {
     struct arena *arena;
 
     struct tally rows; /* each counted once; the caller frees it */
-    struct found_obstacle *obstacles;
+    struct obstacle *obstacles;
     size_t obstacle_count;
     struct wording *wordings; /* of the obstacles so far */
     size_t wording_count;
@@ -53,19 +37,12 @@ struct batch_findings {
 void decide_count(void *findings, const struct row_facts *row);
 void decide_row(void *findings, const struct row_facts *row);
 
-/* From the least to the most pressing. */
-enum course {
-    COURSE_ERASE,
-    COURSE_HOLD,
-    COURSE_SET_ASIDE, /* it needs a candidate that has been set aside */
-    COURSE_WIDEN,     /* it needs candidates whose turn has not come: plan again with them */
-};
+/* FATE_HELD or, if the row in the way names another candidate, FATE_SET_ASIDE along with that one,
+ * or FATE_UNDECIDED until the batch has been planned again with it. */
+enum fate decide_obstacle(const struct batch_findings *findings, const struct obstacle *obstacle);
 
-enum course decide_obstacle(const struct batch_findings *findings,
-                            const struct found_obstacle *found);
-
-/* By place in the batch, in the findings' arena. */
-const enum course *decide_subjects(const struct batch_findings *findings);
+/* By place in the batch, in the findings' arena: FATE_ERASE, or the fate of an obstacle. */
+const enum fate *decide_subjects(const struct batch_findings *findings);
 
 /* For `check`, which has no rows: whether a row of `table` that refers by `key` would hold its
  * parent's subject, whichever targets matched it. */

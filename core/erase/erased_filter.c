@@ -26,9 +26,7 @@ bool erased_filter_judge(struct erased_filter *filter, struct error *err)
         }
     }
     enum presence *presences = ARENA_NEW(&arena, enum presence, suspects);
-    ok = ok
-         && absence_confirm(filter->checker, keys, suspects,
-                            presences, err);
+    ok = ok && absence_confirm(filter->checker, keys, suspects, presences, err);
     for (size_t i = 0; ok && i < suspects; i++)
         if (presences[i] == PRESENCE_ABSENT)
             bits_add(&filter->erased, numbers[i]);

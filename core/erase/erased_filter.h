@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/bits.h"
-#include "core/evidence/session.h"
 #include "core/absence/absence.h"
+#include "core/evidence/session.h"
 
 /* Start with the first three members set, and `keys` as key_set() gives it. */
 struct erased_filter {

@@ -8,9 +8,9 @@
  */
 #pragma once
 
+#include "core/absence/absence.h"
 #include "core/erase/decide.h"
 #include "core/evidence/evidence.h"
-#include "core/absence/absence.h"
 
 enum erasure_mode {
     ERASURE_COUNT,   /* counts the rows, even of subjects that would be held */

@@ -156,8 +156,7 @@ bool parent_ids_load(struct session *session, const struct store_config *config,
     const struct hash key = cipher_key(session);
     struct facts facts = {0};
     bool ok = !config->driver->has_tables
-              || session_facts(session, prefix_of(config, arena),
-                                                    arena, &facts, err);
+              || session_facts(session, prefix_of(config, arena), arena, &facts, err);
 
     *kept = (struct parent_ids){ARENA_NEW(arena, struct kept_record, facts.count), 0};
     for (size_t i = 0; ok && i < facts.count; i++) {

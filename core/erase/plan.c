@@ -21,7 +21,7 @@ bool plan_make(struct store *store, struct batch_findings *findings, struct plan
     }
     for (size_t i = 0; i < plan->obstacle_count; i++)
         *ARENA_PUSH(findings->arena, findings->obstacles, findings->obstacle_count) =
-            (struct found_obstacle){plan->obstacles[i], NO_CANDIDATE};
+            plan->obstacles[i];
     return store->targets || plan_recount(store, findings->batch, plan, &findings->rows, err);
 }
 
@@ -34,7 +34,8 @@ bool plan_recount(struct store *store, const struct batch *batch, const struct p
 
     do {
         findings.rows.count = 0;
-        counted = store_count(store, batch, plan, (struct row_visitor){decide_count, &findings}, &findings.rows, err);
+        counted = store_count(store, batch, plan, (struct row_visitor){decide_count, &findings},
+                              &findings.rows, err);
     } while (!counted && retry_wait(&retry, err));
     *rows = findings.rows;
     return counted || store_error(store->config, err);

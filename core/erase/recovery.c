@@ -109,8 +109,9 @@ static bool visit_later_outcome(void *context, const struct entry *entry, const 
 
     if (!text_equal(entry->store, changes->intent->config->name))
         return true;
-    const bool read = session_attached(changes->recovery->session, entry->closes, &arena, &tombstoned, err)
-                      && session_attached(changes->recovery->session, entry->seq, &arena, &survivors, err);
+    const bool read =
+        session_attached(changes->recovery->session, entry->closes, &arena, &tombstoned, err)
+        && session_attached(changes->recovery->session, entry->seq, &arena, &survivors, err);
     for (size_t i = 0; read && i < tombstoned.count; i++) {
         const struct hash *match = hashes_find(own, &tombstoned.items[i]);
 

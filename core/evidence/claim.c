@@ -34,8 +34,7 @@ static const char *pause_fact(struct session *session)
 
 bool claim_pause_reason(struct session *session, const char **reason, struct error *err)
 {
-    return session_fact(session, pause_fact(session),
-                                             reason, err);
+    return session_fact(session, pause_fact(session), reason, err);
 }
 
 bool claim_set_pause(struct session *session, const char *reason, struct error *err)

@@ -41,8 +41,7 @@ bool evidence_read_head(struct session *session, struct error *err)
     const struct entry_filter newest = {.newest_first = true, .limit = 1};
     struct arena arena = {0};
     struct entries entries = {0};
-    const bool read =
-        session_entries(session, newest, &arena, &entries, err);
+    const bool read = session_entries(session, newest, &arena, &entries, err);
 
     if (read && entries.count) {
         session->head_seq = entries.items[0].seq;
@@ -58,8 +57,7 @@ bool evidence_ahead_of_clock(struct session *session, int64_t *latest, struct er
                                         .without_bodies = true};
     struct arena arena = {0};
     struct entries entries = {0};
-    const bool read =
-        session_entries(session, future, &arena, &entries, err);
+    const bool read = session_entries(session, future, &arena, &entries, err);
 
     *latest = 0;
     for (size_t i = 0; read && i < entries.count; i++)

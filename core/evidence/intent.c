@@ -158,8 +158,7 @@ bool intent_open(struct intent *intent, struct session *session, const struct in
     enum tombstone_state *states =
         ARENA_NEW(&intent->arena, enum tombstone_state, intent->tombstones.count);
 
-    if (!session_tombstones(session, intent->tombstones,
-                                                       intent->config->name, states, err))
+    if (!session_tombstones(session, intent->tombstones, intent->config->name, states, err))
         return false;
     describe_plan(intent, plan, tombstoned, states);
     json_add_integer(intent->body, "planned_after", plan->planned_after);
@@ -174,8 +173,7 @@ bool intent_load(struct intent *intent, struct session *session, const struct st
                               .at = entry->at,
                               .own = text_equal(entry->run, session->id),
                               .body = cJSON_Duplicate(body, true)};
-    return session_attached(session, entry->seq, &intent->arena,
-                                                 &intent->tombstones, err);
+    return session_attached(session, entry->seq, &intent->arena, &intent->tombstones, err);
 }
 
 void intent_free(struct intent *intent)
@@ -305,10 +303,8 @@ bool intent_close(const struct intent *intent, struct session *session,
 
     part_survivors(&outcome, session, &arena);
     count_targets(&outcome, erased);
-    enum tombstone_state *states =
-        ARENA_NEW(&arena, enum tombstone_state, outcome.gone.count);
-    bool ok = session_tombstones(session, outcome.gone, NULL,
-                                                            states, err);
+    enum tombstone_state *states = ARENA_NEW(&arena, enum tombstone_state, outcome.gone.count);
+    bool ok = session_tombstones(session, outcome.gone, NULL, states, err);
     for (size_t i = 0; i < outcome.gone.count; i++)
         new_subjects += is_new(states[i]);
     if (ok)

@@ -21,8 +21,7 @@ bool job_state_load(struct job_state *job_state, struct session *session, const 
     const char *text = NULL;
 
     job_state->fact_name = arena_printf(&session->arena, "recall:%s", session->catalog->job);
-    if (!session_fact(session, job_state->fact_name,
-                                           &text, err))
+    if (!session_fact(session, job_state->fact_name, &text, err))
         return false;
     text = text ? text : "{}";
     if (!json_parse(text, strlen(text), &job_state->json, err))
@@ -76,7 +75,8 @@ struct hash_text job_state_truth_name(const struct session *session, const char 
     return hash_to_text(&hash);
 }
 
-bool job_state_other_truth(const struct job_state *job_state, const struct subject_kind *kind, struct hash_text truth)
+bool job_state_other_truth(const struct job_state *job_state, const struct subject_kind *kind,
+                           struct hash_text truth)
 {
     const char *known = job_state_get(job_state, JOB_TRUTH, kind->name);
 

@@ -41,7 +41,8 @@ void job_state_forget(struct job_state *job_state, enum job_topic topic);
 
 /* What JOB_TRUTH holds for a truth of that identity, and whether earlier nights had another. */
 struct hash_text job_state_truth_name(const struct session *session, const char *identity);
-bool job_state_other_truth(const struct job_state *job_state, const struct subject_kind *kind, struct hash_text truth);
+bool job_state_other_truth(const struct job_state *job_state, const struct subject_kind *kind,
+                           struct hash_text truth);
 
 /* A request lacks the job's lease, so it leaves a fact of this name in place of JOB_UNWIPED. */
 const char *job_state_unwiped_fact(struct session *session, const struct store_config *config);

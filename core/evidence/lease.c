@@ -72,16 +72,13 @@ static bool read_unrenewed(struct session *session, const char *name,
     const char *state = arena_printf(arena, "%s %" PRId64 " ", found->holder, found->expires);
     struct fact sighting = {arena_printf(arena, "lease-seen\n%s", name), NULL};
 
-    if (!session_fact(session, sighting.name, &sighting.value,
-                                           err))
+    if (!session_fact(session, sighting.name, &sighting.value, err))
         return false;
     *seconds = sighting.value && text_starts(sighting.value, state)
                    ? clock_now() - strtoll(sighting.value + strlen(state), NULL, 10)
                    : -1;
     sighting.value = arena_printf(arena, "%s%" PRId64, state, clock_now());
-    return *seconds >= 0
-           || session_set_fact(session, sighting,
-                            err);
+    return *seconds >= 0 || session_set_fact(session, sighting, err);
 }
 
 static bool try_to_take(const struct lease *lease, bool *won, bool *suspect, struct error *err)
@@ -97,8 +94,8 @@ static bool try_to_take(const struct lease *lease, bool *won, bool *suspect, str
     if (*suspect)
         ok = read_unrenewed(session, lease->terms.name, &found, &arena, &unrenewed, err)
              && (unrenewed < term
-                 || session_acquire(session, lease->terms, &found, &arena,
-                                                &(struct lease_terms){0}, won, err));
+                 || session_acquire(session, lease->terms, &found, &arena, &(struct lease_terms){0},
+                                    won, err));
     arena_free(&arena);
     return ok;
 }
@@ -115,7 +112,10 @@ bool lease_take(struct session *session, const char *name, int64_t wait_ms, bool
 
     /* Two runs that start in one second may have the same id. */
     hash_random(&chance, sizeof chance);
-    *lease = (struct lease){.terms = {name, arena_printf(&session->arena, "%s/%llx", session->id, chance), 0}, .session = session, .outer = session->lease};
+    *lease = (struct lease){
+        .terms = {name, arena_printf(&session->arena, "%s/%llx", session->id, chance), 0},
+        .session = session,
+        .outer = session->lease};
     for (;;) {
         bool suspect = false;
 

@@ -39,7 +39,8 @@ static bool find_secret(struct session *session, bool known, const char **secret
     struct ledger *ledger = session->ledger;
 
     session->needs_secret = !ledger->operations->own_secret;
-    if (!*secret && !session->needs_secret && !ledger->operations->own_secret(ledger, !known && !session->read_only, &session->arena,
+    if (!*secret && !session->needs_secret
+        && !ledger->operations->own_secret(ledger, !known && !session->read_only, &session->arena,
                                            secret, err))
         return false;
     if (*secret || (!known && session->read_only))
@@ -66,8 +67,7 @@ static bool unlock_ledger(struct session *session, const char *secret, struct er
     const struct hash_text fingerprint = hash_to_text(&hash);
     const struct fact fact = {fingerprint_fact, fingerprint.text};
     if (!known)
-        return session->read_only
-               || session_set_fact(session, fact, err);
+        return session->read_only || session_set_fact(session, fact, err);
     if (text_equal(known, fingerprint.text))
         return true;
     error_set(err, ERROR_USAGE, "the ledger was written with another secret");
@@ -113,9 +113,11 @@ static struct lease_terms renewed(const struct session *session, struct lease_te
     return lease;
 }
 
-bool session_try_write(const struct session *session, struct ledger_change change, bool *conflict, struct error *err)
+bool session_try_write(const struct session *session, struct ledger_change change, bool *conflict,
+                       struct error *err)
 {
-    const struct lease_terms terms = session->lease ? renewed(session, *session->lease) : (struct lease_terms){0};
+    const struct lease_terms terms =
+        session->lease ? renewed(session, *session->lease) : (struct lease_terms){0};
     enum write_result result = WRITE_LEASE_LOST;
 
     change.lease = session->lease ? &terms : NULL;
@@ -140,7 +142,8 @@ bool session_set_fact(const struct session *session, struct fact fact, struct er
 
 bool session_claim(struct session *session, const char *day, const char **state, struct error *err)
 {
-    return session->ledger->operations->claim_state(session->ledger, session->catalog->job, day, &session->arena, state, err);
+    return session->ledger->operations->claim_state(session->ledger, session->catalog->job, day,
+                                                    &session->arena, state, err);
 }
 
 bool session_fact(struct session *session, const char *name, const char **value, struct error *err)
@@ -148,62 +151,80 @@ bool session_fact(struct session *session, const char *name, const char **value,
     return session->ledger->operations->fact(session->ledger, name, &session->arena, value, err);
 }
 
-bool session_facts(const struct session *session, const char *prefix, struct arena *arena, struct facts *facts, struct error *err)
+bool session_facts(const struct session *session, const char *prefix, struct arena *arena,
+                   struct facts *facts, struct error *err)
 {
     return session->ledger->operations->facts(session->ledger, prefix, arena, facts, err);
 }
 
-bool session_entries(const struct session *session, struct entry_filter filter, struct arena *arena, struct entries *entries, struct error *err)
+bool session_entries(const struct session *session, struct entry_filter filter, struct arena *arena,
+                     struct entries *entries, struct error *err)
 {
     return session->ledger->operations->entries(session->ledger, &filter, arena, entries, err);
 }
 
-bool session_attached(const struct session *session, int64_t seq, struct arena *arena, struct hashes *hashes, struct error *err)
+bool session_attached(const struct session *session, int64_t seq, struct arena *arena,
+                      struct hashes *hashes, struct error *err)
 {
     return session->ledger->operations->attached(session->ledger, seq, arena, hashes, err);
 }
 
-bool session_tombstones(const struct session *session, struct hashes subjects, const char *store, enum tombstone_state *states, struct error *err)
+bool session_tombstones(const struct session *session, struct hashes subjects, const char *store,
+                        enum tombstone_state *states, struct error *err)
 {
-    return session->ledger->operations->tombstone_states(session->ledger, subjects, store, states, err);
+    return session->ledger->operations->tombstone_states(session->ledger, subjects, store, states,
+                                                         err);
 }
 
-bool session_set_times(const struct session *session, const char *name, struct hashes subjects, int64_t *since, struct error *err)
+bool session_set_times(const struct session *session, const char *name, struct hashes subjects,
+                       int64_t *since, struct error *err)
 {
     return session->ledger->operations->set_times(session->ledger, name, subjects, since, err);
 }
 
-bool session_set_size(const struct session *session, const char *name, int64_t *count, struct error *err)
+bool session_set_size(const struct session *session, const char *name, int64_t *count,
+                      struct error *err)
 {
     return session->ledger->operations->set_size(session->ledger, name, count, err);
 }
 
-bool session_requests(const struct session *session, struct request_filter filter, struct arena *arena, struct requests *requests, struct error *err)
+bool session_requests(const struct session *session, struct request_filter filter,
+                      struct arena *arena, struct requests *requests, struct error *err)
 {
     filter.job = session->catalog->job;
     return session->ledger->operations->requests(session->ledger, &filter, arena, requests, err);
 }
 
-bool session_note_cancelled(const struct session *session, const struct request *request, struct error *err)
+bool session_note_cancelled(const struct session *session, const struct request *request,
+                            struct error *err)
 {
-    return !session->ledger->operations->note_cancelled || session->ledger->operations->note_cancelled(session->ledger, request, err);
+    return !session->ledger->operations->note_cancelled
+           || session->ledger->operations->note_cancelled(session->ledger, request, err);
 }
 
-bool session_were_cancelled(const struct session *session, struct requests requests, bool *cancelled, struct error *err)
+bool session_were_cancelled(const struct session *session, struct requests requests,
+                            bool *cancelled, struct error *err)
 {
-    return !session->ledger->operations->were_cancelled || session->ledger->operations->were_cancelled(session->ledger, requests, cancelled, err);
+    return !session->ledger->operations->were_cancelled
+           || session->ledger->operations->were_cancelled(session->ledger, requests, cancelled,
+                                                          err);
 }
 
-bool session_acquire(const struct session *session, struct lease_terms lease, const struct lease_terms *abandoned, struct arena *arena, struct lease_terms *found, bool *won, struct error *err)
+bool session_acquire(const struct session *session, struct lease_terms lease,
+                     const struct lease_terms *abandoned, struct arena *arena,
+                     struct lease_terms *found, bool *won, struct error *err)
 {
     lease = renewed(session, lease);
-    return session->ledger->operations->acquire(session->ledger, &lease, abandoned, arena, found, won, err);
+    return session->ledger->operations->acquire(session->ledger, &lease, abandoned, arena, found,
+                                                won, err);
 }
 
-bool session_renew(const struct session *session, struct lease_terms lease, enum write_result *result, struct error *err)
+bool session_renew(const struct session *session, struct lease_terms lease,
+                   enum write_result *result, struct error *err)
 {
     lease = renewed(session, lease);
-    return session->ledger->operations->write(session->ledger, &(struct ledger_change){.lease = &lease}, result, err);
+    return session->ledger->operations->write(
+        session->ledger, &(struct ledger_change){.lease = &lease}, result, err);
 }
 
 bool session_release(const struct session *session, struct lease_terms lease, struct error *err)

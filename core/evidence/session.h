@@ -12,7 +12,7 @@ struct session {
     struct hasher *hasher;
     bool read_only;
     bool needs_secret; /* the ledger cannot make its own */
-    const char *id; /* 20261225T040000Z-3f9a */
+    const char *id;    /* 20261225T040000Z-3f9a */
     const char *actor;
     int64_t started;
     struct lease_terms *lease; /* what its writes must hold; NULL if nothing. See lease.h */
@@ -36,7 +36,8 @@ struct hash session_hash(const struct session *session, const struct subject *su
 
 /* These write under the session's lease, and renew it. A lost lease is ERROR_STOPPED. Only a change
  * with an entry can meet a conflict. */
-bool session_try_write(const struct session *session, struct ledger_change change, bool *conflict, struct error *err);
+bool session_try_write(const struct session *session, struct ledger_change change, bool *conflict,
+                       struct error *err);
 bool session_write(const struct session *session, struct ledger_change change, struct error *err);
 bool session_set_fact(const struct session *session, struct fact fact, struct error *err);
 
@@ -44,21 +45,33 @@ bool session_set_fact(const struct session *session, struct fact fact, struct er
 bool session_claim(struct session *session, const char *day, const char **state, struct error *err);
 bool session_fact(struct session *session, const char *name, const char **value, struct error *err);
 
-bool session_facts(const struct session *session, const char *prefix, struct arena *arena, struct facts *facts, struct error *err);
-bool session_entries(const struct session *session, struct entry_filter filter, struct arena *arena, struct entries *entries, struct error *err);
-bool session_attached(const struct session *session, int64_t seq, struct arena *arena, struct hashes *hashes, struct error *err);
-bool session_tombstones(const struct session *session, struct hashes subjects, const char *store, enum tombstone_state *states, struct error *err);
-bool session_set_times(const struct session *session, const char *name, struct hashes subjects, int64_t *since, struct error *err);
-bool session_set_size(const struct session *session, const char *name, int64_t *count, struct error *err);
+bool session_facts(const struct session *session, const char *prefix, struct arena *arena,
+                   struct facts *facts, struct error *err);
+bool session_entries(const struct session *session, struct entry_filter filter, struct arena *arena,
+                     struct entries *entries, struct error *err);
+bool session_attached(const struct session *session, int64_t seq, struct arena *arena,
+                      struct hashes *hashes, struct error *err);
+bool session_tombstones(const struct session *session, struct hashes subjects, const char *store,
+                        enum tombstone_state *states, struct error *err);
+bool session_set_times(const struct session *session, const char *name, struct hashes subjects,
+                       int64_t *since, struct error *err);
+bool session_set_size(const struct session *session, const char *name, int64_t *count,
+                      struct error *err);
 
 /* Those of the catalog's job. */
-bool session_requests(const struct session *session, struct request_filter filter, struct arena *arena, struct requests *requests, struct error *err);
+bool session_requests(const struct session *session, struct request_filter filter,
+                      struct arena *arena, struct requests *requests, struct error *err);
 
 /* Both do nothing where the ledger keeps no record of cancellations. */
-bool session_note_cancelled(const struct session *session, const struct request *request, struct error *err);
-bool session_were_cancelled(const struct session *session, struct requests requests, bool *cancelled, struct error *err);
+bool session_note_cancelled(const struct session *session, const struct request *request,
+                            struct error *err);
+bool session_were_cancelled(const struct session *session, struct requests requests,
+                            bool *cancelled, struct error *err);
 
 /* For lease.c. The first two set the lease's end a term from now. */
-bool session_acquire(const struct session *session, struct lease_terms lease, const struct lease_terms *abandoned, struct arena *arena, struct lease_terms *found, bool *won, struct error *err);
-bool session_renew(const struct session *session, struct lease_terms lease, enum write_result *result, struct error *err);
+bool session_acquire(const struct session *session, struct lease_terms lease,
+                     const struct lease_terms *abandoned, struct arena *arena,
+                     struct lease_terms *found, bool *won, struct error *err);
+bool session_renew(const struct session *session, struct lease_terms lease,
+                   enum write_result *result, struct error *err);
 bool session_release(const struct session *session, struct lease_terms lease, struct error *err);

@@ -9,8 +9,7 @@ bool tombstones_find(const struct session *session, const struct subject_kind *k
 
     for (size_t i = 0; i < count; i++)
         hashes.items[i] = session_hash(session, &(struct subject){kind, keys[i]});
-    const bool read = session_tombstones(session, hashes, NULL,
-                                                                    states, err);
+    const bool read = session_tombstones(session, hashes, NULL, states, err);
     for (size_t i = 0; i < count; i++)
         tombstoned[i] = states[i] != TOMBSTONE_NONE;
     arena_free(&arena);

@@ -26,7 +26,9 @@ struct obstacle {
     size_t subject;      /* place in the batch */
     const char *reason;  /* names tables, never rows; the same text for every subject it stops */
     const char *release; /* the catalog lines or the advice that would lift it */
+    size_t other;        /* a candidate outside the batch whom the row in the way names, if any */
 };
+#define NO_CANDIDATE SIZE_MAX
 
 /* Why an erasure did not happen. */
 enum setback {

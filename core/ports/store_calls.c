@@ -98,7 +98,8 @@ bool store_walk(struct store *store, const struct target *target, page_visitor *
     return ok;
 }
 
-bool store_export(struct store *store, const struct batch *batch, const struct plan *plan, export_visitor *visit, void *context, struct error *err)
+bool store_export(struct store *store, const struct batch *batch, const struct plan *plan,
+                  export_visitor *visit, void *context, struct error *err)
 {
     if (!store->operations->export)
         error_set(err, ERROR_PERMANENT, "it holds data of the subject, but cannot export it");
@@ -117,19 +118,23 @@ bool store_await_end(struct store *store, int64_t intent, bool *ended, struct er
     return *ended || err->kind == ERROR_BUSY || store_error(store->config, err);
 }
 
-bool store_sample(struct store *store, const struct table *table, const struct column *column, size_t limit, struct arena *arena, struct values *values, struct error *err)
+bool store_sample(struct store *store, const struct table *table, const struct column *column,
+                  size_t limit, struct arena *arena, struct values *values, struct error *err)
 {
     return store->operations->sample(store, table, column, limit, arena, values, err);
 }
 
-bool store_plan(struct store *store, const struct batch *batch, struct arena *arena, struct plan *plan, struct error *err)
+bool store_plan(struct store *store, const struct batch *batch, struct arena *arena,
+                struct plan *plan, struct error *err)
 {
     return !store->operations->plan || store->operations->plan(store, batch, arena, plan, err);
 }
 
-bool store_count(struct store *store, const struct batch *batch, const struct plan *plan, struct row_visitor visitor, struct tally *tally, struct error *err)
+bool store_count(struct store *store, const struct batch *batch, const struct plan *plan,
+                 struct row_visitor visitor, struct tally *tally, struct error *err)
 {
-    return store->targets ? store->operations->report_rows(store, plan, visitor, err) : store->operations->count(store, batch, plan, tally, err);
+    return store->targets ? store->operations->report_rows(store, plan, visitor, err)
+                          : store->operations->count(store, batch, plan, tally, err);
 }
 
 bool store_await_turn(struct store *store, struct error *err)
@@ -137,7 +142,8 @@ bool store_await_turn(struct store *store, struct error *err)
     return !store->operations->await_turn || store->operations->await_turn(store, err);
 }
 
-bool store_erase(struct store *store, const struct batch *batch, const struct plan *plan, const struct erase_terms *terms, struct erase_result *result, struct error *err)
+bool store_erase(struct store *store, const struct batch *batch, const struct plan *plan,
+                 const struct erase_terms *terms, struct erase_result *result, struct error *err)
 {
     return store->operations->erase(store, batch, plan, terms, result, err);
 }

@@ -33,18 +33,23 @@ bool store_next_page(struct store *store, const struct target *target, struct cu
                      struct arena *arena, struct values *page, struct error *err);
 
 /* Makes one try, since rows may have been printed. A store without `export` fails. */
-bool store_export(struct store *store, const struct batch *batch, const struct plan *plan, export_visitor *visit, void *context, struct error *err);
+bool store_export(struct store *store, const struct batch *batch, const struct plan *plan,
+                  export_visitor *visit, void *context, struct error *err);
 
 /* Sets `ended`, which stays false while the intent's transaction may still be open. */
 bool store_await_end(struct store *store, int64_t intent, bool *ended, struct error *err);
 
-/* These make one try, and give the bare cause. store_count() tells `visitor` in a store with tables,
- * and adds to `tally` in any other. */
-bool store_sample(struct store *store, const struct table *table, const struct column *column, size_t limit, struct arena *arena, struct values *values, struct error *err);
-bool store_plan(struct store *store, const struct batch *batch, struct arena *arena, struct plan *plan, struct error *err);
-bool store_count(struct store *store, const struct batch *batch, const struct plan *plan, struct row_visitor visitor, struct tally *tally, struct error *err);
+/* These make one try, and give the bare cause. store_count() tells `visitor` in a store with
+ * tables, and adds to `tally` in any other. */
+bool store_sample(struct store *store, const struct table *table, const struct column *column,
+                  size_t limit, struct arena *arena, struct values *values, struct error *err);
+bool store_plan(struct store *store, const struct batch *batch, struct arena *arena,
+                struct plan *plan, struct error *err);
+bool store_count(struct store *store, const struct batch *batch, const struct plan *plan,
+                 struct row_visitor visitor, struct tally *tally, struct error *err);
 bool store_await_turn(struct store *store, struct error *err);
-bool store_erase(struct store *store, const struct batch *batch, const struct plan *plan, const struct erase_terms *terms, struct erase_result *result, struct error *err);
+bool store_erase(struct store *store, const struct batch *batch, const struct plan *plan,
+                 const struct erase_terms *terms, struct erase_result *result, struct error *err);
 bool store_wipe(struct store *store, struct error *err);
 
 /* The most subjects for one batch. */

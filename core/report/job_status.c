@@ -13,8 +13,7 @@ static bool read_entries(struct session *session, struct entry_filter filter,
                          struct job_status *job_status, struct entries *entries, struct error *err)
 {
     filter.job = session->catalog->job;
-    return session_entries(session, filter, &job_status->arena,
-                                                entries, err);
+    return session_entries(session, filter, &job_status->arena, entries, err);
 }
 
 static bool is_sweep(const cJSON *body)
@@ -116,8 +115,9 @@ bool job_status_read(struct session *session, struct job_status *job_status, str
            && read_entries(session, (struct entry_filter){.open_intents = true}, job_status,
                            &job_status->open_intents, err)
            && session_requests(session, OPEN_REQUESTS, &job_status->arena,
-                            &job_status->open_requests, err)
-           && session_requests(session, failed, &job_status->arena, &job_status->failed_requests, err);
+                               &job_status->open_requests, err)
+           && session_requests(session, failed, &job_status->arena, &job_status->failed_requests,
+                               err);
 }
 
 void job_status_free(struct job_status *job_status)

@@ -112,7 +112,7 @@ void accounts_recognize(const struct request_attempt *attempt, const struct stor
             waiting->seen_absent =
                 now[i].text[0] && !text_equal(now[i].text, waiting->account.text);
         else
-            task_stop(group.tasks[i], task_progress_of(&err),
+            task_stop(group.tasks[i], task_fate_of_error(&err),
                       arena_string(attempt->arena, err.message));
     }
     store_close(store);

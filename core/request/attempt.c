@@ -23,17 +23,20 @@ static void prepare_task(const struct request_attempt *attempt, struct request_t
     if (!json_parse(receipt, strlen(receipt), &task->earlier, &unreadable))
         task->earlier = NULL;
     task->waiting = waiting_state_of(task->request);
+    task->fate = FATE_GONE;
+    for (size_t s = 0; s < catalog->store_count; s++)
+        task->stores[s].fate = FATE_GONE;
     if (!request_subject(catalog, task->request, &task->subject)) {
         task->subject.kind = NULL;
-        task_stop(task, PROGRESS_REVIEW, "the catalog no longer has this kind of subject");
+        task_stop(task, FATE_HELD, "the catalog no longer has this kind of subject");
         return;
     }
     for (size_t s = 0; s < catalog->store_count; s++)
         task->stores[s].wanted = !receipt_covers(task, &catalog->stores[s]);
     if (task->waiting.key_reused)
-        task_stop(task, PROGRESS_REVIEW, key_reused_reason);
+        task_stop(task, FATE_HELD, key_reused_reason);
     if (key_set_find(&task->subject.kind->keep, &task->subject.key, NULL))
-        task_stop(task, PROGRESS_REVIEW, "the catalog lists this subject under \"keep\"");
+        task_stop(task, FATE_HELD, "the catalog lists this subject under \"keep\"");
 }
 
 /* The first of the two proofs; each batch asks again. */
@@ -53,18 +56,19 @@ static void ask_truth(const struct request_attempt *attempt, const struct subjec
             group_add(&group, task);
         }
     }
-    const bool asked = absence_confirm(checker, keys, group.count,
-                                       presences, &err);
+    const bool asked = absence_confirm(checker, keys, group.count, presences, &err);
     const bool other_truth =
-        asked && group.count && job_state_other_truth(attempt->job_state, kind, job_state_truth_name(attempt->session, absence_identity(checker)));
+        asked && group.count
+        && job_state_other_truth(attempt->job_state, kind,
+                                 job_state_truth_name(attempt->session, absence_identity(checker)));
     const char *reason = asked ? alive_reason : arena_string(attempt->arena, err.message);
     if (!asked)
         diagnostics_fail(&attempt->session->diagnostics, NULL, &err);
     for (size_t i = 0; i < group.count; i++)
         if (other_truth)
-            task_stop(group.tasks[i], PROGRESS_REVIEW, other_truth_reason);
+            task_stop(group.tasks[i], FATE_HELD, other_truth_reason);
         else if (presences[i] != PRESENCE_ABSENT)
-            task_stop(group.tasks[i], asked ? PROGRESS_REVIEW : task_progress_of(&err), reason);
+            task_stop(group.tasks[i], asked ? FATE_HELD : task_fate_of_error(&err), reason);
 }
 
 /* A verified request leaves a tombstone even if it found no row. */
@@ -73,20 +77,18 @@ static void add_tombstones_without_rows(const struct request_attempt *attempt)
     struct session *session = attempt->session;
     struct task_group group = group_empty(attempt);
     struct hashes hashes = {ARENA_NEW(attempt->arena, struct hash, attempt->count), 0};
-    enum tombstone_state *states =
-        ARENA_NEW(attempt->arena, enum tombstone_state, attempt->count);
+    enum tombstone_state *states = ARENA_NEW(attempt->arena, enum tombstone_state, attempt->count);
     const struct recovery recovery = {.session = session, .lease = LEASE_OF_REQUESTS};
     struct error err = {0};
 
     for (size_t i = 0; i < attempt->count; i++) {
-        if (attempt->tasks[i].progress == PROGRESS_DONE) {
+        if (attempt->tasks[i].fate == FATE_GONE) {
             group_add(&group, &attempt->tasks[i]);
             hashes.items[hashes.count++] = session_hash(session, &attempt->tasks[i].subject);
         }
     }
     bool ok = recovery_close_storeless(&recovery, &err)
-              && session_tombstones(session, hashes, NULL,
-                                                               states, &err);
+              && session_tombstones(session, hashes, NULL, states, &err);
     hashes.count = 0;
     for (size_t i = 0; ok && i < group.count; i++)
         if (states[i] == TOMBSTONE_NONE || states[i] == TOMBSTONE_INTENDED)
@@ -95,28 +97,22 @@ static void add_tombstones_without_rows(const struct request_attempt *attempt)
         return;
     diagnostics_fail(&session->diagnostics, NULL, &err);
     for (size_t i = 0; i < group.count; i++)
-        task_set_back(group.tasks[i], PROGRESS_RETRY, "its tombstone could not be written");
+        task_set_back(group.tasks[i], FATE_SET_ASIDE, "its tombstone could not be written");
 }
 
 static enum request_state state_after(const struct request_task *task)
 {
     /* Nobody could repeat a sweep's request, because nobody else has its key. */
     const bool may_fail = !json_flag(task->earlier, "unlisted_only");
+    const bool gives_up =
+        task->fate == FATE_FAILED
+        || (task->fate == FATE_SET_ASIDE && task->request->attempts >= MOST_ATTEMPTS);
 
-    switch (task->progress) {
-    case PROGRESS_DONE:
+    if (task->fate == FATE_GONE)
         return REQUEST_VERIFIED;
-    case PROGRESS_PENDING:
-        return REQUEST_WAITING_RETRY;
-    case PROGRESS_RETRY:
-        return may_fail && task->request->attempts >= MOST_ATTEMPTS ? REQUEST_FAILED
-                                                                    : REQUEST_WAITING_RETRY;
-    case PROGRESS_FAILED:
-        return may_fail ? REQUEST_FAILED : REQUEST_WAITING_RETRY;
-    case PROGRESS_REVIEW:
-        break;
-    }
-    return REQUEST_BLOCKED;
+    if (task->fate == FATE_HELD)
+        return REQUEST_BLOCKED;
+    return may_fail && gives_up ? REQUEST_FAILED : REQUEST_WAITING_RETRY;
 }
 
 static void conclude(const struct request_attempt *attempt, struct request_task *task)
@@ -125,10 +121,10 @@ static void conclude(const struct request_attempt *attempt, struct request_task 
     const enum request_state state = state_after(task);
 
     for (size_t s = 0; state == REQUEST_FAILED && s < catalog->store_count; s++)
-        if (task->stores[s].progress != PROGRESS_DONE)
-            task->stores[s].progress = PROGRESS_FAILED;
+        if (task->stores[s].fate != FATE_GONE)
+            task->stores[s].fate = FATE_FAILED;
     /* Only an attempt that met an error uses up a retry. */
-    if (task->progress == PROGRESS_PENDING || task->progress == PROGRESS_REVIEW)
+    if (task->fate == FATE_PENDING || task->fate == FATE_HELD)
         task->request->attempts--;
     task->request->receipt = receipt_write(catalog, task, attempt->arena);
     filing_set_state(task->request, state);
@@ -140,7 +136,13 @@ bool attempt_requests(struct session *session, struct checkers *checkers, bool i
 {
     const struct catalog *catalog = session->catalog;
     struct job_state job_state = {0};
-    const struct request_attempt attempt = {session, checkers, &job_state, in_run, ARENA_NEW(arena, struct request_task, requests.count), requests.count, arena};
+    const struct request_attempt attempt = {session,
+                                            checkers,
+                                            &job_state,
+                                            in_run,
+                                            ARENA_NEW(arena, struct request_task, requests.count),
+                                            requests.count,
+                                            arena};
 
     if (!job_state_load(&job_state, session, "", err))
         return false;
@@ -163,5 +165,6 @@ bool attempt_requests(struct session *session, struct checkers *checkers, bool i
     for (size_t i = 0; i < requests.count; i++)
         conclude(&attempt, &attempt.tasks[i]);
     job_state_free(&job_state);
-    return filing_write_each(session, requests, NULL, err) && waiting_update(session, checkers, requests, true, arena, err);
+    return filing_write_each(session, requests, NULL, err)
+           && waiting_update(session, checkers, requests, true, arena, err);
 }

@@ -8,10 +8,10 @@
 #include "core/request/spelling.h"
 
 static void end_in_store(struct request_task *task, const struct store_config *config,
-                         enum progress progress, const char *reason)
+                         enum fate fate, const char *reason)
 {
-    task->stores[config->number].progress = progress;
-    task_set_back(task, progress, reason);
+    task->stores[config->number].fate = fate;
+    task_set_back(task, fate, reason);
 }
 
 static void fail_group(const struct request_attempt *attempt, struct task_group group,
@@ -21,7 +21,7 @@ static void fail_group(const struct request_attempt *attempt, struct task_group 
 
     diagnostics_fail(&attempt->session->diagnostics, config->name, err);
     for (size_t i = 0; i < group.count; i++)
-        end_in_store(group.tasks[i], config, task_progress_of(err), reason);
+        end_in_store(group.tasks[i], config, task_fate_of_error(err), reason);
 }
 
 static void take_fate(const struct request_attempt *attempt, struct request_task *task,
@@ -38,17 +38,17 @@ static void take_fate(const struct request_attempt *attempt, struct request_task
     if (fate == FATE_ALIVE) {
         task->waiting.seen_absent = true;
         task->stopped = true;
-        end_in_store(task, config, PROGRESS_REVIEW, alive_reason);
+        end_in_store(task, config, FATE_HELD, alive_reason);
     } else if (fate == FATE_HELD || fate == FATE_SET_ASIDE) {
         const struct cause *cause = erasure_cause(erasure, number);
 
-        end_in_store(task, config, fate == FATE_HELD ? PROGRESS_REVIEW : PROGRESS_RETRY,
+        end_in_store(task, config, fate,
                      arena_printf(attempt->arena, "store \"%s\": %s. %s", config->name,
                                   cause->reason, cause->remedy));
     } else if (fate == FATE_REMAINS) {
         erasure_remains_error(config, 1, &err);
         /* An outside service may take its time, and is not hurried by giving up. */
-        end_in_store(task, config, store_lists_keys(config) ? PROGRESS_RETRY : PROGRESS_PENDING,
+        end_in_store(task, config, store_lists_keys(config) ? FATE_SET_ASIDE : FATE_PENDING,
                      arena_string(attempt->arena, err.message));
     }
 }
@@ -89,7 +89,8 @@ static bool erase_group(const struct request_attempt *attempt, struct task_group
     unsigned char *fates = ARENA_NEW(attempt->arena, unsigned char, group.count);
     struct group_index index = {.subjects = group.subjects};
     struct tally detail = {0};
-    struct erasure erasure = {.session = attempt->session, .checkers = attempt->checkers,
+    struct erasure erasure = {.session = attempt->session,
+                              .checkers = attempt->checkers,
                               .store = store,
                               .candidates = {group.count, &index, get_subject, find_subject, fates},
                               .origin = ORIGIN_REQUEST,
@@ -117,7 +118,7 @@ static bool erase_group(const struct request_attempt *attempt, struct task_group
     }
     for (size_t i = 0; i < group.count; i++) {
         take_fate(attempt, group.tasks[i], &erasure, i);
-        if (fates[i] == FATE_UNFINISHED)
+        if (fates[i] == FATE_UNDECIDED)
             group_add(&unfinished, group.tasks[i]);
     }
     /* An error that left nobody unfinished, such as lost retained rows, concerns them all. */
@@ -135,8 +136,7 @@ static void wipe(struct session *session, struct store *store)
     const struct fact fact = {job_state_unwiped_fact(session, store->config), ""};
     struct error err = {0};
 
-    if (!erasure_wipe(session, store)
-        && !session_set_fact(session, fact, &err))
+    if (!erasure_wipe(session, store) && !session_set_fact(session, fact, &err))
         diagnostics_warn(&session->diagnostics, "%s", err.message);
 }
 
@@ -146,7 +146,7 @@ static bool sits_out(const struct request_task *task, enum rank rank)
     const bool may_take_account =
         rank == RANK_TRUTHS_TABLE || (rank == RANK_TRUTHS_DATABASE && task->request->living);
 
-    return task->stopped || (may_take_account && task->progress);
+    return task->stopped || (may_take_account && task->fate != FATE_GONE);
 }
 
 void erase_in_store(const struct request_attempt *attempt, const struct store_config *config,
@@ -167,7 +167,7 @@ void erase_in_store(const struct request_attempt *attempt, const struct store_co
         if (!task->stores[config->number].wanted)
             continue;
         if (sits_out(task, *rank)) {
-            task->stores[config->number].progress = task->progress;
+            task->stores[config->number].fate = task->fate;
         } else {
             repeated |= task->request->version > 1;
             group_add(&all, task);

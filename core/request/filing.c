@@ -55,8 +55,8 @@ bool filing_read(struct session *session, const struct subject *subjects, size_t
         requests->items[i].id = ids[i] = id_of(session, &subjects[i], arena);
         set_add(&places, ids[i], strlen(ids[i]));
     }
-    const bool read = session_requests(session, (struct request_filter){.ids = ids, .id_count = count}, arena, &stored,
-        err);
+    const bool read = session_requests(
+        session, (struct request_filter){.ids = ids, .id_count = count}, arena, &stored, err);
     for (size_t i = 0; read && i < stored.count; i++)
         if (set_find(&places, stored.items[i].id, strlen(stored.items[i].id), &place))
             requests->items[place] = stored.items[i];

@@ -51,10 +51,10 @@ bool receipt_covers(const struct request_task *task, const struct store_config *
     return true;
 }
 
-static const char *result_name(const struct target *target, enum progress progress, int64_t rows)
+static const char *result_name(const struct target *target, enum fate fate, int64_t rows)
 {
-    if (progress != PROGRESS_DONE)
-        return progress >= PROGRESS_FAILED ? "needs_review" : "to_retry";
+    if (fate != FATE_GONE)
+        return fate <= FATE_FAILED ? "needs_review" : "to_retry";
     if (!rows)
         return "already_absent";
     return target_erases(target) ? "erased" : "retained";
@@ -63,7 +63,11 @@ static const char *result_name(const struct target *target, enum progress progre
 /* Gives the rows that this attempt and the earlier ones have erased. */
 static int64_t write_line(const struct request_task *task, const struct target *target, cJSON *line)
 {
-    static const char *const states[] = {"verified", "pending", "failed", "failed", "blocked"};
+    static const char *const states[] = {[FATE_HELD] = "blocked",
+                                         [FATE_FAILED] = "failed",
+                                         [FATE_SET_ASIDE] = "failed",
+                                         [FATE_PENDING] = "pending",
+                                         [FATE_GONE] = "verified"};
     const struct task_store *store = &task->stores[target->store->number];
     const cJSON *earlier = earlier_line(task, target);
     const bool recounted = store->wanted && !target_erases(target);
@@ -74,8 +78,8 @@ static int64_t write_line(const struct request_task *task, const struct target *
     target_to_json(target, line);
     json_add_string(line, "reason", target->reason);
     json_add_string(line, "owner", target->store->owner);
-    json_add_string(line, "state", states[store->progress]);
-    json_add_string(line, "result", result_name(target, store->progress, rows));
+    json_add_string(line, "state", states[store->fate]);
+    json_add_string(line, "result", result_name(target, store->fate, rows));
     json_add_integer(line, "rows", rows);
     if (now && target_erases(target) && store->restorable_until)
         json_add_string(line, "restorable_until", clock_timestamp(store->restorable_until).text);
@@ -99,8 +103,7 @@ const char *receipt_write(const struct catalog *catalog, const struct request_ta
     json_add_string(receipt, "reason", task->reason);
     if (json_flag(task->earlier, "unlisted_only"))
         cJSON_AddTrueToObject(receipt, "unlisted_only");
-    if (task->progress != PROGRESS_DONE
-        && (task->waiting.seen_absent || task->waiting.account.text[0]))
+    if (task->fate != FATE_GONE && (task->waiting.seen_absent || task->waiting.account.text[0]))
         waiting_state_add(task->waiting, receipt);
     const char *text = json_text(arena, receipt);
     cJSON_Delete(receipt);

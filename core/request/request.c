@@ -37,8 +37,8 @@ static bool accept(const struct session *session, const struct subject *subject,
     const struct waiting_state earlier = waiting_state_of(request);
     const int64_t seconds = (terms.after_ms + SECOND_MS - 1) / SECOND_MS;
     /* The terms of a request whose key was reused were given for another person. */
-    const bool open = is_open(request) && !waiting_was_filed_by_sweep(request)
-                      && !earlier.key_reused;
+    const bool open =
+        is_open(request) && !waiting_was_filed_by_sweep(request) && !earlier.key_reused;
 
     filing_open(session, subject, request, arena);
     request->due_at += seconds;
@@ -120,8 +120,7 @@ bool request_cancel(struct session *session, const char *id, struct request *req
     struct requests found = {0};
 
     for (bool conflict = true; conflict;) {
-        if (!session_requests(session, filter, &session->arena,
-                                                   &found, err))
+        if (!session_requests(session, filter, &session->arena, &found, err))
             return false;
         /* What was given may be a key, so it is not repeated. */
         if (!found.count) {
@@ -178,8 +177,8 @@ static void tell_run(struct session *session, const struct request *request, boo
         diagnostics_fail(&session->diagnostics, NULL, &err);
 }
 
-static bool serve(struct session *session, struct checkers *checkers, bool blocked_too, struct arena *arena, cJSON *served,
-                  struct error *err)
+static bool serve(struct session *session, struct checkers *checkers, bool blocked_too,
+                  struct arena *arena, cJSON *served, struct error *err)
 {
     struct requests due = {0};
     bool *was_blocked = NULL;
@@ -217,8 +216,8 @@ static bool warn_of_held(struct session *session, struct arena *arena, struct er
     return true;
 }
 
-bool request_serve_due(struct session *session, struct checkers *checkers, enum serving serving, cJSON *served,
-                       struct error *err)
+bool request_serve_due(struct session *session, struct checkers *checkers, enum serving serving,
+                       cJSON *served, struct error *err)
 {
     const bool all = serving != SERVE_UNBLOCKED;
     struct arena arena = {0};

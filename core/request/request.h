@@ -36,8 +36,8 @@ enum serving {
 
 /* For a run: reviews the open requests, carries out the due and unfinished ones, and lists those in
  * `served`. */
-bool request_serve_due(struct session *session, struct checkers *checkers, enum serving serving, cJSON *served,
-                       struct error *err);
+bool request_serve_due(struct session *session, struct checkers *checkers, enum serving serving,
+                       cJSON *served, struct error *err);
 
 /* For a sweep: keeps these keys until the stores that cannot list theirs have erased them. */
 bool request_file_unlisted(struct session *session, const struct subject *subjects, size_t count,

@@ -15,28 +15,27 @@ void group_add(struct task_group *group, struct request_task *task)
     group->subjects[group->count++] = task->subject;
 }
 
-void task_set_back(struct request_task *task, enum progress progress, const char *reason)
+void task_set_back(struct request_task *task, enum fate fate, const char *reason)
 {
-    if (progress > task->progress) {
-        task->progress = progress;
+    if (fate < task->fate) {
+        task->fate = fate;
         task->reason = reason;
     }
 }
 
-void task_stop(struct request_task *task, enum progress progress, const char *reason)
+void task_stop(struct request_task *task, enum fate fate, const char *reason)
 {
     task->stopped = true;
-    task_set_back(task, progress, reason);
+    task_set_back(task, fate, reason);
 }
 
-enum progress task_progress_of(const struct error *err)
+enum fate task_fate_of_error(const struct error *err)
 {
     if (err->kind == ERROR_BLOCKED)
-        return PROGRESS_REVIEW;
+        return FATE_HELD;
     if (err->kind == ERROR_STOPPED)
-        return PROGRESS_PENDING;
-    return err->kind == ERROR_TRANSIENT || err->kind == ERROR_BUSY ? PROGRESS_RETRY
-                                                                   : PROGRESS_FAILED;
+        return FATE_PENDING;
+    return err->kind == ERROR_TRANSIENT || err->kind == ERROR_BUSY ? FATE_SET_ASIDE : FATE_FAILED;
 }
 
 /* Once the account has been seen absent, one that is alive under its key may be a newcomer's. */

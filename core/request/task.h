@@ -1,12 +1,10 @@
 /* What the files of an attempt share. */
 #pragma once
 
+#include "core/erase/fate.h"
 #include "core/erase/rank.h"
 #include "core/evidence/job_state.h"
 #include "core/request/waiting.h"
-
-/* From best to worst. */
-enum progress { PROGRESS_DONE, PROGRESS_PENDING, PROGRESS_RETRY, PROGRESS_FAILED, PROGRESS_REVIEW };
 
 /* One request's share of the attempt. */
 struct request_task {
@@ -16,14 +14,14 @@ struct request_task {
     struct waiting_state waiting;
     bool account_is_fresh; /* noted for the store in hand */
     bool stopped;          /* before any store */
-    enum progress progress;
+    enum fate fate;        /* the worst so far */
     const char *reason;
     struct task_store *stores;
 };
 
 struct task_store {
     bool wanted; /* this attempt is to erase here */
-    enum progress progress;
+    enum fate fate;
     int64_t *rows; /* by target */
     int64_t restorable_until;
 };
@@ -52,9 +50,9 @@ struct task_group group_empty(const struct request_attempt *attempt);
 void group_add(struct task_group *group, struct request_task *task);
 
 /* Both keep the worst that has happened. A stopped task visits no further store. */
-void task_set_back(struct request_task *task, enum progress progress, const char *reason);
-void task_stop(struct request_task *task, enum progress progress, const char *reason);
-enum progress task_progress_of(const struct error *err);
+void task_set_back(struct request_task *task, enum fate fate, const char *reason);
+void task_stop(struct request_task *task, enum fate fate, const char *reason);
+enum fate task_fate_of_error(const struct error *err);
 bool task_needs_absence(const struct request_task *task);
 
 /* Erases in one store. Raises `rank` instead, if it turns out to be a truth's database. */
@@ -66,8 +64,8 @@ void accounts_recognize(const struct request_attempt *attempt, const struct stor
 bool accounts_remember(const struct request_attempt *attempt, struct task_group group,
                        struct store *store, struct error *err);
 
-/* receipt.c. Whether an earlier attempt has verified every target of the store. That no longer holds once the
- * request has been blocked, since its subject may have lived on. */
+/* receipt.c. Whether an earlier attempt has verified every target of the store. That no longer
+ * holds once the request has been blocked, since its subject may have lived on. */
 bool receipt_covers(const struct request_task *task, const struct store_config *config);
 
 const char *receipt_write(const struct catalog *catalog, const struct request_task *task,

@@ -135,8 +135,9 @@ static bool take_presence(struct session *session, struct request *request, enum
     return true;
 }
 
-static void watch_kind(struct session *session, struct checkers *checkers, const struct subject_kind *kind,
-                       struct requests requests, bool all, bool *changed, struct arena *arena)
+static void watch_kind(struct session *session, struct checkers *checkers,
+                       const struct subject_kind *kind, struct requests requests, bool all,
+                       bool *changed, struct arena *arena)
 {
     struct key *keys = ARENA_NEW(arena, struct key, requests.count);
     size_t *places = ARENA_NEW(arena, size_t, requests.count);
@@ -161,8 +162,8 @@ static void watch_kind(struct session *session, struct checkers *checkers, const
 }
 
 /* A uuid is never given to a second person. */
-bool waiting_update(struct session *session, struct checkers *checkers, struct requests requests, bool ask_about_all,
-                    struct arena *arena, struct error *err)
+bool waiting_update(struct session *session, struct checkers *checkers, struct requests requests,
+                    bool ask_about_all, struct arena *arena, struct error *err)
 {
     const struct catalog *catalog = session->catalog;
     bool *changed = ARENA_NEW(arena, bool, requests.count);
@@ -173,6 +174,7 @@ bool waiting_update(struct session *session, struct checkers *checkers, struct r
         changed[i] |= restart_wait(&requests.items[i], arena);
     for (size_t k = 0; k < catalog->kind_count; k++)
         if (catalog->kinds[k].key_type != KEY_UUID)
-            watch_kind(session, checkers, &catalog->kinds[k], requests, ask_about_all, changed, arena);
+            watch_kind(session, checkers, &catalog->kinds[k], requests, ask_about_all, changed,
+                       arena);
     return filing_write_each(session, requests, changed, err);
 }

@@ -34,5 +34,5 @@ bool waiting_cancel_revived(struct session *session, struct requests requests, b
 
 /* Brings open requests up to date in the ledger. It asks the truth about
  * those that are due, or about all. A truth that does not answer changes nothing. */
-bool waiting_update(struct session *session, struct checkers *checkers, struct requests requests, bool ask_about_all,
-                    struct arena *arena, struct error *err);
+bool waiting_update(struct session *session, struct checkers *checkers, struct requests requests,
+                    bool ask_about_all, struct arena *arena, struct error *err);

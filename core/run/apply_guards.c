@@ -62,8 +62,10 @@ static bool read_usual_night(struct run *run, const struct kind_run *kind, doubl
 /* Whether the kind may go by this truth: the first one, the same as ever, or an approved one. */
 static bool accept_truth(struct run *run, struct kind_run *kind)
 {
-    kind->truth = job_state_truth_name(run->session, absence_identity(checkers_get(&run->checkers, kind->kind)));
-    return !job_state_other_truth(&run->job_state, kind->kind, kind->truth) || approval_covers(run, kind);
+    kind->truth = job_state_truth_name(run->session,
+                                       absence_identity(checkers_get(&run->checkers, kind->kind)));
+    return !job_state_other_truth(&run->job_state, kind->kind, kind->truth)
+           || approval_covers(run, kind);
 }
 
 /* A retry walks only some stores, so it borrows what earlier runs of the day have seen. */
@@ -196,8 +198,9 @@ bool apply_guards(struct run *run, struct error *err)
         struct kind_run *kind = &run->kinds[k];
         int64_t earlier = 0;
 
-        if (kind->wanted ? !kind->failed && !judge_kind(run, kind, err)
-                         : !session_set_size(run->session, days_orphans(run, kind).name, &earlier, err))
+        if (kind->wanted
+                ? !kind->failed && !judge_kind(run, kind, err)
+                : !session_set_size(run->session, days_orphans(run, kind).name, &earlier, err))
             return false;
         if (!kind->wanted)
             json_add_integer(run->found, kind->kind->name, earlier);

@@ -76,8 +76,7 @@ static bool warn_without_tombstones(struct session *session, struct error *err)
     const struct entry_filter filter = {.kind = "intent", .without_bodies = true, .limit = 1};
     struct entries intents = {0};
 
-    if (!session_entries(session, filter, &session->arena, &intents,
-                                              err))
+    if (!session_entries(session, filter, &session->arena, &intents, err))
         return false;
     if (!intents.count)
         diagnostics_warn(&session->diagnostics,
@@ -136,6 +135,6 @@ bool serve_requests(struct run *run, struct error *err)
     const enum serving serving = run->state == RUN_SKIPPED ? SERVE_UNBLOCKED : SERVE_ALL;
 
     return run->options.dry || !run->full
-           || request_serve_due(run->session, &run->checkers, run->options.hold ? SERVE_NONE : serving,
-                                run->requests, err);
+           || request_serve_due(run->session, &run->checkers,
+                                run->options.hold ? SERVE_NONE : serving, run->requests, err);
 }

@@ -10,9 +10,6 @@
 
 #include <stdlib.h>
 
-/* What is to become of an absent subject in one store. */
-enum lot { LOT_NONE, LOT_RELEASED, LOT_WITHHELD, LOT_RETAINED };
-
 struct store_turn {
     struct run *run;
     struct store_run *store;
@@ -24,44 +21,46 @@ struct store_turn {
     struct arena arena;
 };
 
-/* The subjects with one lot in a store, numbered through the keys of all kinds. */
+/* The subjects with one fate in a store, numbered through the keys of all kinds. */
 struct fate_group {
     const struct store_turn *turn;
-    enum lot lot;
+    enum fate fate;
 };
 
-static enum lot listed_lot(const struct store_run *store, const struct kind_run *kind,
-                           size_t number)
+/* FATE_UNDECIDED for a subject that has no rows here. */
+static enum fate listed_fate(const struct store_run *store, const struct kind_run *kind,
+                             size_t number)
 {
-    enum lot lot =
-        bits_has(&store->unverified[kind->kind->number], number) ? LOT_RELEASED : LOT_NONE;
+    enum fate fate =
+        bits_has(&store->unverified[kind->kind->number], number) ? FATE_ERASE : FATE_UNDECIDED;
 
-    for (size_t i = 0; lot != LOT_RELEASED && i < store->config->target_count; i++) {
+    for (size_t i = 0; fate != FATE_ERASE && i < store->config->target_count; i++) {
         const struct target *target = &store->config->targets[i];
 
         if (target->kind == kind->kind && bits_has(&store->targets[i].seen, number))
-            lot = target_erases(target) ? LOT_RELEASED : LOT_RETAINED;
+            fate = target_erases(target) ? FATE_ERASE : FATE_RETAINED;
     }
     const bool held =
         bits_has(&kind->withheld, number) || bits_has(&store->held[kind->kind->number], number);
-    return lot == LOT_RELEASED && held ? LOT_WITHHELD : lot;
+    return fate == FATE_ERASE && held ? FATE_HELD : fate;
 }
 
 /* A store that cannot list its keys is given the subjects that go from any other. */
-static enum lot lot_of(const struct store_turn *turn, const struct kind_run *kind, size_t number)
+static enum fate planned_fate(const struct store_turn *turn, const struct kind_run *kind,
+                              size_t number)
 {
     const struct run *run = turn->run;
 
     if (bits_has(&kind->spared, number))
-        return LOT_NONE;
+        return FATE_UNDECIDED;
     if (turn->listable)
-        return listed_lot(turn->store, kind, number);
+        return listed_fate(turn->store, kind, number);
     if (!store_has_kind(turn->store->config, kind->kind) || !run_is_orphan(kind, number))
-        return LOT_NONE;
+        return FATE_UNDECIDED;
     for (size_t s = 0; s < run->session->catalog->store_count; s++)
-        if (!run->stores[s].failed && listed_lot(&run->stores[s], kind, number) == LOT_RELEASED)
-            return LOT_RELEASED;
-    return LOT_NONE;
+        if (!run->stores[s].failed && listed_fate(&run->stores[s], kind, number) == FATE_ERASE)
+            return FATE_ERASE;
+    return FATE_UNDECIDED;
 }
 
 static size_t keys_before(const struct run *run, size_t kind)
@@ -81,7 +80,7 @@ static bool get_subject(void *context, size_t number, struct subject *subject)
     for (; number >= kind->keys.count; kind++)
         number -= kind->keys.count;
     *subject = run_subject(kind, number);
-    return lot_of(group->turn, kind, number) == group->lot;
+    return planned_fate(group->turn, kind, number) == group->fate;
 }
 
 static bool find_subject(void *context, const struct subject *subject, size_t *number)
@@ -91,21 +90,22 @@ static bool find_subject(void *context, const struct subject *subject, size_t *n
     const struct kind_run *kind = &run->kinds[subject->kind->number];
 
     if (!key_set_find(&kind->keys, &subject->key, number)
-        || lot_of(group->turn, kind, *number) != group->lot)
+        || planned_fate(group->turn, kind, *number) != group->fate)
         return false;
     *number += keys_before(run, subject->kind->number);
     return true;
 }
 
-static struct erasure erasure_of(struct store_turn *turn, enum lot lot, enum erasure_mode mode)
+static struct erasure erasure_of(struct store_turn *turn, enum fate fate, enum erasure_mode mode)
 {
     struct run *run = turn->run;
     const bool sweep = run->options.origin == ORIGIN_SWEEP;
     struct fate_group *group = ARENA_NEW(&turn->arena, struct fate_group, 1);
 
-    *group = (struct fate_group){turn, lot};
+    *group = (struct fate_group){turn, fate};
     return (struct erasure){
-        .session = run->session, .checkers = &run->checkers,
+        .session = run->session,
+        .checkers = &run->checkers,
         .store = turn->store->store,
         .candidates = {keys_before(run, run->session->catalog->kind_count), group, get_subject,
                        find_subject, NULL},
@@ -129,7 +129,7 @@ static bool apply(struct store_turn *turn, struct erasure *erasure, struct error
     for (size_t k = 0; k < run->session->catalog->kind_count; k++) {
         for (size_t i = 0; i < run->kinds[k].keys.count; i++, fate++) {
             if (*fate == FATE_ALIVE)
-                run_spare(run, &run->kinds[k], i, SPARED_CAME_ALIVE);
+                run_spare(run, &run->kinds[k], i, FATE_ALIVE);
             else if (*fate == FATE_HELD)
                 bits_add(&turn->store->held[k], i);
             turn->remaining += *fate == FATE_REMAINS;
@@ -156,7 +156,7 @@ static bool erase_released(struct store_turn *turn, bool *any, struct error *err
     struct run *run = turn->run;
     struct store_run *store = turn->store;
     struct erasure erasure =
-        erasure_of(turn, LOT_RELEASED, run->options.dry ? ERASURE_DRY_RUN : ERASURE_ERASE);
+        erasure_of(turn, FATE_ERASE, run->options.dry ? ERASURE_DRY_RUN : ERASURE_ERASE);
 
     erasure.in_doubt = store->in_doubt;
     const bool ok = apply(turn, &erasure, err);
@@ -171,12 +171,12 @@ static bool erase_released(struct store_turn *turn, bool *any, struct error *err
 }
 
 /* Released orphans would look like obstacles to the others, so obstacles count only without any. */
-static bool count_others(struct store_turn *turn, enum lot lot, bool with_obstacles,
+static bool count_others(struct store_turn *turn, enum fate fate, bool with_obstacles,
                          struct error *err)
 {
-    struct erasure erasure = erasure_of(turn, lot, ERASURE_COUNT);
+    struct erasure erasure = erasure_of(turn, fate, ERASURE_COUNT);
 
-    if (lot == LOT_RETAINED)
+    if (fate == FATE_RETAINED)
         erasure.confirmation = CONFIRM_NONE;
     const bool ok = apply(turn, &erasure, err);
     if (with_obstacles)
@@ -186,7 +186,7 @@ static bool count_others(struct store_turn *turn, enum lot lot, bool with_obstac
 
         if (!target_erases(&turn->store->config->targets[i]))
             found->rows += erasure.rows[i];
-        else if (lot == LOT_WITHHELD)
+        else if (fate == FATE_HELD)
             found->withheld_rows += erasure.rows[i];
     }
     erasure_free(&erasure);
@@ -222,8 +222,8 @@ static bool take_turn(struct store_turn *turn, struct error *err)
     bool any = false;
 
     gather_hints(turn);
-    const bool ok = erase_released(turn, &any, err) && count_others(turn, LOT_WITHHELD, !any, err)
-                    && count_others(turn, LOT_RETAINED, false, err);
+    const bool ok = erase_released(turn, &any, err) && count_others(turn, FATE_HELD, !any, err)
+                    && count_others(turn, FATE_RETAINED, false, err);
     if (!run->options.dry
         && (turn->store->store->lingering_ms || job_state_get(&run->job_state, JOB_UNWIPED, name)))
         job_state_set(&run->job_state, JOB_UNWIPED, name,
@@ -236,7 +236,7 @@ static bool take_turn(struct store_turn *turn, struct error *err)
 /* Once their rows have gone elsewhere, only a request can remember these keys. */
 static bool file_pending(struct store_turn *turn, struct error *err)
 {
-    const struct candidates released = erasure_of(turn, LOT_RELEASED, ERASURE_COUNT).candidates;
+    const struct candidates released = erasure_of(turn, FATE_ERASE, ERASURE_COUNT).candidates;
     const size_t room = MIN(
         released.count, (size_t)settings_integer(&turn->store->config->settings, "batch_subjects"));
     struct subject *subjects = ARENA_NEW(&turn->arena, struct subject, room);
@@ -300,7 +300,7 @@ static bool note_unwiped(struct run *run, struct error *err)
 {
     for (size_t s = 0; s < run->session->catalog->store_count; s++) {
         const struct store_turn turn = {run, &run->stores[s], .listable = true};
-        struct fate_group group = {&turn, LOT_RELEASED};
+        struct fate_group group = {&turn, FATE_ERASE};
         const size_t count = keys_before(run, run->session->catalog->kind_count);
         struct subject subject;
         size_t number = 0;

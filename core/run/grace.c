@@ -99,7 +99,7 @@ bool grace_spare(struct run *run, struct kind_run *kind, struct error *err)
 
     for (size_t i = 0; ok && i < kind->keys.count; i++) {
         if (bits_has(&orphans, i) && (!bits_has(&ripe, i) || bits_has(&restarted, i))) {
-            run_spare(run, kind, i, SPARED_GRACE);
+            run_spare(run, kind, i, FATE_IN_GRACE);
             bits_add(&waiting, i);
         }
     }

@@ -5,8 +5,6 @@
 
 const char *const run_state_names[] = {"failed",  "partial", "blocked",  "busy",
                                        "skipped", "planned", "verified", NULL};
-const char *const spare_reason_names[] = {"keep",       "grace",   "requested",
-                                          "came_alive", "unknown", NULL};
 
 void run_init(struct run *run, struct session *session, struct run_options options)
 {
@@ -14,7 +12,8 @@ void run_init(struct run *run, struct session *session, struct run_options optio
     struct arena *arena = &session->arena;
 
     *run = (struct run){.session = session,
-                        .options = options, .checkers = {.catalog = catalog},
+                        .options = options,
+                        .checkers = {.catalog = catalog},
                         .day = claim_day(catalog, session->started),
                         .full = !options.only.size,
                         .found = cJSON_CreateObject(),
@@ -82,11 +81,11 @@ struct subject run_subject(const struct kind_run *kind, size_t number)
     return (struct subject){kind->kind, key_set_member(&kind->keys, kind->kind->key_type, number)};
 }
 
-void run_spare(struct run *run, struct kind_run *kind, size_t number, enum spare_reason reason)
+void run_spare(struct run *run, struct kind_run *kind, size_t number, enum fate fate)
 {
-    run->spared[reason] += run_is_orphan(kind, number);
+    run->spared[fate] += run_is_orphan(kind, number);
     bits_add(&kind->spared, number);
-    if (reason == SPARED_CAME_ALIVE)
+    if (fate == FATE_ALIVE)
         bits_add(&kind->revived, number);
 }
 

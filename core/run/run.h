@@ -3,10 +3,11 @@
 
 #include "base/bits.h"
 #include "base/clock.h"
+#include "core/absence/absence.h"
+#include "core/erase/fate.h"
 #include "core/evidence/evidence.h"
 #include "core/evidence/job_state.h"
 #include "core/ports/store_calls.h"
-#include "core/absence/absence.h"
 
 enum run_state {
     RUN_FAILED,
@@ -28,16 +29,6 @@ struct run_options {
     const char *approve; /* a run's id, or NULL */
     struct bits only;    /* numbers of stores; empty for all */
 };
-
-enum spare_reason {
-    SPARED_KEEP,
-    SPARED_GRACE,
-    SPARED_REQUESTED,
-    SPARED_CAME_ALIVE,
-    SPARED_UNKNOWN,
-    SPARE_REASONS
-};
-extern const char *const spare_reason_names[];
 
 /* Sets of bits go by the numbers of a kind's `keys`. */
 struct kind_run {
@@ -103,7 +94,7 @@ struct run {
 
     struct kind_run *kinds;
     struct store_run *stores;
-    int64_t spared[SPARE_REASONS];
+    int64_t spared[FATE_ERASE]; /* by fate */
     int64_t returned_rows;
 };
 
@@ -114,7 +105,7 @@ void run_free(struct run *run);
 /* An orphan is absent, not spared, and has a key in a target that erases. */
 bool run_is_orphan(const struct kind_run *kind, size_t number);
 struct subject run_subject(const struct kind_run *kind, size_t number);
-void run_spare(struct run *run, struct kind_run *kind, size_t number, enum spare_reason reason);
+void run_spare(struct run *run, struct kind_run *kind, size_t number, enum fate fate);
 
 /* Notes the error, and takes the store or the kind out of the run. */
 void run_fail_store(struct run *run, struct store_run *store, const struct error *err);

@@ -16,7 +16,7 @@ static void spare_kept(struct run *run, struct kind_run *kind)
         const struct key key = key_set_member(keep, kind->kind->key_type, i);
 
         if (key_set_find(&kind->keys, &key, &number))
-            run_spare(run, kind, number, SPARED_KEEP);
+            run_spare(run, kind, number, FATE_KEPT);
     }
 }
 
@@ -25,8 +25,7 @@ bool spare_requested(struct run *run, struct error *err)
     struct session *session = run->session;
     struct arena arena = {0};
     struct requests requests = {0};
-    const bool read =
-        session_requests(session, OPEN_REQUESTS, &arena, &requests, err);
+    const bool read = session_requests(session, OPEN_REQUESTS, &arena, &requests, err);
 
     for (size_t i = 0; read && i < requests.count; i++) {
         struct subject subject;
@@ -35,7 +34,7 @@ bool spare_requested(struct run *run, struct error *err)
         if (!request_is_due(&requests.items[i])
             && request_subject(session->catalog, &requests.items[i], &subject)
             && key_set_find(&run->kinds[subject.kind->number].keys, &subject.key, &number))
-            run_spare(run, &run->kinds[subject.kind->number], number, SPARED_REQUESTED);
+            run_spare(run, &run->kinds[subject.kind->number], number, FATE_REQUESTED);
     }
     arena_free(&arena);
     return read;
@@ -94,7 +93,7 @@ static bool spare_living(struct run *run, struct kind_run *kind, struct error *e
         absence_confirm(checkers_get(&run->checkers, kind->kind), keys, count, presences, err);
     for (size_t i = 0; asked && i < count; i++)
         if (presences[i] != PRESENCE_ABSENT && run_is_orphan(kind, i))
-            run_spare(run, kind, i, SPARED_CAME_ALIVE);
+            run_spare(run, kind, i, FATE_ALIVE);
     arena_free(&arena);
     return asked;
 }
@@ -103,7 +102,7 @@ bool spare_revived(struct run *run, struct error *err)
 {
     for (size_t k = 0; k < run->session->catalog->kind_count; k++) {
         struct kind_run *kind = &run->kinds[k];
-        const int64_t before = run->spared[SPARED_CAME_ALIVE];
+        const int64_t before = run->spared[FATE_ALIVE];
 
         if (run->options.living && kind->kind->key_type != KEY_INTEGER)
             continue;
@@ -111,7 +110,7 @@ bool spare_revived(struct run *run, struct error *err)
             run_fail_kind(run, kind, err);
             set_free(&kind->keys);
         }
-        const long long alive = run->spared[SPARED_CAME_ALIVE] - before;
+        const long long alive = run->spared[FATE_ALIVE] - before;
         if (alive)
             diagnostics_block(
                 &run->session->diagnostics, "alive",

@@ -34,7 +34,8 @@ bool subject_set_find(struct subject_set set, const struct bits *chosen, int64_t
     bool ok = !chosen->size || session_set_size(set.session, set.name, &count, err);
 
     while (ok && count && next_page(set, chosen, page)) {
-        ok = session_set_times(set.session, set.name, (struct hashes){page->hashes, page->count}, page->since, err);
+        ok = session_set_times(set.session, set.name, (struct hashes){page->hashes, page->count},
+                               page->since, err);
         for (size_t i = 0; ok && i < page->count; i++)
             if (page->since[i] && page->since[i] <= by)
                 bits_add(found, page->numbers[i]);

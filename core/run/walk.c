@@ -99,7 +99,8 @@ static void test_coverage(struct run *run, struct store *store)
     struct error err = {0};
 
     if (!store_describe(store, &schema, &err))
-        diagnostics_warn(&run->session->diagnostics, "could not look for new tables: %s", err.message);
+        diagnostics_warn(&run->session->diagnostics, "could not look for new tables: %s",
+                         err.message);
     else if (schema)
         coverage_warn(store->config, schema, warn_uncatalogued, &run->session->diagnostics);
 }
@@ -215,7 +216,7 @@ static void warn_of_undecided_keys(struct run *run, const struct kind_run *kind)
     const long long count = (long long)kind->undecided.count;
     const char *where = json_string(kind->kind->truth.json, "where");
 
-    run->spared[SPARED_UNKNOWN] += count;
+    run->spared[FATE_UNKNOWN] += count;
     if (count)
         diagnostics_warn(
             &run->session->diagnostics,

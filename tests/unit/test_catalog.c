@@ -1,7 +1,7 @@
 #include "base/text.h"
+#include "core/catalog/catalog.h"
 #include "core/catalog/parts.h"
 #include "tests/unit/unit.h"
-#include "core/catalog/catalog.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -24,8 +24,8 @@ static bool find_orphan(void *context, const struct subject *subject, size_t *nu
     return subject->key.integer == ORPHAN;
 }
 
-/* The course of a subject under whose post someone has replied. */
-static enum course course_with(struct value author, enum fate orphans_fate, size_t *counted_for)
+/* The fate of a subject under whose post someone has replied. */
+static enum fate fate_with(struct value author, enum fate orphans_fate, size_t *counted_for)
 {
     const struct subject subject = {
         &user, {.type = KEY_INTEGER, .size = sizeof(int64_t), .integer = IN_BATCH}};
@@ -47,22 +47,22 @@ static enum course course_with(struct value author, enum fate orphans_fate, size
                                               .rows = 1,
                                               .mentions = mentions,
                                               .mention_count = TARGETS});
-    const enum course course = decide_subjects(&findings)[0];
+    const enum fate decided = decide_subjects(&findings)[0];
     assert_true(findings.rows.count <= 1);
     *counted_for = findings.rows.count ? findings.rows.items[0].target : TARGETS;
     tally_free(&findings.rows);
     batch_free(&batch);
     arena_free(&arena);
-    return course;
+    return decided;
 }
 
 TEST(a_row_of_the_subject_or_of_nobody_goes_and_counts_once)
 {
     size_t target = 0;
 
-    assert_int_equal(course_with(value_integer(IN_BATCH), FATE_UNFINISHED, &target), COURSE_ERASE);
+    assert_int_equal(fate_with(value_integer(IN_BATCH), FATE_UNDECIDED, &target), FATE_ERASE);
     assert_int_equal(target, AUTHOR);
-    assert_int_equal(course_with(value_text(NULL), FATE_UNFINISHED, &target), COURSE_ERASE);
+    assert_int_equal(fate_with(value_text(NULL), FATE_UNDECIDED, &target), FATE_ERASE);
     assert_int_equal(target, POST);
 }
 
@@ -70,22 +70,28 @@ TEST(a_living_or_malformed_author_holds_the_subject)
 {
     size_t target = 0;
 
-    assert_int_equal(course_with(value_integer(LIVING), FATE_UNFINISHED, &target), COURSE_HOLD);
-    assert_int_equal(course_with(value_text("ann"), FATE_UNFINISHED, &target), COURSE_HOLD);
+    assert_int_equal(fate_with(value_integer(LIVING), FATE_UNDECIDED, &target), FATE_HELD);
+    assert_int_equal(fate_with(value_text("ann"), FATE_UNDECIDED, &target), FATE_HELD);
 }
 
 TEST(the_course_follows_the_fate_of_an_orphan_who_is_needed)
 {
-    static const enum course courses[] = {
-        [FATE_UNFINISHED] = COURSE_WIDEN, [FATE_ALIVE] = COURSE_HOLD,
-        [FATE_HELD] = COURSE_HOLD,        [FATE_SET_ASIDE] = COURSE_SET_ASIDE,
-        [FATE_COUNTED] = COURSE_ERASE,    [FATE_REMAINS] = COURSE_HOLD,
-        [FATE_GONE] = COURSE_HOLD};
+    static const struct {
+        enum fate other;
+        enum fate decided;
+    } cases[] = {{FATE_UNDECIDED, FATE_UNDECIDED},
+                 {FATE_ALIVE, FATE_HELD},
+                 {FATE_HELD, FATE_HELD},
+                 {FATE_SET_ASIDE, FATE_SET_ASIDE},
+                 {FATE_COUNTED, FATE_ERASE},
+                 {FATE_REMAINS, FATE_HELD},
+                 {FATE_GONE, FATE_HELD}};
     size_t target = 0;
 
-    for (enum fate fate = 0; fate < LENGTH(courses); fate++) {
-        assert_int_equal(course_with(value_integer(ORPHAN), fate, &target), courses[fate]);
-        assert_int_equal(target, fate == FATE_COUNTED ? TARGETS : POST);
+    for (size_t i = 0; i < LENGTH(cases); i++) {
+        assert_int_equal(fate_with(value_integer(ORPHAN), cases[i].other, &target),
+                         cases[i].decided);
+        assert_int_equal(target, cases[i].other == FATE_COUNTED ? TARGETS : POST);
     }
 }
 
