@@ -32,11 +32,7 @@ void buffer_putc(struct buffer *buffer, char byte)
 
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
-    va_list arguments;
-
-    va_start(arguments, format);
-    buffer_vprintf(buffer, format, arguments);
-    va_end(arguments);
+    BUFFER_FORMAT(buffer, format);
 }
 
 void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments)

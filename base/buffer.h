@@ -17,6 +17,15 @@ void buffer_putc(struct buffer *buffer, char byte);
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
 void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments)
     __attribute__((format(printf, 2, 0)));
+/* In a variadic function whose last named parameter is `format`: adds its arguments. */
+#define BUFFER_FORMAT(buffer, format)                  \
+    do {                                               \
+        va_list arguments;                             \
+        va_start(arguments, format);                   \
+        buffer_vprintf((buffer), (format), arguments); \
+        va_end(arguments);                             \
+    } while (0)
+
 void buffer_hex(struct buffer *buffer, const void *bytes, size_t size);
 
 /* Adds `separator` unless the buffer is empty, then `text`. */

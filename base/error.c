@@ -54,11 +54,8 @@ static void store(char *field, size_t room, struct buffer *text)
 void error_format(struct error *err, enum error_kind kind, const char *format, ...)
 {
     struct buffer text = {0};
-    va_list arguments;
 
-    va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
+    BUFFER_FORMAT(&text, format);
     *err = (struct error){.kind = kind};
     store(err->message, sizeof err->message, &text);
 }
@@ -66,22 +63,16 @@ void error_format(struct error *err, enum error_kind kind, const char *format, .
 void error_format_hint(struct error *err, const char *format, ...)
 {
     struct buffer text = {0};
-    va_list arguments;
 
-    va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
+    BUFFER_FORMAT(&text, format);
     store(err->hint, sizeof err->hint, &text);
 }
 
 void error_format_context(struct error *err, const char *format, ...)
 {
     struct buffer text = {0};
-    va_list arguments;
 
-    va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
+    BUFFER_FORMAT(&text, format);
     buffer_join(&text, ": ", err->message);
     store(err->message, sizeof err->message, &text);
 }

@@ -23,9 +23,10 @@ bool hash_from_text(struct hash *hash, const char *text);
 /* Adds the checksum that S3 wants in Content-MD5. */
 void hash_md5_base64(struct buffer *out, const void *bytes, size_t size);
 
-/* These add to `out`; the second adds nothing if the text is not base64. */
+/* These add to `out`; those that read add nothing if the text is not base64. */
 void base64_write(struct buffer *out, const void *bytes, size_t size);
 bool base64_read(struct buffer *out, const char *text);
+bool base64url_read(struct buffer *out, const char *text, size_t size);
 
 /* For qsort and bsearch over arrays of hashes. */
 int hash_compare(const void *a, const void *b);

@@ -125,16 +125,6 @@ static const char *keep_digits(cJSON *item, const char *at, struct arena *arena)
     return at;
 }
 
-static cJSON *parse(const char *text, size_t size, struct arena *arena, const char **end)
-{
-    pthread_mutex_lock(&parser_lock);
-    parse_arena = arena;
-    cJSON *root = cJSON_ParseWithLengthOpts(text, size + 1, end, true);
-    parse_arena = NULL;
-    pthread_mutex_unlock(&parser_lock);
-    return root;
-}
-
 bool json_parse_in(struct arena *arena, const char *text, size_t size, cJSON **root,
                    struct error *err)
 {
@@ -143,7 +133,11 @@ bool json_parse_in(struct arena *arena, const char *text, size_t size, cJSON **r
     *root = NULL;
     if (!check_text(text, size, err))
         return false;
-    *root = parse(text, size, arena, &end);
+    pthread_mutex_lock(&parser_lock);
+    parse_arena = arena;
+    *root = cJSON_ParseWithLengthOpts(text, size + 1, &end, true);
+    parse_arena = NULL;
+    pthread_mutex_unlock(&parser_lock);
     if (!*root)
         return refuse(text, end, *end ? "not valid JSON" : "the JSON ends too early", err);
     keep_digits(*root, text, arena);
@@ -155,9 +149,13 @@ bool json_parse(const char *text, size_t size, cJSON **root, struct error *err)
     return json_parse_in(NULL, text, size, root, err);
 }
 
-const cJSON *json_skim(const char *text, struct arena *arena)
+cJSON *json_parse_or_null(const char *text)
 {
-    return parse(text, strlen(text), arena, NULL);
+    cJSON *root = NULL;
+
+    if (text)
+        json_parse(text, strlen(text), &root, &(struct error){0});
+    return root;
 }
 
 static int compare_names(const void *a, const void *b)
@@ -171,7 +169,7 @@ const char *json_repeated_name(const cJSON *object)
     const char *repeated = NULL;
     size_t count = 0;
 
-    for (const cJSON *member = object->child; member; member = member->next)
+    FOR_EACH_JSON (member, object)
         names[count++] = member->string;
     qsort(names, count, sizeof *names, compare_names);
     for (size_t i = 1; i < count && !repeated; i++)
@@ -228,6 +226,15 @@ void json_add_instant(cJSON *object, const char *name, int64_t instant)
 void json_push_string(cJSON *array, const char *text)
 {
     cJSON_AddItemToArray(array, cJSON_CreateString(text));
+}
+
+void json_push_once(cJSON *array, const char *text)
+{
+    FOR_EACH_JSON (item, array)
+        if (text_equal(item->valuestring, text))
+            return;
+    if (text)
+        json_push_string(array, text);
 }
 
 cJSON *json_push_object(cJSON *array)

@@ -6,6 +6,10 @@
 
 #include <cJSON.h>
 
+/* The items of an array or the members of an object, which may be NULL. */
+#define FOR_EACH_JSON(item, parent) \
+    for (const cJSON *(item) = cJSON_GetArrayItem((parent), 0); (item); (item) = (item)->next)
+
 /* Parses text that has a NUL at text[size]. Refuses bad UTF-8, \u0000, raw control characters and
  * trailing text; the error gives line and column, never the text. Each number keeps its digits in
  * `valuestring`. The caller frees the result with cJSON_Delete. */
@@ -15,9 +19,8 @@ bool json_parse(const char *text, size_t size, cJSON **root, struct error *err);
 bool json_parse_in(struct arena *arena, const char *text, size_t size, cJSON **root,
                    struct error *err);
 
-/* Faster, for text that this program wrote: nothing more is refused than cJSON does, and
- * numbers are exact only up to 2^53. The result lives in the arena; NULL if it is no JSON. */
-const cJSON *json_skim(const char *text, struct arena *arena);
+/* NULL if there is no text, or it is not JSON. */
+cJSON *json_parse_or_null(const char *text);
 
 /* The first name that an object holds twice, or NULL. */
 const char *json_repeated_name(const cJSON *object);
@@ -32,6 +35,7 @@ bool json_flag(const cJSON *object, const char *name);
 void json_add_integer(cJSON *object, const char *name, int64_t number);
 void json_add_string(cJSON *object, const char *name, const char *text);
 void json_push_string(cJSON *array, const char *text);
+void json_push_once(cJSON *array, const char *text); /* unless it is there, or NULL */
 cJSON *json_push_object(cJSON *array);
 
 /* As a timestamp, or null for 0. */

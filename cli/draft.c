@@ -60,7 +60,7 @@ void draft_write_line(struct buffer *out, const cJSON *value)
         return;
     }
     buffer_putc(out, cJSON_IsObject(value) ? '{' : '[');
-    for (const cJSON *member = value->child; member; member = member->next) {
+    FOR_EACH_JSON (member, value) {
         write_name(out, value, member);
         draft_write_line(out, member);
         buffer_puts(out, member->next ? ", " : "");
@@ -70,7 +70,7 @@ void draft_write_line(struct buffer *out, const cJSON *value)
 
 static bool holds_containers(const cJSON *value)
 {
-    for (const cJSON *member = value->child; member; member = member->next)
+    FOR_EACH_JSON (member, value)
         if (cJSON_IsObject(member) || cJSON_IsArray(member))
             return true;
     return false;
@@ -84,7 +84,7 @@ static void write_indented(struct buffer *out, const cJSON *value, int depth)
         return;
     }
     buffer_putc(out, cJSON_IsObject(value) ? '{' : '[');
-    for (const cJSON *member = value->child; member; member = member->next) {
+    FOR_EACH_JSON (member, value) {
         buffer_printf(out, "\n%*s", (depth + 1) * INDENT, "");
         write_name(out, value, member);
         if (cJSON_IsObject(value))

@@ -30,11 +30,9 @@ static void print_targets(const cJSON *receipt)
     static const char *const titles[] = {"  STORE", "TARGET", "COLUMN",          "ACTION",
                                          "ROWS",    "RESULT", "RESTORABLE UNTIL"};
     struct text_table table = {.alignment = "llllrll"};
-    const cJSON *line = NULL;
 
     table_cells(&table, titles, LENGTH(titles));
-    cJSON_ArrayForEach(line, json_member(receipt, "targets"))
-    {
+    FOR_EACH_JSON (line, json_member(receipt, "targets")) {
         const char *const before[] = {json_string(line, "target"), json_string(line, "column"),
                                       json_string(line, "action")};
         const char *const after[] = {json_string(line, "result"),
@@ -68,7 +66,6 @@ static void print_text(const struct request *request, const char *place, const c
 static void print_json(const struct request *request, size_t position, const cJSON *receipt)
 {
     cJSON *result = cJSON_CreateObject();
-    const cJSON *line = NULL;
 
     json_add_string(result, "request", request->id);
     json_add_string(result, "state", request->state);
@@ -79,10 +76,8 @@ static void print_json(const struct request *request, size_t position, const cJS
     json_add_string(result, "reason", json_string(receipt, "reason"));
     json_add_integer(result, "rows", json_integer(receipt, "rows"));
     cJSON *targets = cJSON_AddArrayToObject(result, "targets");
-    cJSON_ArrayForEach(line, json_member(receipt, "targets"))
-    {
+    FOR_EACH_JSON (line, json_member(receipt, "targets"))
         cJSON_AddItemToArray(targets, cJSON_Duplicate(line, true));
-    }
     json_print(result);
 }
 

@@ -140,15 +140,13 @@ static void print_text(const struct find_search *search, const cJSON *result)
     static const char *const titles[] = {"  STORE", "TARGET", "COLUMN", "ACTION", "ROWS"};
     struct text_table table = {.alignment = "llllr"};
     const char *life = json_flag(result, "alive") ? "alive" : "absent from the truth";
-    const cJSON *item = NULL;
 
     printf("The %s of %s is %s. Rows: %s, and %s retained.\n", search->kind->name,
            search->key->place,
            cJSON_IsNull(json_member(result, "alive")) ? "unknown: the truth did not tell" : life,
            rows_text(result, "rows").text, rows_text(result, "retained_rows").text);
     table_cells(&table, titles, LENGTH(titles));
-    cJSON_ArrayForEach(item, json_member(result, "targets"))
-    {
+    FOR_EACH_JSON (item, json_member(result, "targets")) {
         const char *const names[] = {json_string(item, "target"), json_string(item, "column"),
                                      json_string(item, "action")};
 

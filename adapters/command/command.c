@@ -83,7 +83,7 @@ static bool read_keys(const struct target *target, const cJSON *keys, struct are
     *page = (struct values){0};
     if (!cJSON_IsArray(keys))
         return misspoke("to \"list\" lacks an array \"keys\"", err);
-    for (const cJSON *item = keys->child; item; item = item->next) {
+    FOR_EACH_JSON (item, keys) {
         const struct value value = value_text(cJSON_GetStringValue(item));
         enum key_form form = FORM_TEXT;
         struct key key;
@@ -241,7 +241,7 @@ static bool read_rows(const struct command_call *question, const cJSON *reply, v
 
         if (!cJSON_IsArray(rows))
             return misspoke("to \"export\" lacks an array in \"rows\" for one of the keys", err);
-        for (const cJSON *row = rows->child; row; row = row->next) {
+        FOR_EACH_JSON (row, rows) {
             if (!cJSON_IsObject(row))
                 return misspoke("to \"export\" holds a row that is not an object", err);
             cJSON *copy = json_exact_copy(row);
@@ -276,7 +276,7 @@ static bool open_store(const struct store_config *config, enum access access, st
 
     (void)err;
     command->process = (struct process){argv, settings->folder, settings_ms(settings, "timeout")};
-    for (const cJSON *word = words->child; word; word = word->next)
+    FOR_EACH_JSON (word, words)
         *argv++ = word->valuestring;
     command->access = access;
     command->operations = (struct store_operations){

@@ -2,6 +2,7 @@
 
 #include "adapters/d1/pace.h"
 #include "adapters/http/http.h"
+#include "adapters/http/url.h"
 #include "base/clock.h"
 #include "base/text.h"
 
@@ -220,7 +221,7 @@ static bool read_rows(const cJSON *result, struct arena *arena, struct sql_rows 
     *rows = (struct sql_rows){.count = count, .width = (size_t)width, .cells = cell};
     if (!cJSON_IsArray(list))
         return error_set(err, ERROR_TRANSIENT, "the reply from D1 lacks its rows");
-    for (const cJSON *row = list->child; row; row = row->next) {
+    FOR_EACH_JSON (row, list) {
         if (!cJSON_IsArray(row) || !width || cJSON_GetArraySize(row) != width)
             return error_set(err, ERROR_TRANSIENT, "the reply from D1 has a malformed row");
         for (const cJSON *item = row->child; item; item = item->next, cell++) {
@@ -389,9 +390,9 @@ bool d1_connect(const struct settings *settings, enum access access, struct sql_
         return false;
     }
     buffer_puts(&path, "/accounts/");
-    http_encode(&path, account, strlen(account));
+    url_encode(&path, account, strlen(account));
     buffer_puts(&path, "/d1/database/");
-    http_encode(&path, database, strlen(database));
+    url_encode(&path, database, strlen(database));
     connection->address =
         arena_printf(&connection->arena, "%s%s", http_address(connection->http), path.bytes);
     buffer_puts(&path, "/raw");

@@ -1,5 +1,6 @@
 #include "adapters/http/http.h"
 
+#include "adapters/http/url.h"
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
@@ -84,17 +85,6 @@ static int note_connected(void *context, char *remote, char *local, int remote_p
     return CURL_PREREQFUNC_OK;
 }
 
-static const char *url_part(struct http *http, CURLU *url, CURLUPart part, unsigned flags)
-{
-    char *text = NULL;
-
-    if (curl_url_get(url, part, &text, flags) != CURLUE_OK)
-        return NULL;
-    const char *copy = arena_string(&http->arena, text);
-    curl_free(text);
-    return copy;
-}
-
 static bool is_loopback(const char *host)
 {
     struct in_addr address;
@@ -113,37 +103,25 @@ static bool accept_credential(const struct http *http, const char *secret, struc
     return error_hint(err, "Use https, or set \"insecure\": true on a network that you trust.");
 }
 
-static bool take_login(struct http *http, CURLU *url, struct error *err)
+static bool take_url(struct http *http, const char *text, struct error *err)
 {
-    const char *user = url_part(http, url, CURLUPART_USER, CURLU_URLDECODE);
-    const char *password = url_part(http, url, CURLUPART_PASSWORD, CURLU_URLDECODE);
+    struct url url;
 
-    curl_url_set(url, CURLUPART_USER, NULL, 0);
-    curl_url_set(url, CURLUPART_PASSWORD, NULL, 0);
-    if (!user)
-        return true;
-    curl_easy_setopt(http->curl, CURLOPT_USERNAME, user);
-    curl_easy_setopt(http->curl, CURLOPT_PASSWORD, password);
-    return accept_credential(http, password ? password : user, err);
-}
-
-static bool take_url(struct http *http, CURLU *url, const char *text, struct error *err)
-{
-    const bool parsed = text && curl_url_set(url, CURLUPART_URL, text, 0) == CURLUE_OK;
-    const char *scheme = parsed ? url_part(http, url, CURLUPART_SCHEME, 0) : NULL;
-
-    if (!parsed || (!text_equal(scheme, "http") && !text_equal(scheme, "https")))
+    if (!text || url_parse(text, &http->arena, &url) != URL_VALID
+        || (!text_equal(url.scheme, "http") && !text_equal(url.scheme, "https")))
         return settings_error(http->settings, "url", err, "not an http:// or https:// address");
     if (strchr(text, '#'))
         return settings_error(http->settings, "url", err, "write a \"#\" in an address as %%23");
-
-    const bool loopback = is_loopback(url_part(http, url, CURLUPART_HOST, 0));
-    if (loopback)
+    if (is_loopback(url.host))
         curl_easy_setopt(http->curl, CURLOPT_NOPROXY, "*");
-    http->exposed = !loopback && text_equal(scheme, "http");
-    if (!take_login(http, url, err))
-        return false;
-    http->url = url_part(http, url, CURLUPART_URL, 0);
+    http->exposed = !is_loopback(url.host) && text_equal(url.scheme, "http");
+    if (url.user) {
+        curl_easy_setopt(http->curl, CURLOPT_USERNAME, url.user);
+        curl_easy_setopt(http->curl, CURLOPT_PASSWORD, url.password);
+        if (!accept_credential(http, url.password ? url.password : url.user, err))
+            return false;
+    }
+    http->url = url.without_login;
 
     size_t size = strcspn(http->url, "?");
     http->has_query = http->url[size] != '\0';
@@ -184,10 +162,8 @@ bool http_open(const struct settings *settings, struct http **http, struct error
     opened->curl = memory_check(curl_easy_init());
     set_options(opened);
 
-    CURLU *url = memory_check(curl_url());
-    const bool ok = settings_secret(settings, "url", &opened->arena, &text, err)
-                    && take_url(opened, url, text, err);
-    curl_url_cleanup(url);
+    const bool ok =
+        settings_secret(settings, "url", &opened->arena, &text, err) && take_url(opened, text, err);
     if (!ok)
         http_close(opened);
     *http = ok ? opened : NULL;
@@ -386,16 +362,4 @@ bool http_status_error(struct http *http, const char *cause, struct error *err)
     if (http->status / 100 == 3)
         return error_hint(err, "Redirects are not followed: set \"url\" to the final address.");
     return false;
-}
-
-void http_encode(struct buffer *out, const char *bytes, size_t size)
-{
-    for (; size--; bytes++) {
-        const unsigned char byte = (unsigned char)*bytes;
-
-        if ((byte < 0x80 && isalnum(byte)) || (byte && strchr("-._~", byte)))
-            buffer_putc(out, *bytes);
-        else
-            buffer_printf(out, "%%%02X", byte);
-    }
 }

@@ -59,6 +59,3 @@ const char *http_header(struct http *http, const char *name);
 /* Gives false with "HTTP 503" and the `cause`, which may be NULL. The kind suits the last reply's
  * status, and carries its Retry-After. */
 bool http_status_error(struct http *http, const char *cause, struct error *err);
-
-/* Percent-encodes everything but letters, digits and -._~ */
-void http_encode(struct buffer *out, const char *bytes, size_t size);

@@ -49,7 +49,7 @@ struct document_search {
 
 static bool is_filterable(const cJSON *attributes, const char *field)
 {
-    for (const cJSON *item = attributes->child; item; item = item->next)
+    FOR_EACH_JSON (item, attributes)
         if (field_lies_in(field, cJSON_GetStringValue(item)))
             return true;
     return false;
@@ -61,7 +61,7 @@ static bool check_field(const cJSON *stats, const char *field, struct error *err
     const cJSON *fields = json_member(stats, "fieldDistribution");
     struct nearest nearest = {.wanted = field};
 
-    for (const cJSON *item = fields ? fields->child : NULL; item; item = item->next) {
+    FOR_EACH_JSON (item, fields) {
         if (field_lies_in(field, item->string))
             return true;
         text_consider(&nearest, item->string ? item->string : "");
@@ -343,8 +343,7 @@ static void close_store(struct store *store)
 {
     struct meilisearch *meilisearch = (struct meilisearch *)store;
 
-    if (meilisearch->http)
-        http_close(meilisearch->http);
+    http_close(meilisearch->http);
     arena_free(&meilisearch->arena);
     free(meilisearch);
 }

@@ -1,6 +1,7 @@
 #include "adapters/postgrest/query.h"
 
 #include "adapters/http/http.h"
+#include "adapters/http/url.h"
 #include "base/text.h"
 #include "core/ports/key.h"
 
@@ -29,7 +30,7 @@ static void add_quoted(struct buffer *out, const char *text)
     for (; *text; text++) {
         if (*text == '"' || *text == '\\')
             buffer_puts(out, "%5C");
-        http_encode(out, text, 1);
+        url_encode(out, text, 1);
     }
     buffer_puts(out, "%22");
 }
@@ -100,9 +101,9 @@ static bool add_condition(struct buffer *out, const char *condition, size_t size
     if (text_index(reserved, dot ? dot + 1 : name) >= 0)
         return error_set(err, ERROR_USAGE, "\"%s\" is no condition on a column", name);
     buffer_putc(out, '&');
-    http_encode(out, name, strlen(name));
+    url_encode(out, name, strlen(name));
     buffer_putc(out, '=');
-    http_encode(out, value, strlen(value));
+    url_encode(out, value, strlen(value));
     return true;
 }
 

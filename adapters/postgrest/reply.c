@@ -115,7 +115,7 @@ static bool read_rows(const cJSON *rows, const struct postgrest_expectation *exp
                       struct arena *arena, struct values *held, struct error *err)
 {
     held->items = ARENA_NEW(arena, struct value, (size_t)cJSON_GetArraySize(rows));
-    for (const cJSON *row = rows->child; row; row = row->next) {
+    FOR_EACH_JSON (row, rows) {
         const cJSON *id = id_of(row, expected);
 
         if (!cJSON_IsString(id) && !cJSON_IsNumber(id))

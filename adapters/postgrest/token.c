@@ -1,38 +1,19 @@
 #include "adapters/postgrest/token.h"
 
+#include "base/hash.h"
 #include "base/text.h"
 
 #include <string.h>
-
-static void decode_base64url(struct buffer *out, const char *text)
-{
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
-    unsigned pending = 0;
-    unsigned bits = 0;
-
-    for (const char *digit; *text && (digit = strchr(digits, *text)); text++) {
-        pending = pending << 6 | (unsigned)(digit - digits);
-        bits += 6;
-        if (bits >= 8) {
-            bits -= 8;
-            buffer_putc(out, (char)(pending >> bits));
-        }
-    }
-}
 
 static bool has_anonymous_role(const char *token)
 {
     const char *dot = strchr(token, '.');
     struct buffer payload = {0};
-    struct error not_a_jwt = {0};
-    cJSON *claims = NULL;
 
-    if (!dot)
-        return false;
-    decode_base64url(&payload, dot + 1);
-    const char *role = json_parse(buffer_text(&payload), payload.size, &claims, &not_a_jwt)
-                           ? json_string(claims, "role")
-                           : NULL;
+    if (dot)
+        base64url_read(&payload, dot + 1, strcspn(dot + 1, ".="));
+    cJSON *claims = json_parse_or_null(buffer_text(&payload));
+    const char *role = json_string(claims, "role");
     const bool anonymous = text_equal(role, "anon") || text_equal(role, "authenticated");
     cJSON_Delete(claims);
     buffer_free(&payload);

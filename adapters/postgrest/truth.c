@@ -1,4 +1,5 @@
 
+#include "adapters/http/url.h"
 #include "adapters/postgrest/query.h"
 #include "adapters/postgrest/reply.h"
 #include "adapters/postgrest/token.h"
@@ -182,7 +183,7 @@ static bool list(struct truth *truth, struct cursor *cursor, struct arena *arena
     struct buffer next = {0};
     postgrest_spell(&last, page->items[page->count - 1]);
     buffer_puts(&next, "gt."); /* what follows is literal, and must not be quoted */
-    http_encode(&next, buffer_text(&last), last.size);
+    url_encode(&next, buffer_text(&last), last.size);
     buffer_free(&last);
     if (text_equal(buffer_text(&next), condition)) {
         buffer_free(&next);
@@ -209,7 +210,7 @@ static void aim_at_function(struct postgrest *server, const char *name)
     struct buffer path = {0};
 
     buffer_puts(&path, "/rpc/");
-    http_encode(&path, name, strlen(name));
+    url_encode(&path, name, strlen(name));
     server->function = buffer_finish(&path, &server->arena);
     server->truth.operations = &operations;
     server->truth.budget = IDS_PER_CALL;
@@ -226,7 +227,7 @@ static bool aim_at_table(struct postgrest *server, const struct settings *settin
     postgrest_add_column(&text, server->column);
     server->column_in_url = buffer_finish(&text, &server->arena);
     buffer_putc(&text, '/');
-    http_encode(&text, table, strlen(table));
+    url_encode(&text, table, strlen(table));
     /* As text, a bigint keeps its digits and a char(n) loses its padding. */
     buffer_printf(&text, "?select=%s::text", server->column_in_url);
     const bool ok = postgrest_add_filter(&text, settings_text(settings, "filter"), err);

@@ -1,11 +1,12 @@
 #include "adapters/redis/address.h"
 
+#include "adapters/http/url.h"
 #include "base/text.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { DEFAULT_PORT = 6379, LAST_PORT = 65535, LONGEST_NUMBER = 9 };
+enum { DEFAULT_PORT = 6379, LONGEST_NUMBER = 9 };
 
 static bool refuse(const char *cause, struct error *err)
 {
@@ -24,22 +25,9 @@ static char *cut(char *text, char mark)
     return at;
 }
 
-/* NULL for empty text. */
-static const char *decode(char *text)
+static const char *decode_login(const char *text, struct arena *arena)
 {
-    char *out = text;
-
-    for (const char *at = text; *at; at++, out++) {
-        char byte = '\0';
-
-        if (*at == '%' && text_from_hex(&byte, at + 1, 1) && byte)
-            at += 2;
-        else
-            byte = *at;
-        *out = byte;
-    }
-    *out = '\0';
-    return *text ? text : NULL;
+    return *text ? url_decode(text, arena) : NULL;
 }
 
 static bool is_number(const char *text)
@@ -47,35 +35,38 @@ static bool is_number(const char *text)
     return *text && strlen(text) <= LONGEST_NUMBER && !text[strspn(text, "0123456789")];
 }
 
-static bool read_socket(char *text, struct redis_address *address, struct error *err)
+static bool read_socket(char *text, struct arena *arena, struct redis_address *address,
+                        struct error *err)
 {
     const char *query = cut(text, '?');
 
     if (*text != '/' || (query && !text_starts(query, "db=")))
         return refuse("a socket's URL takes an absolute path and, at most, ?db=", err);
-    address->socket = decode(text);
+    address->socket = url_decode(text, arena);
     if (query)
         address->database = query + strlen("db=");
     return true;
 }
 
-static bool read_host(char *text, struct redis_address *address, struct error *err)
+static bool read_host(char *text, struct arena *arena, struct redis_address *address,
+                      struct error *err)
 {
+    struct url url;
+    const enum url_verdict verdict =
+        url_parse(arena_printf(arena, "redis://%s", text), arena, &url);
+
     if (strpbrk(text, "?#"))
         return refuse("the URL takes no options", err);
-    const char *database = cut(text, '/');
-    const bool bracketed = *text == '[';
-    char *rest = bracketed ? cut(text, ']') : text;
-    const char *port = rest ? cut(rest, ':') : NULL;
-
-    address->host = text + bracketed;
-    if (!rest || !*address->host || (bracketed && *rest))
+    if (verdict == URL_MALFORMED || *text == '/')
         return refuse("the URL names no host", err);
-    address->port = !port ? DEFAULT_PORT : is_number(port) ? (int)strtol(port, NULL, 10) : 0;
-    if (address->port < 1 || address->port > LAST_PORT)
+    address->port = url.port ? (int)strtol(url.port, NULL, 10) : DEFAULT_PORT;
+    if (verdict == URL_BAD_PORT || !address->port)
         return refuse("the URL's port is not a number from 1 to 65535", err);
-    if (database && *database)
-        address->database = database;
+    const char *host = url.host + (*url.host == '[');
+    address->host = arena_printf(arena, "%.*s%s%s", (int)strcspn(host, "]"), host,
+                                 url.zone ? "%" : "", url.zone ? url.zone : "");
+    if (url.path && url.path[1])
+        address->database = url.path + 1;
     return true;
 }
 
@@ -92,16 +83,17 @@ bool redis_address_parse(const char *url, struct arena *arena, struct redis_addr
     if (!local && !text_starts(url, "redis://"))
         return refuse("not a Redis URL", err);
     char *text = arena_string(arena, strstr(url, "//") + 2);
+    /* Unlike a URL parser, this takes a password whose punctuation was not encoded. */
     char *at = local && *text == '/' ? NULL : strrchr(text, '@');
     if (at) {
         *at = '\0';
         char *password = cut(text, ':');
         /* As for redis-cli, a single word is the password. */
-        address->user = password ? decode(text) : NULL;
-        address->password = decode(password ? password : text);
+        address->user = password ? decode_login(text, arena) : NULL;
+        address->password = decode_login(password ? password : text, arena);
         text = at + 1;
     }
-    if (!(local ? read_socket : read_host)(text, address, err))
+    if (!(local ? read_socket : read_host)(text, arena, address, err))
         return false;
     return is_number(address->database) || refuse("the URL's database is not a number", err);
 }

@@ -4,6 +4,7 @@
 
 #if WITH_EXPAT
 
+#include "adapters/http/url.h"
 #include "adapters/s3/xml.h"
 #include "base/text.h"
 
@@ -111,7 +112,7 @@ static bool expect(const struct xml *root, const char *name, struct error *err)
 static void add_parameter(struct buffer *query, const char *name, const char *value)
 {
     buffer_printf(query, "%c%s=", query->size ? '&' : '?', name);
-    http_encode(query, value, strlen(value));
+    url_encode(query, value, strlen(value));
 }
 
 /* A position is the continuation token, or the key marker, a NUL and the version marker. */
@@ -295,7 +296,7 @@ static bool remove_by_url(struct s3 *s3, const struct named_entry *entry, struct
         if (entry->name.bytes[i] == '/')
             buffer_putc(&path, '/');
         else
-            http_encode(&path, &entry->name.bytes[i], 1);
+            url_encode(&path, &entry->name.bytes[i], 1);
     }
     /* Servers and proxies tidy such paths, which could make this one name another object. */
     const bool untidy = strstr(path.bytes, "/.") || strstr(path.bytes, "//");
@@ -388,8 +389,7 @@ static void close_s3(struct named_store *store)
 {
     struct s3 *s3 = (struct s3 *)store;
 
-    if (s3->http)
-        http_close(s3->http);
+    http_close(s3->http);
     arena_free(&s3->arena);
     free(s3);
 }

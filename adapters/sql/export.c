@@ -22,7 +22,7 @@ static bool is_omitted(const struct sql_store *store, const struct table *table,
     FOR_EACH_TARGET (target, &store->targets) {
         const cJSON *omit = json_member(target->target->settings.json, "omit");
 
-        for (const cJSON *name = omit ? omit->child : NULL; name; name = name->next)
+        FOR_EACH_JSON (name, omit)
             if (target->table == table
                 && schema_column(&store->database.schema, table, name->valuestring) == column)
                 return true;
@@ -100,7 +100,7 @@ static bool check_omissions(const struct sql_store *store, struct error *err)
         const cJSON *omit = json_member(target->target->settings.json, "omit");
         const struct column *column = NULL;
 
-        for (const cJSON *name = omit ? omit->child : NULL; name; name = name->next)
+        FOR_EACH_JSON (name, omit)
             if (!sql_find_column(&store->database, target->table, name->valuestring, &column, err))
                 return error_context(err, "\"omit\"");
     }

@@ -15,7 +15,7 @@ static bool is_exposed(struct sql_scope *scope, const struct table_target *targe
     const cJSON *after = json_member(scope->batch->config->settings.json, "after");
     struct sql_rows rows = {0};
 
-    for (const cJSON *item = after->child; item; item = item->next)
+    FOR_EACH_JSON (item, after)
         *exposed |= sql_mentions(item->valuestring, table->name);
     if (*exposed)
         return true;

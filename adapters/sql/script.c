@@ -320,7 +320,7 @@ struct sql_script sql_script_write(struct sql_scope *scope, const struct erase_t
         add_setting(&script, run_deferred);
     if (scope->store->has_triggers)
         add_copy_rounds(&script, steps, count);
-    for (const cJSON *item = after->child; item; item = item->next)
+    FOR_EACH_JSON (item, after)
         sql_script_add(&script, item->valuestring,
                        (struct sql_label){.purpose = SQL_AFTER,
                                           .place = sql_format(&scope->sql, "after[%zu]", index++)});

@@ -53,7 +53,7 @@ bool trino_read_rows(const cJSON *reply, struct arena *arena, struct sql_rows *r
     struct value *cells = NULL;
     size_t count = 0;
 
-    for (const cJSON *row = data->child; row; row = row->next) {
+    FOR_EACH_JSON (row, data) {
         if (!cJSON_IsArray(row) || (size_t)cJSON_GetArraySize(row) != width)
             return error_set(err, ERROR_PERMANENT, "a row of the reply lacks columns");
         for (const cJSON *cell = row->child, *column = columns->child; cell;

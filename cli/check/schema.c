@@ -100,7 +100,7 @@ static bool check_other_names(const struct checked_target *checked)
     const cJSON *omit = json_member(target->settings.json, "omit");
     bool sound = true;
 
-    for (const cJSON *name = omit ? omit->child : NULL; name; name = name->next)
+    FOR_EACH_JSON (name, omit)
         sound = find_column(checked, checked->table, name->valuestring) && sound;
     if (!target->via_table)
         return sound;
@@ -239,7 +239,7 @@ static bool is_mentioned(const struct store_config *config, const char *name)
 {
     const cJSON *after = json_member(config->settings.json, "after");
 
-    for (const cJSON *statement = after->child; statement; statement = statement->next)
+    FOR_EACH_JSON (statement, after)
         if (strstr(statement->valuestring, name))
             return true;
     for (size_t i = 0; i < config->ignored_count; i++)

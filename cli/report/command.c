@@ -86,7 +86,7 @@ static bool run_report(struct invocation *call, struct error *err)
         if (rising && option_given(call, "fail-on-rise"))
             call->status = STATUS_FAILED;
     }
-    job_status_free(&report.job_status);
+    arena_free(&report.job_status.arena);
     arena_free(&report.history.arena);
     return read;
 }

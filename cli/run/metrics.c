@@ -89,12 +89,10 @@ static void add_targets(struct metrics *metrics, const cJSON *targets)
         {"malformed_keys", "target_malformed_keys", "Values that were no key of their type."},
         {"rows", "target_rows", "Rows of orphans to which the last run applied the action."},
     };
-    const cJSON *target = NULL;
 
     for (size_t i = 0; i < LENGTH(gauges); i++) {
         begin_gauge(metrics, gauges[i][1], gauges[i][2]);
-        cJSON_ArrayForEach(target, targets)
-        {
+        FOR_EACH_JSON (target, targets) {
             const char *const labels[] = {
                 "store",  json_string(target, "store"),  "target", json_string(target, "target"),
                 "column", json_string(target, "column"), "action", json_string(target, "action")};
@@ -230,6 +228,6 @@ void alarms_write_metrics(struct session *session)
              && publish(session->catalog, &job_status, &history, path, &err)))
         diagnostics_warn(&session->diagnostics, "could not write the metrics to \"%s\": %s", path,
                          err.message);
-    job_status_free(&job_status);
+    arena_free(&job_status.arena);
     arena_free(&history.arena);
 }

@@ -18,22 +18,9 @@ struct affected_stores {
     size_t stores;
 };
 
-static void add_owner(cJSON *owners, const char *owner)
-{
-    const cJSON *known = owners->child;
-
-    while (known && !text_equal(known->valuestring, owner))
-        known = known->next;
-    if (!known)
-        json_push_string(owners, owner);
-}
-
 static void survey(const cJSON *result, struct affected_stores *affected)
 {
-    const cJSON *store = NULL;
-
-    cJSON_ArrayForEach(store, json_member(result, "stores"))
-    {
+    FOR_EACH_JSON (store, json_member(result, "stores")) {
         const char *state = json_string(store, "state");
         const char *owner = json_string(store, "owner");
 
@@ -41,8 +28,7 @@ static void survey(const cJSON *result, struct affected_stores *affected)
         affected->failed += text_equal(state, "failed");
         if (!text_equal(state, "failed") && !text_equal(state, "blocked"))
             continue;
-        if (owner)
-            add_owner(affected->owners, owner);
+        json_push_once(affected->owners, owner);
         if (affected->troubled++ < STORES_NAMED)
             buffer_printf(&affected->names, "%s%s %s%s%s%s", affected->names.size ? ", " : "",
                           json_string(store, "store"), state, owner ? " (" : "", owner ? owner : "",

@@ -21,7 +21,7 @@ const char *status_text(const cJSON *object, const char *name, struct arena *are
         return arena_string(arena, number_text(json_integer(object, name)).text);
     if (cJSON_IsString(member))
         return member->valuestring;
-    for (const cJSON *item = member ? member->child : NULL; item; item = item->next)
+    FOR_EACH_JSON (item, member)
         if (cJSON_IsString(item))
             buffer_join(&list, ", ", item->valuestring);
     return buffer_finish(&list, arena);

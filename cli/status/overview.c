@@ -7,7 +7,6 @@
 #include "core/request/request.h"
 
 #include <stdio.h>
-#include <string.h>
 
 enum { ROWS_SHOWN = 20 };
 
@@ -25,11 +24,8 @@ static void attend(struct overview *overview, const char *next, const char *form
 {
     cJSON *item = json_push_object(overview->attention);
     struct buffer text = {0};
-    va_list arguments;
 
-    va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
+    BUFFER_FORMAT(&text, format);
     json_add_string(item, "problem", buffer_text(&text));
     json_add_string(item, "next", next);
     buffer_free(&text);
@@ -43,17 +39,14 @@ static const char *owner_note(struct overview *overview, const char *owner)
 static void attend_to_sweep(struct overview *overview, const struct past_run *run)
 {
     struct arena *arena = &overview->job_status.arena;
-    const cJSON *item = NULL;
 
-    cJSON_ArrayForEach(item, json_member(run->body, "blocks"))
-    {
+    FOR_EACH_JSON (item, json_member(run->body, "blocks")) {
         /* The pause is told as it is now. */
         if (!text_equal(json_string(item, "guard"), "paused"))
             attend(overview, json_string(item, "release"), "Run %s was blocked: %s", run->id,
                    status_text(item, "reason", arena));
     }
-    cJSON_ArrayForEach(item, json_member(run->body, "errors"))
-    {
+    FOR_EACH_JSON (item, json_member(run->body, "errors")) {
         const char *store = json_string(item, "store");
         const char *class = status_text(item, "class", arena);
 
@@ -120,13 +113,10 @@ static void add_requests(struct overview *overview, struct requests requests, cJ
     for (size_t i = 0; i < requests.count; i++) {
         const struct request *request = &requests.items[i];
         const enum request_state state = request_state(request);
-        const char *text = request->receipt ? request->receipt : "";
         cJSON *item = json_push_object(list);
-        struct error damaged = {0};
-        cJSON *receipt = NULL;
-
         /* One damaged receipt must not hide the rest; its own view tells of it. */
-        json_parse(text, strlen(text), &receipt, &damaged);
+        cJSON *receipt = json_parse_or_null(request->receipt);
+
         status_describe_request(overview->session->catalog, request, receipt, item);
         cJSON_Delete(receipt);
         if (state == REQUEST_FAILED || state == REQUEST_BLOCKED)
@@ -176,7 +166,7 @@ bool status_overview(struct session *session, int64_t max_age_ms, cJSON *view, s
 
     if (read)
         describe(&overview, max_age_ms, view);
-    job_status_free(&overview.job_status);
+    arena_free(&overview.job_status.arena);
     return read;
 }
 

@@ -7,16 +7,6 @@
 
 #include <string.h>
 
-static void push_once(cJSON *list, const char *text)
-{
-    const cJSON *item = list->child;
-
-    while (item && !text_equal(item->valuestring, text))
-        item = item->next;
-    if (text && !item)
-        json_push_string(list, text);
-}
-
 static const char *next_step(const struct request *request, struct arena *arena)
 {
     switch (request_state(request)) {
@@ -42,7 +32,6 @@ void status_describe_request(const struct catalog *catalog, const struct request
                              const cJSON *receipt, cJSON *item)
 {
     struct arena arena = {0};
-    const cJSON *line = NULL;
 
     json_add_string(item, "request", request->id);
     json_add_string(item, "state", request->state);
@@ -56,14 +45,13 @@ void status_describe_request(const struct catalog *catalog, const struct request
 
     cJSON *stores = cJSON_AddArrayToObject(item, "unfinished_stores");
     cJSON *owners = cJSON_AddArrayToObject(item, "owners");
-    cJSON_ArrayForEach(line, json_member(receipt, "targets"))
-    {
+    FOR_EACH_JSON (line, json_member(receipt, "targets")) {
         const char *owner = history_owner(catalog, json_string(line, "store"));
 
         if (text_equal(json_string(line, "state"), "verified"))
             continue;
-        push_once(stores, json_string(line, "store"));
-        push_once(owners, owner ? owner : json_string(line, "owner"));
+        json_push_once(stores, json_string(line, "store"));
+        json_push_once(owners, owner ? owner : json_string(line, "owner"));
     }
 }
 
@@ -75,11 +63,9 @@ struct timeline {
 static bool add_step(void *context, const struct entry *entry, const cJSON *body, struct error *err)
 {
     const struct timeline *timeline = context;
-    const cJSON *request = NULL;
 
     (void)err;
-    cJSON_ArrayForEach(request, json_member(body, "requests"))
-    {
+    FOR_EACH_JSON (request, json_member(body, "requests")) {
         if (!text_equal(json_string(request, "id"), timeline->id))
             continue;
         cJSON *step = json_push_object(timeline->steps);

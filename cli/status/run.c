@@ -75,20 +75,14 @@ bool status_run(struct session *session, const char *id, cJSON *view, struct err
 static void print_notes(const cJSON *view)
 {
     struct text_table lines = {.alignment = "l"};
-    const cJSON *item = NULL;
 
-    cJSON_ArrayForEach(item, json_member(view, "warnings"))
-    {
+    FOR_EACH_JSON (item, json_member(view, "warnings"))
         table_cell(&lines, "Warning: %s", cJSON_IsString(item) ? item->valuestring : "");
-    }
-    cJSON_ArrayForEach(item, json_member(view, "errors"))
-    {
+    FOR_EACH_JSON (item, json_member(view, "errors"))
         table_cell(&lines, "Error (%s)%s%s", status_text(item, "class", &lines.arena),
                    json_string(item, "store") ? " in store " : "",
                    status_text(item, "store", &lines.arena));
-    }
-    cJSON_ArrayForEach(item, json_member(view, "blocks"))
-    {
+    FOR_EACH_JSON (item, json_member(view, "blocks")) {
         table_cell(&lines, "Blocked (%s): %s", status_text(item, "guard", &lines.arena),
                    status_text(item, "reason", &lines.arena));
         table_cell(&lines, "  %s", status_text(item, "release", &lines.arena));

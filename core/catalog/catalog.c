@@ -94,7 +94,7 @@ static bool count_members(const struct settings *map, size_t *count, struct erro
 {
     if (!settings_check_object(map, err))
         return false;
-    for (const cJSON *member = map->json->child; member; member = member->next) {
+    FOR_EACH_JSON (member, map->json) {
         if (!check_name(map, NULL, member->string, err))
             return false;
         *count += !is_note(member);
@@ -112,7 +112,7 @@ static bool read_subjects(struct catalog *catalog, struct error *err)
     if (!count_members(&map, &count, err))
         return false;
     catalog->kinds = ARENA_NEW(&catalog->arena, struct subject_kind, count);
-    for (const cJSON *member = map.json->child; member; member = member->next) {
+    FOR_EACH_JSON (member, map.json) {
         if (is_note(member))
             continue;
 
@@ -135,7 +135,7 @@ static bool read_stores(struct catalog *catalog, struct error *err)
     if (!count_members(&map, &count, err))
         return false;
     catalog->stores = ARENA_NEW(&catalog->arena, struct store_config, count);
-    for (const cJSON *member = map.json->child; member; member = member->next) {
+    FOR_EACH_JSON (member, map.json) {
         if (is_note(member))
             continue;
 
@@ -163,7 +163,7 @@ static bool read_backup(struct catalog *catalog, const struct settings *backup, 
     const cJSON *names = json_member(backup->json, "stores");
     for (size_t i = 0; !names && i < catalog->store_count; i++)
         extend_restorable(&catalog->stores[i], backup);
-    for (const cJSON *name = names ? names->child : NULL; name; name = name->next) {
+    FOR_EACH_JSON (name, names) {
         const struct store_config *store = NULL;
 
         if (!catalog_find_store(catalog, name->valuestring, &store, err))

@@ -80,7 +80,7 @@ static bool read_assignments(struct arena *arena, struct target *target, struct 
         return true;
     if (!settings_check_object(&set, err))
         return false;
-    for (const cJSON *item = set.json->child; item; item = item->next) {
+    FOR_EACH_JSON (item, set.json) {
         struct value value;
 
         if (!*item->string)

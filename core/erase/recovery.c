@@ -85,16 +85,13 @@ struct later_changes {
 static void add_taken(struct later_changes *changes, const cJSON *outcome, int64_t shared)
 {
     const struct store_config *config = changes->intent->config;
-    const cJSON *went = NULL;
 
-    cJSON_ArrayForEach(went, json_member(outcome, "targets"))
-    {
+    FOR_EACH_JSON (went, json_member(outcome, "targets"))
         for (size_t i = 0; i < config->target_count; i++)
             if (target_erases(&config->targets[i])
                 && text_equal(target_id(&config->targets[i]).text, json_string(went, "id")))
                 changes->taken[i] +=
                     json_integer(went, "rows") * shared / MAX(json_integer(outcome, "subjects"), 1);
-    }
 }
 
 static bool visit_later_outcome(void *context, const struct entry *entry, const cJSON *body,
@@ -173,14 +170,11 @@ static bool gather_changes(struct later_changes *changes, const struct batch_res
 static int64_t weigh_rows(const struct later_changes *changes, const struct tally *left)
 {
     const struct store_config *config = changes->intent->config;
-    const cJSON *planned = NULL;
     int64_t balance = 0;
 
-    cJSON_ArrayForEach(planned, json_member(changes->intent->body, "targets"))
-    {
+    FOR_EACH_JSON (planned, json_member(changes->intent->body, "targets"))
         if (!text_equal(json_string(planned, "action"), action_names[ACTION_RETAIN]))
             balance += json_integer(planned, "rows");
-    }
     for (size_t i = 0; i < left->count; i++)
         if (target_erases(&config->targets[left->items[i].target]))
             balance -= 2 * left->items[i].rows;

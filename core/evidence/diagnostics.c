@@ -18,12 +18,9 @@ void diagnostics_free(struct diagnostics *diagnostics)
 void diagnostics_warn(struct diagnostics *diagnostics, const char *format, ...)
 {
     struct buffer text = {0};
-    va_list arguments;
     size_t i = 0;
 
-    va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
+    BUFFER_FORMAT(&text, format);
     pthread_mutex_lock(&diagnostics->mutex);
     while (i < diagnostics->warning_count
            && !text_equal(diagnostics->warnings[i], buffer_text(&text)))

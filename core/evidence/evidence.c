@@ -116,30 +116,16 @@ bool evidence_append(struct session *session, struct entry *entry, cJSON *body,
     return written;
 }
 
-bool evidence_parse(const struct entry *entry, cJSON **body, struct error *err)
+bool evidence_parse(const struct entry *entry, struct arena *arena, cJSON **body, struct error *err)
 {
-    if (json_parse(entry->body, strlen(entry->body), body, err))
+    if (json_parse_in(arena, entry->body, strlen(entry->body), body, err))
         return true;
     error_set(err, ERROR_PERMANENT, "entry %" PRId64 " of the evidence is damaged", entry->seq);
     return error_hint(err, "Run \"orphan-sweep audit\".");
 }
 
-static bool visit_entry(const struct entry *entry, bool skim, evidence_visitor *visit,
-                        void *context, struct error *err)
-{
-    struct arena arena = {0};
-    const cJSON *skimmed = skim ? json_skim(entry->body, &arena) : NULL;
-    cJSON *body = NULL;
-    const bool visited = (skimmed || evidence_parse(entry, &body, err))
-                         && visit(context, entry, skimmed ? skimmed : body, err);
-
-    cJSON_Delete(body);
-    arena_free(&arena);
-    return visited;
-}
-
-static bool visit_pages(struct session *session, struct entry_filter filter, bool skim,
-                        evidence_visitor *visit, void *context, struct error *err)
+bool evidence_each(struct session *session, struct entry_filter filter, evidence_visitor *visit,
+                   void *context, struct error *err)
 {
     struct entries page = {.count = PAGE_ENTRIES};
     bool ok = true;
@@ -150,22 +136,15 @@ static bool visit_pages(struct session *session, struct entry_filter filter, boo
 
         ok = session_entries(session, filter, &arena, &page, err);
         for (size_t i = 0; ok && i < page.count; i++) {
-            ok = visit_entry(&page.items[i], skim, visit, context, err);
+            struct arena tree = {0};
+            cJSON *body = NULL;
+
+            ok = evidence_parse(&page.items[i], &tree, &body, err)
+                 && visit(context, &page.items[i], body, err);
             filter.after_seq = page.items[i].seq;
+            arena_free(&tree);
         }
         arena_free(&arena);
     }
     return ok;
-}
-
-bool evidence_each(struct session *session, struct entry_filter filter, evidence_visitor *visit,
-                   void *context, struct error *err)
-{
-    return visit_pages(session, filter, false, visit, context, err);
-}
-
-bool evidence_skim(struct session *session, struct entry_filter filter, evidence_visitor *visit,
-                   void *context, struct error *err)
-{
-    return visit_pages(session, filter, true, visit, context, err);
 }

@@ -41,17 +41,14 @@ struct hash_text evidence_digest(struct hashes hashes);
 bool evidence_append(struct session *session, struct entry *entry, cJSON *body,
                      struct ledger_change change, bool *conflict, struct error *err);
 
-/* The caller frees the body. */
-bool evidence_parse(const struct entry *entry, cJSON **body, struct error *err);
+/* The body lives in `arena`. */
+bool evidence_parse(const struct entry *entry, struct arena *arena, cJSON **body,
+                    struct error *err);
 
 /* Visits the matching entries a page at a time, oldest first, with their parsed bodies. */
 typedef bool evidence_visitor(void *context, const struct entry *entry, const cJSON *body,
                               struct error *err);
 bool evidence_each(struct session *session, struct entry_filter filter, evidence_visitor *visit,
-                   void *context, struct error *err);
-
-/* The same through json_skim(), for a visitor that only adds up. */
-bool evidence_skim(struct session *session, struct entry_filter filter, evidence_visitor *visit,
                    void *context, struct error *err);
 
 /* Reads the chain's newest entry into the session's `head`. */

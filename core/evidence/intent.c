@@ -240,12 +240,10 @@ static void count_targets(struct new_outcome *outcome, int64_t *erased)
 {
     const struct store_config *config = outcome->intent->config;
     cJSON *targets = cJSON_AddArrayToObject(outcome->body, "targets");
-    const cJSON *planned = NULL;
 
     if (!config) /* an intent without rows names no store */
         return;
-    cJSON_ArrayForEach(planned, json_member(outcome->intent->body, "targets"))
-    {
+    FOR_EACH_JSON (planned, json_member(outcome->intent->body, "targets")) {
         const bool retained =
             text_equal(json_string(planned, "action"), action_names[ACTION_RETAIN]);
         size_t index = 0;

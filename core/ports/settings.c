@@ -33,15 +33,12 @@ void settings_format_error(const struct settings *settings, const char *name, st
                            const char *format, ...)
 {
     struct buffer text = {0};
-    va_list arguments;
 
     buffer_puts(&text, settings->place);
     if (name)
         buffer_join(&text, ".", name);
     buffer_join(&text, ": ", "");
-    va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
+    BUFFER_FORMAT(&text, format);
     error_format(err, ERROR_USAGE, "%s", buffer_text(&text));
     buffer_free(&text);
 }
@@ -151,7 +148,7 @@ static bool check_duration(const struct settings *settings, const struct setting
 
 static bool is_list_of_texts(const cJSON *value)
 {
-    for (const cJSON *item = value->child; item; item = item->next)
+    FOR_EACH_JSON (item, value)
         if (!cJSON_IsString(item))
             return false;
     return cJSON_IsArray(value);

@@ -34,14 +34,13 @@ static bool check_attached(struct chain_walk *walk, const struct entry *entry, s
     struct hashes hashes = {0};
     cJSON *body = NULL;
     const bool read = session_attached(walk->session, entry->seq, &arena, &hashes, err)
-                      && evidence_parse(entry, &body, err);
+                      && evidence_parse(entry, &arena, &body, err);
     const char *digest = json_string(body, "attached");
 
     if (read && (digest ? !text_equal(digest, evidence_digest(hashes).text) : hashes.count > 0))
         note_problem(walk, "the %s of entry %lld were changed",
                      entry->closes ? "survivors" : "tombstones", (long long)entry->seq);
     walk->audit->tombstones += entry->closes ? 0 : (int64_t)hashes.count;
-    cJSON_Delete(body);
     arena_free(&arena);
     return read;
 }

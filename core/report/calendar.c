@@ -5,17 +5,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { EPOCH_YEAR = 1970, TM_YEAR_BASE = 1900, DAYS_TO_EPOCH = 719468 };
-
-/* POSIX has no inverse of gmtime(). Years start in March here, so a leap day comes last. */
-int64_t calendar_day(int64_t year, int64_t month, int64_t day_of_month)
-{
-    const int64_t years = year - (month < 3);
-    const int64_t months = (month + 9) % 12;
-
-    return years * 365 + years / 4 - years / 100 + years / 400 + (153 * months + 2) / 5
-           + day_of_month - 1 - DAYS_TO_EPOCH;
-}
+enum { EPOCH_YEAR = 1970, TM_YEAR_BASE = 1900 };
 
 struct time_text calendar_day_name(int64_t day)
 {
@@ -28,7 +18,7 @@ bool calendar_parse_day(const char *text, int64_t *day)
     const char *end = text ? strptime(text, "%Y-%m-%d", &parts) : NULL;
 
     if (end)
-        *day = calendar_day(parts.tm_year + TM_YEAR_BASE, parts.tm_mon + 1, parts.tm_mday);
+        *day = timegm(&parts) / DAY_SECONDS;
     return end && !*end;
 }
 
@@ -43,7 +33,11 @@ int64_t calendar_quarter(int64_t day)
 
 int64_t calendar_quarter_start(int64_t quarter)
 {
-    return calendar_day(quarter / 4, quarter % 4 * 3 + 1, 1);
+    struct tm parts = {.tm_year = (int)(quarter / 4 - TM_YEAR_BASE),
+                       .tm_mon = (int)(quarter % 4 * 3),
+                       .tm_mday = 1};
+
+    return timegm(&parts) / DAY_SECONDS;
 }
 
 struct time_text calendar_quarter_name(int64_t quarter)

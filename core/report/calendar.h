@@ -3,7 +3,6 @@
 
 #include "base/clock.h"
 
-int64_t calendar_day(int64_t year, int64_t month, int64_t day_of_month);
 struct time_text calendar_day_name(int64_t day);
 
 /* Reads 2026-12-25. */

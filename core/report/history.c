@@ -301,7 +301,7 @@ static bool add_entries(struct history_reader *reader, struct error *err)
     for (size_t i = 0; ok && i < LENGTH(kinds); i++) {
         filter.kind = kinds[i].kind;
         filter.without_bodies = kinds[i].add == add_end;
-        ok = evidence_skim(reader->session, filter, kinds[i].add, reader, err);
+        ok = evidence_each(reader->session, filter, kinds[i].add, reader, err);
     }
     for (size_t i = 0; i < history->count; i++)
         set_free(&reader->targets[i]);

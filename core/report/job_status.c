@@ -40,7 +40,7 @@ static bool add_run_entry(struct job_status *job_status, const struct entry *ent
                              .ended = ends ? entry->at : 0,
                              .seq = entry->seq,
                              .head = ends ? entry->hash : NULL};
-    return evidence_parse(entry, &run->body, err);
+    return evidence_parse(entry, &job_status->arena, &run->body, err);
 }
 
 static int newest_first(const void *a, const void *b)
@@ -69,8 +69,7 @@ static bool read_runs(struct session *session, struct job_status *job_status, st
     if (!job_status->run_count)
         return true;
     qsort(job_status->runs, job_status->run_count, sizeof *job_status->runs, newest_first);
-    while (job_status->run_count > RECENT_RUNS)
-        cJSON_Delete(job_status->runs[--job_status->run_count].body);
+    job_status->run_count = MIN(job_status->run_count, RECENT_RUNS);
     if (!job_status->runs[0].ended)
         job_status->runs[0].state = "unfinished";
     return true;
@@ -93,13 +92,12 @@ static bool find_verified(struct session *session, struct job_status *job_status
             return false;
         if (!entries.count || entries.items[0].seq <= 0)
             return true;
-        if (!evidence_parse(&entries.items[0], &body, err))
+        if (!evidence_parse(&entries.items[0], &job_status->arena, &body, err))
             return false;
         if (is_sweep(body) && json_flag(body, "full")) {
             job_status->verified_run = entries.items[0].run;
             job_status->verified_at = entries.items[0].at;
         }
-        cJSON_Delete(body);
         filter.before_seq = entries.items[0].seq;
     }
     return true;
@@ -118,13 +116,6 @@ bool job_status_read(struct session *session, struct job_status *job_status, str
                                &job_status->open_requests, err)
            && session_requests(session, failed, &job_status->arena, &job_status->failed_requests,
                                err);
-}
-
-void job_status_free(struct job_status *job_status)
-{
-    for (size_t i = 0; i < job_status->run_count; i++)
-        cJSON_Delete(job_status->runs[i].body);
-    arena_free(&job_status->arena);
 }
 
 const struct past_run *job_status_last_sweep(const struct job_status *job_status)

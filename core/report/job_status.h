@@ -27,9 +27,8 @@ struct job_status {
     struct arena arena;
 };
 
-/* Needs job_status_free() even after a failure. */
+/* The caller frees the arena, even after a failure. */
 bool job_status_read(struct session *session, struct job_status *job_status, struct error *err);
-void job_status_free(struct job_status *job_status);
 
 /* The newest sweep that recorded its end, or NULL. One that verified only some stores is passed
  * over: it does not undo the trouble of a run before it. */

@@ -3,8 +3,6 @@
 #include "core/erase/recovery.h"
 #include "core/request/task.h"
 
-#include <string.h>
-
 /* The first try and four runs. */
 enum { MOST_ATTEMPTS = 5 };
 
@@ -15,13 +13,10 @@ static const char other_truth_reason[] =
 static void prepare_task(const struct request_attempt *attempt, struct request_task *task)
 {
     const struct catalog *catalog = attempt->session->catalog;
-    const char *receipt = task->request->receipt;
-    struct error unreadable;
 
     task->stores = ARENA_NEW(attempt->arena, struct task_store, catalog->store_count);
     /* Without its receipt a request only repeats what it has done. */
-    if (!json_parse(receipt, strlen(receipt), &task->earlier, &unreadable))
-        task->earlier = NULL;
+    task->earlier = json_parse_or_null(task->request->receipt);
     task->waiting = waiting_state_of(task->request);
     task->fate = FATE_GONE;
     for (size_t s = 0; s < catalog->store_count; s++)

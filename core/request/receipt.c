@@ -13,28 +13,19 @@ static bool concerns(const struct request_task *task, const struct target *targe
 static const cJSON *earlier_line(const struct request_task *task, const struct target *target)
 {
     const cJSON *lines = json_member(task->earlier, "targets");
-    const cJSON *line = NULL;
+    const struct target_id id = lines && lines->child ? target_id(target) : (struct target_id){""};
 
-    if (!lines || !lines->child)
-        return NULL;
-    const struct target_id id = target_id(target);
-    cJSON_ArrayForEach(line, lines)
-    {
+    FOR_EACH_JSON (line, lines)
         if (text_equal(json_string(line, "id"), id.text))
-            break;
-    }
-    return line;
+            return line;
+    return NULL;
 }
 
 static bool was_blocked(const struct request_task *task)
 {
-    const cJSON *line = NULL;
-
-    cJSON_ArrayForEach(line, json_member(task->earlier, "targets"))
-    {
+    FOR_EACH_JSON (line, json_member(task->earlier, "targets"))
         if (text_equal(json_string(line, "state"), "blocked"))
             return true;
-    }
     return false;
 }
 

@@ -2,21 +2,9 @@
 
 #include "base/clock.h"
 
-#include <string.h>
-
 const char key_reused_reason[] =
     "the truth showed this key absent and then alive, so it may be someone else's now; cancel the "
     "request or, if it is the same person, repeat the erase";
-
-/* A damaged receipt reads as an empty one. */
-static cJSON *receipt_of(const struct request *request)
-{
-    const char *text = request->receipt ? request->receipt : "";
-    cJSON *receipt = NULL;
-    struct error unreadable;
-
-    return json_parse(text, strlen(text), &receipt, &unreadable) ? receipt : cJSON_CreateObject();
-}
 
 static struct hash_text hash_in(const cJSON *waiting, const char *name)
 {
@@ -28,7 +16,7 @@ static struct hash_text hash_in(const cJSON *waiting, const char *name)
 
 struct waiting_state waiting_state_of(const struct request *request)
 {
-    cJSON *receipt = receipt_of(request);
+    cJSON *receipt = json_parse_or_null(request->receipt);
     const cJSON *waiting = json_member(receipt, "waiting");
     const struct waiting_state read = {.seen_absent = json_flag(waiting, "seen_absent"),
                                        .key_reused = json_flag(waiting, "key_reused"),
@@ -55,7 +43,8 @@ void waiting_state_add(struct waiting_state waiting, cJSON *receipt)
 
 void waiting_state_set(struct request *request, struct waiting_state waiting, struct arena *arena)
 {
-    cJSON *receipt = receipt_of(request);
+    cJSON *earlier = json_parse_or_null(request->receipt);
+    cJSON *receipt = earlier ? earlier : cJSON_CreateObject();
 
     cJSON_DeleteItemFromObject(receipt, "waiting");
     waiting_state_add(waiting, receipt);
@@ -69,7 +58,7 @@ void waiting_state_set(struct request *request, struct waiting_state waiting, st
 
 bool waiting_was_filed_by_sweep(const struct request *request)
 {
-    cJSON *receipt = receipt_of(request);
+    cJSON *receipt = json_parse_or_null(request->receipt);
     const bool unlisted = json_flag(receipt, "unlisted_only");
 
     cJSON_Delete(receipt);

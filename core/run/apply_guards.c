@@ -45,14 +45,14 @@ static bool read_usual_night(struct run *run, const struct kind_run *kind, doubl
     for (size_t i = 0; ok && i < entries.count && nights < LENGTH(orphans); i++) {
         cJSON *body = NULL;
 
-        ok = json_parse(entries.items[i].body, strlen(entries.items[i].body), &body, err);
+        ok =
+            json_parse_in(&arena, entries.items[i].body, strlen(entries.items[i].body), &body, err);
         const cJSON *found = json_member(body, "found");
         if (json_flag(body, "full") && json_member(found, kind->kind->name)
             && !text_equal(json_string(body, "day"), later_day)) {
             orphans[nights++] = json_integer(found, kind->kind->name);
-            later_day = arena_printf(&arena, "%s", json_string(body, "day"));
+            later_day = json_string(body, "day");
         }
-        cJSON_Delete(body);
     }
     *usual = guard_usual_night(orphans, nights);
     arena_free(&arena);

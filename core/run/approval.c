@@ -52,12 +52,8 @@ bool approval_load(struct run *run, const char *id, struct error *err)
 /* At once, because the requests are served before the guards judge. */
 static void accept_truths(struct run *run)
 {
-    const cJSON *truth = NULL;
-
-    cJSON_ArrayForEach(truth, json_member(json_member(run->approval, "approvable"), "truths"))
-    {
+    FOR_EACH_JSON (truth, json_member(json_member(run->approval, "approvable"), "truths"))
         job_state_set(&run->job_state, JOB_TRUTH, truth->string, truth->valuestring);
-    }
 }
 
 bool approval_remember(struct run *run, struct error *err)

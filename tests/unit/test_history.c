@@ -6,7 +6,7 @@
 
 TEST(every_day_reads_back_and_lies_in_its_quarter)
 {
-    for (int64_t day = 0; day < calendar_day(2401, 1, 1); day++) {
+    for (int64_t day = 0; day < calendar_quarter_start(2401 * 4); day++) {
         const int64_t quarter = calendar_quarter(day);
         int64_t read = -1;
 
