@@ -54,9 +54,10 @@ static int open_parent(const struct files *files, char *path, const char **leaf)
     return folder;
 }
 
-static bool open_root(struct files *files, struct error *err)
+static bool open_root(struct named_store *store, const struct settings *settings, struct error *err)
 {
-    const char *path = settings_text(&files->named.store.config->settings, "path");
+    struct files *files = (struct files *)store;
+    const char *path = settings_text(settings, "path");
 
     files->root = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     return files->root >= 0
@@ -260,6 +261,7 @@ static bool open_store(const struct store_config *config, enum access access, st
                        struct error *err)
 {
     static const struct name_operations operations = {
+        .open = open_root,
         .inspect = inspect,
         .list = list,
         .remove = remove_entries,
@@ -267,16 +269,8 @@ static bool open_store(const struct store_config *config, enum access access, st
         .close = close_files,
         .grammar = PATTERN_PATH,
     };
-    struct files *files = memory_zeroed(1, sizeof *files);
 
-    files->root = -1;
-    if (!named_store_init(&files->named, &operations, config, access, err)
-        || !open_root(files, err)) {
-        files->named.store.operations->close(&files->named.store);
-        return false;
-    }
-    *store = &files->named.store;
-    return true;
+    return named_store_open(sizeof(struct files), &operations, config, access, store, err);
 }
 
 static const struct setting connection[] = {

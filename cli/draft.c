@@ -1,6 +1,5 @@
 #include "cli/draft.h"
 
-#include "base/text.h"
 #include "core/absence/absence.h"
 #include "core/ports/store_calls.h"
 

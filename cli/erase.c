@@ -1,8 +1,8 @@
 #include "base/clock.h"
 #include "base/stop.h"
 #include "base/text.h"
+#include "cli/fields.h"
 #include "cli/key_list.h"
-#include "cli/table.h"
 #include "core/request/request.h"
 
 #include <stdio.h>
@@ -25,26 +25,15 @@ static enum status status_of(const struct request *request)
     return STATUS_FAILED;
 }
 
-static void print_targets(const cJSON *receipt)
-{
-    static const char *const titles[] = {"  STORE", "TARGET", "COLUMN",          "ACTION",
-                                         "ROWS",    "RESULT", "RESTORABLE UNTIL"};
-    struct text_table table = {.alignment = "llllrll"};
-
-    table_cells(&table, titles, LENGTH(titles));
-    FOR_EACH_JSON (line, json_member(receipt, "targets")) {
-        const char *const before[] = {json_string(line, "target"), json_string(line, "column"),
-                                      json_string(line, "action")};
-        const char *const after[] = {json_string(line, "result"),
-                                     json_string(line, "restorable_until")};
-
-        table_cell(&table, "  %s", json_string(line, "store"));
-        table_cells(&table, before, LENGTH(before));
-        table_number(&table, json_integer(line, "rows"));
-        table_cells(&table, after, LENGTH(after));
-    }
-    table_print(&table);
-}
+static const struct field target_fields[] = {
+    {"STORE", "store", 'l'},
+    {"TARGET", "target", 'l'},
+    {"COLUMN", "column", 'l'},
+    {"ACTION", "action", 'l'},
+    {"ROWS", "rows", 'r'},
+    {"RESULT", "result", 'l'},
+    {"RESTORABLE UNTIL", "restorable_until", 'l'},
+};
 
 static void print_text(const struct request *request, const char *place, const cJSON *receipt,
                        bool in_full)
@@ -60,7 +49,8 @@ static void print_text(const struct request *request, const char *place, const c
     if (json_string(receipt, "reason") && request_state(request) != REQUEST_CANCELLED)
         printf("  Why: %s\n", json_string(receipt, "reason"));
     if (in_full && cJSON_GetArraySize(json_member(receipt, "targets")))
-        print_targets(receipt);
+        fields_print_rows(json_member(receipt, "targets"), target_fields, LENGTH(target_fields),
+                          SIZE_MAX, "  ");
 }
 
 static void print_json(const struct request *request, size_t position, const cJSON *receipt)

@@ -1,4 +1,3 @@
-#include "base/text.h"
 #include "cli/key_list.h"
 #include "cli/table.h"
 #include "core/absence/absence.h"
@@ -158,15 +157,12 @@ static void print_text(const struct find_search *search, const cJSON *result)
 }
 
 static void ask_truth(struct find_search *search, const struct key_list *list,
-                      enum presence *presences, struct arena *arena)
+                      enum presence *presences)
 {
     struct absence_checker *checker = absence_new(search->call->catalog, search->kind);
-    struct key *keys = ARENA_NEW(arena, struct key, list->subject_count);
     struct error err = {0};
 
-    for (size_t i = 0; i < list->subject_count; i++)
-        keys[i] = list->subjects[i].key;
-    if (!absence_confirm(checker, keys, list->subject_count, presences, &err))
+    if (!absence_confirm_subjects(checker, list->subjects, list->subject_count, presences, &err))
         give_up(search, &err);
     absence_free(checker);
 }
@@ -226,7 +222,7 @@ static bool find(struct invocation *call, struct error *err)
     enum presence *presences = ARENA_NEW(&call->arena, enum presence, list.subject_count);
     search.kind = list.subjects[0].kind;
     if (!search.exports)
-        ask_truth(&search, &list, presences, &call->arena);
+        ask_truth(&search, &list, presences);
     open_stores(&search, &call->arena);
     consult_ledger(&search, &list, &call->arena);
     for (search.key = list.keys; search.key < list.keys + list.count; search.key++) {

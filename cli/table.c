@@ -1,6 +1,5 @@
 #include "cli/table.h"
 
-#include "base/buffer.h"
 #include "base/clock.h"
 #include "base/text.h"
 

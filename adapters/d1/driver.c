@@ -85,12 +85,7 @@ static bool check_store(const struct store_config *config, struct error *err)
 static bool open_store(const struct store_config *config, enum access access, struct store **store,
                        struct error *err)
 {
-    struct sql_connection *connection = NULL;
-
-    if (!d1_connect(&config->settings, access, &connection, err))
-        return false;
-    *store = sql_store_new(config, access, &dialect, connection);
-    return true;
+    return sql_store_open(d1_connect, &dialect, config, access, store, err);
 }
 
 static bool open_truth(const struct subject_kind *kind, struct truth **truth, struct error *err)

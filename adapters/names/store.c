@@ -467,8 +467,9 @@ static void close_store(struct store *base)
     store->system->close(store);
 }
 
-bool named_store_init(struct named_store *store, const struct name_operations *system,
-                      const struct store_config *config, enum access access, struct error *err)
+bool named_store_open(size_t size, const struct name_operations *system,
+                      const struct store_config *config, enum access access, struct store **opened,
+                      struct error *err)
 {
     static const struct store_operations operations = {
         .inspect = inspect,
@@ -479,6 +480,7 @@ bool named_store_init(struct named_store *store, const struct name_operations *s
         .export = export,
         .close = close_store,
     };
+    struct named_store *store = memory_zeroed(1, size);
 
     *store = (struct named_store){
         .store = {.operations = &operations, .config = config},
@@ -487,8 +489,11 @@ bool named_store_init(struct named_store *store, const struct name_operations *s
         .patterns = memory_zeroed(config->target_count, sizeof *store->patterns),
         .known_pages = memory_zeroed(config->target_count, sizeof *store->known_pages),
     };
-    for (size_t i = 0; i < config->target_count; i++)
-        if (!parse_target(&config->targets[i], system->grammar, &store->patterns[i], err))
-            return false;
-    return true;
+    bool ok = system->open(store, &config->settings, err);
+    for (size_t i = 0; ok && i < config->target_count; i++)
+        ok = parse_target(&config->targets[i], system->grammar, &store->patterns[i], err);
+    if (!ok)
+        close_store(&store->store);
+    *opened = ok ? &store->store : NULL;
+    return ok;
 }

@@ -30,6 +30,8 @@ struct name_listing {
 struct named_store;
 
 struct name_operations {
+    /* The rest of opening. close() follows even a failure. */
+    bool (*open)(struct named_store *store, const struct settings *settings, struct error *err);
     bool (*inspect)(struct named_store *store, const char *prefix, struct error *err);
 
     /* The next page, in `arena`. A handle follows one cursor at a time. */
@@ -69,9 +71,10 @@ extern const struct setting pattern_settings[];
 bool named_store_check(const struct store_config *config, enum pattern_grammar grammar,
                        struct error *err);
 
-/* The store needs closing even after a failure. */
-bool named_store_init(struct named_store *store, const struct name_operations *system,
-                      const struct store_config *config, enum access access, struct error *err);
+/* For a driver's open_store. `size` is that of the system's own struct. */
+bool named_store_open(size_t size, const struct name_operations *system,
+                      const struct store_config *config, enum access access, struct store **opened,
+                      struct error *err);
 
 /* For systems that walk a tree: whether the listing wants this name or anything below it. */
 bool named_store_wants(const struct named_store *store, const struct name_listing *listing,

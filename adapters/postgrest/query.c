@@ -1,6 +1,5 @@
 #include "adapters/postgrest/query.h"
 
-#include "adapters/http/http.h"
 #include "adapters/http/url.h"
 #include "base/text.h"
 #include "core/ports/key.h"

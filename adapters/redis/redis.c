@@ -8,7 +8,6 @@
 #include "base/text.h"
 
 #include <hiredis.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -308,10 +307,19 @@ static bool read_address(const struct settings *settings, struct arena *arena,
     return true;
 }
 
+static bool open_redis(struct named_store *store, const struct settings *settings,
+                       struct error *err)
+{
+    struct redis *redis = (struct redis *)store;
+
+    return read_address(settings, &redis->arena, &redis->address, err);
+}
+
 static bool open_store(const struct store_config *config, enum access access, struct store **store,
                        struct error *err)
 {
     static const struct name_operations operations = {
+        .open = open_redis,
         .inspect = inspect,
         .list = list,
         .remove = remove_entries,
@@ -320,17 +328,8 @@ static bool open_store(const struct store_config *config, enum access access, st
         .grammar = PATTERN_FLAT,
         .repeats = true,
     };
-    struct redis *redis = memory_zeroed(1, sizeof *redis);
 
-    /* hiredis writes to its socket with write(). */
-    signal(SIGPIPE, SIG_IGN);
-    if (!named_store_init(&redis->named, &operations, config, access, err)
-        || !read_address(&config->settings, &redis->arena, &redis->address, err)) {
-        redis->named.store.operations->close(&redis->named.store);
-        return false;
-    }
-    *store = &redis->named.store;
-    return true;
+    return named_store_open(sizeof(struct redis), &operations, config, access, store, err);
 }
 
 static bool check_store(const struct store_config *config, struct error *err)

@@ -394,8 +394,10 @@ static void close_s3(struct named_store *store)
     free(s3);
 }
 
-static bool connect_s3(struct s3 *s3, const struct settings *settings, struct error *err)
+static bool connect_s3(struct named_store *store, const struct settings *settings,
+                       struct error *err)
 {
+    struct s3 *s3 = (struct s3 *)store;
     const char *access_key = NULL;
     const char *secret_key = NULL;
     const char *session_token = NULL;
@@ -414,6 +416,7 @@ static bool open_store(const struct store_config *config, enum access access, st
                        struct error *err)
 {
     static const struct name_operations operations = {
+        .open = connect_s3,
         .inspect = inspect,
         .list = list,
         .remove = remove_entries,
@@ -422,15 +425,8 @@ static bool open_store(const struct store_config *config, enum access access, st
         .grammar = PATTERN_PATH,
         .seeks = true,
     };
-    struct s3 *s3 = memory_zeroed(1, sizeof *s3);
 
-    if (!named_store_init(&s3->named, &operations, config, access, err)
-        || !connect_s3(s3, &config->settings, err)) {
-        s3->named.store.operations->close(&s3->named.store);
-        return false;
-    }
-    *store = &s3->named.store;
-    return true;
+    return named_store_open(sizeof(struct s3), &operations, config, access, store, err);
 }
 
 static bool check_store(const struct store_config *config, struct error *err)

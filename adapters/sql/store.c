@@ -85,11 +85,15 @@ static const struct store_operations operations = {
     .close = close_store,
 };
 
-struct store *sql_store_new(const struct store_config *config, enum access access,
-                            const struct sql_dialect *dialect, struct sql_connection *connection)
+bool sql_store_open(sql_connector *connect, const struct sql_dialect *dialect,
+                    const struct store_config *config, enum access access, struct store **opened,
+                    struct error *err)
 {
-    struct sql_store *store = memory_zeroed(1, sizeof *store);
+    struct sql_connection *connection = NULL;
 
+    if (!connect(&config->settings, access, &connection, err))
+        return false;
+    struct sql_store *store = memory_zeroed(1, sizeof *store);
     *store = (struct sql_store){
         .base = {.operations = &operations,
                  .config = config,
@@ -107,5 +111,6 @@ struct store *sql_store_new(const struct store_config *config, enum access acces
     store->goes_first = ARENA_NEW(arena, bool, config->target_count);
     store->changed = ARENA_NEW(arena, bool, config->target_count);
     connection->rows_read = &store->base.rows_read;
-    return &store->base;
+    *opened = &store->base;
+    return true;
 }

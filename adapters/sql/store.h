@@ -18,9 +18,10 @@ struct sql_store {
     bool has_triggers; /* that a batch could fire */
 };
 
-/* Takes over the connection. */
-struct store *sql_store_new(const struct store_config *config, enum access access,
-                            const struct sql_dialect *dialect, struct sql_connection *connection);
+/* For a driver's open_store. */
+bool sql_store_open(sql_connector *connect, const struct sql_dialect *dialect,
+                    const struct store_config *config, enum access access, struct store **opened,
+                    struct error *err);
 
 /* Reads the schema, once. */
 bool sql_store_describe(struct sql_store *store, struct error *err);

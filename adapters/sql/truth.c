@@ -1,7 +1,5 @@
 #include "adapters/sql/truth.h"
 
-#include "base/text.h"
-
 #include <stdlib.h>
 
 enum {

@@ -25,12 +25,7 @@ static const struct sql_dialect dialect = {
 static bool open_store(const struct store_config *config, enum access access, struct store **store,
                        struct error *err)
 {
-    struct sql_connection *connection = NULL;
-
-    if (!sqlite_connect_store(&config->settings, access, &connection, err))
-        return false;
-    *store = sql_store_new(config, access, &dialect, connection);
-    return true;
+    return sql_store_open(sqlite_connect_store, &dialect, config, access, store, err);
 }
 
 static bool open_truth(const struct subject_kind *kind, struct truth **truth, struct error *err)

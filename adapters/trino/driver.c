@@ -1,7 +1,6 @@
 #include "adapters/trino/trino.h"
 
 #include "adapters/http/http.h"
-#include "adapters/sql/rows.h"
 #include "base/clock.h"
 #include "embedded_sql.h"
 
@@ -54,11 +53,8 @@ static const char *named_schemas(const struct store_config *config, struct arena
 static bool open_store(const struct store_config *config, enum access access, struct store **store,
                        struct error *err)
 {
-    struct sql_connection *connection = NULL;
-
-    if (!trino_connect(&config->settings, access, &connection, err))
+    if (!sql_store_open(trino_connect, &trino_dialect, config, access, store, err))
         return false;
-    *store = sql_store_new(config, access, &trino_dialect, connection);
     struct sql_database *database = &((struct sql_store *)*store)->database;
     struct arena *arena = &database->arena;
     struct sql_dialect *dialect = ARENA_NEW(arena, struct sql_dialect, 1);

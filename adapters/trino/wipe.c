@@ -3,7 +3,6 @@
  * table shows, so any run finishes what an earlier one began. */
 #include "adapters/trino/trino.h"
 
-#include "adapters/sql/rows.h"
 #include "embedded_sql.h"
 
 #include <inttypes.h>

@@ -1,7 +1,6 @@
 /* The command, and the checks of the ledger and the truths. */
 #include "cli/check/check.h"
 
-#include "base/text.h"
 #include "core/absence/absence.h"
 #include "core/discover/coverage.h"
 #include "core/evidence/claim.h"

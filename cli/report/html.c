@@ -1,8 +1,6 @@
 /* One page that needs no script, font or network. */
 #include "cli/report/report.h"
 
-#include "core/report/calendar.h"
-
 #include <stdio.h>
 #include <string.h>
 

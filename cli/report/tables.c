@@ -1,7 +1,6 @@
 /* The report's tables and sentences for people. */
 #include "cli/report/report.h"
 
-#include "base/text.h"
 #include "core/report/calendar.h"
 
 #include <stdio.h>

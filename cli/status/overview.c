@@ -44,11 +44,11 @@ static void attend_to_sweep(struct overview *overview, const struct past_run *ru
         /* The pause is told as it is now. */
         if (!text_equal(json_string(item, "guard"), "paused"))
             attend(overview, json_string(item, "release"), "Run %s was blocked: %s", run->id,
-                   status_text(item, "reason", arena));
+                   fields_text(item, "reason", arena));
     }
     FOR_EACH_JSON (item, json_member(run->body, "errors")) {
         const char *store = json_string(item, "store");
-        const char *class = status_text(item, "class", arena);
+        const char *class = fields_text(item, "class", arena);
 
         if (store)
             attend(overview, "orphan-sweep check, then orphan-sweep run",
@@ -101,7 +101,7 @@ static void add_runs(const struct job_status *job_status, cJSON *view)
         json_add_string(item, "state", run->state);
         json_add_instant(item, "started_at", run->started);
         json_add_instant(item, "ended_at", run->ended);
-        status_copy(item, run->body, copied);
+        fields_copy(item, run->body, copied);
         json_add_string(item, "head", run->head);
     }
 }
@@ -122,8 +122,8 @@ static void add_requests(struct overview *overview, struct requests requests, cJ
         if (state == REQUEST_FAILED || state == REQUEST_BLOCKED)
             attend(overview, json_string(item, "next"), "Request %s %s%s: %s", request->id,
                    state == REQUEST_FAILED ? "failed" : "is blocked",
-                   owner_note(overview, status_text(item, "owners", arena)),
-                   status_text(item, "reason", arena));
+                   owner_note(overview, fields_text(item, "owners", arena)),
+                   fields_text(item, "reason", arena));
     }
 }
 
@@ -177,8 +177,8 @@ void status_print_attention(const cJSON *view)
     struct text_table lines = {.alignment = "l"};
 
     for (int shown = 0; item && shown < ROWS_SHOWN; shown++, item = item->next) {
-        table_cell(&lines, "- %s", status_text(item, "problem", &lines.arena));
-        table_cell(&lines, "  Next: %s", status_text(item, "next", &lines.arena));
+        table_cell(&lines, "- %s", fields_text(item, "problem", &lines.arena));
+        table_cell(&lines, "  Next: %s", fields_text(item, "next", &lines.arena));
     }
     if (item)
         table_cell(&lines, "and %d more, which --json lists",
@@ -188,21 +188,21 @@ void status_print_attention(const cJSON *view)
 
 void status_print_overview(const cJSON *view)
 {
-    static const struct status_field runs[] = {{"RUN", "run", 'l'},
-                                               {"KIND", "origin", 'l'},
-                                               {"STATE", "state", 'l'},
-                                               {"ORPHANS", "orphan_subjects", 'r'},
-                                               {"ROWS", "rows", 'r'}};
-    static const struct status_field requests[] = {{"REQUEST", "request", 'l'},
-                                                   {"STATE", "state", 'l'},
-                                                   {"ACCEPTED", "accepted_at", 'l'},
-                                                   {"DUE", "due_at", 'l'},
-                                                   {"WAITS FOR", "unfinished_stores", 'l'}};
+    static const struct field runs[] = {{"RUN", "run", 'l'},
+                                        {"KIND", "origin", 'l'},
+                                        {"STATE", "state", 'l'},
+                                        {"ORPHANS", "orphan_subjects", 'r'},
+                                        {"ROWS", "rows", 'r'}};
+    static const struct field requests[] = {{"REQUEST", "request", 'l'},
+                                            {"STATE", "state", 'l'},
+                                            {"ACCEPTED", "accepted_at", 'l'},
+                                            {"DUE", "due_at", 'l'},
+                                            {"WAITS FOR", "unfinished_stores", 'l'}};
     const char *verified_at = json_string(view, "last_verified_at");
 
     printf("Last verified run: %s\n", verified_at ? verified_at : "none");
-    status_print_table(json_member(view, "runs"), runs, LENGTH(runs), ROWS_SHOWN);
-    status_print_table(json_member(view, "requests"), requests, LENGTH(requests), ROWS_SHOWN);
+    fields_print_table(json_member(view, "runs"), runs, LENGTH(runs), ROWS_SHOWN);
+    fields_print_table(json_member(view, "requests"), requests, LENGTH(requests), ROWS_SHOWN);
     puts(json_member(view, "attention")->child ? "\nNeeds a person:" : "\nNothing needs a person.");
     status_print_attention(view);
 }

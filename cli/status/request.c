@@ -96,7 +96,7 @@ bool status_request(struct session *session, const char *id, cJSON *view, struct
     cJSON_AddBoolToObject(view, "living", request->living);
     json_add_integer(view, "attempts", request->attempts);
     json_add_string(view, "catalog", request->catalog);
-    status_copy(view, receipt, copied);
+    fields_copy(view, receipt, copied);
     cJSON_Delete(receipt);
 
     struct timeline timeline = {id, cJSON_AddArrayToObject(view, "history")};
@@ -106,7 +106,7 @@ bool status_request(struct session *session, const char *id, cJSON *view, struct
 
 void status_print_request(const cJSON *view)
 {
-    static const struct status_field fields[] = {
+    static const struct field fields[] = {
         {"Request", "request", 'l'},
         {"State", "state", 'l'},
         {"Reason", "reason", 'l'},
@@ -122,7 +122,7 @@ void status_print_request(const cJSON *view)
         {"Catalog", "catalog", 'l'},
         {"Rows erased", "rows", 'l'},
     };
-    static const struct status_field targets[] = {
+    static const struct field targets[] = {
         {"STORE", "store", 'l'},
         {"TARGET", "target", 'l'},
         {"COLUMN", "column", 'l'},
@@ -132,12 +132,12 @@ void status_print_request(const cJSON *view)
         {"IN BACKUPS UNTIL", "restorable_until", 'l'},
         {"KEPT FOR", "reason", 'l'},
     };
-    static const struct status_field steps[] = {{"WHEN", "at", 'l'},
-                                                {"STATE", "state", 'l'},
-                                                {"BY", "actor", 'l'},
-                                                {"ENTRY", "entry", 'r'}};
+    static const struct field steps[] = {{"WHEN", "at", 'l'},
+                                         {"STATE", "state", 'l'},
+                                         {"BY", "actor", 'l'},
+                                         {"ENTRY", "entry", 'r'}};
 
-    status_print_fields(view, fields, LENGTH(fields));
-    status_print_table(json_member(view, "targets"), targets, LENGTH(targets), SIZE_MAX);
-    status_print_table(json_member(view, "history"), steps, LENGTH(steps), SIZE_MAX);
+    fields_print(view, fields, LENGTH(fields));
+    fields_print_table(json_member(view, "targets"), targets, LENGTH(targets), SIZE_MAX);
+    fields_print_table(json_member(view, "history"), steps, LENGTH(steps), SIZE_MAX);
 }

@@ -24,7 +24,7 @@ static void add_batch(struct run_entries *trace, const struct entry *entry, cons
     json_add_string(batch, "store", entry->store);
     json_add_string(batch, "state", entry->state);
     json_add_instant(batch, "at", entry->at);
-    status_copy(batch, body, copied);
+    fields_copy(batch, body, copied);
 }
 
 static bool add_entry(void *context, const struct entry *entry, const cJSON *body,
@@ -61,7 +61,7 @@ bool status_run(struct session *session, const char *id, cJSON *view, struct err
         json_add_string(view, "state", trace.state);
         json_add_instant(view, "started_at", trace.started);
         json_add_instant(view, "ended_at", trace.ended);
-        status_copy(view, trace.end ? trace.end : trace.start, copied);
+        fields_copy(view, trace.end ? trace.end : trace.start, copied);
         cJSON_AddItemToObject(view, "batches", cJSON_Duplicate(trace.batches, true));
         json_add_string(view, "head", trace.head);
     }
@@ -79,13 +79,13 @@ static void print_notes(const cJSON *view)
     FOR_EACH_JSON (item, json_member(view, "warnings"))
         table_cell(&lines, "Warning: %s", cJSON_IsString(item) ? item->valuestring : "");
     FOR_EACH_JSON (item, json_member(view, "errors"))
-        table_cell(&lines, "Error (%s)%s%s", status_text(item, "class", &lines.arena),
+        table_cell(&lines, "Error (%s)%s%s", fields_text(item, "class", &lines.arena),
                    json_string(item, "store") ? " in store " : "",
-                   status_text(item, "store", &lines.arena));
+                   fields_text(item, "store", &lines.arena));
     FOR_EACH_JSON (item, json_member(view, "blocks")) {
-        table_cell(&lines, "Blocked (%s): %s", status_text(item, "guard", &lines.arena),
-                   status_text(item, "reason", &lines.arena));
-        table_cell(&lines, "  %s", status_text(item, "release", &lines.arena));
+        table_cell(&lines, "Blocked (%s): %s", fields_text(item, "guard", &lines.arena),
+                   fields_text(item, "reason", &lines.arena));
+        table_cell(&lines, "  %s", fields_text(item, "release", &lines.arena));
     }
     if (lines.count)
         putchar('\n');
@@ -94,7 +94,7 @@ static void print_notes(const cJSON *view)
 
 void status_print_run(const cJSON *view)
 {
-    static const struct status_field fields[] = {
+    static const struct field fields[] = {
         {"Run", "run", 'l'},
         {"Kind", "origin", 'l'},
         {"State", "state", 'l'},
@@ -109,19 +109,19 @@ void status_print_run(const cJSON *view)
         {"Rows erased", "rows", 'l'},
         {"Evidence head", "head", 'l'},
     };
-    static const struct status_field targets[] = {
+    static const struct field targets[] = {
         {"STORE", "store", 'l'},   {"TARGET", "target", 'l'}, {"COLUMN", "column", 'l'},
         {"ACTION", "action", 'l'}, {"KEYS", "keys", 'r'},     {"ORPHANS", "orphan_keys", 'r'},
         {"ROWS", "rows", 'r'},     {"STATE", "state", 'l'},
     };
-    static const struct status_field batches[] = {
+    static const struct field batches[] = {
         {"BATCH IN", "store", 'l'}, {"STATE", "state", 'l'},
         {"CHECKED", "at", 'l'},     {"SUBJECTS", "subjects", 'r'},
         {"ROWS", "rows", 'r'},      {"IN BACKUPS UNTIL", "restorable_until", 'l'},
     };
 
-    status_print_fields(view, fields, LENGTH(fields));
-    status_print_table(json_member(view, "targets"), targets, LENGTH(targets), SIZE_MAX);
-    status_print_table(json_member(view, "batches"), batches, LENGTH(batches), SIZE_MAX);
+    fields_print(view, fields, LENGTH(fields));
+    fields_print_table(json_member(view, "targets"), targets, LENGTH(targets), SIZE_MAX);
+    fields_print_table(json_member(view, "batches"), batches, LENGTH(batches), SIZE_MAX);
     print_notes(view);
 }

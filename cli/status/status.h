@@ -1,7 +1,7 @@
-/* The three views of `status`. Each is built as JSON, and its text is printed from that. */
+/* The three views of `status`. */
 #pragma once
 
-#include "cli/table.h"
+#include "cli/fields.h"
 #include "core/report/job_status.h"
 
 /* `max_age_ms` is negative for no limit. */
@@ -19,22 +19,3 @@ void status_print_request(const cJSON *view);
 /* Adds what the overview and the receipt both say of a request. `receipt` is its own, parsed. */
 void status_describe_request(const struct catalog *catalog, const struct request *request,
                              const cJSON *receipt, cJSON *item);
-
-/* Copies the named members that `from` has. The list ends with NULL. */
-void status_copy(cJSON *to, const cJSON *from, const char *const *names);
-
-/* A member as text for a table: a string, a number with commas, "yes" or "no"; else empty. */
-const char *status_text(const cJSON *object, const char *name, struct arena *arena);
-
-struct status_field {
-    const char *title;
-    const char *member;
-    char alignment;
-};
-
-/* A line for each field that has a value. */
-void status_print_fields(const cJSON *object, const struct status_field *fields, size_t count);
-
-/* After a blank line, a row for each of the first `most` items; nothing if there are none. */
-void status_print_table(const cJSON *items, const struct status_field *fields, size_t count,
-                        size_t most);

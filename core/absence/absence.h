@@ -56,3 +56,7 @@ bool absence_check_spellings(struct absence_checker *checker, const struct set *
  * spares it. */
 bool absence_confirm(struct absence_checker *checker, const struct key *keys, size_t count,
                      enum presence *presences, struct error *err);
+
+/* The same for those of the subjects that are of the checker's kind. The others' presences stay. */
+bool absence_confirm_subjects(struct absence_checker *checker, const struct subject *subjects,
+                              size_t count, enum presence *presences, struct error *err);

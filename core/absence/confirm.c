@@ -191,3 +191,22 @@ bool absence_confirm(struct absence_checker *checker, const struct key *keys, si
     set_free(&set);
     return confirmed;
 }
+
+bool absence_confirm_subjects(struct absence_checker *checker, const struct subject *subjects,
+                              size_t count, enum presence *presences, struct error *err)
+{
+    struct arena arena = {0};
+    struct key *keys = ARENA_NEW(&arena, struct key, count);
+    enum presence *answers = ARENA_NEW(&arena, enum presence, count);
+    size_t asked = 0;
+
+    for (size_t i = 0; i < count; i++)
+        if (subjects[i].kind == checker->kind)
+            keys[asked++] = subjects[i].key;
+    const bool confirmed = absence_confirm(checker, keys, asked, answers, err);
+    for (size_t i = 0; i < count; i++)
+        if (subjects[i].kind == checker->kind)
+            presences[i] = *answers++;
+    arena_free(&arena);
+    return confirmed;
+}

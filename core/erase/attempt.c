@@ -184,23 +184,16 @@ static bool confirm_kind(struct batch_attempt *attempt, const struct subject_kin
                          bool *spared, struct error *err)
 {
     const struct batch *batch = &attempt->batch;
-    struct arena arena = {0};
-    struct key *keys = ARENA_NEW(&arena, struct key, batch->count);
-    enum presence *presences = ARENA_NEW(&arena, enum presence, batch->count);
-    size_t count = 0;
+    enum presence *presences = ARENA_NEW(&attempt->arena, enum presence, batch->count);
+    const bool asked = absence_confirm_subjects(checkers_get(attempt->erasure->checkers, kind),
+                                                batch->subjects, batch->count, presences, err);
 
-    for (size_t i = 0; i < batch->count; i++)
-        if (batch->subjects[i].kind == kind)
-            keys[count++] = batch->subjects[i].key;
-    const bool asked = absence_confirm(checkers_get(attempt->erasure->checkers, kind), keys, count,
-                                       presences, err);
     for (size_t i = 0; asked && i < batch->count; i++) {
-        if (batch->subjects[i].kind == kind && *presences++ != PRESENCE_ABSENT) {
+        if (batch->subjects[i].kind == kind && presences[i] != PRESENCE_ABSENT) {
             attempt_end_with(attempt, i, FATE_ALIVE);
             *spared = true;
         }
     }
-    arena_free(&arena);
     return asked;
 }
 

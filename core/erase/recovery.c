@@ -9,7 +9,7 @@
 enum { SENDING_SECONDS = 10, SLACK_SECONDS = 2 };
 
 /* The keys behind an intent's tombstones. */
-struct key_search {
+struct intent_keys {
     const struct session *session;
     struct hashes wanted;
     bool *found;
@@ -20,8 +20,9 @@ struct key_search {
     struct arena arena;
 };
 
-static bool consider(struct key_search *search, const struct subject *subject)
+static bool consider(void *context, const struct subject *subject)
 {
+    struct intent_keys *search = context;
     const struct hash hash = session_hash(search->session, subject);
     const struct hash *match = hashes_find(search->wanted, &hash);
 
@@ -33,27 +34,12 @@ static bool consider(struct key_search *search, const struct subject *subject)
     return match != NULL;
 }
 
-static bool search_page(void *context, const struct target *target, struct values page,
-                        struct error *err)
-{
-    struct key_search *search = context;
-    struct values *unusual = &search->hints[target->index].unusual;
-    struct subject subject = {.kind = target->kind};
-    enum key_form form = FORM_TEXT;
-
-    (void)err;
-    for (size_t i = 0; i < page.count; i++)
-        if (key_parse(target->kind->key_type, page.items[i], &subject.key, &form) == KEY_VALID
-            && consider(search, &subject) && form == FORM_UNUSUAL)
-            *ARENA_PUSH(&search->arena, unusual->items, unusual->count) =
-                value_copy(&search->arena, page.items[i]);
-    return true;
-}
-
-static bool search_store(struct key_search *search, struct store *store, struct error *err)
+static bool search_store(struct intent_keys *search, struct store *store, struct error *err)
 {
     for (size_t i = 0; i < store->config->target_count; i++)
-        if (!store_walk(store, &store->config->targets[i], search_page, search, err))
+        if (!store_search_keys(store, &store->config->targets[i],
+                               (struct key_search){consider, search, search->hints, &search->arena},
+                               err))
             return false;
     return true;
 }
@@ -221,7 +207,7 @@ static bool must_wait(const struct later_changes *changes, const struct store *s
 }
 
 static bool close_from_count(const struct recovery *recovery, struct store *store,
-                             const struct intent *intent, struct key_search *search,
+                             const struct intent *intent, struct intent_keys *search,
                              enum resolution *resolution, struct error *err)
 {
     struct arena *arena = &search->arena;
@@ -258,7 +244,7 @@ static bool close_from_count(const struct recovery *recovery, struct store *stor
 bool recovery_resolve(const struct recovery *recovery, struct store *store,
                       const struct intent *intent, enum resolution *resolution, struct error *err)
 {
-    struct key_search search = {.session = recovery->session, .wanted = intent->tombstones};
+    struct intent_keys search = {.session = recovery->session, .wanted = intent->tombstones};
     bool ended = false;
     bool ok = store_await_end(store, intent->seq, &ended, err);
 

@@ -98,6 +98,29 @@ bool store_walk(struct store *store, const struct target *target, page_visitor *
     return ok;
 }
 
+static bool search_page(void *context, const struct target *target, struct values page,
+                        struct error *err)
+{
+    const struct key_search *search = context;
+    struct values *unusual = &search->hints[target->index].unusual;
+    struct subject subject = {.kind = target->kind};
+    enum key_form form = FORM_TEXT;
+
+    (void)err;
+    for (size_t i = 0; i < page.count; i++)
+        if (key_parse(target->kind->key_type, page.items[i], &subject.key, &form) == KEY_VALID
+            && search->wants(search->context, &subject) && form == FORM_UNUSUAL)
+            *ARENA_PUSH(search->arena, unusual->items, unusual->count) =
+                value_copy(search->arena, page.items[i]);
+    return true;
+}
+
+bool store_search_keys(struct store *store, const struct target *target, struct key_search search,
+                       struct error *err)
+{
+    return store_walk(store, target, search_page, &search, err);
+}
+
 bool store_export(struct store *store, const struct batch *batch, const struct plan *plan,
                   export_visitor *visit, void *context, struct error *err)
 {

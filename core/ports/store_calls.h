@@ -29,6 +29,17 @@ typedef bool page_visitor(void *context, const struct target *target, struct val
 bool store_walk(struct store *store, const struct target *target, page_visitor *visit,
                 void *context, struct error *err);
 
+/* Offers `wants` each key of the target. The unusual spellings of those that it wants go to
+ * `hints`, in `arena`. */
+struct key_search {
+    bool (*wants)(void *context, const struct subject *subject);
+    void *context;
+    struct spelling_hints *hints; /* by target index */
+    struct arena *arena;
+};
+bool store_search_keys(struct store *store, const struct target *target, struct key_search search,
+                       struct error *err);
+
 bool store_next_page(struct store *store, const struct target *target, struct cursor *cursor,
                      struct arena *arena, struct values *page, struct error *err);
 

@@ -38,7 +38,6 @@ static void prepare_task(const struct request_attempt *attempt, struct request_t
 static void ask_truth(const struct request_attempt *attempt, const struct subject_kind *kind)
 {
     struct task_group group = group_empty(attempt);
-    struct key *keys = ARENA_NEW(attempt->arena, struct key, attempt->count);
     enum presence *presences = ARENA_NEW(attempt->arena, enum presence, attempt->count);
     struct absence_checker *checker = checkers_get(attempt->checkers, kind);
     struct error err = {0};
@@ -46,12 +45,11 @@ static void ask_truth(const struct request_attempt *attempt, const struct subjec
     for (size_t i = 0; i < attempt->count; i++) {
         struct request_task *task = &attempt->tasks[i];
 
-        if (task->subject.kind == kind && !task->stopped && task_needs_absence(task)) {
-            keys[group.count] = task->subject.key;
+        if (task->subject.kind == kind && !task->stopped && task_needs_absence(task))
             group_add(&group, task);
-        }
     }
-    const bool asked = absence_confirm(checker, keys, group.count, presences, &err);
+    const bool asked =
+        absence_confirm_subjects(checker, group.subjects, group.count, presences, &err);
     const bool other_truth =
         asked && group.count
         && job_state_other_truth(attempt->job_state, kind,

@@ -2,29 +2,9 @@
 
 #include "core/ports/store_calls.h"
 
-struct spelling_search {
-    struct batch batch;
-    struct spelling_hints *hints;
-    struct arena *arena;
-};
-
-static bool search_page(void *context, const struct target *target, struct values page,
-                        struct error *err)
+static bool is_among(void *wanted, const struct subject *subject)
 {
-    struct spelling_search *search = context;
-    struct values *unusual = &search->hints[target->index].unusual;
-    enum key_form form = FORM_TEXT;
-    struct key key;
-    size_t place = 0;
-
-    (void)err;
-    for (size_t i = 0; i < page.count; i++)
-        if (key_parse(target->kind->key_type, page.items[i], &key, &form) == KEY_VALID
-            && form == FORM_UNUSUAL
-            && batch_find(&search->batch, target->kind, page.items[i], &place))
-            *ARENA_PUSH(search->arena, unusual->items, unusual->count) =
-                value_copy(search->arena, page.items[i]);
-    return true;
+    return subject_index_find(wanted, subject, NULL);
 }
 
 bool spelling_search(const struct job_state *job_state, struct store *store,
@@ -32,18 +12,17 @@ bool spelling_search(const struct job_state *job_state, struct store *store,
                      const struct spelling_hints **hints, struct error *err)
 {
     const struct store_config *config = store->config;
-    struct spelling_search search = {
-        .hints = ARENA_NEW(arena, struct spelling_hints, config->target_count), .arena = arena};
+    struct set wanted = {0};
+    const struct key_search search = {
+        is_among, &wanted, ARENA_NEW(arena, struct spelling_hints, config->target_count), arena};
     bool ok = true;
 
-    for (size_t i = 0; ok && i < config->target_count; i++) {
-        if (!job_state_get(job_state, JOB_UNUSUAL, target_id(&config->targets[i]).text))
-            continue;
-        if (!search.batch.count)
-            batch_init(&search.batch, config, subjects, count, NULL);
-        ok = store_walk(store, &config->targets[i], search_page, &search, err);
-    }
-    batch_free(&search.batch);
+    for (size_t i = 0; i < count; i++)
+        subject_index_add(&wanted, &subjects[i]);
+    for (size_t i = 0; ok && i < config->target_count; i++)
+        if (job_state_get(job_state, JOB_UNUSUAL, target_id(&config->targets[i]).text))
+            ok = store_search_keys(store, &config->targets[i], search, err);
+    set_free(&wanted);
     *hints = search.hints;
     return ok;
 }

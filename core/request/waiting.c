@@ -124,46 +124,29 @@ static bool take_presence(struct session *session, struct request *request, enum
     return true;
 }
 
-static void watch_kind(struct session *session, struct checkers *checkers,
-                       const struct subject_kind *kind, struct requests requests, bool all,
-                       bool *changed, struct arena *arena)
-{
-    struct key *keys = ARENA_NEW(arena, struct key, requests.count);
-    size_t *places = ARENA_NEW(arena, size_t, requests.count);
-    enum presence *presences = ARENA_NEW(arena, enum presence, requests.count);
-    size_t count = 0;
-    struct error unreported;
-
-    for (size_t i = 0; i < requests.count; i++) {
-        struct subject subject;
-
-        if (request_subject(session->catalog, &requests.items[i], &subject) && subject.kind == kind
-            && (all || request_is_due(&requests.items[i]))) {
-            keys[count] = subject.key;
-            places[count++] = i;
-        }
-    }
-    if (!absence_confirm(checkers_get(checkers, kind), keys, count, presences, &unreported))
-        return;
-    for (size_t i = 0; i < count; i++)
-        changed[places[i]] |=
-            take_presence(session, &requests.items[places[i]], presences[i], arena);
-}
-
 /* A uuid is never given to a second person. */
 bool waiting_update(struct session *session, struct checkers *checkers, struct requests requests,
                     bool ask_about_all, struct arena *arena, struct error *err)
 {
     const struct catalog *catalog = session->catalog;
     bool *changed = ARENA_NEW(arena, bool, requests.count);
+    struct subject *subjects = ARENA_NEW(arena, struct subject, requests.count);
+    enum presence *presences = ARENA_NEW(arena, enum presence, requests.count);
+    struct error unreported;
 
     if (!waiting_cancel_revived(session, requests, changed, err))
         return false;
-    for (size_t i = 0; i < requests.count; i++)
+    for (size_t i = 0; i < requests.count; i++) {
         changed[i] |= restart_wait(&requests.items[i], arena);
+        if (!request_subject(catalog, &requests.items[i], &subjects[i])
+            || !(ask_about_all || request_is_due(&requests.items[i])))
+            subjects[i].kind = NULL;
+    }
     for (size_t k = 0; k < catalog->kind_count; k++)
         if (catalog->kinds[k].key_type != KEY_UUID)
-            watch_kind(session, checkers, &catalog->kinds[k], requests, ask_about_all, changed,
-                       arena);
+            absence_confirm_subjects(checkers_get(checkers, &catalog->kinds[k]), subjects,
+                                     requests.count, presences, &unreported);
+    for (size_t i = 0; i < requests.count; i++)
+        changed[i] |= take_presence(session, &requests.items[i], presences[i], arena);
     return filing_write_each(session, requests, changed, err);
 }

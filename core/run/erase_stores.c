@@ -6,7 +6,6 @@
 #include "core/erase/rank.h"
 #include "core/evidence/claim.h"
 #include "core/request/request.h"
-#include "core/run/spare.h"
 
 #include <stdlib.h>
 

@@ -1,11 +1,10 @@
-#include "core/run/spare.h"
+#include "core/run/steps.h"
 
 #include "base/text.h"
 #include "core/absence/absence.h"
 #include "core/erase/parent_ids.h"
 #include "core/request/request.h"
 #include "core/run/grace.h"
-#include "core/run/steps.h"
 
 static void spare_kept(struct run *run, struct kind_run *kind)
 {

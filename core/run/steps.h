@@ -15,13 +15,16 @@ bool serve_requests(struct run *run, struct error *err);
  * replay those are the keys with a tombstone. */
 bool walk_targets(struct run *run, struct error *err);
 
-/* Sets aside `keep` keys, those in their `grace`, and those whose request is not yet due. */
+/* Spares `keep` keys, those in their `grace`, and those whose request is not yet due. */
 bool spare_subjects(struct run *run, struct error *err);
+
+/* The last of those alone. Requests arrive during a run, so each store's turn begins with it. */
+bool spare_requested(struct run *run, struct error *err);
 
 /* Lets the guards judge, and notes what they hold. */
 bool apply_guards(struct run *run, struct error *err);
 
-/* For a replay, in place of the guards: sets aside the subjects that are alive again. */
+/* For a replay, in place of the guards: spares the subjects that are alive again. */
 bool spare_revived(struct run *run, struct error *err);
 
 /* Store by store, erases what is released and counts the rest. A dry run only counts. */

@@ -1,16 +1,15 @@
-/* Members of a view, copied and printed. */
-#include "cli/status/status.h"
+#include "cli/fields.h"
 
 #include <stdio.h>
 
-void status_copy(cJSON *to, const cJSON *from, const char *const *names)
+void fields_copy(cJSON *to, const cJSON *from, const char *const *names)
 {
     for (; *names; names++)
         if (json_member(from, *names))
             cJSON_AddItemToObject(to, *names, json_exact_copy(json_member(from, *names)));
 }
 
-const char *status_text(const cJSON *object, const char *name, struct arena *arena)
+const char *fields_text(const cJSON *object, const char *name, struct arena *arena)
 {
     const cJSON *member = json_member(object, name);
     struct buffer list = {0};
@@ -27,13 +26,13 @@ const char *status_text(const cJSON *object, const char *name, struct arena *are
     return buffer_finish(&list, arena);
 }
 
-void status_print_fields(const cJSON *object, const struct status_field *fields, size_t count)
+void fields_print(const cJSON *object, const struct field *fields, size_t count)
 {
     struct text_table table = {.alignment = "ll"};
 
     for (size_t i = 0; i < count; i++) {
         const char *const cells[] = {fields[i].title,
-                                     status_text(object, fields[i].member, &table.arena)};
+                                     fields_text(object, fields[i].member, &table.arena)};
 
         if (*cells[1])
             table_cells(&table, cells, LENGTH(cells));
@@ -41,27 +40,33 @@ void status_print_fields(const cJSON *object, const struct status_field *fields,
     table_print(&table);
 }
 
-void status_print_table(const cJSON *items, const struct status_field *fields, size_t count,
-                        size_t most)
+void fields_print_rows(const cJSON *items, const struct field *fields, size_t count, size_t most,
+                       const char *indent)
 {
     const size_t size = (size_t)cJSON_GetArraySize(items);
     struct text_table table = {0};
 
-    if (!size)
-        return;
     char *alignment = ARENA_NEW(&table.arena, char, count + 1);
     for (size_t i = 0; i < count; i++) {
         alignment[i] = fields[i].alignment;
-        table_cell(&table, "%s", fields[i].title);
+        table_cell(&table, "%s%s", i ? "" : indent, fields[i].title);
     }
     table.alignment = alignment;
 
-    const cJSON *item = items->child;
+    const cJSON *item = cJSON_GetArrayItem(items, 0);
     for (size_t row = 0; row < MIN(size, most); row++, item = item->next)
         for (size_t i = 0; i < count; i++)
-            table_cell(&table, "%s", status_text(item, fields[i].member, &table.arena));
-    putchar('\n');
+            table_cell(&table, "%s%s", i ? "" : indent,
+                       fields_text(item, fields[i].member, &table.arena));
     table_print(&table);
     if (size > most)
         printf("and %zu more, which --json lists\n", size - most);
+}
+
+void fields_print_table(const cJSON *items, const struct field *fields, size_t count, size_t most)
+{
+    if (!cJSON_GetArraySize(items))
+        return;
+    putchar('\n');
+    fields_print_rows(items, fields, count, most, "");
 }
