@@ -37,7 +37,7 @@ void cipher_seal(struct buffer *out, const struct hash *key, const void *bytes, 
 
 bool cipher_open(struct buffer *out, const struct hash *key, const char *text)
 {
-    struct buffer sealed = {0};
+    SCOPED(buffer) sealed = {0};
     bool opened = base64_read(&sealed, text) && sealed.size >= HEAD_SIZE;
 
     if (opened) {
@@ -50,6 +50,5 @@ bool cipher_open(struct buffer *out, const struct hash *key, const char *text)
             buffer_add(out, bytes, size);
         free(bytes);
     }
-    buffer_free(&sealed);
     return opened;
 }

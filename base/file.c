@@ -36,7 +36,7 @@ bool file_read(struct arena *arena, const char *path, size_t limit, char **text,
 bool file_publish(const char *path, const char *text, mode_t mode, enum file_policy policy,
                   struct error *err)
 {
-    struct buffer temporary = {0};
+    SCOPED(buffer) temporary = {0};
 
     buffer_printf(&temporary, "%s.XXXXXX", path);
     const int descriptor = mkstemp(temporary.bytes);
@@ -51,6 +51,5 @@ bool file_publish(const char *path, const char *text, mode_t mode, enum file_pol
         close(descriptor);
         unlink(temporary.bytes);
     }
-    buffer_free(&temporary);
     return done;
 }

@@ -66,14 +66,12 @@ bool base64_read(struct buffer *out, const char *text)
 
 bool base64url_read(struct buffer *out, const char *text, size_t size)
 {
-    struct buffer padded = {0};
+    SCOPED(buffer) padded = {0};
 
     for (; size--; text++)
         buffer_putc(&padded, (char)(*text == '-' ? '+' : *text == '_' ? '/' : *text));
     buffer_add(&padded, "===", -padded.size % 4);
-    const bool read = base64_read(out, buffer_text(&padded));
-    buffer_free(&padded);
-    return read;
+    return base64_read(out, buffer_text(&padded));
 }
 
 struct hash_text hash_to_text(const struct hash *hash)

@@ -288,11 +288,10 @@ char *json_text(struct arena *arena, const cJSON *value)
 
 void json_print(cJSON *value)
 {
-    struct buffer text = {0};
+    SCOPED(buffer) text = {0};
 
     json_write(&text, value);
     puts(buffer_text(&text));
-    buffer_free(&text);
     cJSON_Delete(value);
 }
 

@@ -10,6 +10,9 @@
 #define PRINTF_LIKE(format_index) \
     __attribute__((format(printf, (format_index), (format_index) + 1)))
 
+/* Declares a local struct that TAG_free() frees when it goes out of scope, by whatever path. */
+#define SCOPED(tag) __attribute__((cleanup(tag##_free))) struct tag
+
 /* Returns `pointer`, or ends the process if an allocator gave NULL. */
 void *memory_check(void *pointer) __attribute__((returns_nonnull));
 void *memory_zeroed(size_t count, size_t size) __attribute__((returns_nonnull));

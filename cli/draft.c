@@ -121,7 +121,7 @@ static void add_proposal(const struct store_config *config, const struct proposa
 static bool complete_store(const struct store_config *config,
                            struct absence_checker *const *checkers, cJSON *draft, struct error *err)
 {
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct store *store = NULL;
     const struct schema *schema = NULL;
     struct proposals proposals = {0};
@@ -135,20 +135,18 @@ static bool complete_store(const struct store_config *config,
         add_proposal(config, &proposals.items[i],
                      json_member(json_member(draft, "stores"), config->name));
     store_close(store);
-    arena_free(&arena);
     return surveyed;
 }
 
 static void print_draft(const struct invocation *call, const cJSON *draft)
 {
-    struct buffer text = {0};
+    SCOPED(buffer) text = {0};
 
     if (call->json)
         json_write(&text, draft);
     else
         write_indented(&text, draft, 0);
     puts(buffer_text(&text));
-    buffer_free(&text);
 }
 
 bool draft_complete(const struct invocation *call, const struct catalog *catalog, cJSON *draft,

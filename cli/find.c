@@ -49,7 +49,7 @@ static bool search_store(struct find_search *search, struct store *store,
 {
     const size_t number = store->config->number;
     int64_t *rows = search->rows[number];
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct batch batch;
     struct plan plan;
     struct batch_findings found = {.batch = &batch, .arena = &arena};
@@ -65,7 +65,6 @@ static bool search_store(struct find_search *search, struct store *store,
         rows[found.rows.items[i].target] += found.rows.items[i].rows;
     tally_free(&found.rows);
     batch_free(&batch);
-    arena_free(&arena);
     return ok;
 }
 

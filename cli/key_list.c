@@ -111,7 +111,7 @@ static bool add_lines(struct key_list_reader *reader, const struct buffer *input
 
 static bool read_stdin(struct key_list_reader *reader, struct error *err)
 {
-    struct buffer input = {0};
+    SCOPED(buffer) input = {0};
     char chunk[CHUNK];
     bool ok = false;
 
@@ -123,7 +123,6 @@ static bool read_stdin(struct key_list_reader *reader, struct error *err)
         error_set(err, ERROR_USAGE, "the list of keys is larger than 64 MiB");
     else
         ok = add_lines(reader, &input, err);
-    buffer_free(&input);
     return ok;
 }
 

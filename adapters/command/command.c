@@ -48,8 +48,8 @@ static cJSON *new_request(const char *operation, const struct target *target)
 static bool call(const struct command_store *command, cJSON *request, cJSON **reply,
                  struct error *err)
 {
-    struct buffer input = {0};
-    struct buffer output = {0};
+    SCOPED(buffer) input = {0};
+    SCOPED(buffer) output = {0};
 
     *reply = NULL;
     json_write(&input, request);
@@ -60,8 +60,6 @@ static bool call(const struct command_store *command, cJSON *request, cJSON **re
                     && ((json_parse(buffer_text(&output), output.size, reply, err)
                          && cJSON_IsObject(*reply) && !json_repeated_name(*reply))
                         || misspoke("is not one JSON object", err));
-    buffer_free(&input);
-    buffer_free(&output);
     cJSON_Delete(request);
     return ok;
 }
@@ -150,7 +148,7 @@ static bool ask_targets(const struct command_store *command, const char *operati
                         struct error *err)
 {
     const size_t most = (size_t)settings_integer(&batch->config->settings, "keys_per_call");
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     const char **keys = ARENA_NEW(&arena, const char *, batch->count);
     size_t *places = ARENA_NEW(&arena, size_t, batch->count);
     bool ok = true;
@@ -171,7 +169,6 @@ static bool ask_targets(const struct command_store *command, const char *operati
                 &(struct command_call){target, keys + done, places + done, MIN(count - done, most)},
                 read_reply, context, err);
     }
-    arena_free(&arena);
     return ok;
 }
 

@@ -332,7 +332,7 @@ static bool atomic_batch(struct sql_connection *base, struct sql_batch *batch, s
     struct d1_connection *connection = (struct d1_connection *)base;
     struct d1_call call = {
         .request = cJSON_CreateObject(), .freshness = batch->freshness, .rolled_back = true};
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     const bool ok = (connection->access != ACCESS_READ
                      || error_set(err, ERROR_PERMANENT, "the connection only reads"))
                     && write_batch(&call, batch, &arena, err) && send_call(connection, &call, err);
@@ -352,7 +352,6 @@ static bool atomic_batch(struct sql_connection *base, struct sql_batch *batch, s
     if (ok)
         batch->outcome = ERASE_DONE;
     end_call(&call);
-    arena_free(&arena);
     return ok;
 }
 

@@ -238,14 +238,13 @@ static bool search_target(struct document_search *search, const struct target *t
     bool ok = true;
 
     for (size_t done = 0; ok && !read_all && done < spellings.count; done += KEYS_PER_FILTER) {
-        struct arena arena = {0};
+        SCOPED(arena) arena = {0};
         const size_t count = MIN(spellings.count - done, KEYS_PER_FILTER);
         const char *filter =
             filterable ? field_filter(target->column, spellings.items + done, count, &arena) : NULL;
 
         ok = search_filter(search, target, filter, err);
         read_all = !filter;
-        arena_free(&arena);
     }
     return ok || error_context(err, "%s", target->name);
 }

@@ -104,13 +104,12 @@ void named_store_refused(struct named_store *store, const char *cause)
 cJSON *named_store_json(struct span bytes)
 {
     const bool plain = text_valid(bytes.bytes, bytes.size);
-    struct buffer text = {0};
+    SCOPED(buffer) text = {0};
 
     (plain ? buffer_add : buffer_hex)(&text, bytes.bytes, bytes.size);
     cJSON *json = plain ? cJSON_CreateString(buffer_text(&text)) : cJSON_CreateObject();
     if (!plain)
         json_add_string(json, "hex", buffer_text(&text));
-    buffer_free(&text);
     return json;
 }
 
@@ -126,10 +125,9 @@ static char *prefix_of(const struct named_store *store, const struct target *tar
 static bool inspect(struct store *base, const struct target *target, struct error *err)
 {
     struct named_store *store = (struct named_store *)base;
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     const bool ok = store->system->inspect(store, prefix_of(store, target, NULL, &arena), err);
 
-    arena_free(&arena);
     return ok || error_context(err, "%s", target->name);
 }
 
@@ -284,7 +282,7 @@ static bool search_spellings(struct name_search *search, struct spellings spelli
     bool finished = false;
 
     for (size_t i = 0; ok && i < spellings.count; i++) {
-        struct arena arena = {0};
+        SCOPED(arena) arena = {0};
 
         search->spelling = &spellings.items[i].value;
         if (search->spelling->type != VALUE_TEXT)
@@ -292,7 +290,6 @@ static bool search_spellings(struct name_search *search, struct spellings spelli
         const char *prefix =
             prefix_of(search->store, search->target, search->spelling->bytes, &arena);
         ok = search_prefix(search, prefix, SIZE_MAX, &finished, err);
-        arena_free(&arena);
     }
     search->spelling = NULL;
     return ok;
@@ -344,17 +341,15 @@ static bool is_misread(const struct named_store *store, const struct target *tar
                        const struct subject *subject)
 {
     const struct pattern *pattern = &store->patterns[target->index];
-    struct buffer name = {0};
+    SCOPED(buffer) name = {0};
     struct key_text key;
 
     if (subject->kind != target->kind || subject->key.type != KEY_TEXT)
         return false;
     key_to_text(&subject->key, &key);
     pattern_example(pattern, key.text, &name);
-    const bool misread = strchr(key.text, pattern->separator)
-                         || yields(store, target->index, (struct span){name.bytes, name.size});
-    buffer_free(&name);
-    return misread;
+    return strchr(key.text, pattern->separator)
+           || yields(store, target->index, (struct span){name.bytes, name.size});
 }
 
 static void mark_claimants(const struct named_store *store, const struct batch *batch,
@@ -379,20 +374,19 @@ static bool plan_target(struct named_store *store, const struct batch *batch,
 {
     const struct name_listing listing = {.prefix = prefix_of(store, target, NULL, arena)};
     struct cursor cursor = {.finished = true};
-    struct bits claimants = {0};
+    SCOPED(bits) claimants = {0};
     bool ok = true;
 
     for (size_t place = 0; cursor.finished && place < batch->count; place++)
         cursor.finished = !is_misread(store, target, &batch->subjects[place]);
     while (ok && !cursor.finished) {
-        struct arena page_arena = {0};
+        SCOPED(arena) page_arena = {0};
         struct named_entries page = {0};
 
         ok = stop_check(err)
              && store->system->list(store, &listing, &cursor, &page_arena, &page, err);
         if (ok)
             mark_claimants(store, batch, target, page, &claimants);
-        arena_free(&page_arena);
     }
     const char *reason = arena_printf(
         arena, "names under %s could be the subject's or another's: its key holds \"%c\", or %s",
@@ -402,7 +396,6 @@ static bool plan_target(struct named_store *store, const struct batch *batch,
             *ARENA_PUSH(arena, plan->obstacles, plan->obstacle_count) = (struct obstacle){
                 OBSTACLE_REACHES_OTHERS, place, reason,
                 "Find out whose they are, then remove or rename them by hand.", NO_CANDIDATE};
-    bits_free(&claimants);
     buffer_free(&cursor.position);
     return ok || error_context(err, "%s", target->name);
 }

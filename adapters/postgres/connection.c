@@ -88,15 +88,13 @@ static const char *parameter_text(struct value value, struct arena *arena)
 
 static bool send_statement(PGconn *server, const struct sql_statement *statement)
 {
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     const char **values = ARENA_NEW(&arena, const char *, statement->parameter_count);
 
     for (size_t i = 0; i < statement->parameter_count; i++)
         values[i] = parameter_text(statement->parameters[i], &arena);
-    const bool sent = PQsendQueryParams(server, statement->text, (int)statement->parameter_count,
-                                        NULL, values, NULL, NULL, 0);
-    arena_free(&arena);
-    return sent;
+    return PQsendQueryParams(server, statement->text, (int)statement->parameter_count, NULL, values,
+                             NULL, NULL, 0);
 }
 
 /* libpq would wait for ever on a server that has gone silent. */

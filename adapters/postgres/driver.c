@@ -187,7 +187,7 @@ static bool needs_vacuum(const struct sql_store *store, const struct table *tabl
 static bool wipe(struct sql_store *store, struct error *err)
 {
     const struct schema *schema = &store->database.schema;
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct sql_builder sql = {.dialect = store->database.dialect, .arena = &arena};
     bool ok = true;
 
@@ -204,7 +204,6 @@ static bool wipe(struct sql_store *store, struct error *err)
                 err))
             ok = error_context(err, "could not vacuum \"%s\"", schema_label(table, &arena));
     }
-    arena_free(&arena);
     return ok;
 }
 
@@ -242,13 +241,11 @@ static bool open_store(const struct store_config *config, enum access access, st
 static bool open_truth(const struct subject_kind *kind, struct truth **truth, struct error *err)
 {
     struct sql_connection *connection = NULL;
-    struct arena arena = {0};
-    const bool ok = postgres_connect_primary(&kind->truth, ACCESS_READ, &connection, err)
-                    && sql_truth_open(kind, &dialect, connection,
-                                      postgres_address(connection, &arena), truth, err);
+    SCOPED(arena) arena = {0};
 
-    arena_free(&arena);
-    return ok;
+    return postgres_connect_primary(&kind->truth, ACCESS_READ, &connection, err)
+           && sql_truth_open(kind, &dialect, connection, postgres_address(connection, &arena),
+                             truth, err);
 }
 
 const struct driver postgres_driver = {

@@ -57,14 +57,13 @@ static bool find_awaited_lock(struct postgres_transaction *transaction, bool *wa
     const struct value process = value_integer(transaction->process);
     const struct sql_statement statement = {
         .text = sql_postgres_awaited_lock, .parameters = &process, .parameter_count = 1};
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct sql_rows rows = {0};
     const bool asked = ask_second(transaction, &statement, &arena, &rows, err);
 
     *waits = asked && rows.count;
     if (*waits)
         transaction->awaits_table = text_equal(value_as_text(rows.cells[0]), "relation");
-    arena_free(&arena);
     return asked;
 }
 
@@ -108,14 +107,12 @@ static bool open_second(struct postgres_transaction *transaction)
 static bool begin_alone(struct postgres_transaction *transaction, struct error *err)
 {
     const char *tables = transaction->batch->deleted_tables;
-    struct arena arena = {0};
-    const bool begun = postgres_begin(
+    SCOPED(arena) arena = {0};
+
+    return postgres_begin(
         transaction->connection, "BEGIN ISOLATION LEVEL REPEATABLE READ",
         tables ? arena_printf(&arena, "LOCK TABLE %s IN ROW EXCLUSIVE MODE NOWAIT", tables) : NULL,
         LONE_LOCK_WAIT_MS, &transaction->process, err);
-
-    arena_free(&arena);
-    return begun;
 }
 
 static bool begin(struct postgres_transaction *transaction, struct error *err)
@@ -172,7 +169,7 @@ static bool run_statement(struct postgres_transaction *transaction, size_t index
     struct postgres_connection *connection = transaction->connection;
     struct sql_batch *batch = transaction->batch;
     struct sql_statement *statement = &batch->statements[index];
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct sql_rows rows = {0};
     PGresult *result = NULL;
 
@@ -197,7 +194,6 @@ static bool run_statement(struct postgres_transaction *transaction, size_t index
             batch->setback = SETBACK_SUBJECT;
     }
     PQclear(result);
-    arena_free(&arena);
     return ok;
 }
 
@@ -208,14 +204,13 @@ static void give_way(struct postgres_transaction *transaction)
     const struct value process = value_integer(transaction->process);
     const struct sql_statement statement = {
         .text = sql_postgres_exclusive_lock, .parameters = &process, .parameter_count = 1};
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct sql_rows rows = {0};
     struct error ignored;
 
     transaction->batch->setback = SETBACK_WAITED;
     transaction->connection->alone =
         ask_second(transaction, &statement, &arena, &rows, &ignored) && rows.count;
-    arena_free(&arena);
 }
 
 static bool check_on_second(struct postgres_transaction *transaction, size_t count,
@@ -225,14 +220,13 @@ static bool check_on_second(struct postgres_transaction *transaction, size_t cou
     bool ok = true;
 
     for (size_t i = 0; ok && transaction->second && i < count; i++) {
-        struct arena arena = {0};
+        SCOPED(arena) arena = {0};
         struct sql_rows rows;
 
         ok = ask_second(transaction, &batch->statements[i], &arena, &rows, err)
              && judge(batch, i, &rows, err);
         if (!ok && transaction->second->lock_timed_out && !transaction->failed)
             give_way(transaction);
-        arena_free(&arena);
     }
     return ok;
 }

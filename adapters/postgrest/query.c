@@ -56,14 +56,13 @@ static bool is_plain_uuid(const char *text)
  * holds no such character, and a fifth more of them fit in a URL without the quotes. */
 void postgrest_add_item(struct buffer *out, struct value value)
 {
-    struct buffer text = {0};
+    SCOPED(buffer) text = {0};
 
     postgrest_spell(&text, value);
     if (is_plain_uuid(buffer_text(&text)))
         buffer_puts(out, buffer_text(&text));
     else
         add_quoted(out, buffer_text(&text));
-    buffer_free(&text);
 }
 
 /* People write a filter plainly or paste it from a URL, so %XX is read and all else is literal. */
@@ -108,7 +107,7 @@ static bool add_condition(struct buffer *out, const char *condition, size_t size
 
 bool postgrest_add_filter(struct buffer *out, const char *filter, struct error *err)
 {
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     bool ok = true;
 
     while (ok && filter) {
@@ -117,7 +116,6 @@ bool postgrest_add_filter(struct buffer *out, const char *filter, struct error *
         ok = add_condition(out, filter, size, &arena, err);
         filter = filter[size] ? filter + size + 1 : NULL;
     }
-    arena_free(&arena);
     return ok;
 }
 

@@ -8,7 +8,7 @@
 static bool has_anonymous_role(const char *token)
 {
     const char *dot = strchr(token, '.');
-    struct buffer payload = {0};
+    SCOPED(buffer) payload = {0};
 
     if (dot)
         base64url_read(&payload, dot + 1, strcspn(dot + 1, ".="));
@@ -16,7 +16,6 @@ static bool has_anonymous_role(const char *token)
     const char *role = json_string(claims, "role");
     const bool anonymous = text_equal(role, "anon") || text_equal(role, "authenticated");
     cJSON_Delete(claims);
-    buffer_free(&payload);
     return anonymous;
 }
 

@@ -152,12 +152,11 @@ static bool sample(struct truth *truth, struct arena *arena, struct values *livi
 
 static size_t url_cost(const struct truth *truth, struct value value)
 {
-    struct buffer item = {0};
+    SCOPED(buffer) item = {0};
 
     (void)truth;
     postgrest_add_item(&item, value);
     const size_t cost = item.size + strlen(",");
-    buffer_free(&item);
     return cost;
 }
 

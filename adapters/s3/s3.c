@@ -265,12 +265,11 @@ static bool list(struct named_store *store, const struct name_listing *listing,
 static bool inspect(struct named_store *store, const char *prefix, struct error *err)
 {
     struct cursor cursor = {0};
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct named_entries page;
     const bool ok = list_page((struct s3 *)store, prefix, 1, &cursor, &arena, &page, err);
 
     buffer_free(&cursor.position);
-    arena_free(&arena);
     return ok;
 }
 
@@ -335,8 +334,8 @@ static bool remove_some(struct s3 *s3, const struct named_entry *entries, size_t
                         struct error *err)
 {
     const struct xml *root = NULL;
-    struct arena arena = {0};
-    struct buffer objects = {0};
+    SCOPED(arena) arena = {0};
+    SCOPED(buffer) objects = {0};
     bool ok = true;
 
     for (const struct named_entry *entry = entries; ok && entry < entries + count; entry++) {
@@ -359,8 +358,6 @@ static bool remove_some(struct s3 *s3, const struct named_entry *entries, size_t
         ok = call(s3, "POST", "?delete=", body, &arena, &root, err)
              && expect(root, "DeleteResult", err) && read_refusals(s3, root, &arena, err);
     }
-    buffer_free(&objects);
-    arena_free(&arena);
     return ok;
 }
 

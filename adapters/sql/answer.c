@@ -9,7 +9,7 @@
 static struct sql_digest digest_of(const struct sql_rows *rows)
 {
     struct sql_digest digest = {.rows = rows->count};
-    struct buffer line = {0};
+    SCOPED(buffer) line = {0};
 
     for (size_t i = 0; i < rows->count; i++) {
         uint64_t words[LENGTH(digest.sums)];
@@ -28,7 +28,6 @@ static struct sql_digest digest_of(const struct sql_rows *rows)
         for (size_t k = 0; k < LENGTH(words); k++)
             digest.sums[k] += words[k];
     }
-    buffer_free(&line);
     return digest;
 }
 

@@ -114,12 +114,11 @@ bool sql_export(struct store *store, const struct batch *batch, const struct pla
 
     (void)batch;
     FOR_EACH_TARGET (target, store->targets) {
-        struct arena arena = {0};
+        SCOPED(arena) arena = {0};
         struct sql_scope scope = sql_scope_in(plan->captured, &arena);
 
         if (ok && sql_in_play(&scope, target))
             ok = export_target(&scope, target, visit, context, err);
-        arena_free(&arena);
     }
     return ok;
 }

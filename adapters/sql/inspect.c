@@ -145,14 +145,13 @@ bool sql_inspect(struct store *base, const struct target *target, struct error *
     struct sql_store *store = (struct sql_store *)base;
     struct sql_database *database = &store->database;
     struct table_target *found = &store->targets.items[target->index];
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
 
     if (!sql_store_describe(store, err))
         return false;
     *found = table_target_find(&database->schema, target, &database->arena);
     const bool ok = check_key(database, target, err) && check_changes(database, found, err)
                     && try_statements(store, found, &arena, err);
-    arena_free(&arena);
     return ok || error_context(err, "target \"%s.%s\"", target->name, target->column);
 }
 
@@ -208,7 +207,7 @@ bool sql_store_refresh(struct sql_store *store, struct error *err)
 bool sql_store_finds_migration(struct sql_store *store)
 {
     struct sql_connection *connection = store->database.connection;
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct sql_rows rows;
     struct error ignored;
     const bool found =
@@ -217,7 +216,6 @@ bool sql_store_finds_migration(struct sql_store *store)
         && !sql_as_expected(&store->schema_check, &rows);
 
     store->migrated |= found;
-    arena_free(&arena);
     return found;
 }
 

@@ -215,7 +215,7 @@ static bool look_up(struct ledger *ledger, const char *text, struct hashes subje
     for (size_t first = 0; read && first < subjects.count; first += HASHES_PER_QUERY) {
         const struct hashes part = {subjects.items + first,
                                     MIN(subjects.count - first, HASHES_PER_QUERY)};
-        struct arena arena = {0};
+        SCOPED(arena) arena = {0};
         const struct value list = ledger_hash_list(&arena, part);
         struct sql_rows rows;
 
@@ -227,7 +227,6 @@ static bool look_up(struct ledger *ledger, const char *text, struct hashes subje
 
             *number = MAX(*number, value_as_integer(rows.cells[2 * i + 1]));
         }
-        arena_free(&arena);
     }
     return read;
 }
@@ -253,14 +252,13 @@ static bool read_set_times(struct ledger *ledger, const char *name, struct hashe
 static bool read_set_size(struct ledger *ledger, const char *name, int64_t *count,
                           struct error *err)
 {
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct sql_rows rows;
     const bool read = ledger_query(
         (struct sql_ledger *)ledger,
         LEDGER_STATEMENT(&arena, sql_ledger_mark_count, value_text(name)), &arena, &rows, err);
 
     *count = read && rows.count ? value_as_integer(rows.cells[0]) : 0;
-    arena_free(&arena);
     return read;
 }
 

@@ -101,7 +101,7 @@ static bool is_followed(const struct table_targets *targets, const struct table_
 static bool follow_columns(struct parent_search *search, const struct table_target *parent,
                            struct error *err)
 {
-    struct arena scratch = {0};
+    SCOPED(arena) scratch = {0};
     bool ok = true;
 
     search->scope = sql_scope_in(&search->scope, &scratch);
@@ -109,7 +109,6 @@ static bool follow_columns(struct parent_search *search, const struct table_targ
         if (is_followed(search->scope.targets, parent, &parent->table->columns[i]))
             ok = stop_check(err) && follow(search, parent, &parent->table->columns[i], err);
     search->scope.sql.arena = NULL;
-    arena_free(&scratch);
     return ok;
 }
 
@@ -146,7 +145,7 @@ static bool find_ids(struct parent_search *search, const struct table_target *ch
                      const struct table *table, const struct column *column, struct spellings ids,
                      struct parent_values *found, struct error *err)
 {
-    struct arena scratch = {0};
+    SCOPED(arena) scratch = {0};
     struct sql_scope *scope = &search->scope;
     struct sql_outputs outputs = {0};
     struct sql_rows rows = {0};
@@ -161,7 +160,6 @@ static bool find_ids(struct parent_search *search, const struct table_target *ch
     for (size_t i = 0; ok && i < rows.count; i++)
         add_id(search, found, sql_read(&scope->sql, column, rows.cells[i]), 0);
     scope->sql.arena = NULL;
-    arena_free(&scratch);
     return ok;
 }
 

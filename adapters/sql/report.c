@@ -192,7 +192,7 @@ bool sql_report(struct sql_scope *scope, const struct sql_report *report,
     const struct sql_statement statement = write_query(&query);
     const struct table_target *named =
         report->facts.through ? report->facts.through : query.mentions[0].target;
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct sql_builder scratch = {.dialect = scope->sql.dialect, .arena = &arena};
     int64_t *flags = ARENA_NEW(&arena, int64_t, query.mention_count);
     struct sql_rows rows = {0};
@@ -205,6 +205,5 @@ bool sql_report(struct sql_scope *scope, const struct sql_report *report,
         sql_add_check(scope, report->facts.table, sql_same_answer(&scope->sql, statement, &rows));
         scope->checks[scope->check_count - 1].only_counts = report->all_matched && !query.name.lead;
     }
-    arena_free(&arena);
     return ok;
 }

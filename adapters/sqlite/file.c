@@ -87,28 +87,24 @@ static bool open_file(struct sqlite_connection *connection, const char *name, in
 
 static bool has_log(const char *path)
 {
-    struct buffer name = {0};
+    SCOPED(buffer) name = {0};
     struct stat status;
 
     buffer_printf(&name, "%s-wal", path);
-    const bool found = stat(buffer_text(&name), &status) == 0 && status.st_size > 0;
-    buffer_free(&name);
-    return found;
+    return stat(buffer_text(&name), &status) == 0 && status.st_size > 0;
 }
 
 static bool open_without_locks(struct sqlite_connection *connection, const char *path,
                                struct error *err)
 {
-    struct buffer uri = {0};
+    SCOPED(buffer) uri = {0};
 
     buffer_puts(&uri, "file:");
     for (const char *at = path; *at; at++)
         buffer_printf(&uri, "%%%02x", (unsigned char)*at);
     buffer_puts(&uri, "?immutable=1");
-    const bool ok = open_file(connection, buffer_text(&uri), SQLITE_OPEN_READONLY | SQLITE_OPEN_URI,
-                              ACCESS_READ, err);
-    buffer_free(&uri);
-    return ok;
+    return open_file(connection, buffer_text(&uri), SQLITE_OPEN_READONLY | SQLITE_OPEN_URI,
+                     ACCESS_READ, err);
 }
 
 static bool open_database(struct sqlite_connection *connection, struct error *err)

@@ -67,7 +67,7 @@ static struct flock byte_of(const char *holder, short type)
 
 static bool show_alive(struct sql_ledger *ledger, const char *holder, struct error *err)
 {
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     const char *path = path_with(ledger, ".lock", &arena);
     const struct flock lock = byte_of(holder, F_RDLCK);
 
@@ -77,7 +77,6 @@ static bool show_alive(struct sql_ledger *ledger, const char *holder, struct err
     if (!locked)
         error_set(err, ERROR_PERMANENT, "could not lock the ledger's file \"%s\": %s", path,
                   strerror(errno));
-    arena_free(&arena);
     return locked;
 }
 
@@ -133,7 +132,7 @@ static const char *line_start(const struct request *request, struct arena *arena
 static bool note_cancelled(struct ledger *base, const struct request *request, struct error *err)
 {
     const struct sql_ledger *ledger = (struct sql_ledger *)base;
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     const char *path = path_with(ledger, ".cancelled", &arena);
     const bool creates = is_missing(path);
     const int file = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, OWNER_ONLY);
@@ -152,14 +151,13 @@ static bool note_cancelled(struct ledger *base, const struct request *request, s
                      strerror(errno));
     if (file >= 0)
         close(file);
-    arena_free(&arena);
     return written;
 }
 
 static bool were_cancelled(struct ledger *ledger, struct requests requests, bool *cancelled,
                            struct error *err)
 {
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     const char *path = path_with((struct sql_ledger *)ledger, ".cancelled", &arena);
     char *text = NULL;
     size_t size = 0;
@@ -174,7 +172,6 @@ static bool were_cancelled(struct ledger *ledger, struct requests requests, bool
         for (const char *at = text; !request->ended_at && (at = strstr(at, start)); at++)
             cancelled[i] |= strtoll(at + strlen(start), NULL, 10) > request->version;
     }
-    arena_free(&arena);
     return read;
 }
 

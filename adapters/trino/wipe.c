@@ -52,7 +52,7 @@ static bool alter(struct table_wipe *table_wipe, const char *text, const char *a
 bool trino_retention(struct sql_store *store, const struct table *table, int64_t *ms,
                      struct error *err)
 {
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct table_wipe table_wipe = begin(store, table, &arena);
     struct sql_rows rows;
     const bool ok = ask(&table_wipe, sql_trino_table_retention, "properties", &rows, err);
@@ -60,7 +60,6 @@ bool trino_retention(struct sql_store *store, const struct table *table, int64_t
     *ms = settings_ms(&store->base.config->settings, "retention");
     if (ok && rows.count)
         *ms = MAX(*ms, MIN(value_as_integer(rows.cells[0]), INT64_MAX / 2));
-    arena_free(&arena);
     return ok;
 }
 
@@ -113,7 +112,7 @@ bool trino_wipe(struct sql_store *store, struct error *err)
 
     for (const struct table *table = schema->tables; table < schema->tables + schema->table_count;
          table++) {
-        struct arena arena = {0};
+        SCOPED(arena) arena = {0};
         struct table_wipe table_wipe = begin(store, table, &arena);
         bool erases = false;
         bool changed = false;
@@ -127,7 +126,6 @@ bool trino_wipe(struct sql_store *store, struct error *err)
                  && (!changed || check_references(&table_wipe, err))))
             ok = error_context(err, "erased rows may stay in the files of \"%s\"",
                                schema_label(table, &arena));
-        arena_free(&arena);
     }
     return ok;
 }

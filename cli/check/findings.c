@@ -50,7 +50,7 @@ static void print_json(const struct checks *checks, const size_t *counts)
 
 static void print_finding(const struct check_finding *finding)
 {
-    struct buffer line = {0};
+    SCOPED(buffer) line = {0};
 
     buffer_printf(&line, "%-8s %s: %s", severity_names[finding->severity], finding->place,
                   finding->message);
@@ -61,7 +61,6 @@ static void print_finding(const struct check_finding *finding)
         if (iscntrl((unsigned char)line.bytes[i]))
             line.bytes[i] = '?';
     puts(buffer_text(&line));
-    buffer_free(&line);
 }
 
 /* The worst comes last, where a terminal or a CI log leaves it in view. */

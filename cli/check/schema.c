@@ -125,7 +125,7 @@ static void check_index(const struct checked_target *checked, const struct colum
 {
     struct arena *arena = checked->checks->arena;
     const struct table *table = checked->table;
-    struct buffer remedy = {0};
+    SCOPED(buffer) remedy = {0};
 
     if (column->indexed || table->view || !is_first_of_its(checked->target, true))
         return;
@@ -142,7 +142,6 @@ static void check_index(const struct checked_target *checked, const struct colum
     buffer_puts(&remedy, ");");
     report(checked, SEVERITY_WARNING, "index", "no index, so each sweep reads the whole table",
            remedy.bytes);
-    buffer_free(&remedy);
 }
 
 static void check_triggers(const struct checked_target *checked)
@@ -255,7 +254,7 @@ static void check_search_index(struct checks *checks, const struct store_config 
     struct arena *arena = checks->arena;
     const struct table *storage =
         schema_table(schema, NULL, arena_printf(arena, "%s_idx", table->name));
-    struct buffer name = {0};
+    SCOPED(buffer) name = {0};
 
     if (!storage || !storage->derived || storage->schema || is_mentioned(config, table->name))
         return;
@@ -267,7 +266,6 @@ static void check_search_index(struct checks *checks, const struct store_config 
                    "a full-text index keeps the words of erased rows",
                    arena_printf(arena, "Add to \"after\": INSERT INTO %s (%s) VALUES ('rebuild')",
                                 name.bytes, name.bytes)});
-    buffer_free(&name);
 }
 
 static void check_ledger_apart(struct checks *checks, const struct store_config *config,

@@ -55,7 +55,7 @@ static void judge_keys(struct checks *checks, const struct target *target,
 static void check_keys(struct checks *checks, struct store *store, const struct target *target)
 {
     struct absence_checker *checker = checks->checkers[target->kind->number];
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct values sample = {0};
     struct sample_counts counts;
     struct error err = {0};
@@ -67,7 +67,6 @@ static void check_keys(struct checks *checks, struct store *store, const struct 
         judge_keys(checks, target, &counts);
     else
         checks_fail(checks, "target", target->label, &err, "Check the right to read it.");
-    arena_free(&arena);
 }
 
 /* Inspecting through a handle that could write proves the privileges, and writes nothing. */

@@ -10,7 +10,7 @@
 /* A spreadsheet runs a cell that starts like a formula, quoted or not. */
 static void add_text(struct buffer *line, const char *text)
 {
-    struct buffer cell = {0};
+    SCOPED(buffer) cell = {0};
 
     buffer_putc(line, ',');
     if (!text)
@@ -19,7 +19,6 @@ static void add_text(struct buffer *line, const char *text)
         buffer_putc(&cell, '\'');
     buffer_puts(&cell, text);
     buffer_quote(line, '"', buffer_text(&cell));
-    buffer_free(&cell);
 }
 
 static void add_numbers(struct buffer *line, const int64_t *numbers, size_t count)
@@ -45,7 +44,7 @@ static void print_line(const struct quarter *quarter, const struct target_total 
                               quarter->rows[ORIGIN_SWEEP],
                               quarter->requests.accepted,
                               quarter->requests.longest_seconds};
-    struct buffer line = {0};
+    SCOPED(buffer) line = {0};
 
     buffer_puts(&line, calendar_quarter_name(quarter->number).text);
     for (size_t i = 0; i < LENGTH(texts); i++)
@@ -55,7 +54,6 @@ static void print_line(const struct quarter *quarter, const struct target_total 
                   target->rising_since ? calendar_day_name(target->rising_since).text : "");
     add_numbers(&line, totals, LENGTH(totals));
     printf("%s,%s\r\n", buffer_text(&line), trend_names[quarter->trend]);
-    buffer_free(&line);
 }
 
 void report_print_csv(const struct report *report)

@@ -60,7 +60,7 @@ static void begin_gauge(struct metrics *metrics, const char *name, const char *h
 static void add_sample(struct metrics *metrics, const char *const *labels, size_t count,
                        int64_t value)
 {
-    struct buffer text = {0};
+    SCOPED(buffer) text = {0};
     size_t known = metrics->series.count;
 
     /* Prometheus keeps the label `job` for itself. */
@@ -72,7 +72,6 @@ static void add_sample(struct metrics *metrics, const char *const *labels, size_
         *ARENA_PUSH(&metrics->arena, metrics->values, known) = value;
     else
         metrics->values[number] += value;
-    buffer_free(&text);
 }
 
 static void add_gauge(struct metrics *metrics, const char *name, const char *help, int64_t value)

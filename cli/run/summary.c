@@ -77,7 +77,7 @@ enum key_listing { LISTING_ORPHANS, LISTING_REVIVED };
 /* Key by key, because a million of them as one JSON value would not fit the memory limit. */
 static void print_keys(const struct run *run, enum key_listing listing, bool json)
 {
-    struct buffer line = {0};
+    SCOPED(buffer) line = {0};
     const char *separator = "";
 
     for (size_t k = 0; k < run->session->catalog->kind_count; k++) {
@@ -106,13 +106,12 @@ static void print_keys(const struct run *run, enum key_listing listing, bool jso
             separator = ",";
         }
     }
-    buffer_free(&line);
 }
 
 static void print_json(const struct run *run, bool show_keys)
 {
     cJSON *result = summary_json(run);
-    struct buffer text = {0};
+    SCOPED(buffer) text = {0};
 
     json_write(&text, result);
     buffer_truncate(&text, text.size - strlen("}"));
@@ -128,7 +127,6 @@ static void print_json(const struct run *run, bool show_keys)
         putchar(']');
     }
     puts("}");
-    buffer_free(&text);
     cJSON_Delete(result);
 }
 
@@ -167,7 +165,7 @@ static void print_targets(const struct run *run, int64_t *rows)
 static void print_counts(const char *title, const char *const *names, const int64_t *counts,
                          size_t count)
 {
-    struct buffer line = {0};
+    SCOPED(buffer) line = {0};
 
     for (size_t i = 0; i < count; i++)
         if (counts[i])
@@ -175,7 +173,6 @@ static void print_counts(const char *title, const char *const *names, const int6
                           names[i]);
     if (line.size)
         printf("%s: %s.\n", title, buffer_text(&line));
-    buffer_free(&line);
 }
 
 static void print_details(const struct run *run, const int64_t *rows)

@@ -23,12 +23,11 @@ static void attend(struct overview *overview, const char *next, const char *form
 static void attend(struct overview *overview, const char *next, const char *format, ...)
 {
     cJSON *item = json_push_object(overview->attention);
-    struct buffer text = {0};
+    SCOPED(buffer) text = {0};
 
     BUFFER_FORMAT(&text, format);
     json_add_string(item, "problem", buffer_text(&text));
     json_add_string(item, "next", next);
-    buffer_free(&text);
 }
 
 static const char *owner_note(struct overview *overview, const char *owner)

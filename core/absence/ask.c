@@ -63,7 +63,7 @@ size_t absence_fit(struct absence_checker *checker, const struct set *keys, size
 static size_t fill(struct truth_request *request, size_t most)
 {
     const size_t room = room_for_keys(request->checker);
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     size_t total = 0;
 
     for (request->count = 0; request->count < most; request->count++) {
@@ -74,7 +74,6 @@ static size_t fill(struct truth_request *request, size_t most)
             break;
         total += cost;
     }
-    arena_free(&arena);
     return total;
 }
 
@@ -138,7 +137,7 @@ static bool judge(const struct truth_request *request, const struct truth_answer
 
 static bool ask_once(struct truth_request *request, enum reply *reply, struct error *err)
 {
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct values asked = {ARENA_NEW(&arena, struct value, request->count + 1), 0};
     struct truth_answer answer;
 
@@ -151,10 +150,8 @@ static bool ask_once(struct truth_request *request, enum reply *reply, struct er
     /* Last, so that a list cut short on its way loses the canary first. */
     asked.items[asked.count++] = request->canary->stored;
     *reply = REPLY_REFUSED;
-    const bool ok = checker_send(request->checker, request->truth, asked, &arena, &answer, err)
-                    && (answer.refused || judge(request, &answer, reply, err));
-    arena_free(&arena);
-    return ok;
+    return checker_send(request->checker, request->truth, asked, &arena, &answer, err)
+           && (answer.refused || judge(request, &answer, reply, err));
 }
 
 static void shrink(struct absence_checker *checker, const struct canary *canary, size_t cost)

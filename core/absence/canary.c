@@ -63,7 +63,7 @@ static bool seek_in_store(struct absence_checker *checker, struct truth *truth,
         const struct target *target = &config->targets[i];
         struct cursor cursor = {.finished =
                                     !target_has_keys(target) || target->kind != checker->kind};
-        struct arena arena = {0};
+        SCOPED(arena) arena = {0};
         struct values page = {0};
 
         for (size_t seen = 0;
@@ -71,7 +71,6 @@ static bool seek_in_store(struct absence_checker *checker, struct truth *truth,
              && store_next_page(store, target, &cursor, &arena, &page, &unreported);
              seen += page.count + 1)
             ok = seek_in_page(checker, truth, page, &arena, err);
-        arena_free(&arena);
         buffer_free(&cursor.position);
     }
     store_close(store);
@@ -82,7 +81,7 @@ static bool sample(struct absence_checker *checker, struct truth *truth, size_t 
                    struct error *err)
 {
     struct retry retry = {.left = checker_retries(checker)};
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct values living = {0};
     bool ok = false;
 
@@ -92,7 +91,6 @@ static bool sample(struct absence_checker *checker, struct truth *truth, size_t 
     if (ok)
         adopt(checker, living);
     *sampled = living.count;
-    arena_free(&arena);
     return ok;
 }
 

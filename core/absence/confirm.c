@@ -101,7 +101,7 @@ static bool check_by_listing(struct absence_checker *checker, struct truth *trut
     bool ok = true;
 
     while (ok && !cursor.finished) {
-        struct arena arena = {0};
+        SCOPED(arena) arena = {0};
         struct values page = {0};
 
         if (stop_check(err) && truth->operations->list(truth, &cursor, &arena, &page, err)) {
@@ -111,7 +111,6 @@ static bool check_by_listing(struct absence_checker *checker, struct truth *trut
         } else {
             ok = retry_wait(&retry, err);
         }
-        arena_free(&arena);
     }
     buffer_free(&cursor.position);
     checker->listed = ok ? listed : 0;
@@ -172,8 +171,8 @@ bool absence_check_spellings(struct absence_checker *checker, const struct set *
 bool absence_confirm(struct absence_checker *checker, const struct key *keys, size_t count,
                      enum presence *presences, struct error *err)
 {
-    struct set set = key_set(checker->kind->key_type);
-    struct bits living = {0};
+    SCOPED(set) set = key_set(checker->kind->key_type);
+    SCOPED(bits) living = {0};
 
     if (!count)
         return true;
@@ -187,15 +186,13 @@ bool absence_confirm(struct absence_checker *checker, const struct key *keys, si
     for (size_t i = 0; i < count; i++)
         if (!confirmed || (bits_has(&living, i) && presences[i] != PRESENCE_UNDECIDED))
             presences[i] = confirmed ? PRESENCE_ALIVE : PRESENCE_UNKNOWN;
-    bits_free(&living);
-    set_free(&set);
     return confirmed;
 }
 
 bool absence_confirm_subjects(struct absence_checker *checker, const struct subject *subjects,
                               size_t count, enum presence *presences, struct error *err)
 {
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct key *keys = ARENA_NEW(&arena, struct key, count);
     enum presence *answers = ARENA_NEW(&arena, enum presence, count);
     size_t asked = 0;
@@ -207,6 +204,5 @@ bool absence_confirm_subjects(struct absence_checker *checker, const struct subj
     for (size_t i = 0; i < count; i++)
         if (subjects[i].kind == checker->kind)
             presences[i] = *answers++;
-    arena_free(&arena);
     return confirmed;
 }

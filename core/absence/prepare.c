@@ -5,7 +5,7 @@
 static bool probe_spelling(struct absence_checker *checker, struct truth *truth, struct error *err)
 {
     const struct canary *canary = &checker->canaries[0];
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct truth_answer answer;
     struct key_text digits;
     struct key found;
@@ -21,7 +21,6 @@ static bool probe_spelling(struct absence_checker *checker, struct truth *truth,
         !answered || answer.held.count != 1
         || key_parse(canary->key.type, answer.held.items[0], &found, &form) != KEY_VALID
         || form != canary->form || !key_equal(&found, &canary->key);
-    arena_free(&arena);
     return answered;
 }
 

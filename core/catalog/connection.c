@@ -43,7 +43,7 @@ static bool refuse_type(const struct catalog *catalog, const struct settings *se
 {
     static const char *const role_names[] = {"store", "truth", "ledger"};
     const char *type = settings_text(settings, "type");
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     const char **types = NULL;
     size_t count = 0;
 
@@ -59,7 +59,6 @@ static bool refuse_type(const struct catalog *catalog, const struct settings *se
     else
         settings_format_error(settings, NULL, err, "\"type\" is missing");
     settings_suggest(type ? type : "", types, err);
-    arena_free(&arena);
     return false;
 }
 

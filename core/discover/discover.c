@@ -31,7 +31,7 @@ bool coverage_survey(struct store *store, const struct schema *schema,
 void coverage_warn(const struct store_config *config, const struct schema *schema,
                    void (*warn)(void *context, const char *text), void *context)
 {
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct survey survey = {.config = config, .schema = schema, .arena = &arena};
     struct error unused;
 
@@ -47,5 +47,4 @@ void coverage_warn(const struct store_config *config, const struct schema *schem
                               "see \"orphan-sweep check\"",
                               proposal->label, (int)strcspn(proposal->note, ";"), proposal->note));
     }
-    arena_free(&arena);
 }

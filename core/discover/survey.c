@@ -102,8 +102,8 @@ bool survey_count(const struct survey *survey, const struct subject_kind *kind,
 bool coverage_count_sample(const struct subject_kind *kind, struct absence_checker *checker,
                            struct values sample, struct sample_counts *counts, struct error *err)
 {
-    struct arena arena = {0};
-    struct set seen = key_set(kind->key_type);
+    SCOPED(arena) arena = {0};
+    SCOPED(set) seen = key_set(kind->key_type);
     struct key *keys = ARENA_NEW(&arena, struct key, sample.count);
     enum presence *presences = ARENA_NEW(&arena, enum presence, sample.count);
 
@@ -122,7 +122,5 @@ bool coverage_count_sample(const struct subject_kind *kind, struct absence_check
     const bool asked = !counts->keys || absence_ask(checker, keys, counts->keys, presences, err);
     for (size_t i = 0; i < counts->keys; i++)
         counts->living += presences[i] == PRESENCE_ALIVE;
-    set_free(&seen);
-    arena_free(&arena);
     return asked;
 }

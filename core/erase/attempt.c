@@ -131,7 +131,7 @@ static bool plan(struct batch_attempt *attempt, struct error *err)
 static bool widen(struct batch_attempt *attempt)
 {
     const struct batch_findings *findings = &attempt->findings;
-    struct bits joined = {0};
+    SCOPED(bits) joined = {0};
 
     for (size_t i = 0; i < findings->obstacle_count; i++) {
         const struct obstacle *obstacle = &findings->obstacles[i];
@@ -142,7 +142,6 @@ static bool widen(struct batch_attempt *attempt)
             attempt_add(attempt, obstacle->other);
         }
     }
-    bits_free(&joined);
     return attempt->member_count > attempt->batch.count;
 }
 

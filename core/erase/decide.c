@@ -228,7 +228,7 @@ bool decide_reference_holds(const struct table_targets *targets, const struct ta
                             const struct foreign_key *key)
 {
     const struct batch_findings findings = {.targets = targets};
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct mention *mentions = ARENA_NEW(&arena, struct mention, targets->count);
     struct row_facts row = {.relation = ROW_REFERS,
                             .mentions = mentions,
@@ -246,7 +246,6 @@ bool decide_reference_holds(const struct table_targets *targets, const struct ta
                  && schema_related(key->parent, parent->table)
                  && stands_in_the_way(&findings, &row);
     }
-    arena_free(&arena);
     return holds;
 }
 

@@ -7,7 +7,7 @@ enum { MEMORY_LIMIT = 8 << 20, KEYS_PER_LOOKUP = 5000 };
 bool erased_filter_judge(struct erased_filter *filter, struct error *err)
 {
     const size_t count = filter->keys.count - filter->judged;
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct key *keys = ARENA_NEW(&arena, struct key, count);
     bool *tombstoned = ARENA_NEW(&arena, bool, count);
     size_t *numbers = ARENA_NEW(&arena, size_t, count);
@@ -31,7 +31,6 @@ bool erased_filter_judge(struct erased_filter *filter, struct error *err)
         if (presences[i] == PRESENCE_ABSENT)
             bits_add(&filter->erased, numbers[i]);
     filter->judged = filter->keys.count;
-    arena_free(&arena);
     return ok;
 }
 

@@ -161,7 +161,7 @@ bool parent_ids_load(struct session *session, const struct store_config *config,
     *kept = (struct parent_ids){ARENA_NEW(arena, struct kept_record, facts.count), 0};
     for (size_t i = 0; ok && i < facts.count; i++) {
         struct kept_record *record = &kept->records[kept->count++];
-        struct buffer text = {0};
+        SCOPED(buffer) text = {0};
 
         record->name = facts.items[i].name;
         ok = cipher_open(&text, &key, facts.items[i].value)
@@ -171,7 +171,6 @@ bool parent_ids_load(struct session *session, const struct store_config *config,
              || error_hint(err, "Restore the ledger, or delete its facts whose names start with "
                                 "\"parent-ids\" and look for children without a parent by hand.");
         read_record(session->catalog, buffer_text(&text), record, arena);
-        buffer_free(&text);
     }
     return ok;
 }
@@ -215,7 +214,7 @@ struct fact parent_ids_fact(const struct session *session, const char *name,
                             bool living, struct arena *arena)
 {
     const struct store_config *config = batch->config;
-    struct arena scratch = {0};
+    SCOPED(arena) scratch = {0};
     struct kept_record record = {name, ARENA_NEW(&scratch, struct kept_subject, batch->count),
                                  batch->count, NULL, 0};
     unsigned long long chance = 0;
@@ -236,7 +235,6 @@ struct fact parent_ids_fact(const struct session *session, const char *name,
                     (struct kept_id){ids.items[i].subject, link, ids.items[i].value};
     }
     const struct fact fact = seal(session, &record, arena);
-    arena_free(&scratch);
     return fact;
 }
 
@@ -255,7 +253,7 @@ static void drop_ended(struct kept_record *record, const struct batch *batch, co
 
 static void drop_reused(struct kept_record *record, const char *link, struct spellings reused)
 {
-    struct set values = {0};
+    SCOPED(set) values = {0};
     size_t count = 0;
 
     for (size_t i = 0; i < reused.count; i++)
@@ -264,14 +262,13 @@ static void drop_reused(struct kept_record *record, const char *link, struct spe
         if (!text_equal(record->ids[i].link, link) || !value_set_has(&values, record->ids[i].value))
             record->ids[count++] = record->ids[i];
     record->id_count = count;
-    set_free(&values);
 }
 
 bool parent_ids_forget(struct session *session, struct parent_ids *kept, const struct batch *batch,
                        const struct plan *plan, const bool *ended, struct fact own,
                        struct error *err)
 {
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct fact *facts = NULL;
     size_t count = 0;
 
@@ -289,9 +286,7 @@ bool parent_ids_forget(struct session *session, struct parent_ids *kept, const s
         if (record->id_count < before)
             *ARENA_PUSH(&arena, facts, count) = seal(session, record, &arena);
     }
-    const bool written =
-        !count
-        || session_write(session, (struct ledger_change){.facts = facts, .fact_count = count}, err);
-    arena_free(&arena);
-    return written;
+    return !count
+           || session_write(session, (struct ledger_change){.facts = facts, .fact_count = count},
+                            err);
 }

@@ -85,7 +85,7 @@ static bool visit_later_outcome(void *context, const struct entry *entry, const 
 {
     struct later_changes *changes = context;
     const struct hashes own = changes->intent->tombstones;
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct hashes tombstoned = {0};
     struct hashes survivors = {0};
     int64_t shared = 0;
@@ -106,7 +106,6 @@ static bool visit_later_outcome(void *context, const struct entry *entry, const 
     changes->overtaken |= shared > 0;
     if (shared)
         add_taken(changes, body, shared);
-    arena_free(&arena);
     return read;
 }
 

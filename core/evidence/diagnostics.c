@@ -17,7 +17,7 @@ void diagnostics_free(struct diagnostics *diagnostics)
 
 void diagnostics_warn(struct diagnostics *diagnostics, const char *format, ...)
 {
-    struct buffer text = {0};
+    SCOPED(buffer) text = {0};
     size_t i = 0;
 
     BUFFER_FORMAT(&text, format);
@@ -31,7 +31,6 @@ void diagnostics_warn(struct diagnostics *diagnostics, const char *format, ...)
             arena_string(&diagnostics->arena, buffer_text(&text));
     }
     pthread_mutex_unlock(&diagnostics->mutex);
-    buffer_free(&text);
 }
 
 void diagnostics_fail(struct diagnostics *diagnostics, const char *store, const struct error *err)

@@ -39,7 +39,7 @@ struct hash_text evidence_digest(struct hashes hashes)
 bool evidence_read_head(struct session *session, struct error *err)
 {
     const struct entry_filter newest = {.newest_first = true, .limit = 1};
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct entries entries = {0};
     const bool read = session_entries(session, newest, &arena, &entries, err);
 
@@ -47,7 +47,6 @@ bool evidence_read_head(struct session *session, struct error *err)
         session->head_seq = entries.items[0].seq;
         snprintf(session->head.text, sizeof session->head.text, "%s", entries.items[0].hash);
     }
-    arena_free(&arena);
     return read;
 }
 
@@ -55,14 +54,13 @@ bool evidence_ahead_of_clock(struct session *session, int64_t *latest, struct er
 {
     const struct entry_filter future = {.since = clock_now() + CLOCK_SKEW_SECONDS,
                                         .without_bodies = true};
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct entries entries = {0};
     const bool read = session_entries(session, future, &arena, &entries, err);
 
     *latest = 0;
     for (size_t i = 0; read && i < entries.count; i++)
         *latest = MAX(*latest, entries.items[i].at);
-    arena_free(&arena);
     return read;
 }
 
@@ -132,19 +130,17 @@ bool evidence_each(struct session *session, struct entry_filter filter, evidence
 
     filter.limit = PAGE_ENTRIES;
     while (ok && page.count == PAGE_ENTRIES) {
-        struct arena arena = {0};
+        SCOPED(arena) arena = {0};
 
         ok = session_entries(session, filter, &arena, &page, err);
         for (size_t i = 0; ok && i < page.count; i++) {
-            struct arena tree = {0};
+            SCOPED(arena) tree = {0};
             cJSON *body = NULL;
 
             ok = evidence_parse(&page.items[i], &tree, &body, err)
                  && visit(context, &page.items[i], body, err);
             filter.after_seq = page.items[i].seq;
-            arena_free(&tree);
         }
-        arena_free(&arena);
     }
     return ok;
 }

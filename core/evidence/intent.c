@@ -49,7 +49,7 @@ static struct target_sum *sum_by_target(const struct batch *batch, const struct 
                                         const bool *retaining, struct arena *arena)
 {
     struct target_sum *sums = ARENA_NEW(arena, struct target_sum, batch->config->target_count);
-    struct bits counted = {0};
+    SCOPED(bits) counted = {0};
 
     for (size_t i = 0; i < tally->count; i++) {
         const struct tally_item *item = &tally->items[i];
@@ -61,7 +61,6 @@ static struct target_sum *sum_by_target(const struct batch *batch, const struct 
         sums[item->target].subjects += !bits_has(&counted, pair);
         bits_add(&counted, pair);
     }
-    bits_free(&counted);
     return sums;
 }
 
@@ -296,7 +295,7 @@ bool intent_close(const struct intent *intent, struct session *session,
                   const struct batch_result *after, int64_t *erased, struct error *err)
 {
     struct new_outcome outcome = {intent, after, .body = cJSON_CreateObject()};
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     int64_t new_subjects = 0;
 
     part_survivors(&outcome, session, &arena);
@@ -309,7 +308,6 @@ bool intent_close(const struct intent *intent, struct session *session,
         ok = append_outcome(&outcome, session, new_subjects, err);
     else
         cJSON_Delete(outcome.body);
-    arena_free(&arena);
     return ok;
 }
 

@@ -85,7 +85,7 @@ static bool try_to_take(const struct lease *lease, bool *won, bool *suspect, str
 {
     struct session *session = lease->session;
     const int64_t term = term_ms(session) / SECOND_MS + 1;
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct lease_terms found = {0};
     int64_t unrenewed = 0;
     bool ok = session_acquire(session, lease->terms, NULL, &arena, &found, won, err);
@@ -96,7 +96,6 @@ static bool try_to_take(const struct lease *lease, bool *won, bool *suspect, str
              && (unrenewed < term
                  || session_acquire(session, lease->terms, &found, &arena, &(struct lease_terms){0},
                                     won, err));
-    arena_free(&arena);
     return ok;
 }
 

@@ -3,7 +3,7 @@
 bool tombstones_find(const struct session *session, const struct subject_kind *kind,
                      const struct key *keys, size_t count, bool *tombstoned, struct error *err)
 {
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     const struct hashes hashes = {ARENA_NEW(&arena, struct hash, count), count};
     enum tombstone_state *states = ARENA_NEW(&arena, enum tombstone_state, count);
 
@@ -12,6 +12,5 @@ bool tombstones_find(const struct session *session, const struct subject_kind *k
     const bool read = session_tombstones(session, hashes, NULL, states, err);
     for (size_t i = 0; i < count; i++)
         tombstoned[i] = states[i] != TOMBSTONE_NONE;
-    arena_free(&arena);
     return read;
 }

@@ -18,16 +18,13 @@ static bool same_file(const char *a, const char *b)
 
 static bool same_secret(const struct settings *a, const struct settings *b, const char *name)
 {
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct error unread;
     const char *first = NULL;
     const char *second = NULL;
-    const bool same = settings_secret(a, name, &arena, &first, &unread)
-                      && settings_secret(b, name, &arena, &second, &unread)
-                      && text_equal(first, second);
 
-    arena_free(&arena);
-    return same;
+    return settings_secret(a, name, &arena, &first, &unread)
+           && settings_secret(b, name, &arena, &second, &unread) && text_equal(first, second);
 }
 
 static bool same_setting(const struct setting *setting, const struct settings *a,
@@ -158,13 +155,12 @@ bool target_follows(const struct target *child, const struct target *parent)
 
 struct target_id target_id(const struct target *target)
 {
-    struct buffer text = {0};
+    SCOPED(buffer) text = {0};
     struct target_id id;
 
     buffer_printf(&text, "%s\n%s", target->store->name, target->identity);
     const struct hash digest = hash_sha256(text.bytes, text.size);
     text_to_hex(id.text, digest.bytes, sizeof id.text / 2);
-    buffer_free(&text);
     return id;
 }
 

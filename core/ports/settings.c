@@ -32,7 +32,7 @@ static const struct setting secret_sources[] = {
 void settings_format_error(const struct settings *settings, const char *name, struct error *err,
                            const char *format, ...)
 {
-    struct buffer text = {0};
+    SCOPED(buffer) text = {0};
 
     buffer_puts(&text, settings->place);
     if (name)
@@ -40,13 +40,12 @@ void settings_format_error(const struct settings *settings, const char *name, st
     buffer_join(&text, ": ", "");
     BUFFER_FORMAT(&text, format);
     error_format(err, ERROR_USAGE, "%s", buffer_text(&text));
-    buffer_free(&text);
 }
 
 bool settings_suggest(const char *wanted, const char *const *names, struct error *err)
 {
     struct nearest nearest = {.wanted = wanted};
-    struct buffer list = {0};
+    SCOPED(buffer) list = {0};
 
     for (; *names; names++) {
         text_consider(&nearest, *names);
@@ -54,7 +53,6 @@ bool settings_suggest(const char *wanted, const char *const *names, struct error
     }
     if (nearest.name)
         error_format_hint(err, "Did you mean \"%s\"? Known here: %s.", nearest.name, list.bytes);
-    buffer_free(&list);
     return false;
 }
 
@@ -81,13 +79,12 @@ static bool check_text(const struct settings *settings, const struct setting *se
 
 static void make_absolute(const struct settings *settings, cJSON *path)
 {
-    struct buffer whole = {0};
+    SCOPED(buffer) whole = {0};
 
     if (path->valuestring[0] == '/')
         return;
     buffer_printf(&whole, "%s/%s", settings->folder, path->valuestring);
     memory_check(cJSON_SetValuestring(path, whole.bytes));
-    buffer_free(&whole);
 }
 
 static bool check_secret(const struct settings *settings, const struct setting *setting,
@@ -96,14 +93,13 @@ static bool check_secret(const struct settings *settings, const struct setting *
     if (cJSON_IsString(value))
         return check_text(settings, setting, value, err);
 
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     const struct settings source = settings_child(settings, setting->name, &arena);
     bool fit = !cJSON_IsObject(value) || SETTINGS_CHECK(&source, err, secret_sources);
 
     if (fit && !json_member(value, "env") == !json_member(value, "file"))
         fit = settings_error(settings, setting->name, err,
                              "must be a string, {\"env\": NAME} or {\"file\": PATH}");
-    arena_free(&arena);
     return fit;
 }
 
@@ -204,7 +200,7 @@ bool settings_check_object(const struct settings *settings, struct error *err)
 static bool check_names(const struct settings *settings, const struct setting *const *tables,
                         size_t count, struct error *err)
 {
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     const char **names = NULL;
     size_t known = 0;
     const cJSON *member = settings->json->child;
@@ -220,7 +216,6 @@ static bool check_names(const struct settings *settings, const struct setting *c
         settings_format_error(settings, member->string, err, "unknown setting");
         settings_suggest(member->string, names, err);
     }
-    arena_free(&arena);
     return !member;
 }
 
@@ -350,13 +345,12 @@ bool settings_secret(const struct settings *settings, const char *name, struct a
 bool settings_try_secrets(const struct settings *settings, const struct setting *table,
                           struct error *err)
 {
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     const char *secret = NULL;
     bool readable = true;
 
     for (; readable && table && table->name; table++)
         if (table->type == SETTING_SECRET)
             readable = settings_secret(settings, table->name, &arena, &secret, err);
-    arena_free(&arena);
     return readable;
 }

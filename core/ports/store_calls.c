@@ -87,12 +87,11 @@ bool store_walk(struct store *store, const struct target *target, page_visitor *
     bool ok = true;
 
     while (ok && !cursor.finished) {
-        struct arena arena = {0};
+        SCOPED(arena) arena = {0};
         struct values page = {0};
 
         ok = stop_check(err) && store_next_page(store, target, &cursor, &arena, &page, err)
              && visit(context, target, page, err);
-        arena_free(&arena);
     }
     buffer_free(&cursor.position);
     return ok;

@@ -72,20 +72,17 @@ static void name_value(struct buffer *name, struct value value)
 bool value_set_add(struct set *set, struct value value)
 {
     const size_t before = set->count;
-    struct buffer name = {0};
+    SCOPED(buffer) name = {0};
 
     name_value(&name, value);
     set_add(set, name.bytes, name.size);
-    buffer_free(&name);
     return set->count > before;
 }
 
 bool value_set_has(const struct set *set, struct value value)
 {
-    struct buffer name = {0};
+    SCOPED(buffer) name = {0};
 
     name_value(&name, value);
-    const bool found = set_find(set, name.bytes, name.size, NULL);
-    buffer_free(&name);
-    return found;
+    return set_find(set, name.bytes, name.size, NULL);
 }

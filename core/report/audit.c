@@ -30,7 +30,7 @@ static void note_problem(struct chain_walk *walk, const char *format, ...)
 
 static bool check_attached(struct chain_walk *walk, const struct entry *entry, struct error *err)
 {
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct hashes hashes = {0};
     cJSON *body = NULL;
     const bool read = session_attached(walk->session, entry->seq, &arena, &hashes, err)
@@ -41,7 +41,6 @@ static bool check_attached(struct chain_walk *walk, const struct entry *entry, s
         note_problem(walk, "the %s of entry %lld were changed",
                      entry->closes ? "survivors" : "tombstones", (long long)entry->seq);
     walk->audit->tombstones += entry->closes ? 0 : (int64_t)hashes.count;
-    arena_free(&arena);
     return read;
 }
 

@@ -25,7 +25,7 @@ static bool holds_accounts(const struct table_target *target)
 static void add_row(void *context, const struct target *target, size_t subject, const cJSON *row)
 {
     struct account_rows *rows = context;
-    struct buffer text = {0};
+    SCOPED(buffer) text = {0};
 
     buffer_puts(&text, target->label);
     json_write(&text, row);
@@ -34,7 +34,6 @@ static void add_row(void *context, const struct target *target, size_t subject, 
     for (size_t i = 0; i < HASH_SIZE; i++)
         rows->sums[subject].bytes[i] ^= hash.bytes[i];
     bits_add(&rows->found, subject);
-    buffer_free(&text);
 }
 
 static bool read_rows(struct store *store, struct batch *batch, struct account_rows *rows)

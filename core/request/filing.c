@@ -47,7 +47,7 @@ bool filing_read(struct session *session, const struct subject *subjects, size_t
 {
     const char **ids = ARENA_NEW(arena, const char *, count);
     struct requests stored = {0};
-    struct set places = {0};
+    SCOPED(set) places = {0};
     size_t place = 0;
 
     *requests = (struct requests){ARENA_NEW(arena, struct request, count), count};
@@ -60,7 +60,6 @@ bool filing_read(struct session *session, const struct subject *subjects, size_t
     for (size_t i = 0; read && i < stored.count; i++)
         if (set_find(&places, stored.items[i].id, strlen(stored.items[i].id), &place))
             requests->items[place] = stored.items[i];
-    set_free(&places);
     return read;
 }
 
@@ -94,7 +93,7 @@ void filing_set_state(struct request *request, enum request_state state)
 bool filing_write(struct session *session, struct requests requests, const bool *chosen,
                   bool *conflict, struct error *err)
 {
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct ledger_change change = {.requests.items =
                                        ARENA_NEW(&arena, struct request, requests.count)};
     cJSON *body = cJSON_CreateObject();
@@ -123,7 +122,6 @@ bool filing_write(struct session *session, struct requests requests, const bool 
                                   conflict, err);
     else
         cJSON_Delete(body);
-    arena_free(&arena);
     return written;
 }
 

@@ -220,7 +220,7 @@ bool request_serve_due(struct session *session, struct checkers *checkers, enum 
                        cJSON *served, struct error *err)
 {
     const bool all = serving != SERVE_UNBLOCKED;
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct requests due = {0};
     struct requests open = {0};
     bool won = false;
@@ -239,14 +239,13 @@ bool request_serve_due(struct session *session, struct checkers *checkers, enum 
         diagnostics_warn(&session->diagnostics,
                          "another process is at work on the erasure requests");
     }
-    arena_free(&arena);
     return ok;
 }
 
 bool request_file_unlisted(struct session *session, const struct subject *subjects, size_t count,
                            struct error *err)
 {
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct requests requests = {0};
     bool *fresh = ARENA_NEW(&arena, bool, count);
     bool ok = true;
@@ -263,6 +262,5 @@ bool request_file_unlisted(struct session *session, const struct subject *subjec
         }
         ok = ok && filing_write(session, requests, fresh, &conflict, err);
     }
-    arena_free(&arena);
     return ok;
 }

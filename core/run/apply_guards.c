@@ -35,7 +35,7 @@ static bool read_usual_night(struct run *run, const struct kind_run *kind, doubl
                                         .state = run_state_names[RUN_VERIFIED],
                                         .newest_first = true,
                                         .limit = HISTORY_ENTRIES};
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct entries entries = {0};
     int64_t orphans[USUAL_NIGHT_RUNS];
     size_t nights = 0;
@@ -55,7 +55,6 @@ static bool read_usual_night(struct run *run, const struct kind_run *kind, doubl
         }
     }
     *usual = guard_usual_night(orphans, nights);
-    arena_free(&arena);
     return ok || error_context(err, "could not read the earlier nights");
 }
 
@@ -127,7 +126,7 @@ static bool judge_kind(struct run *run, struct kind_run *kind, struct error *err
     struct arena *arena = &run->session->arena;
     const char *name = kind->kind->name;
     struct verdict verdict = {0};
-    struct bits others = {0};
+    SCOPED(bits) others = {0};
 
     kind->distrusted = !accept_truth(run, kind);
     if (approval_covers(run, kind) && !approval_apply(run, kind, err))
@@ -155,7 +154,6 @@ static bool judge_kind(struct run *run, struct kind_run *kind, struct error *err
             bits_add(&kind->withheld, i);
     if (ok && passed && !run->options.hold && !run->options.dry)
         ok = subject_set_add(days_orphans(run, kind), &others, err);
-    bits_free(&others);
     return ok;
 }
 

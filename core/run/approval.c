@@ -95,11 +95,10 @@ bool approval_apply(struct run *run, struct kind_run *kind, struct error *err)
                 store->targets[i].approved =
                     json_flag(targets, target_id(&store->config->targets[i]).text);
     }
-    struct bits orphans = orphans_of(kind);
-    const bool found = subject_set_find(found_by(run, kind, json_string(run->approval, "run")),
-                                        &orphans, INT64_MAX, &kind->approved, err);
-    bits_free(&orphans);
-    return found;
+    SCOPED(bits) orphans = orphans_of(kind);
+
+    return subject_set_find(found_by(run, kind, json_string(run->approval, "run")), &orphans,
+                            INT64_MAX, &kind->approved, err);
 }
 
 bool approval_offer(struct run *run, struct error *err)
@@ -107,10 +106,9 @@ bool approval_offer(struct run *run, struct error *err)
     bool ok = true;
 
     for (size_t k = 0; ok && k < run->session->catalog->kind_count; k++) {
-        struct bits orphans = orphans_of(&run->kinds[k]);
+        SCOPED(bits) orphans = orphans_of(&run->kinds[k]);
 
         ok = subject_set_add(found_by(run, &run->kinds[k], run->session->id), &orphans, err);
-        bits_free(&orphans);
     }
     return ok;
 }

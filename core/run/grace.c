@@ -14,15 +14,12 @@ static struct subject_set absences(struct run *run, const struct kind_run *kind,
 static bool forget(struct run *run, const struct kind_run *kind, const struct bits *chosen,
                    struct error *err)
 {
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     const struct subject_set set = absences(run, kind, &arena);
-    struct bits found = {0};
-    const bool ok = subject_set_find(set, chosen, INT64_MAX, &found, err)
-                    && subject_set_remove(set, &found, err);
+    SCOPED(bits) found = {0};
 
-    bits_free(&found);
-    arena_free(&arena);
-    return ok;
+    return subject_set_find(set, chosen, INT64_MAX, &found, err)
+           && subject_set_remove(set, &found, err);
 }
 
 static bool keeps_time(const struct run *run)
@@ -34,14 +31,12 @@ static bool keeps_time(const struct run *run)
 bool grace_forget_living(struct run *run, const struct kind_run *kind,
                          const unsigned char *presences, struct error *err)
 {
-    struct bits living = {0};
+    SCOPED(bits) living = {0};
 
     for (size_t i = 0; keeps_time(run) && i < kind->keys.count; i++)
         if (presences[i] == PRESENCE_ALIVE || presences[i] == PRESENCE_UNDECIDED)
             bits_add(&living, i);
-    const bool forgotten = forget(run, kind, &living, err);
-    bits_free(&living);
-    return forgotten;
+    return forget(run, kind, &living, err);
 }
 
 /* The absences that were first seen under a slow clock, each with the time that it had to pass. */
@@ -67,8 +62,8 @@ static bool restart_early_waits(struct run *run, struct subject_set absent,
 static bool start_waits(struct subject_set absent, const struct bits *waiting, struct error *err)
 {
     const struct set_change tidying = {.name = early_absences(absent).name, .within = absent.name};
-    struct bits begun = {0};
-    struct bits fresh = {0};
+    SCOPED(bits) begun = {0};
+    SCOPED(bits) fresh = {0};
     int64_t ahead = 0;
     bool ok = session_write(absent.session, (struct ledger_change){.set = &tidying}, err)
               && (!waiting->size || evidence_ahead_of_clock(absent.session, &ahead, err))
@@ -79,8 +74,6 @@ static bool start_waits(struct subject_set absent, const struct bits *waiting, s
             bits_add(&fresh, i);
     ok = ok && subject_set_add_at(early_absences(absent), &fresh, ahead, err)
          && subject_set_add(absent, waiting, err);
-    bits_free(&begun);
-    bits_free(&fresh);
     return ok;
 }
 
@@ -90,10 +83,10 @@ bool grace_spare(struct run *run, struct kind_run *kind, struct error *err)
         return true;
     const struct subject_set set = absences(run, kind, &run->session->arena);
     const int64_t seconds = (kind->kind->grace_ms + SECOND_MS - 1) / SECOND_MS;
-    struct bits orphans = orphans_of(kind);
-    struct bits ripe = {0};
-    struct bits waiting = {0};
-    struct bits restarted = {0};
+    SCOPED(bits) orphans = orphans_of(kind);
+    SCOPED(bits) ripe = {0};
+    SCOPED(bits) waiting = {0};
+    SCOPED(bits) restarted = {0};
     bool ok = restart_early_waits(run, set, &orphans, &restarted, err)
               && subject_set_find(set, &orphans, run->session->started - seconds, &ripe, err);
 
@@ -104,10 +97,6 @@ bool grace_spare(struct run *run, struct kind_run *kind, struct error *err)
         }
     }
     ok = ok && (!keeps_time(run) || start_waits(set, &waiting, err));
-    bits_free(&restarted);
-    bits_free(&orphans);
-    bits_free(&ripe);
-    bits_free(&waiting);
     return ok;
 }
 
@@ -127,7 +116,7 @@ static bool forget_vanished(struct run *run, const struct kind_run *kind, struct
     const struct subject_set seen = {
         session, kind, arena_printf(&session->arena, BRIEF_SET "%s:%s", set.name, session->id)};
     const struct set_change narrowing = {.name = set.name, .within = seen.name};
-    struct bits found = {0};
+    SCOPED(bits) found = {0};
     int64_t vanished = 0;
     bool ok = session_set_size(session, set.name, &vanished, err)
               && (!vanished || subject_set_find(set, &kind->erasable, INT64_MAX, &found, err));
@@ -137,7 +126,6 @@ static bool forget_vanished(struct run *run, const struct kind_run *kind, struct
     if (ok && vanished)
         ok = subject_set_add(seen, &found, err)
              && session_write(session, (struct ledger_change){.set = &narrowing}, err);
-    bits_free(&found);
     return ok;
 }
 

@@ -133,7 +133,7 @@ static bool ask_tombstones(const struct key_queue *queue, const struct key *keys
 static void ask_next(struct key_queue *queue, size_t count)
 {
     const size_t first = queue->handed_out;
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct key *keys = ARENA_NEW(&arena, struct key, count);
     enum presence *presences = ARENA_NEW(&arena, enum presence, count);
     struct error err = {0};
@@ -158,7 +158,6 @@ static void ask_next(struct key_queue *queue, size_t count)
     if (!answered || queue->draining)
         pthread_cond_broadcast(&queue->changed);
     log_progress("%zu keys seen, %zu checked", queue->kind->keys.count, queue->answered);
-    arena_free(&arena);
 }
 
 void *key_queue_ask(void *argument)
@@ -183,7 +182,7 @@ void key_queue_close(struct key_queue *queue)
 void key_queue_finish(struct key_queue *queue)
 {
     struct kind_run *kind = queue->kind;
-    struct bits living = {0};
+    SCOPED(bits) living = {0};
     struct error err = {0};
 
     if (!kind->failed)
@@ -199,5 +198,4 @@ void key_queue_finish(struct key_queue *queue)
     }
     if (kind->failed)
         set_free(&kind->keys);
-    bits_free(&living);
 }

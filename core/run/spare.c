@@ -22,7 +22,7 @@ static void spare_kept(struct run *run, struct kind_run *kind)
 bool spare_requested(struct run *run, struct error *err)
 {
     struct session *session = run->session;
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct requests requests = {0};
     const bool read = session_requests(session, OPEN_REQUESTS, &arena, &requests, err);
 
@@ -35,7 +35,6 @@ bool spare_requested(struct run *run, struct error *err)
             && key_set_find(&run->kinds[subject.kind->number].keys, &subject.key, &number))
             run_spare(run, &run->kinds[subject.kind->number], number, FATE_REQUESTED);
     }
-    arena_free(&arena);
     return read;
 }
 
@@ -43,7 +42,7 @@ bool spare_requested(struct run *run, struct error *err)
  */
 static bool add_unverified(struct run *run, struct store_run *store, struct error *err)
 {
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct parent_ids kept = {0};
     const bool ok = !store->chosen || store->failed
                     || parent_ids_load(run->session, store->config, &arena, &kept, err);
@@ -58,7 +57,6 @@ static bool add_unverified(struct run *run, struct store_run *store, struct erro
                          key_set_add(&kind->keys, &subject->key));
         }
     }
-    arena_free(&arena);
     return ok;
 }
 
@@ -82,7 +80,7 @@ bool spare_subjects(struct run *run, struct error *err)
 static bool spare_living(struct run *run, struct kind_run *kind, struct error *err)
 {
     const size_t count = kind->keys.count;
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     struct key *keys = ARENA_NEW(&arena, struct key, count);
     enum presence *presences = ARENA_NEW(&arena, enum presence, count);
 
@@ -93,7 +91,6 @@ static bool spare_living(struct run *run, struct kind_run *kind, struct error *e
     for (size_t i = 0; asked && i < count; i++)
         if (presences[i] != PRESENCE_ABSENT && run_is_orphan(kind, i))
             run_spare(run, kind, i, FATE_ALIVE);
-    arena_free(&arena);
     return asked;
 }
 

@@ -177,7 +177,7 @@ static void walk_and_ask(struct store_walks *walk)
 {
     const struct catalog *catalog = walk->run->session->catalog;
     const size_t walker_count = MIN(catalog->store_count, MOST_WALKERS);
-    struct arena arena = {0};
+    SCOPED(arena) arena = {0};
     pthread_t walkers[MOST_WALKERS];
     pthread_t *askers = NULL;
     size_t asker_count = 0;
@@ -194,7 +194,6 @@ static void walk_and_ask(struct store_walks *walk)
         key_queue_close(&walk->queues[k]);
     for (size_t i = 0; i < asker_count; i++)
         pthread_join(askers[i], NULL);
-    arena_free(&arena);
 }
 
 static void warn_of_malformed_keys(struct run *run, const struct store_run *store)
