@@ -1,7 +1,7 @@
 .PHONY: faults coverage mutants
 
-# `make test` tries a few points of each fault loop and a few live worlds; this tries all points and
-# many worlds.
+# `make test` tries a few points of each fault loop and a few cases of the live model; this tries all
+# points and many cases.
 faults: test-tools
 	@$(MAKE) $(QUIET_AND_PARALLEL) all
 	@FAULT_POINTS=all LIVE_STEPS=10000 $(PYTEST) tests/fault tests/live

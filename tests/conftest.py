@@ -11,7 +11,7 @@ from support.proxy import Proxy
 from support.rest import Gateway, Supabase
 from support.sweep import Sweep
 from support.tls import Authority
-from support.world import LIVING, World
+from support.basic_setup import LIVING, BasicSetup
 
 
 @pytest.fixture(scope="session")
@@ -89,14 +89,14 @@ def authority(tmp_path):
 
 
 @pytest.fixture
-def world(sweep):
-    return World(sweep)
+def setup(sweep):
+    return BasicSetup(sweep)
 
 
 @pytest.fixture
-def api(world, supabase, new_proxy):
-    """Makes PostgREST the world's truth, behind the fault proxy that this returns."""
+def api(setup, supabase, new_proxy):
+    """Makes PostgREST the truth of `setup`, behind the fault proxy that this returns."""
     front = new_proxy(supabase.with_profiles(LIVING).roomy_url)
-    world.accounts = supabase.database
-    world.profile["truth"] = supabase.truth(url=front.url, retries=0)
+    setup.accounts = supabase.database
+    setup.profile["truth"] = supabase.truth(url=front.url, retries=0)
     return front

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from support.keys import uuids
 from support.meilisearch import Meilisearch
-from support.places import Folder, RedisDatabase, pattern_store
+from support.target_stores import Folder, RedisDatabase, pattern_store
 from support.redis import Redis
 from support.s3 import SeaweedFS
 from support.sweep import Sweep

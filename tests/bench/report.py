@@ -46,7 +46,7 @@ def sweep_two_nights(sweep):
 def copy_night(ledger, run):
     night = ledger.rows(f"SELECT {ENTRY_COLUMNS}, hash FROM evidence WHERE run = ? ORDER BY seq",
                         run)
-    buried = ledger.rows("SELECT subject, seq FROM tombstones WHERE seq >= ?", night[0][0])
+    erased = ledger.rows("SELECT subject, seq FROM tombstones WHERE seq >= ?", night[0][0])
     previous, entries, tombstones = night[-1][-1], [], []
     for later in range(1, NIGHTS - 1):
         shift = later * len(night)
@@ -56,7 +56,7 @@ def copy_night(ledger, run):
                      f"{days[1]}-copy", kind, store, state, body.replace(*days))
             previous = seal(previous, entry)
             entries.append((*entry, previous))
-        tombstones += [(subject, seq + shift) for subject, seq in buried]
+        tombstones += [(subject, seq + shift) for subject, seq in erased]
     tables = {f"evidence({ENTRY_COLUMNS}, hash)": entries, "tombstones": tombstones}
     with closing(ledger.connect()) as connection:
         cursor = connection.cursor()

@@ -1,7 +1,7 @@
-"""Places of every store type, and a truth to sweep them against."""
+"""Stores of every store type, and a truth to sweep them against."""
 import pytest
 
-from support import places
+from support import target_stores
 from support.meilisearch import Meilisearch
 from support.redis import Redis
 from support.s3 import SeaweedFS
@@ -17,27 +17,27 @@ def store_types(*names):
 @pytest.fixture
 def new_holder(shared, tmp_path):
     """new_holder("files" | "s3" | "redis") is an empty folder, bucket or database."""
-    makers = {"files": lambda: places.Folder(tmp_path / "files"),
+    makers = {"files": lambda: target_stores.Folder(tmp_path / "files"),
               "s3": lambda: shared(SeaweedFS).new_bucket(),
-              "redis": lambda: places.RedisDatabase(shared(Redis))}
+              "redis": lambda: target_stores.RedisDatabase(shared(Redis))}
     return lambda store_type: makers[store_type]()
 
 
 @pytest.fixture
-def new_place(shared, new_database, new_holder, tmp_path):
+def new_store(shared, new_database, new_holder, tmp_path):
     def create(store_type, key_type="uuid"):
         match store_type:
             case "sqlite" | "postgres" | "d1":
-                return places.TablePlace(new_database(store_type), key_type)
+                return target_stores.TableStore(new_database(store_type), key_type)
             case "trino":
-                return places.TablePlace(shared(Trino).new_database(), key_type)
+                return target_stores.TableStore(shared(Trino).new_database(), key_type)
             case "files" | "s3" | "redis":
-                return places.NamedPlace(new_holder(store_type),
+                return target_stores.NamedStore(new_holder(store_type),
                                          ":" if store_type == "redis" else "/")
             case "meilisearch":
-                return places.SearchPlace(shared(Meilisearch))
+                return target_stores.SearchStore(shared(Meilisearch))
             case "command":
-                return places.ServicePlace(tmp_path / "service.json")
+                return target_stores.ServiceStore(tmp_path / "service.json")
     return create
 
 
@@ -65,12 +65,12 @@ def alive(sweep):
 
 
 @pytest.fixture
-def arrange(sweep, alive, new_place, store_type):
-    """arrange(living, rows) is a place named "place" that holds a row for each of `rows`."""
+def arrange(sweep, alive, new_store, store_type):
+    """arrange(living, rows) is a store named "store" that holds a row for each of `rows`."""
     def create(living, rows, key_type="uuid", **settings):
-        place = new_place(store_type, key_type)
-        place.add(rows)
+        store = new_store(store_type, key_type)
+        store.add(rows)
         alive(living, key_type, **settings)
-        sweep.store("place", place.settings)
-        return place
+        sweep.store("store", store.settings)
+        return store
     return create

@@ -9,7 +9,7 @@ import pytest
 
 from support import ROOT, proxy
 from support.keys import uuids
-from support.places import ServicePlace
+from support.target_stores import ServiceStore
 from support.server import wait_until
 
 LIVING, GONE = uuids(2, "command")
@@ -17,7 +17,7 @@ LIVING, GONE = uuids(2, "command")
 
 @pytest.fixture
 def service(sweep, alive, tmp_path):
-    service = ServicePlace(tmp_path / "service.json")
+    service = ServiceStore(tmp_path / "service.json")
     service.add([LIVING, GONE, GONE])
     service.settings["retries"] = 0
     alive([LIVING])

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from support.places import Folder, pattern_store
+from support.target_stores import Folder, pattern_store
 
 
 @pytest.fixture
@@ -11,7 +11,7 @@ def folder(sweep, alive, new_holder):
     folder = new_holder("files")
     folder.add(["avatars/1/a.png"])
     alive([1], "integer")
-    sweep.store("place", pattern_store(folder, "avatars/{key}/"))
+    sweep.store("store", pattern_store(folder, "avatars/{key}/"))
     return folder
 
 
@@ -49,7 +49,7 @@ def test_a_link_is_removed_and_what_it_points_at_is_not(sweep, folder, outside):
 
 def test_a_wildcard_does_not_pass_through_a_link(sweep, folder, outside):
     (folder.path / "linked").symlink_to(outside)
-    sweep.store("place", pattern_store(folder, "*/{key}/"))
+    sweep.store("store", pattern_store(folder, "*/{key}/"))
     sweep.run().expect(0, rows=0)
 
 
@@ -57,7 +57,7 @@ def test_a_wildcard_does_not_pass_through_a_link(sweep, folder, outside):
                                             ("avatar/{key}/", "No such file")])
 def test_a_fixed_folder_that_is_missing_or_a_link_fails(sweep, folder, outside, pattern, cause):
     (folder.path / "linked").symlink_to(outside)
-    sweep.store("place", pattern_store(folder, pattern))
+    sweep.store("store", pattern_store(folder, pattern))
     assert cause in sweep.run().expect(1, state="failed").stderr
 
 

@@ -2,7 +2,7 @@
 import pytest
 
 from support.keys import uuids
-from support.places import RedisDatabase, pattern_store
+from support.target_stores import RedisDatabase, pattern_store
 
 
 def spelt(holder, *texts):
@@ -13,7 +13,7 @@ def spelt(holder, *texts):
 
 def declare(sweep, holder, patterns, names):
     holder.add(spelt(holder, *names))
-    sweep.store("place", pattern_store(holder, *spelt(holder, *patterns)))
+    sweep.store("store", pattern_store(holder, *spelt(holder, *patterns)))
 
 
 def test_each_shape_of_pattern_takes_only_its_own_names(sweep, alive, holder):
@@ -71,7 +71,7 @@ def test_a_name_can_belong_to_a_tenant_and_to_one_of_its_users(sweep, holder):
     sweep.subject(truth.truth("users"), "user", "integer")
     declare(sweep, holder, ["t/*/u/{key}", "t/{key}/"],
             ["t/1/u/7", "t/1/u/8", "t/2/u/7", "t/2/u/8"])
-    for target, kind in zip(sweep.catalog["stores"]["place"]["targets"], ["user", "tenant"]):
+    for target, kind in zip(sweep.catalog["stores"]["store"]["targets"], ["user", "tenant"]):
         target["subject"] = kind
     sweep.run().expect(0, state="verified", orphan_subjects=2, rows=3)
     assert holder.names() == spelt(holder, "t/1/u/7")
@@ -95,6 +95,6 @@ def test_a_name_can_belong_to_a_tenant_and_to_one_of_its_users(sweep, holder):
 ], ids=lambda value: value[:20])
 def test_an_unsound_pattern_is_a_catalog_error(sweep, alive, key_type, pattern, cause):
     alive([], key_type)
-    sweep.store("place", {"type": "files", "path": ".", "targets": [{"pattern": pattern}]})
+    sweep.store("store", {"type": "files", "path": ".", "targets": [{"pattern": pattern}]})
     result = sweep.run().expect(2)
-    assert "stores.place.targets[0].pattern" in result.stderr and cause in result.stderr
+    assert "stores.store.targets[0].pattern" in result.stderr and cause in result.stderr

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from support.places import RedisDatabase, pattern_store
+from support.target_stores import RedisDatabase, pattern_store
 from support.redis import PASSWORD, PASSWORD_IN_URL, Redis
 from support.server import HOST, free_port
 
@@ -13,12 +13,12 @@ def cache(sweep, alive, new_holder):
     cache = new_holder("redis")
     cache.add(["s:1:a", "s:2:a"])
     alive([1], "integer")
-    sweep.store("place", pattern_store(cache, "s:{key}:*", retries=0))
+    sweep.store("store", pattern_store(cache, "s:{key}:*", retries=0))
     return cache
 
 
 def use(sweep, url):
-    sweep.catalog["stores"]["place"]["url"] = url
+    sweep.catalog["stores"]["store"]["url"] = url
 
 
 def test_only_the_named_database_is_swept(sweep, cache):
@@ -36,7 +36,7 @@ def test_a_socket_serves_as_well_as_a_port(sweep, cache):
 
 def test_glob_marks_in_a_pattern_are_plain_text(sweep, cache):
     cache.add(["[s]?*:1", "[s]?*:2", "sx:2"])
-    sweep.store("place", pattern_store(cache, "[s]?\\*:{key}"))
+    sweep.store("store", pattern_store(cache, "[s]?\\*:{key}"))
     sweep.run().expect(0, state="verified", rows=1)
     assert cache.names() == ["[s]?*:1", "s:1:a", "s:2:a", "sx:2"]
 

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from support import proxy
-from support.places import pattern_store
+from support.target_stores import pattern_store
 from support.s3 import READER_KEY, SECRET_KEY, SeaweedFS
 
 pytestmark = pytest.mark.extra
@@ -19,7 +19,7 @@ def new_bucket(sweep, alive, shared):
         bucket = shared(SeaweedFS).new_bucket(**options)
         bucket.add(KEPT)
         alive([1], "integer")
-        sweep.store("place", pattern_store(bucket, "u/{key}/", retries=0))
+        sweep.store("store", pattern_store(bucket, "u/{key}/", retries=0))
         return bucket
     return create
 
@@ -32,7 +32,7 @@ def bucket(new_bucket):
 @pytest.fixture
 def front(sweep, bucket, new_proxy):
     front = new_proxy(bucket.server.url)
-    sweep.catalog["stores"]["place"]["url"] = front.url
+    sweep.catalog["stores"]["store"]["url"] = front.url
     return front
 
 
@@ -77,7 +77,7 @@ def test_a_locked_object_is_reported_and_the_others_go(sweep, new_bucket):
 
 def test_a_key_that_may_only_read_can_plan_but_not_sweep(sweep, bucket):
     bucket.add(["u/2/a"])
-    sweep.catalog["stores"]["place"]["access_key"] = READER_KEY
+    sweep.catalog["stores"]["store"]["access_key"] = READER_KEY
     sweep.run("--dry-run").expect(0, rows=1)
     assert "AccessDenied" in sweep.run().expect(1, state="failed", rows=0).stderr
 
@@ -85,7 +85,7 @@ def test_a_key_that_may_only_read_can_plan_but_not_sweep(sweep, bucket):
 @pytest.mark.parametrize("setting, cause", [("secret_key", "SignatureDoesNotMatch"),
                                             ("bucket", "NoSuchBucket")])
 def test_a_wrong_setting_is_named(sweep, bucket, setting, cause):
-    sweep.catalog["stores"]["place"][setting] += "x"
+    sweep.catalog["stores"]["store"][setting] += "x"
     output = sweep.run().expect(1, state="failed").output
     assert cause in output and SECRET_KEY not in output
 

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from support.faults import Injector, build_preload
-from support.stage import LIVING, KeptConnection, Stage
+from support.fault_setup import LIVING, KeptConnection, FaultSetup
 
 
 @pytest.fixture(scope="session")
@@ -17,7 +17,7 @@ def injector(sweep, shim):
 
 
 @pytest.fixture
-def new_stage(request, sweep, new_database):
+def new_stores(request, sweep, new_database):
     """PostgreSQL holds its own truth and ledger; D1 has PostgREST and a SQLite ledger."""
     def create(engine):
         if engine == "d1":
@@ -25,8 +25,8 @@ def new_stage(request, sweep, new_database):
         else:
             truth = new_database(engine).create("profiles", "id {uuid} PRIMARY KEY", LIVING).truth()
         if engine == "postgres":
-            return Stage(sweep, truth, *(KeptConnection(new_database(engine)) for _ in range(2)))
-        return Stage(sweep, truth, new_database(engine), None)
+            return FaultSetup(sweep, truth, *(KeptConnection(new_database(engine)) for _ in range(2)))
+        return FaultSetup(sweep, truth, new_database(engine), None)
     return create
 
 

@@ -13,7 +13,7 @@ import pytest
 
 from support.faults import FILES, KINDS, SEED
 from support.keys import uuids
-from support.stage import APP, GONE, LIVING, SIDE
+from support.fault_setup import APP, GONE, LIVING, SIDE
 
 SAMPLE = 3
 ROWLESS = uuids(1, "rowless")
@@ -26,7 +26,7 @@ SEQUELS = [[(None, SOON)], [("run", NEXT_NIGHT)], [("erase", SOON), ("run", NEXT
 
 
 def calls_of(engine, kind):
-    """Calls to files are struck on the SQLite stage. The others add only kills at a commit."""
+    """Calls to files are struck on the SQLite stores. The others add only kills at a commit."""
     if engine == "sqlite":
         return sorted(KINDS[kind])
     return sorted(KINDS[kind] - FILES - {"sqlite"} | ({"unlink"} if kind == "kill" else set()))
@@ -37,10 +37,10 @@ def true_rows(erased):
                     for store, tables in (("app", APP), ("side", SIDE)) for table in tables})
 
 
-def check_claims(stage, result):
+def check_claims(stores, result):
     """Whatever the program said or wrote down is true."""
-    erased = stage.erased()
-    ledger = stage.read_ledger()
+    erased = stores.erased()
+    ledger = stores.read_ledger()
     everywhere = erased["app"] & erased["side"]
     claims = ledger.column("SELECT state FROM cron_idempotency_claims") + ledger.run_states
     if result.status == 0 or "verified" in claims:
@@ -51,54 +51,54 @@ def check_claims(stage, result):
             if "verified" in (report["state"], target["state"]):
                 assert set(keys) <= erased[target["store"]] | set(ROWLESS), f"rows in {target}"
     assert ledger.rows_by_target <= true_rows(erased), "the evidence counts rows that remain"
-    buried = ledger.column("SELECT DISTINCT subject FROM tombstones")
-    assert len(buried) >= len(erased["app"] | erased["side"]), "erased without a tombstone"
+    tombstones = ledger.column("SELECT DISTINCT subject FROM tombstones")
+    assert len(tombstones) >= len(erased["app"] | erased["side"]), "erased without a tombstone"
     assert not [key for key in LIVING + GONE + ROWLESS if key in result.output], "printed a key"
 
 
-def check_finished(stage, settled=True):
-    erased = stage.erased()
-    ledger = stage.read_ledger()
+def check_finished(stores, settled=True):
+    erased = stores.erased()
+    ledger = stores.read_ledger()
     assert erased == {"app": set(GONE), "side": set(GONE)}, "the rerun left rows"
     assert not ledger.open_intents, "an intent is still open"
     assert ledger.rows_by_target == true_rows(erased), "rows are not counted once"
-    buried = ledger.column("SELECT DISTINCT subject FROM tombstones")
-    assert ledger.subjects == len(buried) >= len(GONE), "subjects are not counted once"
+    tombstones = ledger.column("SELECT DISTINCT subject FROM tombstones")
+    assert ledger.subjects == len(tombstones) >= len(GONE), "subjects are not counted once"
     requests = ledger.column("SELECT state FROM requests")
     assert set(requests) <= {"verified", "failed"}, "a request is still open"
-    assert len(buried) >= requests.count("verified"), "a verified request has no tombstone"
-    kept = ledger.text.encode() + b"".join(stage.files("ledger.db*").values())
+    assert len(tombstones) >= requests.count("verified"), "a verified request has no tombstone"
+    kept = ledger.text.encode() + b"".join(stores.files("ledger.db*").values())
     assert not [key for key in LIVING + GONE + ROWLESS if key.encode() in kept], "the ledger's keys"
-    side = b"".join(stage.files("side.db*").values())
+    side = b"".join(stores.files("side.db*").values())
     assert not (settled and any(key.encode() in side for key in GONE)), "erased bytes remain"
 
 
-def try_point(stage, injector, command, result, point):
+def try_point(stores, injector, command, result, point):
     assert result.status in (0, 1, -signal.SIGKILL), "neither done nor worth a retry"
     assert result.status != 1 or result.output, "failed in silence"
-    check_claims(stage, result)
+    check_claims(stores, result)
     for sequel, at in SEQUELS[point % len(SEQUELS)]:
         rerun, _ = injector.command(*ARGUMENTS[sequel or command], at=at)
         assert rerun.status == 0, f"the next {sequel} gave {rerun.status}: {rerun.output}"
     # What a warning has left in the files is for the next night to remove.
-    check_finished(stage, settled=at == NEXT_NIGHT or "write-ahead log" not in result.stderr)
+    check_finished(stores, settled=at == NEXT_NIGHT or "write-ahead log" not in result.stderr)
 
 
 @pytest.mark.parametrize("engine, command, kind", [
     (engine, command, kind) for engine in ("postgres", "d1", "sqlite") for command in ARGUMENTS
     for kind in KINDS if calls_of(engine, kind)])
-def test_any_fault_loses_nothing_and_a_rerun_finishes(new_stage, injector, record_property, engine,
+def test_any_fault_loses_nothing_and_a_rerun_finishes(new_stores, injector, record_property, engine,
                                                       command, kind):
-    stage = new_stage(engine)
+    stores = new_stores(engine)
 
     def spoil(point):
-        stage.reset()
+        stores.reset()
         return injector.command(*ARGUMENTS[command], kind=kind, calls=calls_of(engine, kind),
                                 point=point)
 
     untouched, calls = spoil(0)
     untouched.expect(0)
-    check_finished(stage)
+    check_finished(stores)
     assert calls, "the shim saw no call"
     points = itertools.count(1)
     if os.environ.get("FAULT_POINTS") != "all":
@@ -113,7 +113,7 @@ def test_any_fault_loses_nothing_and_a_rerun_finishes(new_stage, injector, recor
             break
         statuses[result.status] += 1
         try:
-            try_point(stage, injector, command, result, point)
+            try_point(stores, injector, command, result, point)
         except AssertionError as problem:
             problems.append(f"call {point}, {calls[point - 1]}: exit {result.status}, "
                             f"{result.stderr[:200]!r}: {str(problem)[:400]}")

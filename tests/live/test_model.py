@@ -1,7 +1,7 @@
 """A random application lives beside sweeps, requests and replays, which are killed now and then.
 
 It acts between any two of the program's database calls, and holds locks across them.
-LIVE_STEPS sets the steps on SQLite and on PostgreSQL, with a tenth on D1; SEED chooses the worlds.
+LIVE_STEPS sets the steps on SQLite and on PostgreSQL, with a tenth on D1; SEED chooses the cases.
 """
 import os
 import random
@@ -14,25 +14,25 @@ import pytest
 from support.faults import SEED
 from support.ledger import SECRET
 from support.live_app import ALIVE_WHERE, Application
-from support.live_oracle import Oracle
+from support.live_checks import Checks
 from support.live_schema import EVERYONE, USERS, Schema, absent
 
-STEPS_A_WORLD = 100
+STEPS_A_CASE = 100
 MOST_QUIET_NIGHTS = 4
-WORLDS = int(os.environ.get("LIVE_STEPS", 800)) // STEPS_A_WORLD
+COUNT = int(os.environ.get("LIVE_STEPS", 800)) // STEPS_A_CASE
 CASES = [(engine, f"{SEED}-{number}")
-         for engine, count in (("sqlite", WORLDS), ("postgres", WORLDS), ("d1", -(-WORLDS // 10)))
+         for engine, count in (("sqlite", COUNT), ("postgres", COUNT), ("d1", -(-COUNT // 10)))
          for number in range(count)]
 
 
-class Life:
-    """One world's history. A step is a transaction of the application, or a command."""
+class History:
+    """One case's history. A step is a transaction of the application, or a command."""
 
-    def __init__(self, chance, gated, app, oracle):
+    def __init__(self, chance, gated, app, checks):
         self.chance = chance
         self.gated = gated
         self.app = app
-        self.oracle = oracle
+        self.checks = checks
         self.events = Counter()
 
     def act(self, in_command):
@@ -40,30 +40,30 @@ class Life:
             self.app.commit()
         else:
             self.events["steps"] += 1
-            self.app.step(self.oracle.state, in_command)
-        self.oracle.application_wrote(self.app.state())
+            self.app.step(self.checks.state, in_command)
+        self.checks.application_wrote(self.app.state())
 
     def observe(self, earlier_intents):
-        erased = self.oracle.program_may_have_written(self.app.state())
+        erased = self.checks.program_may_have_written(self.app.state())
         if erased:
             self.events["batches"] += 1
-            own = self.oracle.open_intents().keys() - earlier_intents
+            own = self.checks.open_intents().keys() - earlier_intents
             assert own, "rows went without an open intent"
-            self.oracle.erased[max(own)] = erased
+            self.checks.erased[max(own)] = erased
 
     def release_if_awaited(self):
         if self.app.holding and self.app.is_awaited():
             self.events["lock waits"] += 1
             self.act(in_command=True)
-            self.oracle.batch_is_changing_rows()
+            self.checks.batch_is_changing_rows()
 
     def may_nest(self, transactions):
         """A request would wait for the locks or the lease of the command that is stopped."""
         return not transactions and not self.app.holding \
-            and not self.oracle.ledger.count("leases", "name LIKE '%requests'")
+            and not self.checks.ledger.count("leases", "name LIKE '%requests'")
 
     def follow(self, command, outermost):
-        earlier = set(self.oracle.open_intents())
+        earlier = set(self.checks.open_intents())
         transactions = set()
         writer = None
         ending = False
@@ -84,12 +84,12 @@ class Life:
                 self.act(in_command=True)
             elif outermost and self.chance.random() < (0.1 if critical else 0.004) \
                     and self.may_nest(transactions):
-                before = set(self.oracle.open_intents())
+                before = set(self.checks.open_intents())
                 self.events["requests beside a sweep"] += 1
                 self.request(outermost=False)
-                earlier |= self.oracle.open_intents().keys() - before
+                earlier |= self.checks.open_intents().keys() - before
             if call.erases or call.text == "HTTP":
-                self.oracle.batch_is_changing_rows()
+                self.checks.batch_is_changing_rows()
             writer = call.connection if call.erases else writer
             if call.text.startswith("BEGIN"):
                 transactions.add(call.connection)
@@ -102,26 +102,26 @@ class Life:
 
     def command(self, arguments, subjects, outermost=True):
         self.events["steps"] += 1
-        since = len(self.oracle.history) - 1
+        since = len(self.checks.history) - 1
         result = self.follow(self.gated(*arguments, "--json"), outermost and arguments[0] == "run")
         assert result.status in (0, 1, 3, -9), result.output
-        self.oracle.command_ended()
+        self.checks.command_ended()
         state = result.json["state"] if result.status >= 0 else "killed"
         self.events[state] += 1
         if state == "verified":
-            self.oracle.check_verified(since, subjects)
+            self.checks.check_verified(since, subjects)
         while self.app.holding:
             self.act(in_command=False)
 
     def request(self, outermost=True):
-        user = self.chance.choice(sorted(absent(self.oracle.state)) * 3 + [USERS])
+        user = self.chance.choice(sorted(absent(self.checks.state)) * 3 + [USERS])
         living = user == USERS and self.chance.random() < 0.3
         if living:
-            self.oracle.requested.add(user)
+            self.checks.requested.add(user)
         self.command(["erase", user, *["--living"] * living], [user], outermost)
 
     def live(self):
-        while self.events["steps"] < STEPS_A_WORLD:
+        while self.events["steps"] < STEPS_A_CASE:
             for _ in range(self.chance.randint(2, 7)):
                 self.act(in_command=False)
             [sort] = self.chance.choices(["run", "erase", "replay"], [7, 2, 1])
@@ -148,23 +148,23 @@ def test_no_living_row_is_lost_none_is_left_and_each_counts_once(sweep, new_data
         sweep.catalog["stores"]["app"]["after"] = ["UPDATE t0 SET flag = flag"]
     with closing(Application(chance, schema, database, accounts)) as app:
         sweep.run().expect(0)
-        life = Life(chance, gated, app, Oracle(schema, sweep.ledger, app.state()))
-        life.live()
+        history = History(chance, gated, app, Checks(schema, sweep.ledger, app.state()))
+        history.live()
 
         # With the application at rest and no trigger refusing, nothing stands in the way.
         if "refusing" in app.extras:
-            app.migrate(life.oracle.state, "refusing")
-        life.chance = random.Random()
-        life.chance.random = lambda: 1
+            app.migrate(history.checks.state, "refusing")
+        history.chance = random.Random()
+        history.chance.random = lambda: 1
         # A night can leave work for the next: a trigger's copy of another orphan's key, or a hold
         # that its own batch has lifted.
         for _ in range(MOST_QUIET_NIGHTS):
-            before = life.oracle.state
-            life.command(["run", "--force"], EVERYONE)
-            if life.oracle.state == before:
+            before = history.checks.state
+            history.command(["run", "--force"], EVERYONE)
+            if history.checks.state == before:
                 break
         assert sweep.run("--force", at=timedelta(minutes=2)).status in (0, 3)
-        assert app.state() == life.oracle.state
-        life.oracle.command_ended()
-        life.events["kills counted exactly"] = life.oracle.check_evidence()
-    record_property("live", (engine, dict(life.events)))
+        assert app.state() == history.checks.state
+        history.checks.command_ended()
+        history.events["kills counted exactly"] = history.checks.check_evidence()
+    record_property("live", (engine, dict(history.events)))

@@ -12,9 +12,9 @@ from support import proxy
 from support.server import wait_until
 from support.tables import ALIVE, ORPHAN, SECOND_ORPHAN, ids, run_on, target
 from support.triggers import add_trigger
-from support.world import GONE, LIVING, confirms, evidence, recorded
+from support.basic_setup import GONE, LIVING, confirms, evidence, recorded
 
-pytestmark = pytest.mark.usefixtures("world")
+pytestmark = pytest.mark.usefixtures("setup")
 FILES = target("files.post_id", via="posts.id")
 LONGER_THAN_FRESH = 1.3  # seconds: here the length of the wait is the very thing tested
 
@@ -73,23 +73,23 @@ def test_an_account_restored_during_a_wait_for_a_row_is_spared(sweep, new_databa
 
 
 @pytest.mark.parametrize("replaced", [False, True])
-def test_a_batch_that_waited_for_its_lock_asks_the_truth_again(sweep, world, gated, replaced):
-    with closing(world.app.connect()) as application:
+def test_a_batch_that_waited_for_its_lock_asks_the_truth_again(sweep, setup, gated, replaced):
+    with closing(setup.app.connect()) as application:
         application.execute("BEGIN IMMEDIATE")
         command = gated("run", "--json").until(lambda call: call.text == "WAIT")
         if replaced:
             sweep.sqlite("new").create("profiles", "id text", LIVING + GONE[:1])
-            os.rename(sweep.folder / "new.db", world.accounts.path)
+            os.rename(sweep.folder / "new.db", setup.accounts.path)
         else:
-            world.accounts.insert("profiles", GONE[:1])
+            setup.accounts.insert("profiles", GONE[:1])
         time.sleep(LONGER_THAN_FRESH)
 
     command.finish().expect(0, rows=4)
-    assert world.app.values("activity") == {*LIVING, GONE[0]}
+    assert setup.app.values("activity") == {*LIVING, GONE[0]}
 
 
 @pytest.mark.parametrize("after", [False, True])
-def test_short_waits_for_rows_add_up(sweep, world, new_database, after):
+def test_short_waits_for_rows_add_up(sweep, setup, new_database, after):
     pg = with_posts(new_database("postgres"))
     touches = [f"UPDATE {table} SET id = id" for table in ("files", "posts")]
     sweep.store("app", pg.store("posts", FILES, after=touches * after))
@@ -99,7 +99,7 @@ def test_short_waits_for_rows_add_up(sweep, world, new_database, after):
         second.cursor().execute(f"BEGIN; SELECT FROM posts {rows}")
         running = sweep.start("run", "--json")
         wait_until(lambda: is_waiting(pg), "the sweep to wait")
-        world.accounts.insert("profiles", [ORPHAN])
+        setup.accounts.insert("profiles", [ORPHAN])
         for application in first, second:
             time.sleep(LONGER_THAN_FRESH * 0.6)
             application.cursor().execute("COMMIT")
@@ -108,13 +108,13 @@ def test_short_waits_for_rows_add_up(sweep, world, new_database, after):
     assert ids(pg, "posts") == [1, 3]
 
 
-def test_a_store_that_is_replaced_is_opened_again(sweep, world, gated):
+def test_a_store_that_is_replaced_is_opened_again(sweep, setup, gated):
     command = gated("run", "--json").until(writes_intent)
-    shutil.copy(world.app.path, sweep.folder / "copy.db")
-    os.rename(sweep.folder / "copy.db", world.app.path)
+    shutil.copy(setup.app.path, sweep.folder / "copy.db")
+    os.rename(sweep.folder / "copy.db", setup.app.path)
 
     command.finish().expect(0, rows=5)
-    assert world.swept()
+    assert setup.swept()
 
 
 def pause(command, meanwhile):
@@ -125,22 +125,22 @@ def pause(command, meanwhile):
     return command.finish()
 
 
-def test_a_process_that_was_stopped_asks_the_truth_again(sweep, world, database, gated):
+def test_a_process_that_was_stopped_asks_the_truth_again(sweep, setup, database, gated):
     sweep.store("app", with_posts(database).store("posts", FILES))
     command = gated("run", "--json").until(writes_intent)
     if database.engine != "d1":
         command.until(lambda call: call.erases)
 
-    pause(command, lambda: world.accounts.insert("profiles", [ORPHAN])).expect(0, rows=2)
+    pause(command, lambda: setup.accounts.insert("profiles", [ORPHAN])).expect(0, rows=2)
     assert ids(database, "files") == [1, 3]
 
 
-def test_a_host_that_wakes_without_its_lease_erases_nothing(sweep, world, gated):
+def test_a_host_that_wakes_without_its_lease_erases_nothing(sweep, setup, gated):
     command = gated("run", "--json").until(lambda call: call.erases)
 
     result = pause(command, lambda: sweep.ledger.execute("UPDATE leases SET holder = 'another'"))
 
-    assert "taken over the lease" in result.expect(1).stderr and world.untouched()
+    assert "taken over the lease" in result.expect(1).stderr and setup.untouched()
 
 
 def test_a_parent_added_between_two_questions_keeps_no_child(sweep, new_database, gated):
@@ -285,15 +285,15 @@ def test_a_living_request_killed_before_its_commit_is_finished(sweep, shop, gate
     assert shop.values("users", "email") == {"ann"} and recorded(sweep) == (1, 2)
 
 
-def test_rows_written_after_a_kill_cost_nobody_their_tombstone(sweep, world, gated):
+def test_rows_written_after_a_kill_cost_nobody_their_tombstone(sweep, setup, gated):
     writes_outcome(gated("run")).kill()
-    world.app.insert("activity", GONE[:4])
+    setup.app.insert("activity", GONE[:4])
 
     sweep.run().expect(0, rows=4)
     assert recorded(sweep)[0] == 5
 
 
-def test_a_request_between_a_sweeps_plan_and_its_death_counts_once(sweep, world, api, gated):
+def test_a_request_between_a_sweeps_plan_and_its_death_counts_once(sweep, setup, api, gated):
     api.inject(proxy.before(lambda: sweep.command("erase", *GONE).expect(0)), confirms, times=1)
     gated("run").until(writes_intent).until(lambda call: call.text == "BEGIN IMMEDIATE").kill()
 
@@ -301,7 +301,7 @@ def test_a_request_between_a_sweeps_plan_and_its_death_counts_once(sweep, world,
     assert len(evidence(sweep, "intent")) == 2 and recorded(sweep) == (5, 5)
 
 
-def test_a_sweep_does_not_claim_what_a_request_has_yet_to_record(sweep, world, gated):
+def test_a_sweep_does_not_claim_what_a_request_has_yet_to_record(sweep, setup, gated):
     gated("run").until(lambda call: call.erases).kill()
     request = gated("erase", *GONE).until(lambda call: call.erases)
     request.until(lambda call: call.text == "COMMIT").until(lambda call: True)

@@ -5,7 +5,7 @@ import pytest
 
 from support import proxy
 from support.keys import uuids
-from support.world import GONE, LIVING, asked, confirms
+from support.basic_setup import GONE, LIVING, asked, confirms
 
 
 def with_body(change):
@@ -55,35 +55,35 @@ SPOILT_REPLIES = {
 
 
 @pytest.mark.parametrize("when", [asked, confirms])
-def test_a_reply_short_of_whole_erases_nothing(sweep, world, api, when):
+def test_a_reply_short_of_whole_erases_nothing(sweep, setup, api, when):
     for name, fault in SPOILT_REPLIES.items():
         api.heal()
         api.inject(fault, when)
         result = sweep.run()
         assert result.status in (1, 3), (name, result)
         assert result.json["errors"] or result.json["blocks"], name
-        assert world.untouched(), name
+        assert setup.untouched(), name
         assert not any(key in result.output for key in LIVING + GONE), name
     api.heal()
     sweep.run().expect(0, rows=5)
 
 
-def test_a_reply_that_comes_too_late_erases_nothing(sweep, world, api):
-    world.profile["truth"]["timeout"] = "1s"
+def test_a_reply_that_comes_too_late_erases_nothing(sweep, setup, api):
+    setup.profile["truth"]["timeout"] = "1s"
     api.inject(proxy.delay(3), asked)
     sweep.run().expect(1, state="failed")
-    assert world.untouched()
+    assert setup.untouched()
 
 
 @pytest.mark.parametrize("code", [301, 302, 307])
-def test_a_redirect_is_not_followed(sweep, world, api, new_proxy, code):
+def test_a_redirect_is_not_followed(sweep, setup, api, new_proxy, code):
     elsewhere = new_proxy()
     api.inject(proxy.redirect(elsewhere.url, code))
     sweep.run().expect(1, state="failed")
-    assert world.untouched() and elsewhere.requests == []
+    assert setup.untouched() and elsewhere.requests == []
 
 
-def test_every_request_carries_a_living_key_and_orphans_are_asked_twice(sweep, world, api):
+def test_every_request_carries_a_living_key_and_orphans_are_asked_twice(sweep, setup, api):
     sweep.run().expect(0, rows=5)
     questions = [set(keys) for keys in map(asked, api.requests) if keys]
     assert all(question & set(LIVING) for question in questions)
@@ -91,145 +91,145 @@ def test_every_request_carries_a_living_key_and_orphans_are_asked_twice(sweep, w
     assert confirms(api.requests[-1])
 
 
-def test_each_store_has_its_own_confirmation(sweep, world, api):
-    other = world.add_store("other")
-    api.inject(proxy.before(lambda: world.accounts.insert("profiles", GONE[:1])), confirms,
+def test_each_store_has_its_own_confirmation(sweep, setup, api):
+    other = setup.add_store("other")
+    api.inject(proxy.before(lambda: setup.accounts.insert("profiles", GONE[:1])), confirms,
                skip=1, times=1)
     sweep.run().expect(0, rows=9)
-    assert world.swept() and other.values("activity") == {*LIVING, GONE[0]}
+    assert setup.swept() and other.values("activity") == {*LIVING, GONE[0]}
 
 
-def test_a_subject_who_comes_alive_before_the_batch_is_spared(sweep, world, api):
-    api.inject(proxy.before(lambda: world.accounts.insert("profiles", GONE[:2])), confirms, times=1)
+def test_a_subject_who_comes_alive_before_the_batch_is_spared(sweep, setup, api):
+    api.inject(proxy.before(lambda: setup.accounts.insert("profiles", GONE[:2])), confirms, times=1)
     result = sweep.run().expect(0, state="verified", rows=3)
     assert result.json["spared"]["came_alive"] == 2
-    assert world.app.values("activity") == {*LIVING, *GONE[:2]}
+    assert setup.app.values("activity") == {*LIVING, *GONE[:2]}
 
 
-def test_a_key_that_one_reply_wrongly_leaves_out_is_saved_by_the_second(sweep, world, api):
+def test_a_key_that_one_reply_wrongly_leaves_out_is_saved_by_the_second(sweep, setup, api):
     victim = sorted(LIVING)[100]
     api.inject(with_rows(lambda rows: [row for row in rows if row["id"] != victim]),
                lambda request: victim in asked(request), times=1)
     sweep.run().expect(0, rows=5)
-    assert world.swept()
+    assert setup.swept()
 
 
-def test_a_reply_with_living_keys_but_no_canary_proves_nothing(sweep, world, api):
+def test_a_reply_with_living_keys_but_no_canary_proves_nothing(sweep, setup, api):
     def lose_the_canary(request):
         canary = asked(request)[-1]
         return with_rows(lambda rows: [row for row in rows if row["id"] != canary])(request)
 
     api.inject(lose_the_canary, lambda request: asked(request) and not confirms(request))
     assert sweep.run().expect(3, state="blocked").guards == {"truth"}
-    assert world.untouched()
+    assert setup.untouched()
 
 
-def test_a_canary_whose_owner_has_just_left_is_replaced(sweep, world, api):
+def test_a_canary_whose_owner_has_just_left_is_replaced(sweep, setup, api):
     def leave(request):
         [canary] = set(asked(request)) - set(GONE)
-        world.accounts.execute(f"DELETE FROM profiles WHERE id = '{canary}'")
+        setup.accounts.execute(f"DELETE FROM profiles WHERE id = '{canary}'")
         return request.forward()
 
     api.inject(leave, confirms, times=1)
     sweep.run().expect(0, rows=5)
-    assert world.swept()
+    assert setup.swept()
 
 
-def test_a_truth_that_loses_every_canary_blocks_beyond_approval(sweep, world, api):
+def test_a_truth_that_loses_every_canary_blocks_beyond_approval(sweep, setup, api):
     held = sweep.run("--hold").expect(3).json["run"]
     api.inject(with_rows(lambda rows: []), asked)
     assert "truth" in sweep.run("--approve", held).expect(3, state="blocked").guards
-    assert world.untouched()
+    assert setup.untouched()
 
 
-def test_an_empty_truth_blocks_beyond_approval(sweep, world):
+def test_an_empty_truth_blocks_beyond_approval(sweep, setup):
     held = sweep.run("--hold").expect(3).json["run"]
-    world.accounts.execute("DELETE FROM profiles")
+    setup.accounts.execute("DELETE FROM profiles")
     for options in [], ["--dry-run"], ["--force", "--approve", held]:
         assert sweep.run(*options).expect(3, state="blocked").guards == {"truth"}
-    assert world.untouched()
+    assert setup.untouched()
 
 
-def test_grace_waits_for_an_absence_seen_long_enough_ago(sweep, world):
-    world.profile["grace"] = "36h"
+def test_grace_waits_for_an_absence_seen_long_enough_ago(sweep, setup):
+    setup.profile["grace"] = "36h"
     for day in "01", "02":
         result = sweep.run(at=f"2027-03-{day} 04:00").expect(0, state="verified", rows=0)
-        assert result.json["spared"]["grace"] == 5 and world.untouched()
+        assert result.json["spared"]["grace"] == 5 and setup.untouched()
     sweep.run(at="2027-03-03 04:00").expect(0, rows=5)
-    assert world.swept()
+    assert setup.swept()
 
 
-def test_grace_starts_again_for_a_key_that_was_alive_in_between(sweep, world):
-    world.profile["grace"] = "36h"
+def test_grace_starts_again_for_a_key_that_was_alive_in_between(sweep, setup):
+    setup.profile["grace"] = "36h"
     sweep.run(at="2027-03-01 04:00").expect(0, rows=0)
-    world.accounts.insert("profiles", GONE[:1])
+    setup.accounts.insert("profiles", GONE[:1])
     sweep.run(at="2027-03-02 04:00").expect(0, rows=0)
-    world.accounts.execute(f"DELETE FROM profiles WHERE id = '{GONE[0]}'")
+    setup.accounts.execute(f"DELETE FROM profiles WHERE id = '{GONE[0]}'")
     sweep.run(at="2027-03-03 04:00").expect(0, rows=4)
-    assert world.app.values("activity") == {*LIVING, GONE[0]}
+    assert setup.app.values("activity") == {*LIVING, GONE[0]}
     sweep.run(at="2027-03-05 04:00").expect(0, rows=1)
 
 
-def test_grace_starts_again_also_on_a_night_when_another_store_fails(sweep, world):
-    other = world.add_store("other")
-    world.profile["grace"] = "36h"
+def test_grace_starts_again_also_on_a_night_when_another_store_fails(sweep, setup):
+    other = setup.add_store("other")
+    setup.profile["grace"] = "36h"
     sweep.run(at="2027-03-01 04:00").expect(0, rows=0)
-    world.accounts.insert("profiles", GONE[:1])
+    setup.accounts.insert("profiles", GONE[:1])
     other.execute("ALTER TABLE activity RENAME TO away")
     sweep.run(at="2027-03-02 04:00").expect(1, rows=0)
     other.execute("ALTER TABLE away RENAME TO activity")
-    world.accounts.execute(f"DELETE FROM profiles WHERE id = '{GONE[0]}'")
+    setup.accounts.execute(f"DELETE FROM profiles WHERE id = '{GONE[0]}'")
     sweep.run(at="2027-03-03 04:00").expect(0, rows=8)
-    assert world.app.values("activity") == {*LIVING, GONE[0]}
+    assert setup.app.values("activity") == {*LIVING, GONE[0]}
 
 
-def test_grace_starts_again_for_a_key_that_had_no_rows_in_between(sweep, world, ledger):
-    world.profile["grace"] = "36h"
+def test_grace_starts_again_for_a_key_that_had_no_rows_in_between(sweep, setup, ledger):
+    setup.profile["grace"] = "36h"
     sweep.run(at="2027-03-01 04:00").expect(0, rows=0)
-    world.app.execute(f"DELETE FROM activity WHERE profile_id = '{GONE[0]}'")
+    setup.app.execute(f"DELETE FROM activity WHERE profile_id = '{GONE[0]}'")
     sweep.run(at="2027-03-02 04:00").expect(0, rows=0)
-    world.app.insert("activity", GONE[:1])
+    setup.app.insert("activity", GONE[:1])
     sweep.run(at="2027-03-03 04:00").expect(0, rows=4)
-    assert world.app.values("activity") == {*LIVING, GONE[0]}
+    assert setup.app.values("activity") == {*LIVING, GONE[0]}
 
 
-def test_a_dry_run_does_not_start_the_grace(sweep, world):
-    world.profile["grace"] = "1h"
+def test_a_dry_run_does_not_start_the_grace(sweep, setup):
+    setup.profile["grace"] = "1h"
     sweep.run("--dry-run", at="2027-03-01 04:00").expect(0, rows=0)
     sweep.run(at="2027-03-02 04:00").expect(0, rows=0)
 
 
-def test_a_sql_truths_where_leaves_out_the_soft_deleted(sweep, world):
-    world.accounts.execute("ALTER TABLE profiles ADD deleted_at text")
-    world.accounts.insert("profiles", [(key, "2027-01-01") for key in GONE])
-    world.profile["truth"]["where"] = "deleted_at IS NULL"
+def test_a_sql_truths_where_leaves_out_the_soft_deleted(sweep, setup):
+    setup.accounts.execute("ALTER TABLE profiles ADD deleted_at text")
+    setup.accounts.insert("profiles", [(key, "2027-01-01") for key in GONE])
+    setup.profile["truth"]["where"] = "deleted_at IS NULL"
     sweep.run().expect(0, rows=5)
-    assert world.swept()
+    assert setup.swept()
 
 
 @pytest.mark.parametrize("setting", ["column", "table", "path"])
-def test_a_misspelt_sqlite_truth_erases_nothing(sweep, world, setting):
-    world.profile["truth"][setting] += "x"
+def test_a_misspelt_sqlite_truth_erases_nothing(sweep, setup, setting):
+    setup.profile["truth"][setting] += "x"
     result = sweep.run().expect(1, state="failed")
-    assert world.profile["truth"][setting] in result.stderr
-    assert world.untouched() and not (sweep.folder / "accounts.dbx").exists()
+    assert setup.profile["truth"][setting] in result.stderr
+    assert setup.untouched() and not (sweep.folder / "accounts.dbx").exists()
 
 
-def test_a_failed_truth_that_recovers_erases_nothing_that_night(sweep, world, api):
+def test_a_failed_truth_that_recovers_erases_nothing_that_night(sweep, setup, api):
     api.inject(proxy.status(500), lambda request: GONE[0] in asked(request), times=1)
     sweep.run().expect(1, state="failed", orphan_subjects=0)
-    assert world.untouched()
+    assert setup.untouched()
 
 
-def test_who_comes_alive_for_a_moment_is_spared_in_every_later_store(sweep, world, api):
-    other = world.add_store("other")
+def test_who_comes_alive_for_a_moment_is_spared_in_every_later_store(sweep, setup, api):
+    other = setup.add_store("other")
     api.inject(with_rows(lambda rows: rows + [{"id": GONE[0]}]), confirms, times=1)
     sweep.run().expect(0, rows=8)
-    assert world.app.values("activity") == other.values("activity") == {*LIVING, GONE[0]}
+    assert setup.app.values("activity") == other.values("activity") == {*LIVING, GONE[0]}
 
 
-def test_grace_starts_again_for_a_key_that_was_alive_at_its_confirmation(sweep, world, api):
-    world.profile["grace"] = "36h"
+def test_grace_starts_again_for_a_key_that_was_alive_at_its_confirmation(sweep, setup, api):
+    setup.profile["grace"] = "36h"
     sweep.run(at="2027-03-01 04:00").expect(0, rows=0)
     api.inject(with_rows(lambda rows: rows + [{"id": GONE[0]}]), confirms, times=1)
     sweep.run(at="2027-03-03 04:00").expect(0, rows=4)

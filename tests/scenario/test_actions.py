@@ -5,7 +5,7 @@ from support.tables import (ALIVE, ORPHAN, OTHER, SECOND_ORPHAN, ids, rows_by_ta
                             target)
 from support.triggers import add_trigger
 
-pytestmark = pytest.mark.usefixtures("world")
+pytestmark = pytest.mark.usefixtures("setup")
 
 
 def test_each_action_does_its_own_and_is_counted_apart(sweep, database):

@@ -12,7 +12,7 @@ from support.keys import uuids
 from support.ledger import SECRET, contents
 from support.rest import SECRET_KEY
 from support.server import program
-from support.world import GONE, LIVING
+from support.basic_setup import GONE, LIVING
 
 RULES = ROOT / "cron/orphan-sweep.rules.yml"
 HOOK_PATH = "/services/T0/hook-secret-91c4e7?key=query-secret-77aa"
@@ -59,7 +59,7 @@ def firing(sweep, at):
     return alerts
 
 
-def test_the_metrics_tell_the_last_run_and_survive_a_retry(sweep, world, ledger, metrics):
+def test_the_metrics_tell_the_last_run_and_survive_a_retry(sweep, setup, ledger, metrics):
     sweep.run("--dry-run").expect(0)
     assert not (sweep.folder / "sweep.prom").exists()
     sweep.run(at="2027-01-01 04:00").expect(0)
@@ -76,22 +76,22 @@ def test_the_metrics_tell_the_last_run_and_survive_a_retry(sweep, world, ledger,
     assert [path.stat().st_mode & 0o777 for path in sweep.folder.glob("sweep.prom*")] == [0o644]
 
 
-def test_the_rules_fire_on_the_metrics_of_real_runs(sweep, world, metrics):
-    world.profile["guard"] = {"max_share": 1}
+def test_the_rules_fire_on_the_metrics_of_real_runs(sweep, setup, metrics):
+    setup.profile["guard"] = {"max_share": 1}
     for day in "03-30", "03-31":
         sweep.run(at=f"2027-{day} 04:00").expect(0)
     verified = metrics()["last_verified_timestamp_seconds"]
     assert firing(sweep, verified + 25 * 3600) == set()
     assert firing(sweep, verified + 27 * 3600) == {"NotVerified"}
 
-    world.app.insert("activity", uuids(20, "leak"))
-    world.app.create("forgotten", "profile_id text", LIVING)
+    setup.app.insert("activity", uuids(20, "leak"))
+    setup.app.create("forgotten", "profile_id text", LIVING)
     sweep.run("--hold", at="2027-04-01 04:00").expect(3)
     assert firing(sweep, verified + 25 * 3600) == {"Blocked", "UncataloguedTable"}
 
-    world.app.execute("DROP TABLE forgotten; ALTER TABLE activity RENAME TO renamed")
+    setup.app.execute("DROP TABLE forgotten; ALTER TABLE activity RENAME TO renamed")
     sweep.command("erase", GONE[0], at="2027-04-01 05:00").expect(1)
-    world.app.execute("ALTER TABLE renamed RENAME TO activity")
+    setup.app.execute("ALTER TABLE renamed RENAME TO activity")
     sweep.command("erase", "--after", "30d", GONE[1], at="2027-04-01 05:00").expect(0)
     sweep.run(at="2027-04-02 04:00").expect(0)
     assert metrics()["target_rising"] == {("app", "activity", "profile_id", ""): 1}
@@ -99,21 +99,21 @@ def test_the_rules_fire_on_the_metrics_of_real_runs(sweep, world, metrics):
     assert "RequestOld" in firing(sweep, verified + 23 * 86400)
 
 
-def test_names_stay_labels_and_twin_targets_share_a_series(sweep, world, metrics):
-    world.store["owner"] = 'a"} 1\n\\b'
-    world.app.create("posts", "profile_id text, draft integer",
+def test_names_stay_labels_and_twin_targets_share_a_series(sweep, setup, metrics):
+    setup.store["owner"] = 'a"} 1\n\\b'
+    setup.app.create("posts", "profile_id text, draft integer",
                      [(key, draft) for key in LIVING + GONE for draft in (0, 1)])
-    world.store["targets"] += [{"table": "posts", "column": "profile_id", "where": f"draft = {n}"}
+    setup.store["targets"] += [{"table": "posts", "column": "profile_id", "where": f"draft = {n}"}
                                for n in (0, 1)]
     sweep.run().expect(0)
 
     found = metrics()
 
-    assert found["store_failed"] == {("app", world.store["owner"]): 0}
+    assert found["store_failed"] == {("app", setup.store["owner"]): 0}
     assert found["target_rows"]["app", "posts", "profile_id", "delete"] == 10
 
 
-def test_metrics_that_cannot_be_written_are_a_warning(sweep, world):
+def test_metrics_that_cannot_be_written_are_a_warning(sweep, setup):
     sweep.catalog["metrics_file"] = "no/such/folder/sweep.prom"
 
     [warning] = sweep.run().expect(0, state="verified").json["warnings"]
@@ -121,7 +121,7 @@ def test_metrics_that_cannot_be_written_are_a_warning(sweep, world):
     assert "metrics" in warning and "No such file" in warning
 
 
-def test_only_real_runs_that_need_attention_are_posted(sweep, world, hook):
+def test_only_real_runs_that_need_attention_are_posted(sweep, setup, hook):
     sweep.run("--dry-run", "--hold").expect(3)
     held = sweep.run("--hold", "--show-keys").expect(3).json
     sweep.run().expect(0)
@@ -137,11 +137,11 @@ def test_only_real_runs_that_need_attention_are_posted(sweep, world, hook):
     assert posted["blocked_by"] == held["blocks"] and not {"blocks", "orphans"} & set(posted)
 
 
-def test_one_failing_store_is_told_from_everything_down(sweep, world, hook):
-    world.store["owner"] = "growth team"
-    world.add_store("other", owner="<!channel> & ops").path.unlink()
+def test_one_failing_store_is_told_from_everything_down(sweep, setup, hook):
+    setup.store["owner"] = "growth team"
+    setup.add_store("other", owner="<!channel> & ops").path.unlink()
     sweep.run().expect(1, state="partial")
-    world.accounts.path.unlink()
+    setup.accounts.path.unlink()
     sweep.run("--force").expect(1, state="failed")
 
     one, everything = (request.json() for request in hook.requests)
@@ -152,7 +152,7 @@ def test_one_failing_store_is_told_from_everything_down(sweep, world, hook):
     assert everything["owners"] == ["growth team", "<!channel> & ops"]
 
 
-def test_a_ledger_out_of_reach_is_posted_too(sweep, world, hook, metrics):
+def test_a_ledger_out_of_reach_is_posted_too(sweep, setup, hook, metrics):
     sweep.catalog["ledger"]["path"] = "no/such/folder/ledger.db"
 
     sweep.run().expect(1, state="failed")
@@ -163,7 +163,7 @@ def test_a_ledger_out_of_reach_is_posted_too(sweep, world, hook, metrics):
 
 @pytest.mark.parametrize("fault, attempts", [(proxy.status(503), 2), (proxy.hang_up(), 2),
                                              (proxy.status(404), 1)])
-def test_a_failed_notification_is_a_warning(sweep, world, hook, fault, attempts):
+def test_a_failed_notification_is_a_warning(sweep, setup, hook, fault, attempts):
     hook.inject(fault)
 
     [warning] = sweep.run("--hold").expect(3, state="blocked").json["warnings"]
@@ -171,7 +171,7 @@ def test_a_failed_notification_is_a_warning(sweep, world, hook, fault, attempts)
     assert "notification" in warning and len(hook.requests) == attempts
 
 
-def test_no_key_or_credential_gets_out_though_servers_quote_them(sweep, world, api, ledger, hook,
+def test_no_key_or_credential_gets_out_though_servers_quote_them(sweep, setup, api, ledger, hook,
                                                                  metrics, new_database, new_proxy):
     def quoting(code, shape):
         return lambda request: proxy.status(
@@ -187,7 +187,7 @@ def test_no_key_or_credential_gets_out_though_servers_quote_them(sweep, world, a
                      "RAISE WARNING '%', OLD; RAISE '%', OLD USING DETAIL = OLD; END $$; "
                      "CREATE TRIGGER no BEFORE DELETE ON activity FOR EACH ROW EXECUTE "
                      "FUNCTION no()")
-    world.app.execute("CREATE TRIGGER no BEFORE DELETE ON activity "
+    setup.app.execute("CREATE TRIGGER no BEFORE DELETE ON activity "
                       f"BEGIN SELECT RAISE(ABORT, '{GONE[0]}'); END")
     d1 = new_database("d1").create("activity", "profile_id text", LIVING + GONE)
     cloudflare = new_proxy(d1.connection["url"])
@@ -206,18 +206,18 @@ def test_no_key_or_credential_gets_out_though_servers_quote_them(sweep, world, a
     record("erase", "--json", GONE[0])
     for item in (shown := sweep.command("status", "--json").json)["runs"] + shown["requests"]:
         record("status", item.get("run") or item["request"], "--json")
-    assert postgres.count("activity") == d1.count("activity") == world.app.count("activity") == 205
+    assert postgres.count("activity") == d1.count("activity") == setup.app.count("activity") == 205
 
     cloudflare.heal()
     postgres.execute("DROP TRIGGER no ON activity")
-    world.app.execute("DROP TRIGGER no")
+    setup.app.execute("DROP TRIGGER no")
     record("run")
     record("erase", *GONE[:2])
     for words in ["status"], ["audit"], *(["report", "--format", form]
                                           for form in ("text", "json", "csv", "html")):
         record(*words)
 
-    assert world.swept() and len(hook.requests) == 2
+    assert setup.swept() and len(hook.requests) == 2
     everything = b"".join(["".join(outputs).encode(), contents(ledger),
                            *(request.body for request in hook.requests)])
     secrets = [SECRET, SECRET_KEY, password, d1.connection["token"], "hook-secret", "query-secret"]

@@ -2,11 +2,11 @@
 import pytest
 
 from support.ledger import ENTRY_COLUMNS, contents, seal
-from support.world import GONE
+from support.basic_setup import GONE
 
 
 @pytest.fixture
-def head(sweep, world, ledger):
+def head(sweep, setup, ledger):
     """Writes six entries: start, intent, outcome, run, pause, resume. Gives the run's head."""
     head = sweep.run().expect(0).json["head"]
     sweep.command("pause", "--reason", "a restore").expect(0)
@@ -120,5 +120,5 @@ def test_damaged_evidence_stops_the_report_and_points_to_the_audit(sweep, ledger
 
 
 @pytest.mark.parametrize("head", ["abc", "g" * 64, "a" * 65])
-def test_a_head_that_is_no_hash_is_a_usage_error(sweep, world, head):
+def test_a_head_that_is_no_hash_is_a_usage_error(sweep, setup, head):
     sweep.command("audit", "--head", head).expect(2)

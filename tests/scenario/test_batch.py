@@ -3,9 +3,9 @@ import pytest
 
 from support.tables import ALIVE, ORPHAN, OTHER, SECOND_ORPHAN, ids, run_on, target
 from support.triggers import add_trigger
-from support.world import recorded
+from support.basic_setup import recorded
 
-pytestmark = pytest.mark.usefixtures("world")
+pytestmark = pytest.mark.usefixtures("setup")
 KEYS = ["", ", PRIMARY KEY (id)", ", PRIMARY KEY (part, id)"]
 REPLIES = target("replies.post_id", via="posts.id")
 

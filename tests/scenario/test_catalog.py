@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from support.world import GONE, LIVING
+from support.basic_setup import GONE, LIVING
 
 
 @pytest.fixture

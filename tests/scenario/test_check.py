@@ -1,7 +1,7 @@
 """`check` names each fault with its remedy, and changes nothing."""
 import pytest
 
-from support.world import GONE, LIVING
+from support.basic_setup import GONE, LIVING
 
 
 @pytest.fixture

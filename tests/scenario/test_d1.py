@@ -4,9 +4,9 @@ import pytest
 from support import proxy
 from support.keys import uuids
 from support.tables import ALIVE, ORPHAN, ids, run_on, target
-from support.world import GONE, LIVING, recorded
+from support.basic_setup import GONE, LIVING, recorded
 
-pytestmark = pytest.mark.usefixtures("world")
+pytestmark = pytest.mark.usefixtures("setup")
 
 
 @pytest.fixture
@@ -32,10 +32,10 @@ def fault_of_d1(message):
                               "errors": [{"code": 7500, "message": message}]})
 
 
-def test_any_number_of_orphans_go_in_one_batch_of_string_parameters(sweep, world, d1, front):
+def test_any_number_of_orphans_go_in_one_batch_of_string_parameters(sweep, setup, d1, front):
     d1.insert("visits", uuids(3000, "many"))
     d1.create("likes", "profile_id text", LIVING + GONE)
-    world.profile["guard"] = {"max_subjects": 5000, "max_share": 1}
+    setup.profile["guard"] = {"max_subjects": 5000, "max_share": 1}
 
     run_on(sweep, d1, "visits", "likes").expect(0, rows=3010)
 

@@ -6,7 +6,7 @@ import pytest
 
 from support import d1, rest
 from support.keys import uuids
-from support.world import GONE, LIVING
+from support.basic_setup import GONE, LIVING
 
 FEW = LIVING[:20]
 

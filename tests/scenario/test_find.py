@@ -1,18 +1,18 @@
 """`find`: what is held about a subject."""
 from support import proxy
-from support.world import GONE, LIVING, snapshot
+from support.basic_setup import GONE, LIVING, snapshot
 
 
 def find(sweep, *arguments, **options):
     return sweep.command("find", "--json", *arguments, **options)
 
 
-def test_rows_are_counted_in_every_usual_spelling_and_nothing_changes(sweep, world):
+def test_rows_are_counted_in_every_usual_spelling_and_nothing_changes(sweep, setup):
     key = LIVING[0]
     bare = key.replace("-", "")
-    world.add_target("devices", [key.upper(), bare, f"{{{key}}}", bytes.fromhex(bare)],
+    setup.add_target("devices", [key.upper(), bare, f"{{{key}}}", bytes.fromhex(bare)],
                      "profile_id")
-    world.add_target("invoices", [key], action="retain", reason="tax records")
+    setup.add_target("invoices", [key], action="retain", reason="tax records")
     before = snapshot(sweep.folder)
 
     alive, gone = find(sweep, key, GONE[0]).expect(0).json_lines
@@ -23,8 +23,8 @@ def test_rows_are_counted_in_every_usual_spelling_and_nothing_changes(sweep, wor
     assert snapshot(sweep.folder) == before
 
 
-def test_a_spelling_that_a_sweep_has_seen_is_found(sweep, world):
-    world.app.insert("activity", [f" {LIVING[0]} "])
+def test_a_spelling_that_a_sweep_has_seen_is_found(sweep, setup):
+    setup.app.insert("activity", [f" {LIVING[0]} "])
     sweep.run().expect(0)
 
     find(sweep, LIVING[0]).expect(0, rows=2)
@@ -34,15 +34,15 @@ def test_a_spelling_that_a_sweep_has_seen_is_found(sweep, world):
     assert "usual spellings" in find(sweep, LIVING[0]).expect(0, rows=1).stderr
 
 
-def test_a_row_that_two_subjects_share_counts_for_both(sweep, world):
-    world.add_target("messages", [tuple(LIVING[:2])], "profile_id text, recipient text")
-    world.store["targets"].append({"table": "messages", "column": "recipient"})
+def test_a_row_that_two_subjects_share_counts_for_both(sweep, setup):
+    setup.add_target("messages", [tuple(LIVING[:2])], "profile_id text, recipient text")
+    setup.store["targets"].append({"table": "messages", "column": "recipient"})
 
     assert [line["rows"] for line in find(sweep, *LIVING[:2]).json_lines] == [2, 2]
 
 
-def test_a_store_out_of_reach_is_unknown_and_never_zero(sweep, world):
-    world.add_store("shop", retries=0).path.unlink()
+def test_a_store_out_of_reach_is_unknown_and_never_zero(sweep, setup):
+    setup.add_store("shop", retries=0).path.unlink()
 
     result = find(sweep, LIVING[0]).expect(1, rows=None, alive=True)
 
@@ -52,13 +52,13 @@ def test_a_store_out_of_reach_is_unknown_and_never_zero(sweep, world):
     assert "unknown" in sweep.command("find", LIVING[0]).expect(1).stdout
 
 
-def test_a_truth_out_of_reach_leaves_life_unknown(sweep, world, api):
+def test_a_truth_out_of_reach_leaves_life_unknown(sweep, setup, api):
     api.inject(proxy.status(503))
 
     find(sweep, GONE[0]).expect(1, alive=None, rows=1)
 
 
-def test_an_export_has_exact_numbers_and_omits_what_the_catalog_says(sweep, world, database):
+def test_an_export_has_exact_numbers_and_omits_what_the_catalog_says(sweep, setup, database):
     big = 2 ** 63 - 1
     database.create("cards", "profile_id {uuid}, number bigint, label text, token text",
                     [(LIVING[0], big, 'a "b"\né', "secret"), (LIVING[1], 1, "other", "secret")])

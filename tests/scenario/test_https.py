@@ -2,15 +2,15 @@
 import pytest
 
 from support.tls import Authority
-from support.world import GONE, LIVING
+from support.basic_setup import GONE, LIVING
 
 
 @pytest.fixture(params=["postgrest", "d1"])
-def connection(request, sweep, world, new_database):
+def connection(request, sweep, setup, new_database):
     """The catalog's settings of an HTTP truth or store, which holds five orphans' fate."""
     if request.param == "postgrest":
-        world.profile["truth"] = request.getfixturevalue("supabase").with_profiles(LIVING).truth()
-        return world.profile["truth"]
+        setup.profile["truth"] = request.getfixturevalue("supabase").with_profiles(LIVING).truth()
+        return setup.profile["truth"]
     database = new_database("d1").create("activity", "profile_id text", LIVING + GONE)
     return sweep.store("app", database.store("activity")).catalog["stores"]["app"]
 

@@ -8,9 +8,9 @@ from support import proxy
 from support.keys import uuids
 from support.tables import ALIVE, ORPHAN, SECOND_ORPHAN, ids, run_on, target
 from support.triggers import add_trigger
-from support.world import GONE, LIVING, confirms, evidence, recorded
+from support.basic_setup import GONE, LIVING, confirms, evidence, recorded
 
-pytestmark = pytest.mark.usefixtures("world")
+pytestmark = pytest.mark.usefixtures("setup")
 MANY = uuids(16, "many")
 
 
@@ -96,12 +96,12 @@ def test_a_failing_after_fails_the_store_at_once(sweep, database):
     assert len(evidence(sweep, "intent")) == 1
 
 
-def test_a_refused_request_is_tried_again_and_each_has_its_own_reason(sweep, world):
-    world.app.create("posts", "id integer PRIMARY KEY, profile_id text", enumerate(GONE[:4]))
-    world.app.create("likes", "id integer REFERENCES posts", [0])
-    world.app.create("flags", "id integer REFERENCES posts", [1])
-    add_trigger(world.app, "BEFORE DELETE", "posts", "REFUSE", when="old.id = 2")
-    world.store["targets"].append(target("posts.profile_id"))
+def test_a_refused_request_is_tried_again_and_each_has_its_own_reason(sweep, setup):
+    setup.app.create("posts", "id integer PRIMARY KEY, profile_id text", enumerate(GONE[:4]))
+    setup.app.create("likes", "id integer REFERENCES posts", [0])
+    setup.app.create("flags", "id integer REFERENCES posts", [1])
+    add_trigger(setup.app, "BEFORE DELETE", "posts", "REFUSE", when="old.id = 2")
+    setup.store["targets"].append(target("posts.profile_id"))
 
     lines = sweep.command("erase", "--json", *GONE[:4]).expect(3).json_lines
 
@@ -139,12 +139,12 @@ def test_a_privilege_that_a_trigger_lacks_fails_the_store_at_once(sweep, new_dat
     assert len(evidence(sweep, "intent")) == 1
 
 
-def test_a_sqlite_statement_gets_no_more_than_the_timeout(sweep, world):
-    world.app.execute("CREATE VIEW endless AS WITH RECURSIVE n (i) AS "
+def test_a_sqlite_statement_gets_no_more_than_the_timeout(sweep, setup):
+    setup.app.execute("CREATE VIEW endless AS WITH RECURSIVE n (i) AS "
                       "(SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n")
-    add_trigger(world.app, "BEFORE DELETE", "activity", "SELECT count(*) FROM endless",
+    add_trigger(setup.app, "BEFORE DELETE", "activity", "SELECT count(*) FROM endless",
                 when=f"old.profile_id = '{ORPHAN}'")
-    world.store["timeout"] = "300ms"
+    setup.store["timeout"] = "300ms"
 
     [note] = sweep.run().expect(1, rows=4).json["set_aside"]
     assert "timed out" in note["cause"] and "timeout" in note["remedy"]

@@ -4,7 +4,7 @@ import uuid
 import pytest
 
 from support.keys import uuids
-from support.world import GONE, LIVING, asked, recorded
+from support.basic_setup import GONE, LIVING, asked, recorded
 
 UUID_SPELLINGS = {
     "upper case": str.upper,
@@ -26,23 +26,23 @@ def one_table(sweep, key, living, stored, column="", truth_column=""):
     return app
 
 
-def test_every_spelling_of_a_uuid_is_one_subject(sweep, world, api):
+def test_every_spelling_of_a_uuid_is_one_subject(sweep, setup, api):
     def spellings(keys):
         return [spell(key) for key in keys for spell in UUID_SPELLINGS.values()]
 
-    world.app.insert("activity", spellings(LIVING[:5] + GONE))
+    setup.app.insert("activity", spellings(LIVING[:5] + GONE))
     sweep.run().expect(0, orphan_subjects=5, rows=35, warnings=[])
-    assert world.app.values("activity") == {*LIVING, *spellings(LIVING[:5])}
+    assert setup.app.values("activity") == {*LIVING, *spellings(LIVING[:5])}
     assert {key for request in api.requests for key in asked(request)} == {*LIVING, *GONE}
     assert recorded(sweep) == (5, 35)
 
 
 @pytest.mark.parametrize("spelling", UUID_SPELLINGS)
-def test_the_truth_may_spell_a_uuid_otherwise(sweep, world, spelling):
-    world.accounts.execute("DELETE FROM profiles WHERE rowid <= 3")
-    world.accounts.insert("profiles", map(UUID_SPELLINGS[spelling], LIVING[:3]))
+def test_the_truth_may_spell_a_uuid_otherwise(sweep, setup, spelling):
+    setup.accounts.execute("DELETE FROM profiles WHERE rowid <= 3")
+    setup.accounts.insert("profiles", map(UUID_SPELLINGS[spelling], LIVING[:3]))
     sweep.run().expect(0, orphan_subjects=5)
-    assert world.swept()
+    assert setup.swept()
 
 
 @pytest.mark.parametrize("key, column, keys", [
@@ -60,11 +60,11 @@ def test_a_key_whose_text_the_truth_holds_as_a_blob_is_alive(sweep, key, column,
 
 @pytest.mark.parametrize("column, spell", [
     ("text", UUID_SPELLINGS["mixed case"]), ("char(40)", str)])
-def test_a_postgrest_truth_may_spell_a_uuid_otherwise(sweep, world, supabase, column, spell):
+def test_a_postgrest_truth_may_spell_a_uuid_otherwise(sweep, setup, supabase, column, spell):
     supabase.with_profiles(map(spell, LIVING), column, max_rows=70)
-    world.profile["truth"] = supabase.truth()
+    setup.profile["truth"] = supabase.truth()
     sweep.run().expect(0, orphan_subjects=5)
-    assert world.swept()
+    assert setup.swept()
 
 
 def test_a_number_its_digits_and_its_real_are_one_integer(sweep):
@@ -140,13 +140,13 @@ def test_placeholders_are_never_orphans(sweep, key, living, nobody):
     assert app.count("activity") == 1 + len(nobody)
 
 
-def test_malformed_uuids_are_counted_but_never_sent_shown_or_erased(sweep, world, api):
+def test_malformed_uuids_are_counted_but_never_sent_shown_or_erased(sweep, setup, api):
     malformed = ["guest-account", GONE[0][:-1], GONE[0] + "0", GONE[0] + ")", 12, 1.5, b"\xff"]
-    world.app.insert("activity", malformed)
+    setup.app.insert("activity", malformed)
     result = sweep.run().expect(0, state="verified", rows=5)
     assert result.target("activity")["malformed_keys"] == len(malformed)
     assert len(result.json["warnings"]) == 1 and "guest-account" not in result.output
-    assert world.app.count("activity") == len(LIVING) + len(malformed)
+    assert setup.app.count("activity") == len(LIVING) + len(malformed)
     assert {key for request in api.requests for key in asked(request)} == {*LIVING, *GONE}
 
 
@@ -158,34 +158,34 @@ def test_text_that_is_too_long_or_would_be_cut_short_is_malformed(sweep):
     assert app.count("activity") == 4
 
 
-def test_kept_keys_are_spared_in_any_spelling_and_counted_apart(sweep, world):
-    world.profile["keep"] = [GONE[0].upper()]
+def test_kept_keys_are_spared_in_any_spelling_and_counted_apart(sweep, setup):
+    setup.profile["keep"] = [GONE[0].upper()]
     result = sweep.run().expect(0, state="verified", orphan_subjects=4, rows=4)
     assert result.json["spared"]["keep"] == 1
-    assert world.app.values("activity") == {*LIVING, GONE[0]}
+    assert setup.app.values("activity") == {*LIVING, GONE[0]}
 
 
 @pytest.mark.parametrize("page_size", [1, 7, 205, 206])
-def test_no_key_is_lost_between_pages(sweep, world, page_size):
-    world.app.insert("activity", GONE * 3)
+def test_no_key_is_lost_between_pages(sweep, setup, page_size):
+    setup.app.insert("activity", GONE * 3)
     sweep.catalog["page_size"] = page_size
     assert sweep.run().expect(0, rows=20).target("activity")["keys"] == 205
-    assert world.swept()
+    assert setup.swept()
 
 
-def test_each_kind_of_subject_has_its_own_truth(sweep, world):
+def test_each_kind_of_subject_has_its_own_truth(sweep, setup):
     teams = uuids(20, "teams")
-    world.accounts.create("teams", "id text", teams + GONE)
-    sweep.subject(world.accounts.truth("teams"), kind="team")
-    world.store["targets"][0]["subject"] = "profile"
-    world.add_target("boards", teams + GONE + LIVING[:1], subject="team")
+    setup.accounts.create("teams", "id text", teams + GONE)
+    sweep.subject(setup.accounts.truth("teams"), kind="team")
+    setup.store["targets"][0]["subject"] = "profile"
+    setup.add_target("boards", teams + GONE + LIVING[:1], subject="team")
     sweep.run().expect(0, orphan_subjects=6, rows=6)
-    assert world.swept() and world.app.values("boards") == {*teams, *GONE}
+    assert setup.swept() and setup.app.values("boards") == {*teams, *GONE}
 
 
-def test_a_real_that_may_be_a_rounded_integer_is_malformed(sweep, world):
-    world.accounts.create("numbers", "id integer PRIMARY KEY", [1, 2**53 + 1])
+def test_a_real_that_may_be_a_rounded_integer_is_malformed(sweep, setup):
+    setup.accounts.create("numbers", "id integer PRIMARY KEY", [1, 2**53 + 1])
     app = sweep.sqlite("reals").create("activity", "profile_id real", [1, 2**53 + 1])
-    sweep.subject(world.accounts.truth("numbers"), key="integer")
+    sweep.subject(setup.accounts.truth("numbers"), key="integer")
     sweep.store("app", app.store("activity"))
     assert sweep.run().expect(0, rows=0).target("activity")["malformed_keys"] == 1

@@ -8,7 +8,7 @@ from support import proxy
 from support.ledger import CommitLoser, contents, use_ledger
 from support.rest import ROLES
 from support.server import wait_until
-from support.world import GONE, LIVING, confirms
+from support.basic_setup import GONE, LIVING, confirms
 
 AFTER_THE_LEASE = timedelta(minutes=6)
 
@@ -29,16 +29,16 @@ def totals(sweep, **options):
     return tuple(sum(quarter[name] for quarter in quarters) for name in ("orphan_subjects", "rows"))
 
 
-def test_eight_runs_create_one_ledger_and_do_the_night_once(sweep, world, ledger):
+def test_eight_runs_create_one_ledger_and_do_the_night_once(sweep, setup, ledger):
     sweep.catalog["ledger"]["retries"] = 0
     results = [running.wait() for running in [sweep.start("run", "--json") for _ in range(8)]]
 
     states = [result.json["state"] for result in results]
     assert states.count("verified") == 1 and set(states) <= {"verified", "busy", "skipped"}, results
-    assert world.swept() and totals(sweep) == (5, 5)
+    assert setup.swept() and totals(sweep) == (5, 5)
 
 
-def test_eight_writers_keep_one_chain(sweep, world, ledger):
+def test_eight_writers_keep_one_chain(sweep, setup, ledger):
     sweep.catalog["ledger"]["retries"] = 0
     for running in [sweep.start("erase", "--after", "1d", key) for key in LIVING[:8]]:
         running.wait().expect(0)
@@ -46,7 +46,7 @@ def test_eight_writers_keep_one_chain(sweep, world, ledger):
     sweep.command("audit", "--json").expect(0, entries=8)
 
 
-def test_eight_processes_agree_on_the_secret_that_one_of_them_makes(sweep, world):
+def test_eight_processes_agree_on_the_secret_that_one_of_them_makes(sweep, setup):
     for running in [sweep.start("pause", "--reason", "a test") for _ in range(8)]:
         running.wait().expect(0)
 
@@ -55,7 +55,7 @@ def test_eight_processes_agree_on_the_secret_that_one_of_them_makes(sweep, world
         == {"ledger.db": 0o600, "ledger.db.secret": 0o600}
 
 
-def test_a_newer_ledger_is_refused_untouched(sweep, world, ledger):
+def test_a_newer_ledger_is_refused_untouched(sweep, setup, ledger):
     sweep.command("resume").expect(0)
     ledger.execute("INSERT INTO ledger_versions VALUES (2)")
     before = contents(ledger)
@@ -64,10 +64,10 @@ def test_a_newer_ledger_is_refused_untouched(sweep, world, ledger):
         result = sweep.command(*command).expect(2)
         assert "newer" in result.stderr and not result.stdout
 
-    assert contents(ledger) == before and world.untouched()
+    assert contents(ledger) == before and setup.untouched()
 
 
-def test_reading_a_ledger_that_does_not_exist_creates_nothing(sweep, world, ledger):
+def test_reading_a_ledger_that_does_not_exist_creates_nothing(sweep, setup, ledger):
     before = contents(ledger)
 
     for command in ["run", "-n"], ["report"], ["status"], ["audit"]:
@@ -76,7 +76,7 @@ def test_reading_a_ledger_that_does_not_exist_creates_nothing(sweep, world, ledg
     assert contents(ledger) == before
 
 
-def test_an_ended_requests_key_leaves_the_ledger(sweep, world, ledger):
+def test_an_ended_requests_key_leaves_the_ledger(sweep, setup, ledger):
     replies = sweep.command("erase", "--json", "--after", "1h", *GONE).expect(0).json_lines
     assert all(key.encode() in contents(ledger) for key in GONE)
 
@@ -86,40 +86,40 @@ def test_an_ended_requests_key_leaves_the_ledger(sweep, world, ledger):
     assert not any(key.encode() in contents(ledger) for key in GONE)
 
 
-def test_a_dead_hosts_lease_is_taken_over_once_it_expires(sweep, world, api, shared_ledger):
+def test_a_dead_hosts_lease_is_taken_over_once_it_expires(sweep, setup, api, shared_ledger):
     api.inject(proxy.before(lambda: dead.process.kill()), confirms, times=1)
     dead = sweep.start("run")
     assert dead.wait().status == -signal.SIGKILL
 
     sweep.run(at=timedelta(minutes=4)).expect(4, state="busy")
-    assert world.untouched()
+    assert setup.untouched()
     sweep.run(at=AFTER_THE_LEASE).expect(0, state="verified", rows=5)
     assert totals(sweep, at=AFTER_THE_LEASE) == (5, 5)
 
 
-def test_a_stalled_host_that_wakes_starts_nothing_more(sweep, world, api, shared_ledger):
+def test_a_stalled_host_that_wakes_starts_nothing_more(sweep, setup, api, shared_ledger):
     def stall():
         stalled.process.send_signal(signal.SIGSTOP)
         frozen.append(True)
 
     frozen = []
-    world.store["batch_subjects"] = 2
+    setup.store["batch_subjects"] = 2
     api.inject(proxy.before(stall), confirms, skip=1, times=1)
     stalled = sweep.start("run", "--json")
     wait_until(lambda: frozen, "the second batch")
     sweep.run(at=AFTER_THE_LEASE).expect(0, state="verified", rows=3)
     entries = shared_ledger.count("evidence")
-    world.app.insert("activity", GONE)
+    setup.app.insert("activity", GONE)
 
     stalled.process.send_signal(signal.SIGCONT)
 
     assert "taken over" in stalled.wait().expect(1).stderr
-    assert world.untouched() and shared_ledger.count("evidence") == entries
+    assert setup.untouched() and shared_ledger.count("evidence") == entries
     assert shared_ledger.column("SELECT state FROM cron_idempotency_claims") == ["verified"]
     assert totals(sweep, at=AFTER_THE_LEASE) == (5, 5)
 
 
-def test_a_slow_host_keeps_its_lease_by_renewing_it(sweep, world, api, shared_ledger):
+def test_a_slow_host_keeps_its_lease_by_renewing_it(sweep, setup, api, shared_ledger):
     def outlast_the_first_term():
         [first] = shared_ledger.column("SELECT expires FROM leases")
         wait_until(lambda: shared_ledger.count("leases", f"extract(epoch FROM now()) > {first}"),
@@ -134,7 +134,7 @@ def test_a_slow_host_keeps_its_lease_by_renewing_it(sweep, world, api, shared_le
     rivals[0].expect(4, state="busy")
 
 
-def test_a_commit_whose_reply_is_lost_is_not_written_twice(sweep, world, shared_ledger):
+def test_a_commit_whose_reply_is_lost_is_not_written_twice(sweep, setup, shared_ledger):
     with CommitLoser(shared_ledger) as relay:
         sweep.catalog["ledger"]["url"] = relay.url
         sweep.run().expect(0, state="verified", rows=5)
@@ -146,7 +146,7 @@ def test_a_commit_whose_reply_is_lost_is_not_written_twice(sweep, world, shared_
         == ["start", "intent", "outcome", "run", "request"]
 
 
-def test_the_ledger_works_through_a_transaction_pooler(sweep, world, shared_ledger, pgbouncer):
+def test_the_ledger_works_through_a_transaction_pooler(sweep, setup, shared_ledger, pgbouncer):
     use_ledger(sweep, pgbouncer.pooled(shared_ledger))
 
     sweep.run().expect(0, state="verified")
@@ -154,17 +154,17 @@ def test_the_ledger_works_through_a_transaction_pooler(sweep, world, shared_ledg
     assert totals(sweep) == (5, 5)
 
 
-def test_nothing_is_erased_while_the_ledgers_server_is_down(sweep, world, shared_ledger):
+def test_nothing_is_erased_while_the_ledgers_server_is_down(sweep, setup, shared_ledger):
     sweep.catalog["ledger"]["retries"] = 0
     shared_ledger.server.stop()
 
     assert "ledger" in sweep.run().expect(1, state="failed").stderr
-    assert world.untouched()
+    assert setup.untouched()
     shared_ledger.server.start()
     sweep.run().expect(0, rows=5)
 
 
-def test_supabases_public_roles_cannot_reach_the_ledger(sweep, world, shared_ledger):
+def test_supabases_public_roles_cannot_reach_the_ledger(sweep, setup, shared_ledger):
     shared_ledger.execute(ROLES)
     sweep.run().expect(0)
 
@@ -173,7 +173,7 @@ def test_supabases_public_roles_cannot_reach_the_ledger(sweep, world, shared_led
         == {"postgres", "service_role"}
 
 
-def test_a_role_with_its_own_schema_holds_the_ledger_and_select_is_enough_to_read(sweep, world,
+def test_a_role_with_its_own_schema_holds_the_ledger_and_select_is_enough_to_read(sweep, setup,
                                                                                   shared_ledger):
     owner, reader = (f"{shared_ledger.name}_{role}" for role in ("owner", "reader"))
     shared_ledger.execute("".join(f"CREATE ROLE {role} LOGIN PASSWORD 'a-password';"
@@ -192,9 +192,9 @@ def test_a_role_with_its_own_schema_holds_the_ledger_and_select_is_enough_to_rea
     assert totals(sweep) == (5, 5)
 
 
-def test_an_applications_table_is_never_taken_for_the_ledgers(sweep, world, ledger):
+def test_an_applications_table_is_never_taken_for_the_ledgers(sweep, setup, ledger):
     ledger.create("requests", "id integer", [1])
     before = ledger.rows("SELECT * FROM requests")
 
     assert "ledger" in sweep.run().expect(1, state="failed").stderr
-    assert world.untouched() and ledger.rows("SELECT * FROM requests") == before
+    assert setup.untouched() and ledger.rows("SELECT * FROM requests") == before

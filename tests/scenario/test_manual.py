@@ -7,7 +7,7 @@ import pytest
 
 from support import ROOT, d1, rest
 from support.sweep import BINARY
-from support.world import GONE, LIVING
+from support.basic_setup import GONE, LIVING
 
 MANUAL = (ROOT / "man/orphan-sweep.1").read_text()
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -7,21 +7,23 @@ from contextlib import contextmanager
 
 import pytest
 
-from support import ROOT, night, proxy
-from support.night import ORPHAN_ROWS, Night
+from support import ROOT, demo_night, proxy
+from support.demo_night import ORPHAN_ROWS, Night
 from support.server import wait_until
 from support.sweep import BINARY
-from support.world import evidence, recorded
+from support.basic_setup import evidence, recorded
 
 
 def sqlite_night(sweep):
-    accounts = sweep.sqlite("accounts").create("profiles", "id text PRIMARY KEY", night.living())
+    accounts = sweep.sqlite("accounts").create("profiles", "id text PRIMARY KEY",
+                                               demo_night.living())
     sweep.subject(accounts.truth())
     return Night(sweep, **{name: sweep.sqlite(name) for name in ("social", "messaging", "loyalty")})
 
 
 def three_engine_night(sweep, new_database):
-    accounts = sweep.sqlite("accounts").create("profiles", "id text PRIMARY KEY", night.living())
+    accounts = sweep.sqlite("accounts").create("profiles", "id text PRIMARY KEY",
+                                               demo_night.living())
     sweep.subject(accounts.truth())
     return Night(sweep, social=new_database("postgres"), messaging=new_database("d1"),
                  loyalty=new_database("sqlite"))
@@ -45,7 +47,7 @@ def test_the_demo_plans_erases_and_then_skips(sweep):
 
 def test_the_night_against_postgrest_behind_nginx(sweep, supabase):
     stores = sqlite_night(sweep)
-    sweep.subject(supabase.with_profiles(night.living()).truth())
+    sweep.subject(supabase.with_profiles(demo_night.living()).truth())
     result = sweep.run()
     expect_the_night(result)
     assert result.target("customer_activity")["orphan_keys"] == 790
@@ -68,7 +70,7 @@ def writer(database, tables):
     rounds = []
 
     def write():
-        for key in itertools.cycle(night.living()):
+        for key in itertools.cycle(demo_night.living()):
             for table in tables:
                 database.execute(
                     f"INSERT INTO {table} (id, profile_id) VALUES (-1, '{key}');"
@@ -88,7 +90,7 @@ def writer(database, tables):
 
 
 def test_the_night_is_exact_beside_a_writer_on_the_same_tables(sweep, database):
-    database.create("profiles", "id {uuid} PRIMARY KEY", night.living())
+    database.create("profiles", "id {uuid} PRIMARY KEY", demo_night.living())
     if database.engine == "sqlite":
         database.execute("PRAGMA journal_mode = WAL")
     stores = Night(sweep.subject(database.truth()), social=database, messaging=database,
@@ -125,7 +127,7 @@ def test_a_server_that_stops_in_mid_run_is_caught_up_by_the_retry(sweep, new_dat
 
 def test_a_truth_that_stops_in_mid_run_erases_nothing_until_it_is_back(sweep, supabase, new_proxy):
     stores = sqlite_night(sweep)
-    front = new_proxy(supabase.with_profiles(night.living()).roomy_url)
+    front = new_proxy(supabase.with_profiles(demo_night.living()).roomy_url)
     sweep.subject(supabase.truth(url=front.url, retries=0))
     front.inject(proxy.before(supabase.server.stop), skip=10, times=1)
     sweep.run().expect(1, state="failed")

@@ -8,9 +8,9 @@ import pytest
 from support.postgres import Postgres, PostgresDatabase, postgres_program
 from support.server import HOST, wait_until
 from support.tables import ALIVE, ORPHAN, SECOND_ORPHAN, ids, run_on, target
-from support.world import GONE, LIVING
+from support.basic_setup import GONE, LIVING
 
-pytestmark = pytest.mark.usefixtures("world")
+pytestmark = pytest.mark.usefixtures("setup")
 PASSWORD = "pw-7c1e55d0"
 CASELESS = ("CREATE COLLATION caseless "
             "(provider = icu, locale = 'und-u-ks-level2', deterministic = false)")

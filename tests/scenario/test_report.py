@@ -6,7 +6,7 @@ from html.parser import HTMLParser
 import pytest
 
 from support.keys import uuids
-from support.world import GONE, LIVING
+from support.basic_setup import GONE, LIVING
 
 AWKWARD = '=cmd|<script>alert("x")</script>&\\ \'é'
 
@@ -20,15 +20,15 @@ def part(record, *names):
 
 
 @pytest.fixture
-def night(sweep, world):
+def night(sweep, setup):
     """night(day, activity=3) leaves so many new orphans in each table, and sweeps."""
-    world.profile["guard"] = {"max_share": 1, "max_surge": 1000}
-    world.add_target("likes", LIVING)
-    world.store["owner"] = "growth team"
+    setup.profile["guard"] = {"max_share": 1, "max_surge": 1000}
+    setup.add_target("likes", LIVING)
+    setup.store["owner"] = "growth team"
 
     def run(day, *arguments, **orphans):
         for table, count in orphans.items():
-            world.app.insert(table, uuids(count, day + table))
+            setup.app.insert(table, uuids(count, day + table))
         return sweep.run(*arguments, at=f"{day} 04:00")
     return run
 
@@ -47,7 +47,7 @@ class Page(HTMLParser):
         self.texts.append(data)
 
 
-def test_an_empty_ledger_gives_an_empty_report(sweep, world, ledger):
+def test_an_empty_ledger_gives_an_empty_report(sweep, setup, ledger):
     assert sweep.command("report", "--format", "json").expect(0).json == {"quarters": []}
     assert "no runs" in sweep.command("report", "--fail-on-rise").expect(0).stdout
     assert "no runs" in sweep.command("report", "--format", "html").expect(0).stdout
@@ -57,16 +57,16 @@ def test_an_empty_ledger_gives_an_empty_report(sweep, world, ledger):
 @pytest.mark.parametrize("options", [
     *(["--quarter", text] for text in ("2026Q5", "2026Q0", "26Q1", "2026", "2026Q12", "0000Q1")),
     ["--quarters", "0"], ["--quarters", "4x"], ["--format", "xml"], ["--json", "--format", "csv"]])
-def test_a_bad_option_is_a_usage_error(sweep, world, options):
+def test_a_bad_option_is_a_usage_error(sweep, setup, options):
     assert not sweep.command("report", *options).expect(2).stdout
 
 
-def test_each_action_is_counted_by_store_and_target(sweep, world, ledger):
-    world.add_target("orders", LIVING + GONE * 2, action="unlink")
-    world.add_target("reviews", [(key, "a name") for key in LIVING + GONE[:3]],
+def test_each_action_is_counted_by_store_and_target(sweep, setup, ledger):
+    setup.add_target("orders", LIVING + GONE * 2, action="unlink")
+    setup.add_target("reviews", [(key, "a name") for key in LIVING + GONE[:3]],
                      "profile_id text, author text", action="anonymize", set={"author": None})
-    world.add_target("invoices", LIVING + GONE[:2], action="retain", reason="tax records")
-    world.add_store("other", LIVING + GONE[:1], owner="ops")
+    setup.add_target("invoices", LIVING + GONE[:2], action="retain", reason="tax records")
+    setup.add_store("other", LIVING + GONE[:1], owner="ops")
     sweep.catalog["backups"] = [{"name": "dump", "stores": ["app"], "retention": "30d"}]
     for day in 1, 2:  # the retained rows are still there on the second night
         sweep.run(at=f"2027-01-0{day} 04:00").expect(0)
@@ -94,7 +94,7 @@ def test_each_action_is_counted_by_store_and_target(sweep, world, ledger):
     assert "retain: tax records" in text and "2027-01-31" in text
 
 
-def test_days_are_verified_blocked_failed_or_missed(sweep, world, night):
+def test_days_are_verified_blocked_failed_or_missed(sweep, setup, night):
     night("2027-01-10").expect(0)
     night("2027-01-11", "--dry-run", activity=1).expect(0)  # missed
     night("2027-01-12", "--hold").expect(3)
@@ -145,10 +145,10 @@ def test_a_rise_names_its_target_owner_and_first_day(sweep, night, ledger):
     assert quiet.expect(0).output == ""
 
 
-def test_a_new_targets_backlog_is_no_rise(sweep, world, night):
+def test_a_new_targets_backlog_is_no_rise(sweep, setup, night):
     for day in "03-29", "03-30", "03-31":
         night(f"2027-{day}", activity=2).expect(0)
-    world.add_target("forgotten", LIVING + uuids(80, "backlog"))
+    setup.add_target("forgotten", LIVING + uuids(80, "backlog"))
     night("2027-04-01", activity=2).expect(0)
 
     assert part(report(sweep, at="2027-04-01 12:00")[-1], "orphan_subjects", "backlog_subjects",
@@ -162,7 +162,7 @@ def test_a_fixed_leak_is_falling(sweep, night):
     assert report(sweep, "--fail-on-rise", at="2027-04-01 12:00")[-1]["trend"] == "falling"
 
 
-def test_requests_and_replays_are_counted_apart_from_orphans(sweep, world, ledger):
+def test_requests_and_replays_are_counted_apart_from_orphans(sweep, setup, ledger):
     def erase(*arguments, at):
         return sweep.command("erase", "--json", *arguments, at=f"2027-01-{at}").json["request"]
 
@@ -171,7 +171,7 @@ def test_requests_and_replays_are_counted_apart_from_orphans(sweep, world, ledge
     erase("--cancel", erase("--after", "2d", GONE[2], at="10 12:00"), at="10 13:00")
     waiting = erase("--after", "20d", GONE[3], at="10 14:00")
     sweep.run(at="2027-01-13 11:00").expect(0)
-    world.app.insert("activity", GONE[:1])
+    setup.app.insert("activity", GONE[:1])
     sweep.command("replay", at="2027-01-13 12:00").expect(0)
 
     result = sweep.command("report", "--json", at="2027-01-13 15:00").json
@@ -184,18 +184,18 @@ def test_requests_and_replays_are_counted_apart_from_orphans(sweep, world, ledge
     assert waiting in sweep.command("report", at="2027-01-13 15:00").stdout
 
 
-def test_jobs_that_share_a_ledger_have_their_own_reports(sweep, world):
+def test_jobs_that_share_a_ledger_have_their_own_reports(sweep, setup):
     sweep.run().expect(0)
     sweep.catalog["job"] = "another"
 
     assert sweep.command("report", "--json").json == {"quarters": []}
 
 
-def test_names_stay_text_in_the_page_and_the_spreadsheet(sweep, world):
-    world.app.create('"' + AWKWARD.replace('"', '""') + '"', "profile_id text", LIVING + GONE)
-    world.store["targets"].append({"table": AWKWARD, "column": "profile_id", "action": "retain",
+def test_names_stay_text_in_the_page_and_the_spreadsheet(sweep, setup):
+    setup.app.create('"' + AWKWARD.replace('"', '""') + '"', "profile_id text", LIVING + GONE)
+    setup.store["targets"].append({"table": AWKWARD, "column": "profile_id", "action": "retain",
                                    "reason": "+1,\nsaid \x1b[31mlegal"})
-    world.store["owner"] = "@team</td>"
+    setup.store["owner"] = "@team</td>"
     sweep.run().expect(0)
 
     page = Page(sweep.command("report", "--format", "html").stdout)

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from support import proxy
-from support.world import GONE, LIVING, recorded, snapshot
+from support.basic_setup import GONE, LIVING, recorded, snapshot
 
 
 def replay(sweep, *arguments):
@@ -19,8 +19,8 @@ def backup(*databases):
     return lambda: [shutil.copy(copy, path) for copy, path in copies]
 
 
-def leave(sweep, world, key):
-    world.accounts.execute(f"DELETE FROM profiles WHERE id = '{key}'")
+def leave(sweep, setup, key):
+    setup.accounts.execute(f"DELETE FROM profiles WHERE id = '{key}'")
     sweep.command("erase", key).expect(0)
 
 
@@ -36,48 +36,48 @@ def numbered(sweep):
     return app
 
 
-def test_a_replay_erases_what_a_restored_store_brought_back_and_nothing_else(sweep, world):
-    restore = backup(world.app)
-    leave(sweep, world, LIVING[0])
+def test_a_replay_erases_what_a_restored_store_brought_back_and_nothing_else(sweep, setup):
+    restore = backup(setup.app)
+    leave(sweep, setup, LIVING[0])
     sweep.command("pause", "--reason", "restore").expect(0)
     restore()
-    world.app.insert("activity", [f" {LIVING[0]} "])
+    setup.app.insert("activity", [f" {LIVING[0]} "])
     before = snapshot(sweep.folder)
 
     replay(sweep, "--dry-run").expect(0, state="planned", rows=2)
     assert snapshot(sweep.folder) == before
     replay(sweep).expect(0, state="verified", orphan_subjects=1, rows=2)
 
-    assert world.app.values("activity") == {*LIVING[1:], *GONE}
+    assert setup.app.values("activity") == {*LIVING[1:], *GONE}
     assert recorded(sweep) == (1, 3)
     sweep.command("resume").expect(0)
     sweep.run().expect(0, state="verified", rows=len(GONE))
 
 
-def test_subjects_that_a_restored_truth_shows_alive_are_listed_and_need_living(sweep, world):
-    sweep.store("accounts", world.accounts.store({"table": "profiles", "column": "id"}))
-    restore = backup(world.app, world.accounts)
+def test_subjects_that_a_restored_truth_shows_alive_are_listed_and_need_living(sweep, setup):
+    sweep.store("accounts", setup.accounts.store({"table": "profiles", "column": "id"}))
+    restore = backup(setup.app, setup.accounts)
     sweep.run().expect(0)
-    leave(sweep, world, LIVING[0])
+    leave(sweep, setup, LIVING[0])
     restore()
 
     replay(sweep).expect(3, state="blocked", rows=len(GONE),
                          alive=[{"subject": "profile", "key": LIVING[0]}])
-    assert world.swept()
+    assert setup.swept()
     replay(sweep, "--living").expect(0, state="verified", rows=2)
 
-    assert world.app.values("activity") == world.accounts.values("profiles", "id") == {*LIVING[1:]}
+    assert setup.app.values("activity") == setup.accounts.values("profiles", "id") == {*LIVING[1:]}
 
 
-def test_a_replay_without_its_truth_erases_nothing(sweep, world, api):
-    restore = backup(world.app)
+def test_a_replay_without_its_truth_erases_nothing(sweep, setup, api):
+    restore = backup(setup.app)
     sweep.run().expect(0)
     restore()
     api.inject(proxy.status(503))
 
     replay(sweep).expect(1, rows=0)
 
-    assert world.untouched()
+    assert setup.untouched()
 
 
 def test_a_reused_integer_is_neither_replayed_nor_filtered(sweep, numbered):
@@ -105,7 +105,7 @@ def sift(sweep, events, *arguments):
     return sweep.command("filter", "--field", "user", *arguments, stdin=events)
 
 
-def test_the_filter_drops_erased_subjects_and_passes_the_rest_byte_for_byte(sweep, world):
+def test_the_filter_drops_erased_subjects_and_passes_the_rest_byte_for_byte(sweep, setup):
     sweep.command("erase", GONE[0]).expect(0)
     kept = [f'\ufeff{{ "user" : "{LIVING[0]}", "n": 1.50, "big": 12345678901234567890 }}\r\n', "\n",
             '{"user":null,"é":"\\u00e9"}\n', f'{{"user":"{GONE[1]}"}}']
@@ -121,7 +121,7 @@ def test_the_filter_tells_neighbouring_64_bit_keys_apart(sweep, numbered):
     assert sift(sweep, neighbour + '{"user":9007199254740993}\n').stdout == neighbour
 
 
-def test_the_filter_keeps_lines_whole_across_its_blocks(sweep, world):
+def test_the_filter_keeps_lines_whole_across_its_blocks(sweep, setup):
     sweep.command("erase", GONE[0]).expect(0)
     lines = [json.dumps({"user": key, "text": "x" * 700_001}) + "\n"
              for key in [LIVING[0], GONE[0]] * 8]
@@ -129,7 +129,7 @@ def test_the_filter_keeps_lines_whole_across_its_blocks(sweep, world):
     assert sift(sweep, "".join(lines)).expect(0).stdout == "".join(lines[::2])
 
 
-def test_the_filter_follows_dots_and_may_pass_events_without_the_field(sweep, world):
+def test_the_filter_follows_dots_and_may_pass_events_without_the_field(sweep, setup):
     sweep.command("erase", GONE[0]).expect(0)
     events = f'{{"by":{{"id":"{GONE[0]}"}}}}\n{{"by":"cron"}}\n'
 
@@ -142,7 +142,7 @@ def test_the_filter_follows_dots_and_may_pass_events_without_the_field(sweep, wo
     "{", "[]", '{"usr":1}', '{"user":"nobody"}', '{"user":7}', f'{{"user":["{GONE[0]}"]}}',
     f'{{"user":"{LIVING[0]}","user":"{GONE[0]}"}}', f'{{"user":"{LIVING[0]}"}} {{}}',
     '{"user":null,"text":"' + "x" * (17 << 20) + '"}'], ids=lambda line: line[:20])
-def test_a_line_that_cannot_be_judged_stops_the_filter(sweep, world, line):
+def test_a_line_that_cannot_be_judged_stops_the_filter(sweep, setup, line):
     good = f'{{"user":"{LIVING[0]}"}}\n'
 
     result = sift(sweep, f"{good}{line}\n{good}").expect(1)
@@ -151,7 +151,7 @@ def test_a_line_that_cannot_be_judged_stops_the_filter(sweep, world, line):
     assert "line 2" in result.stderr and GONE[0] not in result.stderr
 
 
-def test_the_filter_stops_when_the_truth_cannot_say(sweep, world, api):
+def test_the_filter_stops_when_the_truth_cannot_say(sweep, setup, api):
     sweep.command("erase", GONE[0]).expect(0)
     api.inject(proxy.status(503))
 
@@ -163,21 +163,21 @@ def filtered(sweep, key):
     return not sweep.command("filter", "--field", "id", stdin=event).expect(0).stdout
 
 
-def test_the_filter_passes_an_erased_subject_who_is_now_kept(sweep, world):
+def test_the_filter_passes_an_erased_subject_who_is_now_kept(sweep, setup):
     sweep.run().expect(0)
-    world.profile["keep"] = GONE[:1]
+    setup.profile["keep"] = GONE[:1]
     assert [filtered(sweep, key) for key in GONE[:2]] == [False, True]
 
 
-def test_a_batch_that_was_undone_buries_nobody(sweep, world):
-    world.app.execute("CREATE TRIGGER refuse BEFORE DELETE ON activity "
+def test_a_batch_that_was_undone_buries_nobody(sweep, setup):
+    setup.app.execute("CREATE TRIGGER refuse BEFORE DELETE ON activity "
                       "BEGIN SELECT RAISE(ABORT, 'no'); END")
     sweep.run().expect(1)
     assert len(sweep.ledger.values("tombstones", "subject")) == 5
     assert not any(filtered(sweep, key) for key in GONE)
 
 
-def test_a_replay_warns_of_a_ledger_without_tombstones(sweep, world):
+def test_a_replay_warns_of_a_ledger_without_tombstones(sweep, setup):
     for _ in range(2):
         assert "no tombstone" in sweep.command("replay").expect(0).stderr
     sweep.run().expect(0)

@@ -6,7 +6,7 @@ import os
 
 import pytest
 
-from support.model import COLUMNS, Case
+from support.sql_model import COLUMNS, Case
 
 SEEDS = int(os.environ.get("MODEL_SEEDS", 40))
 CASES = [*(("sqlite", seed) for seed in range(SEEDS)),

@@ -4,9 +4,9 @@ from contextlib import closing
 import pytest
 
 from support.tables import ALIVE, ORPHAN, ids, run_on, target
-from support.world import GONE, LIVING
+from support.basic_setup import GONE, LIVING
 
-pytestmark = pytest.mark.usefixtures("world")
+pytestmark = pytest.mark.usefixtures("setup")
 SECRET = "xylophonist"
 
 

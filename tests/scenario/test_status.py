@@ -4,7 +4,7 @@ import signal
 
 from support import proxy
 from support.ledger import contents
-from support.world import GONE, LIVING, confirms
+from support.basic_setup import GONE, LIVING, confirms
 
 
 def status(sweep, *arguments, **options):
@@ -15,7 +15,7 @@ def attention(sweep):
     return status(sweep).expect(0).json["attention"]
 
 
-def test_a_good_night_needs_nobody(sweep, world, ledger):
+def test_a_good_night_needs_nobody(sweep, setup, ledger):
     run = sweep.run().expect(0).json
     before = contents(ledger)
 
@@ -28,7 +28,7 @@ def test_a_good_night_needs_nobody(sweep, world, ledger):
     assert contents(ledger) == before
 
 
-def test_max_age_counts_only_verified_full_sweeps(sweep, world, ledger):
+def test_max_age_counts_only_verified_full_sweeps(sweep, setup, ledger):
     status(sweep, "--max-age", "26h").expect(1, too_old=True)
     sweep.run(at="2027-01-01 04:00").expect(0)
     sweep.run("--only", "app", at="2027-01-02 04:00").expect(0)
@@ -40,17 +40,17 @@ def test_max_age_counts_only_verified_full_sweeps(sweep, world, ledger):
     status(sweep, at="2027-03-01 00:00").expect(0)
 
 
-def test_the_command_shown_for_a_held_run_releases_it(sweep, world):
+def test_the_command_shown_for_a_held_run_releases_it(sweep, setup):
     sweep.run("--hold").expect(3)
 
     [held] = attention(sweep)
 
     words = shlex.split(held["next"][held["next"].index("orphan-sweep "):])
     sweep.command(*words[1:]).expect(0)
-    assert world.swept() and attention(sweep) == []
+    assert setup.swept() and attention(sweep) == []
 
 
-def test_a_pause_shows_until_it_ends(sweep, world):
+def test_a_pause_shows_until_it_ends(sweep, setup):
     sweep.command("pause", "--reason", "a \x1b[2Jrestore").expect(0)
     sweep.run().expect(3)
 
@@ -60,8 +60,8 @@ def test_a_pause_shows_until_it_ends(sweep, world):
     assert attention(sweep) == []
 
 
-def test_a_failed_store_is_shown_with_its_owner_until_a_full_run_passes(sweep, world):
-    other = world.add_store("other", owner="ops team")
+def test_a_failed_store_is_shown_with_its_owner_until_a_full_run_passes(sweep, setup):
+    other = setup.add_store("other", owner="ops team")
     away = other.path.rename(sweep.folder / "away")
     sweep.run().expect(1)
     sweep.run("--only", "app").expect(0)
@@ -73,7 +73,7 @@ def test_a_failed_store_is_shown_with_its_owner_until_a_full_run_passes(sweep, w
     assert attention(sweep) == []
 
 
-def test_a_killed_run_is_unfinished_and_later_interrupted(sweep, world, api):
+def test_a_killed_run_is_unfinished_and_later_interrupted(sweep, setup, api):
     api.inject(proxy.before(lambda: killed.process.kill()), confirms, times=1)
     killed = sweep.start("run")
     assert killed.wait().status == -signal.SIGKILL
@@ -85,7 +85,7 @@ def test_a_killed_run_is_unfinished_and_later_interrupted(sweep, world, api):
     assert [run["state"] for run in status(sweep).json["runs"]] == ["verified", "interrupted"]
 
 
-def test_one_run_is_shown_in_full(sweep, world, ledger):
+def test_one_run_is_shown_in_full(sweep, setup, ledger):
     sweep.catalog["backups"] = [{"name": "dump", "retention": "7d"}]
     run = sweep.run(at="2027-01-01 04:00").expect(0).json
 
@@ -99,8 +99,8 @@ def test_one_run_is_shown_in_full(sweep, world, ledger):
     assert all(word in text for word in (shown["actor"], shown["catalog"], "2027-01-08"))
 
 
-def test_a_receipt_has_each_target_and_each_step_but_no_key(sweep, world, ledger):
-    world.add_target("invoices", LIVING + GONE, action="retain", reason="tax records")
+def test_a_receipt_has_each_target_and_each_step_but_no_key(sweep, setup, ledger):
+    setup.add_target("invoices", LIVING + GONE, action="retain", reason="tax records")
     request = sweep.command("erase", "--json", "--after", "1h", GONE[0],
                             at="2027-01-01 01:00").json["request"]
     [waiting] = status(sweep).json["requests"]
@@ -118,9 +118,9 @@ def test_a_receipt_has_each_target_and_each_step_but_no_key(sweep, world, ledger
     status(sweep).expect(0, requests=[])
 
 
-def test_a_failed_request_shows_with_the_stores_owner_until_it_is_repeated(sweep, world, ledger):
-    world.store["owner"] = "growth team"
-    other = world.add_store("other", owner="ops team")
+def test_a_failed_request_shows_with_the_stores_owner_until_it_is_repeated(sweep, setup, ledger):
+    setup.store["owner"] = "growth team"
+    other = setup.add_store("other", owner="ops team")
     other.execute("ALTER TABLE activity RENAME TO renamed")
     request = sweep.command("erase", "--json", GONE[0]).expect(1, state="failed").json["request"]
     other.execute("ALTER TABLE renamed RENAME TO activity")
@@ -132,7 +132,7 @@ def test_a_failed_request_shows_with_the_stores_owner_until_it_is_repeated(sweep
     status(sweep).expect(0, requests=[], attention=[])
 
 
-def test_an_unknown_name_is_refused_without_being_repeated(sweep, world, ledger):
+def test_an_unknown_name_is_refused_without_being_repeated(sweep, setup, ledger):
     sweep.run().expect(0)
 
     for name in GONE[0], f"req-{GONE[0]}", "' OR 1=1 --", "\udcff":

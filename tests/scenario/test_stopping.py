@@ -7,7 +7,7 @@ import pytest
 
 from support import proxy
 from support.server import program, wait_until
-from support.world import GONE, LIVING, confirms, recorded, snapshot
+from support.basic_setup import GONE, LIVING, confirms, recorded, snapshot
 
 
 def restore(folder, files):
@@ -21,9 +21,9 @@ def restore(folder, files):
 # A transaction syncs before and after it writes, and commits by removing its journal.
 @pytest.mark.parametrize("call, stride", [("fdatasync", 2), ("fsync", 1), ("unlink", 1),
                                           ("pwrite64", 17)])
-def test_kill_9_at_any_write_and_a_rerun_end_in_the_same_state(sweep, world, call, stride):
-    world.add_target("likes", LIVING + GONE)
-    other = world.add_store("other", batch_subjects=3)
+def test_kill_9_at_any_write_and_a_rerun_end_in_the_same_state(sweep, setup, call, stride):
+    setup.add_target("likes", LIVING + GONE)
+    other = setup.add_store("other", batch_subjects=3)
     other.execute("PRAGMA journal_mode = WAL")
     before = snapshot(sweep.folder)
     for number in itertools.count(1, stride):
@@ -34,9 +34,9 @@ def test_kill_9_at_any_write_and_a_rerun_end_in_the_same_state(sweep, world, cal
         first = sweep.run(wrapper=killer, env={"LSAN_OPTIONS": "detect_leaks=0"})
         if first.status != -signal.SIGKILL:
             break
-        assert world.app.values("activity") == world.app.values("likes") >= set(LIVING)
+        assert setup.app.values("activity") == setup.app.values("likes") >= set(LIVING)
         sweep.run().expect(0)
-        assert world.swept() and other.values("activity") == set(LIVING), number
+        assert setup.swept() and other.values("activity") == set(LIVING), number
         assert recorded(sweep) == (5, 15), number
         assert sweep.ledger.column("SELECT state FROM cron_idempotency_claims") == ["verified"]
     first.expect(0, rows=15)
@@ -44,19 +44,19 @@ def test_kill_9_at_any_write_and_a_rerun_end_in_the_same_state(sweep, world, cal
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
-def test_a_signal_stops_the_run_between_batches(sweep, world, number):
-    world.store.update(batch_subjects=2, rest="10m")
+def test_a_signal_stops_the_run_between_batches(sweep, setup, number):
+    setup.store.update(batch_subjects=2, rest="10m")
     running = sweep.start("run", "--json")
-    wait_until(lambda: not world.untouched(), "the first batch")
+    wait_until(lambda: not setup.untouched(), "the first batch")
     running.process.send_signal(number)
     running.wait().expect(1, state="partial", rows=2)
     assert recorded(sweep) == (2, 2)
-    del world.store["rest"]
+    del setup.store["rest"]
     sweep.run().expect(0, state="verified", rows=3)
-    assert world.swept() and recorded(sweep) == (5, 5)
+    assert setup.swept() and recorded(sweep) == (5, 5)
 
 
-def test_a_signal_during_the_walk_erases_nothing(sweep, world, api):
+def test_a_signal_during_the_walk_erases_nothing(sweep, setup, api):
     def stop():
         running.process.terminate()
         time.sleep(0.2)
@@ -64,20 +64,20 @@ def test_a_signal_during_the_walk_erases_nothing(sweep, world, api):
     api.inject(proxy.before(stop), skip=1, times=1)
     running = sweep.start("run", "--json")
     running.wait().expect(1, state="failed", rows=0)
-    assert world.untouched()
+    assert setup.untouched()
 
 
-def test_the_time_limit_stops_the_run_between_batches(sweep, world):
-    world.store.update(batch_subjects=2, rest="10m")
+def test_the_time_limit_stops_the_run_between_batches(sweep, setup):
+    setup.store.update(batch_subjects=2, rest="10m")
     sweep.catalog["time_limit"] = "5s"
     result = sweep.run().expect(1, state="partial", rows=2)
     assert "time_limit" in result.stderr
-    del world.store["rest"], sweep.catalog["time_limit"]
+    del setup.store["rest"], sweep.catalog["time_limit"]
     sweep.run().expect(0, state="verified", rows=3)
-    assert world.swept()
+    assert setup.swept()
 
 
-def test_a_dead_runs_lease_is_taken_over_at_once(sweep, world, api):
+def test_a_dead_runs_lease_is_taken_over_at_once(sweep, setup, api):
     api.inject(proxy.before(lambda: running.process.kill()), confirms, times=1)
     running = sweep.start("run")
     assert running.wait().status == -signal.SIGKILL

@@ -3,7 +3,7 @@ import psycopg2.errors
 import pytest
 
 from support import ROOT
-from support.world import GONE, LIVING
+from support.basic_setup import GONE, LIVING
 
 QUESTIONS = ["SELECT id FROM live_profiles", "SELECT live_profile_ids('{}')"]
 TRUTHS = {"view": {"table": "live_profiles"}, "function": {"rpc": "live_profile_ids"}}
@@ -33,20 +33,20 @@ def project(supabase):
 
 
 @pytest.mark.parametrize("truth", TRUTHS)
-def test_the_sweep_erases_the_deleted_and_the_soft_deleted(sweep, world, supabase, project, truth):
-    world.profile["truth"] = supabase.serve(max_rows=50).truth(**TRUTHS[truth])
+def test_the_sweep_erases_the_deleted_and_the_soft_deleted(sweep, setup, supabase, project, truth):
+    setup.profile["truth"] = supabase.serve(max_rows=50).truth(**TRUTHS[truth])
     sweep.run().expect(0, state="verified", rows=5)
-    assert world.swept()
+    assert setup.swept()
 
 
 @pytest.mark.parametrize("truth", TRUTHS)
-def test_row_security_fails_the_sweep_instead_of_thinning_the_truth(sweep, world, supabase, project,
+def test_row_security_fails_the_sweep_instead_of_thinning_the_truth(sweep, setup, supabase, project,
                                                                     truth):
     project.execute(f"""ALTER ROLE {project.name} NOBYPASSRLS;
                         CREATE POLICY most ON auth.users USING (id <> '{LIVING[9]}')""")
-    world.profile["truth"] = supabase.serve().truth(**TRUTHS[truth])
+    setup.profile["truth"] = supabase.serve().truth(**TRUTHS[truth])
     sweep.run().expect(1, state="failed")
-    assert world.untouched()
+    assert setup.untouched()
 
 
 def test_only_the_service_role_may_ask(project):

@@ -7,26 +7,26 @@ from support.keys import uuids
 
 
 @pytest.fixture
-def night(sweep, world):
+def night(sweep, setup):
     """night(n) adds n orphans and runs the next day's sweep."""
-    world.profile["guard"] = {"max_share": 1}
+    setup.profile["guard"] = {"max_share": 1}
     days = iter(range(1, 100))
 
     def run(orphans, *arguments):
         day = next(days)
-        world.app.insert("activity", uuids(orphans, day))
+        setup.app.insert("activity", uuids(orphans, day))
         return sweep.run(*arguments, at=timedelta(days=day))
     return run
 
 
-def test_a_surge_is_held_once_seven_nights_are_known(sweep, world, night):
+def test_a_surge_is_held_once_seven_nights_are_known(sweep, setup, night):
     for _ in range(7):
         night(3).expect(0)
 
     night(30).expect(0)
     blocked = night(31).expect(3)
 
-    assert blocked.guards == {"max_surge"} and not world.swept()
+    assert blocked.guards == {"max_surge"} and not setup.swept()
     night(0, "--approve", blocked.json["run"]).expect(0, rows=31)
 
 

@@ -5,9 +5,9 @@ import pytest
 
 from support import proxy
 from support.tables import ALIVE, ORPHAN, SECOND_ORPHAN, ids, rows_by_target, run_on, target
-from support.world import LIVING, confirms
+from support.basic_setup import LIVING, confirms
 
-pytestmark = pytest.mark.usefixtures("world")
+pytestmark = pytest.mark.usefixtures("setup")
 REPLIES = target("replies.post_id", via="posts.id")
 
 

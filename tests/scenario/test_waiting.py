@@ -6,7 +6,7 @@ import pytest
 
 from support.ledger import use_ledger
 from support.tables import target
-from support.world import GONE, LIVING
+from support.basic_setup import GONE, LIVING
 
 
 @pytest.fixture
@@ -114,10 +114,10 @@ def test_a_held_run_names_the_due_requests_and_leaves_them(sweep, shop, revived)
     assert state_of(sweep, revived) == "accepted" and shop.count("orders") == 30
 
 
-def test_a_grace_period_begun_under_a_slow_clock_begins_again(sweep, world):
-    world.profile["grace"] = "7d"
+def test_a_grace_period_begun_under_a_slow_clock_begins_again(sweep, setup):
+    setup.profile["grace"] = "7d"
     sweep.run(at=day(1)).expect(0, rows=0)
-    world.accounts.execute(f"DELETE FROM profiles WHERE id = '{LIVING[0]}'")
+    setup.accounts.execute(f"DELETE FROM profiles WHERE id = '{LIVING[0]}'")
     sweep.run(at="2027-01-01 12:00").expect(0, rows=0)
 
     sweep.run(at=day(9)).expect(0, rows=len(GONE))
@@ -125,8 +125,8 @@ def test_a_grace_period_begun_under_a_slow_clock_begins_again(sweep, world):
     sweep.run(at=day(17)).expect(0, rows=1)
 
 
-def test_an_entry_from_the_far_future_stops_no_wait(sweep, world):
-    world.profile["grace"] = "7d"
+def test_an_entry_from_the_far_future_stops_no_wait(sweep, setup):
+    setup.profile["grace"] = "7d"
     sweep.command("resume", at="2037-01-01 12:00").expect(0)
     sweep.run(at=day(1)).expect(0, rows=0)
     sweep.run(at=day(9)).expect(0, rows=len(GONE))
@@ -143,7 +143,7 @@ def test_a_cooling_off_begun_under_a_slow_clock_begins_again(sweep, shop):
         assert shop.count("orders") == left
 
 
-def test_a_run_from_the_future_does_not_satisfy_max_age(sweep, world):
+def test_a_run_from_the_future_does_not_satisfy_max_age(sweep, setup):
     sweep.run(at=day(20)).expect(0)
     sweep.command("status", "--max-age", "26h", at=day(2)).expect(1)
     sweep.run(at=day(2)).expect(0)
@@ -158,7 +158,7 @@ def lease_from_the_future(sweep, new_database, **settings):
     return ledger
 
 
-def test_a_lease_from_the_future_is_taken_once_it_has_stood_for_a_term(sweep, world, new_database):
+def test_a_lease_from_the_future_is_taken_once_it_has_stood_for_a_term(sweep, setup, new_database):
     ledger = lease_from_the_future(sweep, new_database)
     sweep.run("--force").expect(4)
     ledger.execute("UPDATE leases SET expires = expires + 100")
@@ -167,6 +167,6 @@ def test_a_lease_from_the_future_is_taken_once_it_has_stood_for_a_term(sweep, wo
     sweep.run("--force", at=timedelta(minutes=12)).expect(0)
 
 
-def test_a_short_term_is_watched_to_its_end(sweep, world, new_database):
+def test_a_short_term_is_watched_to_its_end(sweep, setup, new_database):
     lease_from_the_future(sweep, new_database, lease="1s")
     sweep.run("--force").expect(0)

@@ -8,7 +8,7 @@ import pytest
 
 from support.keys import uuids
 from support.server import program
-from support.world import GONE, LIVING
+from support.basic_setup import GONE, LIVING
 
 YEAR = [date(2027, 1, 1) + timedelta(days=number) for number in range(365)]
 # Weighted towards kills, which have the most ways to go wrong.
@@ -23,13 +23,13 @@ def quarter_of(day):
 class Year:
     """Reads no evidence: it compares the stores before and after each night."""
 
-    def __init__(self, sweep, world):
-        self.sweep, self.world = sweep, world
+    def __init__(self, sweep, setup):
+        self.sweep, self.setup = sweep, setup
         self.random = random.Random(2027)
-        world.profile["guard"] = {"max_share": 1, "max_surge": 1000}
-        world.add_target("likes", LIVING, action="unlink")
-        self.other = world.add_store("other", batch_subjects=2)
-        self.tables = {("app", "activity"): world.app, ("app", "likes"): world.app,
+        setup.profile["guard"] = {"max_share": 1, "max_surge": 1000}
+        setup.add_target("likes", LIVING, action="unlink")
+        self.other = setup.add_store("other", batch_subjects=2)
+        self.tables = {("app", "activity"): setup.app, ("app", "likes"): setup.app,
                        ("other", "activity"): self.other}
         self.erased = set()
         self.counts = {quarter_of(day): Counter() for day in YEAR}
@@ -76,7 +76,7 @@ class Year:
         if trouble in ("none", "returns", "kill_and_retry"):
             self.run()
         elif trouble in ("store", "truth"):
-            self.run_without(self.other if trouble == "store" else self.world.accounts)
+            self.run_without(self.other if trouble == "store" else self.setup.accounts)
         elif trouble in ("hold", "dry"):
             self.run("--hold" if trouble == "hold" else "--dry-run")
         elif trouble == "refusal":
@@ -92,7 +92,7 @@ class Year:
         if trouble.startswith("kill"):  # enough batches to reach the chosen commit
             self.other.insert("activity", uuids(5, self.random.random()))
         if trouble == "returns":
-            self.world.app.insert("activity", GONE[:2])
+            self.setup.app.insert("activity", GONE[:2])
         before = self.rows()
         self.suffer(trouble, ledger)
         for (place, key), rows in (before - self.rows()).items():
@@ -108,8 +108,8 @@ class Year:
 
 
 @pytest.mark.parametrize("stride", [9, pytest.param(1, marks=pytest.mark.extra)])
-def test_the_report_equals_an_independent_count(sweep, world, ledger, stride):
-    year = Year(sweep, world)
+def test_the_report_equals_an_independent_count(sweep, setup, ledger, stride):
+    year = Year(sweep, setup)
     troubles = iter(TROUBLES * len(YEAR))
     for number, day in enumerate(YEAR):
         # A killed batch counts when the next run closes it, so each quarter ends in peace.

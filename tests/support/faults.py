@@ -7,7 +7,7 @@ from . import ROOT
 from .server import program
 from .sweep import shifted_clock
 
-# Chooses the sampled faults and the live model's worlds. CI sets it to the commit.
+# Chooses the sampled faults and the live model's cases. CI sets it to the commit.
 SEED = os.environ.get("SEED", "0")
 
 NETWORK = {"connect", "send", "request", "commit"}

@@ -1,5 +1,5 @@
 """Short ways to write SQL targets, and a cast for small tables."""
-from .world import GONE, LIVING
+from .basic_setup import GONE, LIVING
 
 ALIVE, OTHER = LIVING[:2]
 ORPHAN, SECOND_ORPHAN = GONE[:2]

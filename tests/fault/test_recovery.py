@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 from support.server import program
-from support.world import GONE, recorded, snapshot
+from support.basic_setup import GONE, recorded, snapshot
 
 COMMANDS = [["run"], ["erase", *GONE]]
 
@@ -24,28 +24,28 @@ def kill_before_the_commit(injector, arguments):
 
 
 @pytest.mark.parametrize("asked", [GONE[:1], GONE])
-def test_rows_that_a_request_takes_from_a_killed_sweep_count_once(sweep, world, injector, asked):
+def test_rows_that_a_request_takes_from_a_killed_sweep_count_once(sweep, setup, injector, asked):
     kill_before_the_commit(injector, ["run"])
     sweep.command("erase", *asked).expect(0)
     sweep.run().expect(0, rows=5 - len(asked))
-    assert world.swept() and recorded(sweep) == (5, 5)
+    assert setup.swept() and recorded(sweep) == (5, 5)
 
 
-def test_a_row_that_returns_does_not_undo_a_killed_sweeps_batch(sweep, world, injector):
+def test_a_row_that_returns_does_not_undo_a_killed_sweeps_batch(sweep, setup, injector):
     strike(injector, ["run"], "kill", "unlink", "app.db-journal", later=1)
-    assert world.swept() and recorded(sweep) == (0, 0)
-    world.app.insert("activity", GONE[:1])
+    assert setup.swept() and recorded(sweep) == (0, 0)
+    setup.app.insert("activity", GONE[:1])
     sweep.command("erase", GONE[0]).expect(0)
     sweep.run().expect(0, rows=0)
     assert recorded(sweep) == (5, 6)
 
 
-def test_a_run_closes_the_intent_of_a_request_that_has_ended(sweep, world, injector):
+def test_a_run_closes_the_intent_of_a_request_that_has_ended(sweep, setup, injector):
     strike(injector, ["erase", *GONE], "kill", "unlink", "app.db-journal", later=1)
-    world.store["targets"].append({"table": "missing", "column": "profile_id"})
+    setup.store["targets"].append({"table": "missing", "column": "profile_id"})
     failed = sweep.command("erase", "--json", *GONE).expect(1)
     assert {line["state"] for line in failed.json_lines} == {"failed"}
-    world.store["targets"].pop()
+    setup.store["targets"].pop()
     sweep.run().expect(0, rows=0)
     assert recorded(sweep) == (5, 5)
 
@@ -63,27 +63,27 @@ def kept_open(database):
 
 
 @pytest.mark.parametrize("arguments", COMMANDS, ids=lambda words: words[0])
-def test_erased_bytes_leave_the_files_after_a_kill_before_the_checkpoint(sweep, world, injector,
+def test_erased_bytes_leave_the_files_after_a_kill_before_the_checkpoint(sweep, setup, injector,
                                                                          arguments):
-    world.app.execute("PRAGMA journal_mode = WAL")
-    with kept_open(world.app):
+    setup.app.execute("PRAGMA journal_mode = WAL")
+    with kept_open(setup.app):
         strike(injector, arguments, "kill", "write", "app.db")
-        assert recorded(sweep) == (5, 5) and GONE[0].encode() in world.app.path.read_bytes()
+        assert recorded(sweep) == (5, 5) and GONE[0].encode() in setup.app.path.read_bytes()
         sweep.command(*arguments).expect(0)
         assert GONE[0].encode() not in b"".join(snapshot(sweep.folder).values())
 
 
-def test_a_run_removes_the_bytes_that_a_request_could_not(sweep, world, injector):
-    world.app.execute("PRAGMA journal_mode = WAL")
-    with kept_open(world.app):
+def test_a_run_removes_the_bytes_that_a_request_could_not(sweep, setup, injector):
+    setup.app.execute("PRAGMA journal_mode = WAL")
+    with kept_open(setup.app):
         result = strike(injector, ["erase", *GONE], "outage", "write", "app.db")
         assert "write-ahead log" in result.expect(0).stderr
-        assert GONE[0].encode() in world.app.path.read_bytes()
+        assert GONE[0].encode() in setup.app.path.read_bytes()
         sweep.run().expect(0, rows=0)
         assert GONE[0].encode() not in b"".join(snapshot(sweep.folder).values())
 
 
-def test_a_run_that_cannot_record_its_end_is_not_verified(sweep, world):
+def test_a_run_that_cannot_record_its_end_is_not_verified(sweep, setup):
     sweep.command("resume").expect(0)
     sweep.ledger.execute("CREATE TRIGGER refuse BEFORE INSERT ON evidence WHEN new.kind = 'run' "
                          "BEGIN SELECT RAISE(ABORT, 'no'); END")
@@ -93,14 +93,14 @@ def test_a_run_that_cannot_record_its_end_is_not_verified(sweep, world):
 
 @pytest.mark.parametrize("arguments", COMMANDS, ids=lambda words: words[0])
 @pytest.mark.parametrize("file", ["ledger.db-journal", "app.db-journal"])
-def test_a_full_disk_is_named_and_erases_nothing(world, injector, arguments, file):
+def test_a_full_disk_is_named_and_erases_nothing(setup, injector, arguments, file):
     result = strike(injector, arguments, "full", "write", file).expect(1)
     assert "disk is full" in result.output
-    assert world.untouched()
+    assert setup.untouched()
 
 
 @pytest.fixture(params=["file", "folder", "postgres"])
-def read_only_ledger(request, sweep, world, new_database):
+def read_only_ledger(request, sweep, setup, new_database):
     """A ledger that has been used. Gives the options under which it cannot be written."""
     if request.param == "postgres":
         ledger = new_database("postgres")
@@ -119,8 +119,8 @@ def read_only_ledger(request, sweep, world, new_database):
     return {"wrapper": [program("setpriv"), "--bounding-set=-dac_override"] * (os.geteuid() == 0)}
 
 
-def test_a_read_only_ledger_allows_a_dry_run_and_no_erasure(sweep, world, read_only_ledger):
+def test_a_read_only_ledger_allows_a_dry_run_and_no_erasure(sweep, setup, read_only_ledger):
     for arguments in COMMANDS:
         assert "ledger" in sweep.command(*arguments, **read_only_ledger).expect(1).stderr
-        assert world.untouched()
+        assert setup.untouched()
     sweep.run("--dry-run", **read_only_ledger).expect(0, state="planned", rows=5)

@@ -12,7 +12,7 @@ from .server import HOST, free_port
 _serials = itertools.count(1)
 
 
-class Place:
+class TargetStore:
     """A store with one target. Subclasses give `settings`, `add` and `keys`."""
 
     def add(self, keys):
@@ -42,7 +42,7 @@ def _moved_away(path):
     os.rename(f"{path}.away", path)
 
 
-class TablePlace(Place):
+class TableStore(TargetStore):
     def __init__(self, database, key_type):
         text = "varchar" if database.engine == "trino" else "text"
         column = {"uuid": "{uuid}", "integer": "bigint", "text": text}[key_type]
@@ -100,7 +100,7 @@ def pattern_store(holder, *patterns, **settings):
     return {**holder.connection, "targets": [{"pattern": text} for text in patterns], **settings}
 
 
-class NamedPlace(Place):
+class NamedStore(TargetStore):
     """A bystander, whose name the pattern nearly matches, must outlast every test."""
 
     def __init__(self, holder, separator):
@@ -126,7 +126,7 @@ class NamedPlace(Place):
         return super().unreachable() if self.server else _moved_away(self.holder.path)
 
 
-class SearchPlace(Place):
+class SearchStore(TargetStore):
     def __init__(self, server):
         self.server = server
         self.index = server.new_index(filterable=["owner"])
@@ -139,7 +139,7 @@ class SearchPlace(Place):
         return [str(document["owner"]) for document in self.index.documents()]
 
 
-class ServicePlace(Place):
+class ServiceStore(TargetStore):
     def __init__(self, path):
         self.path = path
         path.write_text('{"rows": {}}')

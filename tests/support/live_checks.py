@@ -7,7 +7,7 @@ from .ledger import SECRET
 from .live_schema import EVERYONE, absent
 
 
-class Oracle:
+class Checks:
     def __init__(self, schema, ledger, state):
         self.schema = schema
         self.ledger = ledger

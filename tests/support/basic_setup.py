@@ -8,7 +8,7 @@ LIVING = uuids(200, "living")
 GONE = uuids(5, "gone")
 
 
-class World:
+class BasicSetup:
     """200 living profiles in `accounts`. Store "app" has a row of `activity` for each, and for
     five who are gone."""
 

@@ -110,7 +110,7 @@ class Ledger:
         return repr([self._rows(f"SELECT * FROM {table}") for table in LEDGER_TABLES])
 
 
-class Stage:
+class FaultSetup:
     """Store "app" takes two batches, with a target of each sort. Store "side" is SQLite in WAL
     mode. The ledger is in `ledger`, or in SQLite if that is None, and does not exist yet."""
 
