@@ -13,8 +13,9 @@ lint:
 
 lint-text:
 	clang-format --dry-run --Werror $(SOURCES) $(HEADERS) $(TEST_SOURCES) $(wildcard tests/*/*.h)
+	@$(PYTHON) scripts/check-layout $(SOURCES) $(HEADERS)
 	shellcheck $(SHELL_SCRIPTS)
-	$(PYTHON) -m flake8
+	$(PYTHON) -m flake8 . scripts/check-layout
 	mandoc -Tlint -Wwarning man/*.[1-9]
 
 lint-tidy: $(TIDY_MARKS)

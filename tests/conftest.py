@@ -4,14 +4,17 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from support.basic_setup import LIVING, BasicSetup
+from support.clock import SkippingClock
 from support.d1 import D1
+from support.faults import build_preload
+from support.gate import Gated
 from support.ledger import use_ledger
 from support.postgres import PgBouncer, Postgres, PostgresDatabase
 from support.proxy import Proxy
 from support.rest import Gateway, Supabase
 from support.sweep import Sweep
 from support.tls import Authority
-from support.basic_setup import LIVING, BasicSetup
 
 
 @pytest.fixture(scope="session")
@@ -100,3 +103,20 @@ def api(setup, supabase, new_proxy):
     setup.accounts = supabase.database
     setup.profile["truth"] = supabase.truth(url=front.url, retries=0)
     return front
+
+
+@pytest.fixture(scope="session")
+def gate_library(tmp_path_factory):
+    return build_preload("tests/live/gate.c", tmp_path_factory.mktemp("gate"))
+
+
+@pytest.fixture
+def gated(sweep, gate_library):
+    """gated("run", ...) starts a command that waits before each of its database calls."""
+    return lambda *arguments, **options: Gated(sweep, gate_library, *arguments, **options)
+
+
+@pytest.fixture
+def clock(tmp_path_factory):
+    """Give `clock.environment` to a command, and then let time pass for it at once."""
+    return SkippingClock(tmp_path_factory.mktemp("clock"))

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from support.keys import uuids
 from support.meilisearch import Meilisearch
-from support.target_stores import Folder, RedisDatabase, pattern_store
 from support.redis import Redis
 from support.s3 import SeaweedFS
 from support.sweep import Sweep
+from support.target_stores import Folder, RedisDatabase, pattern_store
 
 CHUNK = 100_000
 

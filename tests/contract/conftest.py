@@ -33,7 +33,7 @@ def new_store(shared, new_database, new_holder, tmp_path):
                 return target_stores.TableStore(shared(Trino).new_database(), key_type)
             case "files" | "s3" | "redis":
                 return target_stores.NamedStore(new_holder(store_type),
-                                         ":" if store_type == "redis" else "/")
+                                                ":" if store_type == "redis" else "/")
             case "meilisearch":
                 return target_stores.SearchStore(shared(Meilisearch))
             case "command":

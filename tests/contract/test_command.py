@@ -9,8 +9,8 @@ import pytest
 
 from support import ROOT, proxy
 from support.keys import uuids
-from support.target_stores import ServiceStore
 from support.server import wait_until
+from support.target_stores import ServiceStore
 
 LIVING, GONE = uuids(2, "command")
 
@@ -80,7 +80,7 @@ def test_a_program_that_fails_is_named_with_the_cause(sweep, service, argv, caus
 
 
 def test_a_timeout_kills_the_program_and_its_children(sweep, service):
-    service.settings.update(argv=["flock", "held", "sleep", "600"], timeout="500ms")
+    service.settings.update(argv=["flock", "held", "tail", "-f", "/dev/null"], timeout="500ms")
     assert "timed out" in sweep.run().expect(1, state="failed").stderr
 
     def released():

@@ -3,9 +3,9 @@ import json
 
 import pytest
 
-from support.target_stores import RedisDatabase, pattern_store
 from support.redis import PASSWORD, PASSWORD_IN_URL, Redis
 from support.server import HOST, free_port
+from support.target_stores import RedisDatabase, pattern_store
 
 
 @pytest.fixture

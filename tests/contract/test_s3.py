@@ -6,8 +6,8 @@ import re
 import pytest
 
 from support import proxy
-from support.target_stores import pattern_store
 from support.s3 import READER_KEY, SECRET_KEY, SeaweedFS
+from support.target_stores import pattern_store
 
 pytestmark = pytest.mark.extra
 KEPT = ["u/1/a"]

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from support.faults import Injector, build_preload
 from support.fault_setup import LIVING, KeptConnection, FaultSetup
+from support.faults import Injector, build_preload
 
 
 @pytest.fixture(scope="session")
@@ -25,7 +25,8 @@ def new_stores(request, sweep, new_database):
         else:
             truth = new_database(engine).create("profiles", "id {uuid} PRIMARY KEY", LIVING).truth()
         if engine == "postgres":
-            return FaultSetup(sweep, truth, *(KeptConnection(new_database(engine)) for _ in range(2)))
+            app, ledger = (KeptConnection(new_database(engine)) for _ in range(2))
+            return FaultSetup(sweep, truth, app, ledger)
         return FaultSetup(sweep, truth, new_database(engine), None)
     return create
 

@@ -11,9 +11,9 @@ from datetime import timedelta
 
 import pytest
 
+from support.fault_setup import APP, GONE, LIVING, SIDE
 from support.faults import FILES, KINDS, SEED
 from support.keys import uuids
-from support.fault_setup import APP, GONE, LIVING, SIDE
 
 SAMPLE = 3
 ROWLESS = uuids(1, "rowless")

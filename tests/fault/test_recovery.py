@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from support.server import program
 from support.basic_setup import GONE, recorded, snapshot
+from support.server import program
 
 COMMANDS = [["run"], ["erase", *GONE]]
 

@@ -2,21 +2,20 @@
 import os
 import shutil
 import signal
-import time
 from contextlib import closing
 from datetime import timedelta
 
 import pytest
 
 from support import proxy
+from support.basic_setup import GONE, LIVING, confirms, evidence, recorded
 from support.server import wait_until
 from support.tables import ALIVE, ORPHAN, SECOND_ORPHAN, ids, run_on, target
 from support.triggers import add_trigger
-from support.basic_setup import GONE, LIVING, confirms, evidence, recorded
 
 pytestmark = pytest.mark.usefixtures("setup")
 FILES = target("files.post_id", via="posts.id")
-LONGER_THAN_FRESH = 1.3  # seconds: here the length of the wait is the very thing tested
+LONGER_THAN_FRESH = 1.3  # seconds
 
 
 def with_posts(database):
@@ -73,23 +72,37 @@ def test_an_account_restored_during_a_wait_for_a_row_is_spared(sweep, new_databa
 
 
 @pytest.mark.parametrize("replaced", [False, True])
-def test_a_batch_that_waited_for_its_lock_asks_the_truth_again(sweep, setup, gated, replaced):
+def test_a_batch_that_waited_for_its_lock_asks_the_truth_again(sweep, setup, gated, clock,
+                                                               replaced):
     with closing(setup.app.connect()) as application:
         application.execute("BEGIN IMMEDIATE")
-        command = gated("run", "--json").until(lambda call: call.text == "WAIT")
+        command = gated("run", "--json", env=clock.environment)
+        command.until(lambda call: call.text == "WAIT")
         if replaced:
             sweep.sqlite("new").create("profiles", "id text", LIVING + GONE[:1])
             os.rename(sweep.folder / "new.db", setup.accounts.path)
         else:
             setup.accounts.insert("profiles", GONE[:1])
-        time.sleep(LONGER_THAN_FRESH)
+        clock.wait(LONGER_THAN_FRESH)
 
     command.finish().expect(0, rows=4)
     assert setup.app.values("activity") == {*LIVING, GONE[0]}
 
 
+def await_look_at_locks(database, running):
+    """Until the batch's second connection has asked anew, twice, what the first is waiting for."""
+    def looked_or_ended():
+        looks.update(database.column(
+            "SELECT CAST(query_start AS text) FROM pg_stat_activity WHERE state = 'idle' AND "
+            "application_name = 'orphan-sweep' AND datname = current_database()"))
+        return len(looks) > 2 or running.process.poll() is not None
+
+    looks = set()
+    wait_until(looked_or_ended, "a look at the locks")
+
+
 @pytest.mark.parametrize("after", [False, True])
-def test_short_waits_for_rows_add_up(sweep, setup, new_database, after):
+def test_short_waits_for_rows_add_up(sweep, setup, new_database, clock, after):
     pg = with_posts(new_database("postgres"))
     touches = [f"UPDATE {table} SET id = id" for table in ("files", "posts")]
     sweep.store("app", pg.store("posts", FILES, after=touches * after))
@@ -97,11 +110,13 @@ def test_short_waits_for_rows_add_up(sweep, setup, new_database, after):
     with closing(pg.connect()) as first, closing(pg.connect()) as second:
         first.cursor().execute(f"BEGIN; SELECT FROM files {rows}")
         second.cursor().execute(f"BEGIN; SELECT FROM posts {rows}")
-        running = sweep.start("run", "--json")
+        running = sweep.start("run", "--json", env=clock.environment)
         wait_until(lambda: is_waiting(pg), "the sweep to wait")
         setup.accounts.insert("profiles", [ORPHAN])
         for application in first, second:
-            time.sleep(LONGER_THAN_FRESH * 0.6)
+            await_look_at_locks(pg, running)
+            clock.wait(LONGER_THAN_FRESH * 0.6)
+            await_look_at_locks(pg, running)
             application.cursor().execute("COMMIT")
 
     running.wait().expect(0, rows=2)
@@ -117,28 +132,29 @@ def test_a_store_that_is_replaced_is_opened_again(sweep, setup, gated):
     assert setup.swept()
 
 
-def pause(command, meanwhile):
+def pause(command, clock, meanwhile):
     command.running.process.send_signal(signal.SIGSTOP)
     meanwhile()
-    time.sleep(LONGER_THAN_FRESH)
+    clock.freeze(LONGER_THAN_FRESH)
     command.running.process.send_signal(signal.SIGCONT)
     return command.finish()
 
 
-def test_a_process_that_was_stopped_asks_the_truth_again(sweep, setup, database, gated):
+def test_a_process_that_was_stopped_asks_the_truth_again(sweep, setup, database, gated, clock):
     sweep.store("app", with_posts(database).store("posts", FILES))
-    command = gated("run", "--json").until(writes_intent)
+    command = gated("run", "--json", env=clock.environment).until(writes_intent)
     if database.engine != "d1":
         command.until(lambda call: call.erases)
 
-    pause(command, lambda: setup.accounts.insert("profiles", [ORPHAN])).expect(0, rows=2)
+    pause(command, clock, lambda: setup.accounts.insert("profiles", [ORPHAN])).expect(0, rows=2)
     assert ids(database, "files") == [1, 3]
 
 
-def test_a_host_that_wakes_without_its_lease_erases_nothing(sweep, setup, gated):
-    command = gated("run", "--json").until(lambda call: call.erases)
+def test_a_host_that_wakes_without_its_lease_erases_nothing(sweep, setup, gated, clock):
+    command = gated("run", "--json", env=clock.environment).until(lambda call: call.erases)
 
-    result = pause(command, lambda: sweep.ledger.execute("UPDATE leases SET holder = 'another'"))
+    result = pause(command, clock,
+                   lambda: sweep.ledger.execute("UPDATE leases SET holder = 'another'"))
 
     assert "taken over the lease" in result.expect(1).stderr and setup.untouched()
 

@@ -1,11 +1,12 @@
 """Only a whole reply that holds the canary proves a key absent, and it must do so twice."""
 import json
+import threading
 
 import pytest
 
 from support import proxy
-from support.keys import uuids
 from support.basic_setup import GONE, LIVING, asked, confirms
+from support.keys import uuids
 
 
 def with_body(change):
@@ -70,8 +71,10 @@ def test_a_reply_short_of_whole_erases_nothing(sweep, setup, api, when):
 
 def test_a_reply_that_comes_too_late_erases_nothing(sweep, setup, api):
     setup.profile["truth"]["timeout"] = "1s"
-    api.inject(proxy.delay(3), asked)
+    given_up = threading.Event()
+    api.inject(proxy.before(given_up.wait), asked)
     sweep.run().expect(1, state="failed")
+    given_up.set()
     assert setup.untouched()
 
 

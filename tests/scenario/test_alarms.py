@@ -8,11 +8,11 @@ from collections import defaultdict
 import pytest
 
 from support import ROOT, proxy
+from support.basic_setup import GONE, LIVING
 from support.keys import uuids
 from support.ledger import SECRET, contents
 from support.rest import SECRET_KEY
 from support.server import program
-from support.basic_setup import GONE, LIVING
 
 RULES = ROOT / "cron/orphan-sweep.rules.yml"
 HOOK_PATH = "/services/T0/hook-secret-91c4e7?key=query-secret-77aa"

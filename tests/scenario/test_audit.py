@@ -1,8 +1,8 @@
 """Any change to the evidence is found."""
 import pytest
 
-from support.ledger import ENTRY_COLUMNS, contents, seal
 from support.basic_setup import GONE
+from support.ledger import ENTRY_COLUMNS, contents, seal
 
 
 @pytest.fixture

@@ -1,9 +1,9 @@
 """A batch changes the rows that it planned, whatever its own statements and triggers do."""
 import pytest
 
+from support.basic_setup import recorded
 from support.tables import ALIVE, ORPHAN, OTHER, SECOND_ORPHAN, ids, run_on, target
 from support.triggers import add_trigger
-from support.basic_setup import recorded
 
 pytestmark = pytest.mark.usefixtures("setup")
 KEYS = ["", ", PRIMARY KEY (id)", ", PRIMARY KEY (part, id)"]

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from support.sweep import BINARY
 from support.basic_setup import GONE, LIVING
+from support.sweep import BINARY
 
 
 def test_no_command_prints_help_and_erases_nothing(sweep, setup):

@@ -2,9 +2,9 @@
 import pytest
 
 from support import proxy
+from support.basic_setup import GONE, LIVING, recorded
 from support.keys import uuids
 from support.tables import ALIVE, ORPHAN, ids, run_on, target
-from support.basic_setup import GONE, LIVING, recorded
 
 pytestmark = pytest.mark.usefixtures("setup")
 

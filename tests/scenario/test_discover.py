@@ -5,8 +5,8 @@ import random
 import pytest
 
 from support import d1, rest
-from support.keys import uuids
 from support.basic_setup import GONE, LIVING
+from support.keys import uuids
 
 FEW = LIVING[:20]
 

@@ -1,11 +1,9 @@
 """A subject goes whole or not at all, and `verified` means that a fresh query found nothing."""
-import time
 from contextlib import closing
 
 import pytest
 
 from support import proxy
-from support.server import wait_until
 from support.basic_setup import GONE, LIVING, asked, confirms, evidence, recorded
 
 
@@ -113,14 +111,12 @@ def test_a_missing_database_fails_and_is_not_created(sweep, setup):
     assert not setup.app.path.exists()
 
 
-def test_a_busy_database_is_waited_for(sweep, setup, api):
+def test_a_busy_database_is_waited_for(sweep, setup, gated):
     with closing(setup.app.connect()) as application:
         application.execute("BEGIN IMMEDIATE")
-        running = sweep.start("run", "--json")
-        wait_until(lambda: any(map(confirms, api.requests)), "the confirmation")
-        time.sleep(0.5)
+        command = gated("run", "--json").until(lambda call: call.text == "WAIT")
         application.execute("COMMIT")
-        running.wait().expect(0, rows=5)
+        command.finish().expect(0, rows=5)
 
 
 def test_a_database_that_stays_locked_fails_with_a_hint(sweep, setup):

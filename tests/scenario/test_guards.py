@@ -3,8 +3,8 @@ from datetime import timedelta
 
 import pytest
 
-from support.keys import uuids
 from support.basic_setup import GONE, LIVING
+from support.keys import uuids
 
 MANY = uuids(30, "many")
 

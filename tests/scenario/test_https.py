@@ -1,8 +1,8 @@
 """A token goes only to a server that has proved its name."""
 import pytest
 
-from support.tls import Authority
 from support.basic_setup import GONE, LIVING
+from support.tls import Authority
 
 
 @pytest.fixture(params=["postgrest", "d1"])

@@ -5,10 +5,10 @@ from contextlib import closing
 import pytest
 
 from support import proxy
+from support.basic_setup import GONE, LIVING, confirms, evidence, recorded
 from support.keys import uuids
 from support.tables import ALIVE, ORPHAN, SECOND_ORPHAN, ids, run_on, target
 from support.triggers import add_trigger
-from support.basic_setup import GONE, LIVING, confirms, evidence, recorded
 
 pytestmark = pytest.mark.usefixtures("setup")
 MANY = uuids(16, "many")

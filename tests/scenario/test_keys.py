@@ -3,8 +3,8 @@ import uuid
 
 import pytest
 
-from support.keys import uuids
 from support.basic_setup import GONE, LIVING, asked, recorded
+from support.keys import uuids
 
 UUID_SPELLINGS = {
     "upper case": str.upper,

@@ -5,22 +5,18 @@ from datetime import timedelta
 import pytest
 
 from support import proxy
+from support.basic_setup import GONE, LIVING, confirms
 from support.ledger import CommitLoser, contents, use_ledger
 from support.rest import ROLES
 from support.server import wait_until
-from support.basic_setup import GONE, LIVING, confirms
 
 AFTER_THE_LEASE = timedelta(minutes=6)
 
 
 @pytest.fixture
 def shared_ledger(sweep, new_database):
-    """The runs that use it have no file in common, as on several hosts. Their day has just begun,
-    so a shifted clock stays within it."""
-    ledger = use_ledger(sweep, new_database("postgres"))
-    [sweep.catalog["day_starts"]] = ledger.column(
-        "SELECT to_char(now() AT TIME ZONE 'UTC' - interval '1 hour', 'HH24:MI')")
-    return ledger
+    """The runs that use it have no file in common, as on several hosts."""
+    return use_ledger(sweep, new_database("postgres"))
 
 
 def totals(sweep, **options):

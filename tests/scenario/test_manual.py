@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from support import ROOT, d1, rest
-from support.sweep import BINARY
 from support.basic_setup import GONE, LIVING
+from support.sweep import BINARY
 
 MANUAL = (ROOT / "man/orphan-sweep.1").read_text()
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

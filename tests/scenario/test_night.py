@@ -8,10 +8,10 @@ from contextlib import contextmanager
 import pytest
 
 from support import ROOT, demo_night, proxy
+from support.basic_setup import evidence, recorded
 from support.demo_night import ORPHAN_ROWS, Night
 from support.server import wait_until
 from support.sweep import BINARY
-from support.basic_setup import evidence, recorded
 
 
 def sqlite_night(sweep):

@@ -5,10 +5,10 @@ from contextlib import closing
 
 import pytest
 
+from support.basic_setup import GONE, LIVING
 from support.postgres import Postgres, PostgresDatabase, postgres_program
 from support.server import HOST, wait_until
 from support.tables import ALIVE, ORPHAN, SECOND_ORPHAN, ids, run_on, target
-from support.basic_setup import GONE, LIVING
 
 pytestmark = pytest.mark.usefixtures("setup")
 PASSWORD = "pw-7c1e55d0"
@@ -252,8 +252,8 @@ AT_COMMIT = "CONSTRAINT TRIGGER meddle AFTER DELETE ON visits INITIALLY DEFERRED
 
 
 def test_a_connection_lost_at_the_commit_is_looked_up_and_retried(sweep, visits):
-    on_delete(visits, "IF nextval('tries') = 1 THEN PERFORM pg_terminate_backend(pg_backend_pid()),"
-              " pg_sleep(5); END IF", AT_COMMIT)
+    on_delete(visits, "IF nextval('tries') = 1 THEN PERFORM pg_terminate_backend(pg_backend_pid());"
+              " LOOP END LOOP; END IF", AT_COMMIT)
 
     run_on(sweep, visits, "visits").expect(0, rows=1)
     assert visits.column("SELECT last_value FROM tries") == [2]
@@ -269,7 +269,9 @@ def test_a_refusal_at_the_commit_is_a_failure_that_quotes_no_row(sweep, visits):
 
 def test_a_batch_that_times_out_is_halved(sweep, visits):
     visits.insert("visits", GONE[1:4])
-    on_delete(visits, "PERFORM pg_sleep(0.3)")
+    # The third row of a transaction never ends.
+    on_delete(visits, "IF set_config('my.rows', concat(current_setting('my.rows', true), 'x'),"
+              " true) = 'xxx' THEN LOOP END LOOP; END IF")
 
     run_on(sweep, visits, "visits", timeout="1s").expect(0, rows=4)
 

@@ -1,12 +1,11 @@
 """The ways in which PostgREST, Supabase and the gateways before them mislead a simple client."""
 import threading
-import time
 
 import pytest
 
 from support import proxy, rest
-from support.keys import uuids
 from support.basic_setup import GONE, LIVING, asked, confirms
+from support.keys import uuids
 
 
 def gateway_limit(code, most_keys):
@@ -153,9 +152,9 @@ def test_requests_at_once_stay_within_concurrency(sweep, setup, api, concurrency
 
     def occupy(request):
         assert room.acquire(blocking=False)
-        time.sleep(0.05)
+        reply = request.forward()
         room.release()
-        return request.forward()
+        return reply
 
     more = uuids(1500, "more")
     setup.accounts.insert("profiles", more)

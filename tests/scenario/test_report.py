@@ -5,8 +5,8 @@ from html.parser import HTMLParser
 
 import pytest
 
-from support.keys import uuids
 from support.basic_setup import GONE, LIVING
+from support.keys import uuids
 
 AWKWARD = '=cmd|<script>alert("x")</script>&\\ \'é'
 

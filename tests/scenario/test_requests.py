@@ -7,9 +7,9 @@ from datetime import timedelta
 import pytest
 
 from support import proxy
+from support.basic_setup import GONE, LIVING, confirms, evidence, recorded
 from support.keys import uuids
 from support.postgres import Postgres
-from support.basic_setup import GONE, LIVING, confirms, evidence, recorded
 
 KEY = GONE[0]
 

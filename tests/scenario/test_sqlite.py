@@ -3,8 +3,8 @@ from contextlib import closing
 
 import pytest
 
-from support.tables import ALIVE, ORPHAN, ids, run_on, target
 from support.basic_setup import GONE, LIVING
+from support.tables import ALIVE, ORPHAN, ids, run_on, target
 
 pytestmark = pytest.mark.usefixtures("setup")
 SECRET = "xylophonist"

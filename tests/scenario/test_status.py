@@ -3,8 +3,8 @@ import shlex
 import signal
 
 from support import proxy
-from support.ledger import contents
 from support.basic_setup import GONE, LIVING, confirms
+from support.ledger import contents
 
 
 def status(sweep, *arguments, **options):

@@ -1,13 +1,13 @@
 """Killed or stopped at any instant, the next run finishes the work and counts each row once."""
 import itertools
 import signal
-import time
+from pathlib import Path
 
 import pytest
 
 from support import proxy
-from support.server import program, wait_until
 from support.basic_setup import GONE, LIVING, confirms, recorded, snapshot
+from support.server import program, wait_until
 
 
 def restore(folder, files):
@@ -59,7 +59,8 @@ def test_a_signal_stops_the_run_between_batches(sweep, setup, number):
 def test_a_signal_during_the_walk_erases_nothing(sweep, setup, api):
     def stop():
         running.process.terminate()
-        time.sleep(0.2)
+        status = Path(f"/proc/{running.process.pid}/status")
+        wait_until(lambda: f"ShdPnd:\t{0:016}" in status.read_text(), "the signal to arrive")
 
     api.inject(proxy.before(stop), skip=1, times=1)
     running = sweep.start("run", "--json")

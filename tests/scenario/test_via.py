@@ -4,8 +4,8 @@ import json
 import pytest
 
 from support import proxy
-from support.tables import ALIVE, ORPHAN, SECOND_ORPHAN, ids, rows_by_target, run_on, target
 from support.basic_setup import LIVING, confirms
+from support.tables import ALIVE, ORPHAN, SECOND_ORPHAN, ids, rows_by_target, run_on, target
 
 pytestmark = pytest.mark.usefixtures("setup")
 REPLIES = target("replies.post_id", via="posts.id")

@@ -4,9 +4,9 @@ from datetime import timedelta
 
 import pytest
 
+from support.basic_setup import GONE, LIVING
 from support.ledger import use_ledger
 from support.tables import target
-from support.basic_setup import GONE, LIVING
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ from datetime import date, timedelta
 
 import pytest
 
+from support.basic_setup import GONE, LIVING
 from support.keys import uuids
 from support.server import program
-from support.basic_setup import GONE, LIVING
 
 YEAR = [date(2027, 1, 1) + timedelta(days=number) for number in range(365)]
 # Weighted towards kills, which have the most ways to go wrong.

@@ -2,7 +2,6 @@
 import json
 import shutil
 from collections import Counter
-from datetime import datetime, timedelta, timezone
 
 from .database import SqliteDatabase
 from .keys import uuids
@@ -125,8 +124,6 @@ class FaultSetup:
         sweep.store("side", new_store(self.side, SIDE))
         if ledger:
             sweep.catalog["ledger"] = {**ledger.connection, "secret": "the ledger's own secret"}
-        # No day ends during a test.
-        sweep.catalog["day_starts"] = f"{datetime.now(timezone.utc) + timedelta(hours=12):%H:%M}"
         self._first_files = self.files()
 
     def files(self, pattern="*.db*"):

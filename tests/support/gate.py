@@ -26,13 +26,14 @@ class Call:
 class Gated:
     """`calls()` gives each call before it is made, and holds it until the next is asked for."""
 
-    def __init__(self, sweep, library, *arguments, **options):
+    def __init__(self, sweep, library, *arguments, env=(), **options):
         name = f"orphan-sweep-{uuid.uuid4()}"
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.bind("\0" + name.ljust(ADDRESS_LENGTH, "\0"))
         self._listener.listen()
-        self.running = sweep.start(*arguments, env={"LD_PRELOAD": str(library), "GATE": name},
-                                   **options)
+        preload = f"{library} {dict(env).get('LD_PRELOAD', '')}"
+        self.running = sweep.start(
+            *arguments, env={**dict(env), "LD_PRELOAD": preload, "GATE": name}, **options)
         self._calls = None
 
     def _accept(self):

@@ -6,9 +6,9 @@ It may call `request.forward()` for the real server's reply.
 import json
 import sys
 import threading
-import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from time import monotonic
 from urllib.parse import unquote, urlsplit
 
 from .client import exchange
@@ -35,7 +35,7 @@ class Request:
     headers: dict  # names in lower case
     body: bytes
     upstream_port: int | None
-    time: float = field(default_factory=time.monotonic)
+    time: float = field(default_factory=monotonic)
     reply: Reply | None = None
 
     @property
@@ -90,10 +90,6 @@ def before(action):
         action()
         return request.forward()
     return fault
-
-
-def delay(seconds):
-    return before(lambda: time.sleep(seconds))
 
 
 def hang_up():

@@ -102,7 +102,11 @@ class Running:
 
 
 class Sweep:
-    """`catalog` is a plain dict, written to `catalog_path` before each command."""
+    """`catalog` is a plain dict, written to `catalog_path` before each command.
+
+    Unless it sets `day_starts`, it gets one that is twelve hours away, so that no day ends during
+    a test. The first command with a date as its `at` ends that: such a test means 04:00.
+    """
 
     def __init__(self, folder):
         self.folder = folder
@@ -116,6 +120,7 @@ class Sweep:
             "ORPHAN_SWEEP_CATALOG": str(self.catalog_path),
             "ASAN_OPTIONS": f"exitcode={SANITIZER_STATUS}:verify_asan_link_order=0",
             "UBSAN_OPTIONS": f"exitcode={SANITIZER_STATUS}:print_stacktrace=1"}
+        self.day_starts = f"{datetime.now(timezone.utc) + timedelta(hours=12):%H:%M}"
         self._started = []
         self._written = None
 
@@ -140,6 +145,8 @@ class Sweep:
         """`catalog` may also be text or bytes, or None to leave the file alone."""
         content = self.catalog
         if isinstance(content, dict):
+            if self.day_starts and "day_starts" not in content:
+                content = {**content, "day_starts": self.day_starts}
             content = json.dumps(content, indent=2)
         if content is not None and content != self._written:
             self.catalog_path.write_bytes(content.encode() if isinstance(content, str) else content)
@@ -147,6 +154,8 @@ class Sweep:
 
     def start(self, *arguments, at=None, env=(), stdin="", wrapper=()):
         """Starts any command. `at` sets its clock; `wrapper` is a program to run it under."""
+        if isinstance(at, (str, datetime)):
+            self.day_starts = None
         self.write_catalog()
         environment = {**self.environment, **({} if at is None else shifted_clock(at)), **dict(env)}
         command = [str(word) for word in (*wrapper, BINARY, *arguments)]
