@@ -64,6 +64,7 @@ def test_what_the_user_wrote_is_kept_and_a_second_pass_adds_nothing(sweep, app):
     numbers = sweep.sqlite("numbers").create("numbers", "id integer", [2**40])
     sweep.subject(numbers.truth("numbers"), "number", "integer", keep=[2**63 - 1])
     mine["subject"] = "profile"
+    sweep.day_starts = None
     before = json.loads(json.dumps(sweep.catalog))
     result = sweep.command("discover")
     assert proposed(result)["order_lines.order_id"] == via("ORDERS")

@@ -15,7 +15,7 @@ def files(folder):
     return {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
 
 
-def test_install_stays_under_destdir_and_prefix_and_uninstall_undoes_it(sweep, world):
+def test_install_stays_under_destdir_and_prefix_and_uninstall_undoes_it(sweep, setup):
     stage = sweep.folder / "a stage"
     settings = ["--old-file=all", f"BUILD={BINARY.parent}", f"DESTDIR={stage}", "PREFIX=/opt/x"]
     make("install", *settings).check_returncode()
@@ -28,7 +28,7 @@ def test_install_stays_under_destdir_and_prefix_and_uninstall_undoes_it(sweep, w
     sweep.write_catalog()
     subprocess.run([stage / "opt/x/bin/orphan-sweep", "run"], cwd="/", env=sweep.environment,
                    check=True)
-    assert world.swept()
+    assert setup.swept()
     (stage / "opt/x/bin/other").touch()
     make("uninstall", *settings).check_returncode()
     assert files(stage) == {"opt/x/bin/other"}
