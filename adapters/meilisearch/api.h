@@ -3,8 +3,7 @@
 
 #include "adapters/http/http.h"
 
-/* POSTs `body` and frees it, or GETs if it is NULL. The caller frees `json`, also after a failure.
- */
+/* POSTs `body` and frees it, or GETs if it is NULL. The caller always frees `json`. */
 bool meilisearch_call(struct http *http, const char *path, const char *suffix, cJSON *body,
                       cJSON **json, struct error *err);
 

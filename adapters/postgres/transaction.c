@@ -3,8 +3,8 @@
  * It runs at READ COMMITTED, so that `after` statements and triggers can share rows with the
  * application. A check before the changes would then be stale at once, and locking the rows first
  * needs the UPDATE privilege. So the changes come first and lock their rows, and then a second
- * connection runs the checks: it sees all that others have committed, and nothing of
- * the batch. It also sees when the batch is waiting for a lock.
+ * connection runs the checks: it sees all that others have committed, and nothing of the batch.
+ * It also sees when the batch is waiting for a lock.
  *
  * Where no second connection is to be had, the batch takes one snapshot and checks first. Any row
  * that changes under it then fails it. */

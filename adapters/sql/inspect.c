@@ -155,8 +155,7 @@ bool sql_inspect(struct store *base, const struct target *target, struct error *
     return ok || error_context(err, "target \"%s.%s\"", target->name, target->column);
 }
 
-/* A partition's triggers fire for its parent's rows, and a child's when its reference is cleared.
- */
+/* A partition's triggers fire for its parent's rows; a child's, when its reference is cleared. */
 static bool may_fire(const struct table *table, const struct table_target *target)
 {
     bool fires = schema_related(table, target->table);

@@ -9,8 +9,7 @@
 
 enum { MOST_CONDITIONS = 8, HASHES_PER_QUERY = 5000 };
 
-/* A query with only the conditions that are wanted: `$1 IS NULL OR ...` would defeat the indexes.
- */
+/* A query with only the wanted conditions: `$1 IS NULL OR ...` would defeat the indexes. */
 struct ledger_search {
     struct buffer text;
     struct value parameters[MOST_CONDITIONS];

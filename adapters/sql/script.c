@@ -314,8 +314,7 @@ struct sql_script sql_script_write(struct sql_scope *scope, const struct erase_t
 
     add_checks(&script, terms, steps, count);
     add_changes(&script, steps, count);
-    /* A deferred trigger may copy rows too, but a deferred constraint may be waiting for `after`.
-     */
+    /* A deferred trigger may copy rows too, but a deferred constraint may need `after`. */
     if (!after->child)
         add_setting(&script, run_deferred);
     if (scope->store->has_triggers)

@@ -272,8 +272,7 @@ bool attempt_has_work(const struct batch_attempt *attempt, const struct tally *t
     return false;
 }
 
-/* Erased rows reach the sums through the outcome. Retained ones count with a subject's first batch.
- */
+/* Erased rows are summed by the outcome. Retained ones count with a subject's first batch. */
 void attempt_credit(const struct batch_attempt *attempt, const struct tally_item *item,
                     int64_t rows)
 {

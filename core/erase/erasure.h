@@ -70,8 +70,7 @@ bool erasure_confirms(const struct erasure *erasure, const struct subject_kind *
 /* For a candidate that was held or set aside. */
 const struct cause *erasure_cause(const struct erasure *erasure, size_t number);
 
-/* Notes the subjects that were set aside, as errors and under `set_aside`. Gives whether any were.
- */
+/* Notes the subjects set aside, as errors and under `set_aside`. Gives whether there were any. */
 bool erasure_note_set_aside(const struct erasure *erasure);
 
 /* Lets the store remove what erased rows left in its files. False after a warning. */

@@ -4,8 +4,7 @@
 #include "base/clock.h"
 #include "core/evidence/session.h"
 
-/* The sweep's day at an instant, counted from 1970: it begins at `day_starts`, less five minutes.
- */
+/* The sweep's day at an instant, counted from 1970. It begins 5 minutes before `day_starts`. */
 int64_t claim_day_number(const struct catalog *catalog, int64_t instant);
 struct time_text claim_day(const struct catalog *catalog, int64_t instant);
 

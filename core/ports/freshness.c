@@ -7,8 +7,7 @@
 
 enum { TICK_MICROSECONDS = 50000 };
 
-/* No signal tells of a frozen container or a suspended host. A thread that misses its ticks does.
- */
+/* No signal tells of a frozen container or a suspended host. A thread's missed ticks do. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static int64_t last_tick;
 static int64_t pauses;

@@ -63,8 +63,7 @@ struct facts {
     size_t count;
 };
 
-/* A change to a named set of subject hashes. Each member has the instant when it was first added.
- */
+/* A change to a named set of subject hashes. Each member keeps when it was first added. */
 struct set_change {
     const char *name;
     struct hashes add;

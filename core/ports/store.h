@@ -38,8 +38,7 @@ enum setback {
     SETBACK_WAITED,  /* the confirmation grew old; the plan may still be good */
 };
 
-/* What erasing a batch would involve. It settles the batch's rows: erase() changes those or none.
- */
+/* What erasing a batch would involve. It settles the rows: erase() changes those or none. */
 struct plan {
     /* Set by the core. A store with tables reports its rows here. */
     struct row_visitor rows;

@@ -38,8 +38,7 @@ bool spare_requested(struct run *run, struct error *err)
     return read;
 }
 
-/* Such a subject may have no key left in any table. It has passed the guards on an earlier night.
- */
+/* Such a subject may have no key left in any table. It passed the guards on an earlier night. */
 static bool add_unverified(struct run *run, struct store_run *store, struct error *err)
 {
     SCOPED(arena) arena = {0};
