@@ -99,12 +99,19 @@ static bool check_text(const char *text, size_t size, struct error *err)
     return true;
 }
 
+static const char *closing_quote(const char *at)
+{
+    at = strpbrk(at + 1, "\"\\");
+    while (*at == '\\')
+        at = strpbrk(at + 2, "\"\\");
+    return at;
+}
+
 static const char *next_number(const char *at)
 {
     for (; *at != '-' && !isdigit((unsigned char)*at); at++)
         if (*at == '"')
-            for (at++; *at != '"'; at++)
-                at += *at == '\\';
+            at = closing_quote(at);
     return at;
 }
 
