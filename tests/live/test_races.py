@@ -93,8 +93,11 @@ def await_look_at_locks(database, running):
     """Until the batch's second connection has asked anew, twice, what the first is waiting for."""
     def looked_or_ended():
         looks.update(database.column(
-            "SELECT CAST(query_start AS text) FROM pg_stat_activity WHERE state = 'idle' AND "
-            "application_name = 'orphan-sweep' AND datname = current_database()"))
+            "SELECT CAST(asker.query_start AS text) FROM pg_stat_activity asker "
+            "JOIN pg_stat_activity waiter USING (datname, application_name) "
+            "WHERE application_name = 'orphan-sweep' AND datname = current_database() "
+            "AND asker.state = 'idle' AND waiter.wait_event_type = 'Lock' "
+            "AND asker.query_start > waiter.query_start"))
         return len(looks) > 2 or running.process.poll() is not None
 
     looks = set()

@@ -48,11 +48,12 @@ def failing_test(rule, folder):
     [tests] = ROOT.glob(f"tests/*/test_{rule.tests}.py")
     result = subprocess.run(
         [sys.executable, "-m", "pytest", "-qx", "--tb=no", tests, "-k", rule.words], cwd=ROOT,
-        env={**os.environ, "ORPHAN_SWEEP_BIN": str(folder / "build/orphan-sweep")},
+        env={**os.environ, "ORPHAN_SWEEP_BIN": str(folder / "build/orphan-sweep"), "COLUMNS": "500"},
         capture_output=True, text=True)
     if result.returncode > TESTS_FAILED:
         sys.exit(f"{rule.name}: pytest could not run its tests\n{result.stdout}{result.stderr}")
-    failure = re.search(r"^FAILED \S+::(\S+)", result.stdout, re.M)
+    # An assertion in a fixture counts, but not a server that failed to start.
+    failure = re.search(r"^(?:FAILED|ERROR(?=.* - [Aa]ssert)) \S+::(\S+)", result.stdout, re.M)
     return failure and failure[1]
 
 
