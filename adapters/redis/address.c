@@ -25,8 +25,11 @@ static char *cut(char *text, char mark)
     return at;
 }
 
-static const char *decode_login(const char *text, struct arena *arena)
+/* NULL for empty text. A NUL would cut the text short, so text with %00 is taken as it stands. */
+static const char *decode(const char *text, struct arena *arena)
 {
+    if (strstr(text, "%00"))
+        return text;
     return *text ? url_decode(text, arena) : NULL;
 }
 
@@ -42,7 +45,7 @@ static bool read_socket(char *text, struct arena *arena, struct redis_address *a
 
     if (*text != '/' || (query && !text_starts(query, "db=")))
         return refuse("a socket's URL takes an absolute path and, at most, ?db=", err);
-    address->socket = url_decode(text, arena);
+    address->socket = decode(text, arena);
     if (query)
         address->database = query + strlen("db=");
     return true;
@@ -52,21 +55,23 @@ static bool read_host(char *text, struct arena *arena, struct redis_address *add
                       struct error *err)
 {
     struct url url;
-    const enum url_verdict verdict =
-        url_parse(arena_printf(arena, "redis://%s", text), arena, &url);
 
     if (strpbrk(text, "?#"))
         return refuse("the URL takes no options", err);
-    if (verdict == URL_MALFORMED || *text == '/')
+    const char *database = cut(text, '/');
+    const enum url_verdict verdict =
+        url_parse(arena_printf(arena, "redis://%s", text), arena, &url);
+    if (verdict == URL_MALFORMED)
         return refuse("the URL names no host", err);
     address->port = url.port ? (int)strtol(url.port, NULL, 10) : DEFAULT_PORT;
-    if (verdict == URL_BAD_PORT || !address->port)
+    /* An empty port is more likely an unset variable than a wish for the default. */
+    if (verdict == URL_BAD_PORT || !address->port || text[strlen(text) - 1] == ':')
         return refuse("the URL's port is not a number from 1 to 65535", err);
     const char *host = url.host + (*url.host == '[');
     address->host = arena_printf(arena, "%.*s%s%s", (int)strcspn(host, "]"), host,
                                  url.zone ? "%" : "", url.zone ? url.zone : "");
-    if (url.path && url.path[1])
-        address->database = url.path + 1;
+    if (database && *database)
+        address->database = database;
     return true;
 }
 
@@ -89,8 +94,8 @@ bool redis_address_parse(const char *url, struct arena *arena, struct redis_addr
         *at = '\0';
         char *password = cut(text, ':');
         /* As for redis-cli, a single word is the password. */
-        address->user = password ? decode_login(text, arena) : NULL;
-        address->password = decode_login(password ? password : text, arena);
+        address->user = password ? decode(text, arena) : NULL;
+        address->password = decode(password ? password : text, arena);
         text = at + 1;
     }
     if (!(local ? read_socket : read_host)(text, arena, address, err))

@@ -70,10 +70,17 @@ def test_a_server_that_cannot_vouch_for_every_key_is_refused(sweep, cache, cause
 
 @pytest.mark.parametrize("form, cause", [
     ("rediss://%s", "TLS"), ("http://%s", "not a Redis URL"), ("redis://%s/one", "database"),
-    ("redis://%s/0?ssl=true", "no options"), ("redis://%s0000", "port")])
+    ("redis://%s/0?ssl=true", "no options"), ("redis://%s0000", "port"),
+    ("redis://%s/1/../2", "database")])
 def test_an_unfit_url_is_a_catalog_error(sweep, cache, form, cause):
     use(sweep, form % f"{HOST}:{cache.server.port}")
     assert cause in sweep.run().expect(2).stderr
+
+
+def test_a_password_is_not_cut_at_an_encoded_nul(sweep, cache):
+    cache.call("ACL", "SETUSER", "sweeper", "on", ">a%00b", "~*", "+@all")
+    use(sweep, cache.server.url(cache.number, "sweeper:a%00b"))
+    sweep.run().expect(0, rows=1)
 
 
 def test_an_export_holds_the_values(sweep, cache):

@@ -48,7 +48,8 @@ def failing_test(rule, folder):
     [tests] = ROOT.glob(f"tests/*/test_{rule.tests}.py")
     result = subprocess.run(
         [sys.executable, "-m", "pytest", "-qx", "--tb=no", tests, "-k", rule.words], cwd=ROOT,
-        env={**os.environ, "ORPHAN_SWEEP_BIN": str(folder / "build/orphan-sweep"), "COLUMNS": "500"},
+        env={**os.environ, "ORPHAN_SWEEP_BIN": str(folder / "build/orphan-sweep"),
+             "COLUMNS": "500"},
         capture_output=True, text=True)
     if result.returncode > TESTS_FAILED:
         sys.exit(f"{rule.name}: pytest could not run its tests\n{result.stdout}{result.stderr}")
