@@ -61,6 +61,7 @@ static const struct postgres_error statement_failures[] = {
     {"22", ERROR_PERMANENT, "a value does not suit its type", NULL},
     {"42501", ERROR_PERMANENT, "permission denied",
      "A trigger or function lacks a privilege. The server's log names the object."},
+    {"42", ERROR_PERMANENT, "a statement in a trigger or function failed", NULL},
     {"P0", ERROR_PERMANENT, "a trigger or function raised an exception", NULL},
     {"", ERROR_PERMANENT, "the server refused the statement", NULL},
 };
@@ -80,13 +81,17 @@ bool postgres_connect_error(const PGconn *server, struct error *err)
     return add_hint(failure->hint, err);
 }
 
+static bool faults_a_statement(const char *state)
+{
+    return text_starts(state, "42") || text_starts(state, "0A") || text_starts(state, "3F")
+           || text_equal(state, "55000");
+}
+
 /* Keys are bound, so a complaint about the statement's own text holds none. One from inside a
  * function could. */
 static bool about_the_text(const PGresult *result, const char *state)
 {
-    return !PQresultErrorField(result, PG_DIAG_CONTEXT)
-           && (text_starts(state, "42") || text_starts(state, "0A") || text_starts(state, "3F")
-               || text_equal(state, "55000"));
+    return !PQresultErrorField(result, PG_DIAG_CONTEXT) && faults_a_statement(state);
 }
 
 /* A trigger may raise any SQLSTATE and names that it likes. */
@@ -102,15 +107,18 @@ bool postgres_awaited_lock(const PGresult *result)
 
 bool postgres_blames_rows(const PGresult *result)
 {
-    /* The connection, the statement's text, privileges, and the server's own state. */
-    static const char *const others[] = {"08", "0A", "25",  "28", "3D", "3F", "42",
-                                         "53", "55", "57P", "58", "F0", "HV", "XX"};
+    /* The connection, privileges, and the server's own state. */
+    static const char *const others[] = {"08", "25",  "28", "3D", "42501", "53",
+                                         "55", "57P", "58", "F0", "HV",    "XX"};
     const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
 
     /* A table is locked as its name is read, at a position in the text. */
     if (postgres_awaited_lock(result))
         return !PQresultErrorField(result, PG_DIAG_STATEMENT_POSITION)
                && !PQresultErrorField(result, PG_DIAG_INTERNAL_POSITION);
+    /* A function may build its statement from the row, but a privilege is the role's. */
+    if (state && faults_a_statement(state) && !text_equal(state, "42501"))
+        return !about_the_text(result, state);
     for (size_t i = 0; state && i < LENGTH(others); i++)
         if (text_starts(state, others[i]))
             return was_raised(result);

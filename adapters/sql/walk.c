@@ -317,8 +317,11 @@ bool sql_walk(struct sql_database *database, const struct sql_source *source, si
 {
     struct sql_walk walk = start(database, source, page_size, arena);
 
+    database->connection->blames_rows = false;
     if (!(database->connection->operations->stream ? walk_stream : walk_page)(&walk, cursor, err))
-        return false;
+        return source->where && database->connection->blames_rows && err->kind == ERROR_PERMANENT
+               && error_hint(err, "The \"where\" fails on some row's value. Mend the row, or test "
+                                  "the value first with CASE.");
     *page = values_of(&walk);
     return true;
 }

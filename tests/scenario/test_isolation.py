@@ -36,6 +36,29 @@ def test_subjects_whom_a_trigger_refuses_are_set_aside(sweep, database, refused)
     assert len(evidence(sweep, "intent")) <= len(MANY) + 5
 
 
+@pytest.mark.parametrize("action", ["PERFORM to_tsquery(old.profile_id || ' x')",
+                                    "EXECUTE format('DROP TABLE %I', old.profile_id)",
+                                    "EXECUTE format('DROP SCHEMA %I', old.profile_id)"])
+def test_a_statement_that_a_trigger_builds_from_the_row_sets_aside(sweep, new_database, action):
+    pg = with_visits(new_database("postgres"))
+    add_trigger(pg, "BEFORE DELETE", "visits", action, when=f"old.profile_id = '{ORPHAN}'")
+
+    result = run_on(sweep, pg, "visits")
+
+    [note] = result.expect(1, rows=4).json["set_aside"]
+    assert "meddle" in note["remedy"] and ORPHAN not in result.output
+    assert pg.values("visits") == {*LIVING, ORPHAN}
+
+
+def test_a_where_that_fails_in_the_walk_is_named(sweep, database):
+    database.create("posts", "profile_id {uuid}, about text", [(ALIVE, "{"), (ORPHAN, "{}")])
+    valid = "about::json" if database.engine == "postgres" else "json(about)"
+
+    result = run_on(sweep, database, target("posts.profile_id", where=f"{valid} IS NOT NULL"))
+
+    assert '"where" fails on some row' in result.expect(1, rows=0).stderr
+
+
 def test_a_constraint_that_refuses_at_the_commit_sets_aside(sweep, database):
     database.create("names", "name text PRIMARY KEY", ["ann"])
     database.create("cards", "profile_id {uuid}, name text REFERENCES names DEFERRABLE "
