@@ -89,7 +89,7 @@ class History:
                 self.request(outermost=False)
                 earlier |= self.checks.open_intents().keys() - before
             if call.erases or call.text == "HTTP":
-                self.checks.batch_is_changing_rows()
+                self.checks.batch_is_changing_rows(first=writer is None)
             writer = call.connection if call.erases else writer
             if call.text.startswith("BEGIN"):
                 transactions.add(call.connection)

@@ -16,6 +16,7 @@ class Checks:
         # PostgreSQL lets the application commit between the batch's last change and its commit. The
         # batch is right if it is right for one of those states.
         self.window = [state]
+        self.first_change = 0  # the state in which the batch began to change rows
         self.requested = set()  # with --living
         self.erased_parents = defaultdict(set)  # by subject
         self.owed = {}  # (target, uid): the subject and the parent, of children that outlived it
@@ -32,8 +33,10 @@ class Checks:
         self.window.append(state)
         self._add(state)
 
-    def batch_is_changing_rows(self):
+    def batch_is_changing_rows(self, first=False):
         self.window = [self.state]
+        if first:
+            self.first_change = len(self.history) - 1
 
     def _add(self, state):
         self.state = state
@@ -95,7 +98,10 @@ class Checks:
         return False, any(target.via for some in targets for target in some)
 
     def _check_whole(self, changed, after):
-        """A subject who alone explains a change was in the batch, and must have gone whole."""
+        """A subject who alone explains a change was in the batch, and must have gone whole.
+
+        A row written after the batch's first change may wait for a further batch.
+        """
         reaches = {subject: [self._reach(state, subject) for state in self.window]
                    for subject in EVERYONE}
         rows = {subject: {(target.table.name, uid) for found in states for target, uid in found}
@@ -105,7 +111,7 @@ class Checks:
                     *(rows[other] for other in EVERYONE if other != subject)):
                 continue
             for target, uid in set.intersection(*(self._reach(state, subject, False)
-                                                  for state in self.window)):
+                                                  for state in self.history[self.first_change:])):
                 left = after[target.table.name].get(uid)
                 assert not left or getattr(left, target.column) is None, \
                     f"half a subject was erased: {target.table.name} keeps {left}"
@@ -160,11 +166,21 @@ class Checks:
         for intent in still_open:
             self.unseen_since.setdefault(intent, len(self.history) - 1)
 
+    def _subjects(self, intent):
+        hashes = self.ledger.column("SELECT subject FROM tombstones WHERE seq = ?", intent)
+        return {user for user in EVERYONE if hmac.new(
+            SECRET.encode(), f"user\0{user}".encode(), "sha256").hexdigest() in hashes}
+
+    def _credited_to_rivals(self, intent, closed):
+        """Of two killed batches with the same subject, the first to be closed gets the rows."""
+        return sum(json.loads(outcome)["rows"] for rival, outcome in self.ledger.rows(
+            "SELECT closes, body FROM evidence WHERE kind = 'outcome' AND seq > ? AND seq < ?",
+            intent, closed)
+            if rival in self.unseen_since and self._subjects(rival) & self._subjects(intent))
+
     def _is_plain(self, intent, planned):
         """Whether the rows of a killed batch told all along whether it had committed."""
-        hashes = self.ledger.column("SELECT subject FROM tombstones WHERE seq = ?", intent)
-        subjects = [user for user in EVERYONE if hmac.new(
-            SECRET.encode(), f"user\0{user}".encode(), "sha256").hexdigest() in hashes]
+        subjects = self._subjects(intent)
         for state in self.history[self.unseen_since[intent]:self.unseen_until[intent]]:
             found = [{uid for _, uid in self._reach(state, user, False)} for user in subjects]
             if any(found) if intent in self.erased else (
@@ -176,8 +192,9 @@ class Checks:
         """Gives how many killed batches were counted exactly."""
         assert not self.open_intents(), "an intent is still open"
         exact = 0
-        for intent, plan, outcome in self.ledger.rows(
-                "SELECT i.seq, i.body, o.body FROM evidence i JOIN evidence o ON o.closes = i.seq"):
+        for intent, closed, plan, outcome in self.ledger.rows(
+                "SELECT i.seq, o.seq, i.body, o.body "
+                "FROM evidence i JOIN evidence o ON o.closes = i.seq"):
             least, most = self.erased.get(intent, (0, 0))
             planned = sum(target["rows"] for target in json.loads(plan)["targets"]
                           if target["action"] != "retain")
@@ -185,6 +202,7 @@ class Checks:
                 plain = self._is_plain(intent, planned)
                 exact += plain
                 least, most = (least, most) if plain else (0, planned)
+                least -= self._credited_to_rivals(intent, closed)
             counted = json.loads(outcome)["rows"]
             assert least <= counted <= most, f"intent {intent} counts {counted} rows, not {most}"
         return exact
