@@ -16,11 +16,14 @@ def use_ledger(sweep, database, **settings):
     return database
 
 
+def keyed_hash(*parts):
+    return hmac.new(SECRET.encode(), "\0".join(parts).encode(), "sha256").hexdigest()
+
+
 def seal(previous, entry):
     """As docs/evidence.md defines it. `entry` holds ENTRY_COLUMNS."""
     seq, at, closes, *texts = entry
-    content = "\0".join(["", f"{seq} {at} {closes or 0}", previous, *texts])
-    return hmac.new(SECRET.encode(), content.encode(), "sha256").hexdigest()
+    return keyed_hash("", f"{seq} {at} {closes or 0}", previous, *texts)
 
 
 def contents(ledger):

@@ -1,9 +1,8 @@
 """Judges the program by the states of the database that it leaves, knowing nothing of its SQL."""
-import hmac
 import json
 from collections import defaultdict
 
-from .ledger import SECRET
+from .ledger import keyed_hash
 from .live_schema import EVERYONE, absent
 
 
@@ -168,15 +167,15 @@ class Checks:
 
     def _subjects(self, intent):
         hashes = self.ledger.column("SELECT subject FROM tombstones WHERE seq = ?", intent)
-        return {user for user in EVERYONE if hmac.new(
-            SECRET.encode(), f"user\0{user}".encode(), "sha256").hexdigest() in hashes}
+        return {user for user in EVERYONE if keyed_hash("user", str(user)) in hashes}
 
     def _credited_to_rivals(self, intent, closed):
         """Of two killed batches with the same subject, the first to be closed gets the rows."""
+        subjects = self._subjects(intent)
         return sum(json.loads(outcome)["rows"] for rival, outcome in self.ledger.rows(
             "SELECT closes, body FROM evidence WHERE kind = 'outcome' AND seq > ? AND seq < ?",
             intent, closed)
-            if rival in self.unseen_since and self._subjects(rival) & self._subjects(intent))
+            if rival in self.unseen_since and self._subjects(rival) & subjects)
 
     def _is_plain(self, intent, planned):
         """Whether the rows of a killed batch told all along whether it had committed."""
