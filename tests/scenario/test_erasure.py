@@ -4,7 +4,8 @@ from contextlib import closing
 import pytest
 
 from support import proxy
-from support.basic_setup import GONE, LIVING, asked, confirms, evidence, recorded
+from support.basic_setup import (GONE, LIVING, asked, confirms, evidence, recorded,
+                                 write_after_deletes)
 
 
 def trigger(database, event, action, when="1"):
@@ -62,14 +63,9 @@ def test_a_row_that_outlives_its_delete_is_never_verified(sweep, setup, event, a
 
 
 def test_a_row_written_just_after_the_commit_is_not_verified(sweep, setup, new_database, new_proxy):
-    def write_again(request):
-        reply = request.forward()
-        database.insert("activity", GONE[:1])
-        return reply
-
     database = new_database("d1").create("activity", "profile_id text", LIVING + GONE)
     front = new_proxy(database.server.url)
-    front.inject(write_again, lambda request: "DELETE FROM" in request.text)
+    write_after_deletes(front, database, GONE[0])
     sweep.store("app", database.store("activity", url=front.url))
     assert sweep.run().expect(1).target("activity")["state"] != "verified"
     front.heal()

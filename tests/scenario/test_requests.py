@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 from support import proxy
-from support.basic_setup import GONE, LIVING, confirms, evidence, recorded
+from support.basic_setup import GONE, LIVING, confirms, evidence, recorded, write_after_deletes
 from support.keys import uuids
 from support.postgres import Postgres
 
@@ -424,13 +424,8 @@ def test_cooling_off_that_begins_during_a_sweep_spares_the_stores_still_to_come(
 
 
 def test_a_request_whose_rows_remain_is_not_verified(sweep, setup, new_database, new_proxy):
-    def write_again(request):
-        reply = request.forward()
-        database.insert("activity", [KEY])
-        return reply
-
     database = new_database("d1").create("activity", "profile_id text", [KEY])
     front = new_proxy(database.server.url)
-    front.inject(write_again, lambda request: "DELETE FROM" in request.text)
+    write_after_deletes(front, database, KEY)
     sweep.store("app", database.store("activity", url=front.url))
     erase(sweep, KEY).expect(1, state="waiting_retry")

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from support import proxy
-from support.basic_setup import GONE, LIVING, recorded, snapshot
+from support.basic_setup import GONE, LIVING, recorded, snapshot, write_after_deletes
 
 
 def replay(sweep, *arguments):
@@ -78,6 +78,19 @@ def test_a_replay_without_its_truth_erases_nothing(sweep, setup, api):
     replay(sweep).expect(1, rows=0)
 
     assert setup.untouched()
+
+
+def test_a_replay_whose_rows_remain_is_not_verified(sweep, setup, new_database, new_proxy):
+    database = new_database("d1").create("activity", "profile_id text", LIVING + GONE)
+    front = new_proxy(database.server.url)
+    sweep.store("app", database.store("activity", url=front.url))
+    sweep.run().expect(0)
+    database.insert("activity", GONE)
+    write_after_deletes(front, database, GONE[0])
+
+    assert replay(sweep).expect(1).target("activity")["state"] == "failed"
+
+    assert database.values("activity") == {*LIVING, GONE[0]}
 
 
 def test_a_reused_integer_is_neither_replayed_nor_filtered(sweep, numbered):

@@ -51,6 +51,16 @@ def confirms(request):
     return bool(keys & set(GONE)) and len(keys - set(GONE)) <= 1
 
 
+def write_after_deletes(front, database, key):
+    """Has the proxy before a D1 database add a row of `activity` as each batch commits."""
+    def write_again(request):
+        reply = request.forward()
+        database.insert("activity", [key])
+        return reply
+
+    front.inject(write_again, lambda request: "DELETE FROM" in request.text)
+
+
 def evidence(sweep, kind):
     """The bodies of the ledger's entries of one kind, oldest first."""
     return [json.loads(body) for body in
