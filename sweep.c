@@ -9,6 +9,7 @@ static bool sweep_orphans(struct run *run, struct error *err)
     return serve_requests(run, err)
            && walk_targets(run, err)
            && spare_subjects(run, err)
+           && hold_open_questions(run)
            && apply_guards(run, err)
            && erase_stores(run, err);
     /* clang-format on */
@@ -19,6 +20,7 @@ static bool replay_tombstones(struct run *run, struct error *err)
     /* clang-format off */
     return walk_targets(run, err)
            && spare_subjects(run, err)
+           && hold_open_questions(run)
            && spare_revived(run, err)
            && erase_stores(run, err);
     /* clang-format on */

@@ -83,7 +83,7 @@ const char *error_class(const struct error *err)
         [ERROR_PERMANENT] = "permanent", [ERROR_TRANSIENT] = "transient",
         [ERROR_BUSY] = "busy",           [ERROR_TOO_LARGE] = "too_large",
         [ERROR_USAGE] = "usage",         [ERROR_BLOCKED] = "blocked",
-        [ERROR_STOPPED] = "stopped",
+        [ERROR_STOPPED] = "stopped",     [ERROR_CATALOG] = "usage",
     };
     return names[err->kind];
 }

@@ -14,6 +14,7 @@ enum error_kind {
     ERROR_BUSY,      /* waited for, in vain: worth a later run */
     ERROR_TOO_LARGE, /* less work at a time may succeed */
     ERROR_USAGE,     /* the command line, catalog or ledger is unfit */
+    ERROR_CATALOG,   /* a store has found an expression of the catalog unfit */
     ERROR_BLOCKED,   /* a person must look */
     ERROR_STOPPED,   /* a signal, the time limit or a lost lease */
 };

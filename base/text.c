@@ -1,8 +1,11 @@
 #include "base/text.h"
 
+#include "base/buffer.h"
+
 #include "base/memory.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <locale.h>
 #include <pthread.h>
 #include <string.h>
@@ -96,6 +99,21 @@ bool text_resembles(const char *a, size_t a_size, const char *b, size_t b_size)
             return false;
     }
     return a_size == b_size;
+}
+
+void text_fold(struct buffer *out, const char *bytes, size_t size)
+{
+    text_trim(&bytes, &size);
+    while (size) {
+        const wint_t letter = next_folded(&bytes, &size);
+
+        if (!letter)
+            return;
+        if (letter <= SCHAR_MAX && letter != '&')
+            buffer_putc(out, (char)letter);
+        else
+            buffer_printf(out, "&%x;", (unsigned)letter);
+    }
 }
 
 size_t text_width(const char *text)

@@ -122,6 +122,8 @@ static bool erase(struct invocation *call, struct error *err)
         call->status = MAX(call->status, own);
         ok = print_request(call, request, list.keys[i], list.count == 1, err);
     }
+    if (ok && call->session->diagnostics.unfit_catalog)
+        call->status = STATUS_USAGE;
     return ok;
 }
 

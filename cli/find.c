@@ -4,6 +4,7 @@
 #include "core/erase/parent_ids.h"
 #include "core/erase/plan.h"
 #include "core/ports/store_calls.h"
+#include "core/request/disclosure.h"
 #include "core/request/spelling.h"
 
 #include <stdio.h>
@@ -18,27 +19,29 @@ struct find_search {
     /* By store: what the ledger knows of where else an erasure would look. */
     const struct spelling_hints **hints;
     struct parent_ids *kept;
-    bool complete;
+    enum status status;
 
     /* Of the key in hand. */
     const struct listed_key *key;
     int64_t **rows; /* by store and target */
+    int64_t **others_rows;
 };
 
 static void give_up(struct find_search *search, const struct error *err)
 {
     log_error(err);
-    search->complete = false;
+    search->status = MAX(search->status, err->kind == ERROR_CATALOG ? STATUS_USAGE : STATUS_FAILED);
 }
 
-static void print_row(void *context, const struct target *target, size_t subject, const cJSON *row)
+static void print_row(void *context, const struct target *target, const cJSON *row, bool whole)
 {
     const struct find_search *search = context;
     cJSON *line = cJSON_CreateObject();
 
-    (void)subject;
     json_add_integer(line, "position", (int64_t)search->key->position);
     target_to_json(target, line);
+    if (!whole)
+        cJSON_AddTrueToObject(line, "mention_only");
     cJSON_AddItemToObject(line, "row", cJSON_Duplicate(row, true));
     json_print(line);
 }
@@ -49,6 +52,7 @@ static bool search_store(struct find_search *search, struct store *store,
 {
     const size_t number = store->config->number;
     int64_t *rows = search->rows[number];
+    int64_t *others_rows = search->others_rows[number];
     SCOPED(arena) arena = {0};
     struct batch batch;
     struct plan plan;
@@ -58,11 +62,15 @@ static bool search_store(struct find_search *search, struct store *store,
     parent_ids_attach(&search->kept[number], &batch);
     const bool ok = plan_make(store, &found, &plan, err)
                     && (!search->exports || !found.rows.count
-                        || store_export(store, &batch, &plan, print_row, search, err));
+                        || disclosure_export(store, &batch, &plan, print_row, search, err));
     for (size_t i = 0; ok && i < store->config->target_count; i++)
-        rows[i] = 0;
-    for (size_t i = 0; ok && i < found.rows.count; i++)
-        rows[found.rows.items[i].target] += found.rows.items[i].rows;
+        rows[i] = others_rows[i] = 0;
+    for (size_t i = 0; ok && i < found.rows.count; i++) {
+        const struct tally_item *item = &found.rows.items[i];
+
+        rows[item->target] += item->rows;
+        others_rows[item->target] += item->others ? item->rows : 0;
+    }
     tally_free(&found.rows);
     batch_free(&batch);
     return ok;
@@ -75,7 +83,7 @@ static void search_stores(struct find_search *search, const struct subject *subj
 
     for (size_t s = 0; s < catalog->store_count; s++) {
         for (size_t i = 0; i < catalog->stores[s].target_count; i++)
-            search->rows[s][i] = ROWS_UNKNOWN;
+            search->rows[s][i] = search->others_rows[s][i] = ROWS_UNKNOWN;
         if (search->stores[s] && !search_store(search, search->stores[s], subject, &err)) {
             give_up(search, &err);
             store_close(search->stores[s]);
@@ -112,6 +120,8 @@ static cJSON *describe(const struct find_search *search, enum presence presence)
             target_to_json(target, item);
             json_add_string(item, "state", rows == ROWS_UNKNOWN ? "unknown" : "counted");
             add_rows(item, "rows", rows);
+            if (target->includes_others)
+                add_rows(item, "others_rows", search->others_rows[s][i]);
             *total = rows == ROWS_UNKNOWN || *total == ROWS_UNKNOWN ? ROWS_UNKNOWN : *total + rows;
         }
     }
@@ -173,8 +183,10 @@ static void open_stores(struct find_search *search, struct arena *arena)
 
     search->stores = ARENA_NEW(arena, struct store *, catalog->store_count);
     search->rows = ARENA_NEW(arena, int64_t *, catalog->store_count);
+    search->others_rows = ARENA_NEW(arena, int64_t *, catalog->store_count);
     for (size_t s = 0; s < catalog->store_count; s++) {
         search->rows[s] = ARENA_NEW(arena, int64_t, catalog->stores[s].target_count);
+        search->others_rows[s] = ARENA_NEW(arena, int64_t, catalog->stores[s].target_count);
         if (store_has_kind(&catalog->stores[s], search->kind)
             && !store_open(&catalog->stores[s], ACCESS_READ, &search->stores[s], &err))
             give_up(search, &err);
@@ -213,7 +225,7 @@ static void consult_ledger(struct find_search *search, const struct key_list *li
 static bool find(struct invocation *call, struct error *err)
 {
     struct find_search search = {
-        .call = call, .exports = option_given(call, "export"), .complete = true};
+        .call = call, .exports = option_given(call, "export"), .status = STATUS_DONE};
     struct key_list list;
 
     if (!key_list_read(call, &list, err) || !catalog_try_secrets(call->catalog, err))
@@ -238,7 +250,7 @@ static bool find(struct invocation *call, struct error *err)
     }
     for (size_t s = 0; s < call->catalog->store_count; s++)
         store_close(search.stores[s]);
-    call->status = search.complete ? STATUS_DONE : STATUS_FAILED;
+    call->status = search.status;
     return true;
 }
 

@@ -242,7 +242,9 @@ static bool read_rows(const struct command_call *question, const cJSON *reply, v
             if (!cJSON_IsObject(row))
                 return misspoke("to \"export\" holds a row that is not an object", err);
             cJSON *copy = json_exact_copy(row);
-            exporter->visit(exporter->context, question->target, question->places[i], copy);
+            exporter->visit(
+                exporter->context,
+                &(struct exported_row){question->target, question->places[i], .row = copy});
             cJSON_Delete(copy);
         }
     }

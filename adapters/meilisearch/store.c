@@ -203,7 +203,7 @@ static bool take(struct document_search *search, const struct target *target, co
     if (search->visit) {
         cJSON *row = json_exact_copy(document);
 
-        search->visit(search->context, target, place, row);
+        search->visit(search->context, &(struct exported_row){target, place, .row = row});
         cJSON_Delete(row);
     }
     return true;

@@ -210,7 +210,7 @@ static bool export_entry(struct name_search *search, const struct named_entry *e
     cJSON_AddItemToObject(row, "name", named_store_json(entry->name));
     const bool ok = search->store->system->describe(search->store, entry, row, err);
     if (ok)
-        search->visit(search->context, search->target, place, row);
+        search->visit(search->context, &(struct exported_row){search->target, place, .row = row});
     cJSON_Delete(row);
     return ok;
 }

@@ -2,7 +2,7 @@
  * lists and removes names; whose they are is decided here, once, from the targets' patterns. */
 #pragma once
 
-#include "adapters/names/pattern.h"
+#include "core/ports/pattern.h"
 #include "core/ports/store.h"
 
 /* One thing that a system holds. */

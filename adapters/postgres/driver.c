@@ -147,12 +147,23 @@ static const char *tuple(struct sql_builder *sql, const char *const *expressions
     return sql_format(sql, "ROW(%s)::text", joined);
 }
 
+static const char *typed(struct sql_builder *sql, const char *expression,
+                         const struct column *column)
+{
+    return sql_format(sql, "CAST(%s AS %s)", expression, column->type);
+}
+
 /* As text, because some types have no equality. */
 static const char *differs(struct sql_builder *sql, const char *expression,
-                           const struct column *column, struct value value)
+                           const struct column *column, const char *assigned)
 {
-    return sql_format(sql, "%s IS DISTINCT FROM CAST(%s AS %s)::text", exact(sql, expression),
-                      sql_parameter(sql, value), column->type);
+    return sql_format(sql, "%s IS DISTINCT FROM %s", exact(sql, expression),
+                      exact(sql, typed(sql, assigned, column)));
+}
+
+static const char *id_part(struct sql_builder *sql, const char *expression)
+{
+    return sql_format(sql, "'t' || encode(convert_to(%s::text, 'UTF8'), 'hex')", expression);
 }
 
 static struct value decode(const struct column *column, struct value cell, struct arena *arena)
@@ -216,6 +227,7 @@ static const struct sql_dialect dialect = {
     .fingerprint = sql_postgres_fingerprint,
     .deleting_code = sql_postgres_deleting_code,
     .deletes_at_once = true,
+    .hashes_anti_joins = true,
     .run_deferred = "SET CONSTRAINTS ALL IMMEDIATE",
     .functions_read_tables = true,
     .atomic = true,
@@ -227,6 +239,9 @@ static const struct sql_dialect dialect = {
     .match = match,
     .differs = differs,
     .tuple = tuple,
+    .json = &postgres_json,
+    .id_part = id_part,
+    .typed = typed,
     .decode = decode,
     .can_hold = can_hold,
     .wipe = wipe,

@@ -18,3 +18,6 @@ bool postgres_maintain(struct sql_connection *connection, const char *text, stru
 
 bool postgres_ledger_open(const struct settings *settings, enum access access,
                           struct ledger **ledger, struct error *err);
+
+struct sql_json;
+extern const struct sql_json postgres_json;

@@ -20,6 +20,14 @@ const char *sql_name(struct sql_builder *sql, const char *name)
     return buffer_finish(&text, sql->arena);
 }
 
+const char *sql_literal(struct sql_builder *sql, const char *text)
+{
+    struct buffer quoted = {0};
+
+    buffer_quote(&quoted, '\'', text);
+    return buffer_finish(&quoted, sql->arena);
+}
+
 const char *sql_table(struct sql_builder *sql, const struct table *table)
 {
     return sql_join(sql, table->schema ? sql_name(sql, table->schema) : NULL, ".",

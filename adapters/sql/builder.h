@@ -18,7 +18,8 @@ extern const char sql_always[];
 struct sql_list {
     struct spellings values;
     const char *variant;
-    struct values parts; /* none until the dialect has written it */
+    struct values parts;       /* none until the dialect has written it */
+    struct spellings narrowed; /* for ids of several columns: their values in one of them */
 };
 
 /* Start with `dialect` and `arena` set. */
@@ -44,6 +45,8 @@ struct sql_outputs {
 struct sql_statement sql_finish(struct sql_builder *sql, const char *text);
 
 const char *sql_name(struct sql_builder *sql, const char *name);
+const char *sql_literal(struct sql_builder *sql,
+                        const char *text); /* of the catalog, never a row */
 const char *sql_table(struct sql_builder *sql, const struct table *table);
 
 /* Always qualified: SQLite would read a lone unknown name as a string. */

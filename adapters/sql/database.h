@@ -1,7 +1,7 @@
 /* What the SQL store and the SQL truth share: a connection, its dialect and what it holds. */
 #pragma once
 
-#include "adapters/sql/builder.h"
+#include "adapters/sql/term.h"
 
 struct sql_database {
     const struct sql_dialect *dialect;
@@ -31,7 +31,12 @@ struct sql_source {
     const struct table *table;
     const struct column *column;
     const char *where;
+    const char *term;                  /* an expression to read instead; may be NULL */
+    const struct table_target *target; /* whose scrubbed rows are left out; likewise */
 };
+
+/* The same for a term of the table, which may be a column. */
+struct sql_source sql_source_of(const struct table *table, struct sql_term term, const char *where);
 
 /* The next page. Each is one short query, and together they read the table or its index once. */
 bool sql_walk(struct sql_database *database, const struct sql_source *source, size_t page_size,

@@ -49,6 +49,32 @@ enum sql_equality {
     SQL_EQUIVALENT, /* the column's own idea of equality */
 };
 
+/* A place in a JSON value, or in an array. */
+struct sql_place {
+    const char *value; /* an expression that binds nothing */
+    const struct column *column;
+    const struct json_path *path;
+    bool numbers; /* may be keys */
+};
+
+/* The elements of the list at a place. */
+struct sql_elements {
+    const char *from;       /* no rows if the list is missing or unreadable */
+    const char *key;        /* of one element */
+    const char *unreadable; /* a condition */
+};
+
+/* Keys inside JSON. A key is always text: NULL if there is none, and empty if it is unreadable. */
+struct sql_json {
+    bool (*can_hold)(const struct column *column, const struct json_path *path);
+    const char *(*key)(struct sql_builder *sql, const struct sql_place *place);
+    struct sql_elements (*elements)(struct sql_builder *sql, const struct sql_place *place);
+
+    /* The value with null at the place or, in a list, with only the elements that meet `stays`. */
+    const char *(*edit)(struct sql_builder *sql, const struct sql_place *place, const char *stays);
+    const char *join_texts; /* an aggregate function that takes a text and a separator */
+};
+
 struct sql_dialect {
     /* `tables` and `columns` take one table's name, or an empty one for all. The next two may be
      * NULL. `blocks` takes a schema and a table with LOCATOR_BLOCKS, and gives its length
@@ -75,6 +101,7 @@ struct sql_dialect {
     char parameter_mark;
     bool folds_case;
     bool loosely_typed;         /* any column may hold any value */
+    bool hashes_anti_joins;     /* so NOT EXISTS needs no index */
     bool functions_read_tables; /* so a `where` may, without naming one */
     bool atomic;                /* a batch is a transaction */
     bool sends_batch_whole;     /* and no result is seen before its commit */
@@ -91,11 +118,19 @@ struct sql_dialect {
                          const struct column *column, struct spellings values,
                          enum sql_equality equality);
 
-    /* True unless the column holds what assigning the value would leave there. */
+    /* True unless the column holds what assigning `assigned`, also SQL, would leave there. */
     const char *(*differs)(struct sql_builder *sql, const char *expression,
-                           const struct column *column, struct value value);
+                           const struct column *column, const char *assigned);
 
     /* The rest may be NULL. */
+
+    /* Only an engine with these three has the settings that need SQL over a row's values. */
+    const struct sql_json *json;
+    /* One part of an id, as core/ports/id.h describes it, without the comma; NULL for NULL. */
+    const char *(*id_part)(struct sql_builder *sql, const char *expression);
+    /* What assigning the expression would leave in the column, for comparing with it. */
+    const char *(*typed)(struct sql_builder *sql, const char *expression,
+                         const struct column *column);
 
     /* One text that tells apart the values of several expressions. */
     const char *(*tuple)(struct sql_builder *sql, const char *const *expressions, size_t count);

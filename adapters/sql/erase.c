@@ -93,6 +93,16 @@ static void explain_unexpected(struct sql_script *script, const struct sql_label
                      "a trigger changed whose rows of %s are, so nothing was erased", label->place);
         error_format_hint(err, "If it hands rows over, drop their target or narrow it with "
                                "\"where\". Otherwise hand them over or delete them by hand.");
+    } else if (label->purpose == SQL_PROVE_HEIRS) {
+        error_format(err, ERROR_PERMANENT, "the erasure itself changed who would get rows of %s",
+                     label->place);
+        error_format_hint(err, "Let the expression under \"set\" read only what the batch leaves.");
+    } else if (label->purpose == SQL_PROVE_SCRUBBED) {
+        error_format(err, ERROR_PERMANENT,
+                     "scrubbed rows of %s did not hold their \"set\", so nothing was erased",
+                     label->place);
+        error_format_hint(err, "Each expression must give the same value when it is applied again, "
+                               "and no other target or trigger may give the column another.");
     } else if (label->purpose == SQL_PROVE_RETAINED) {
         error_format(err, ERROR_PERMANENT, "retained rows of %s %s", label->place,
                      undone ? "would have gone, so nothing was erased" : "went");

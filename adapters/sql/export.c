@@ -1,5 +1,5 @@
 /* The rows that a batch counts, as JSON. */
-#include "adapters/sql/rows.h"
+#include "adapters/sql/report.h"
 
 #include "base/text.h"
 
@@ -53,44 +53,90 @@ static void add_field(struct sql_builder *sql, cJSON *row, const struct column *
     }
 }
 
-static bool export_target(struct sql_scope *scope, const struct table_target *target,
-                          export_visitor *visit, void *context, struct error *err)
-{
-    struct sql_builder *sql = &scope->sql;
-    const struct table *table = target->table;
-    const struct column **columns = NULL;
-    size_t count = 0;
-    struct sql_outputs outputs = {0};
-    struct sql_rows rows;
+/* Its cells are the columns that may be given, then the id of each child that follows. */
+struct target_export {
+    struct sql_scope *scope;
+    const struct table_target *target;
+    export_visitor *visit;
+    void *context;
+    const struct column **columns;
+    size_t column_count;
+    const struct value *cells;
+    struct value *ids;
+};
 
-    sql_output_stored(sql, &outputs, sql_column(sql, table, target->column));
+/* The rest of a JSON value is not the subject's. */
+static cJSON *mention_of(const struct table_target *target, const struct mention *mention,
+                         const cJSON *row)
+{
+    cJSON *object = cJSON_CreateObject();
+
+    for (size_t i = 0; i < target->target->column_count; i++) {
+        const char *name = target->columns[i]->name;
+
+        if (json_member(row, name) && target->target->path)
+            json_add_string(object, name, value_as_text(mention->value));
+        else if (json_member(row, name))
+            cJSON_AddItemToObject(object, name, cJSON_Duplicate(json_member(row, name), true));
+    }
+    return object;
+}
+
+static void export_row(void *context, const struct row_facts *facts)
+{
+    const struct target_export *export = context;
+    const struct table_target *target = export->target;
+    SCOPED(arena) arena = {0};
+    struct sql_builder sql = {.dialect = export->scope->sql.dialect, .arena = &arena};
+    const struct value *cell = export->cells;
+    const struct mention *own = facts->mentions;
+    cJSON *row = cJSON_CreateObject();
+
+    while (own->target != target || !own->matched)
+        own++;
+    for (size_t i = 0; i < export->column_count; i++)
+        add_field(&sql, row, export->columns[i], *cell++);
+    FOR_EACH_TARGET (child, export->scope->targets)
+        if (target_names_parent(child->target, target->target))
+            export->ids[child->target->index] =
+                sql_read(&sql, sql_parent_term(&sql, child).column, *cell++);
+    cJSON *mention = mention_of(target, own, row);
+    export->visit(export->context, &(struct exported_row){target->target, own->subject, row, facts,
+                                                          mention, export->ids});
+    cJSON_Delete(mention);
+    cJSON_Delete(row);
+}
+
+static bool export_target(struct target_export *export, struct error *err)
+{
+    struct sql_scope *scope = export->scope;
+    struct sql_builder *sql = &scope->sql;
+    const struct table *table = export->target->table;
+    const char **cells =
+        ARENA_NEW(sql->arena, const char *, table->column_count + scope->targets->count);
+    size_t count = 0;
+
     for (size_t i = 0; i < table->column_count; i++) {
         const char *column = sql_column(sql, table, &table->columns[i]);
 
         if (is_omitted(scope->store, table, &table->columns[i]))
             continue;
-        *ARENA_PUSH(sql->arena, columns, count) = &table->columns[i];
-        sql_output_stored(sql, &outputs,
-                          sql->dialect->to_json
-                              ? sql_format(sql, "%s(%s)", sql->dialect->to_json, column)
-                              : column);
+        *ARENA_PUSH(sql->arena, export->columns, export->column_count) = &table->columns[i];
+        cells[count++] = sql->dialect->to_json
+                             ? sql_format(sql, "%s(%s)", sql->dialect->to_json, column)
+                             : column;
     }
-    if (!sql_ask(scope, target,
-                 sql_format(sql, "SELECT %s %s", outputs.text,
-                            sql_from(scope, table, own_rows(scope, target))),
-                 &rows, err))
-        return false;
-    for (size_t i = 0, subject = 0; i < rows.count; i++) {
-        if (!sql_owner(scope, target, sql_read(sql, target->column, sql_row(&rows, i)[0]), &subject,
-                       err))
-            return false;
-        cJSON *row = cJSON_CreateObject();
-        for (size_t k = 0; k < count; k++)
-            add_field(sql, row, columns[k], sql_row(&rows, i)[k + 1]);
-        visit(context, target->target, subject, row);
-        cJSON_Delete(row);
-    }
-    return true;
+    FOR_EACH_TARGET (child, scope->targets)
+        if (target_names_parent(child->target, export->target->target))
+            cells[count++] = sql_parent_term(sql, child).text;
+    export->ids = ARENA_NEW(sql->arena, struct value, scope->targets->count);
+    const struct sql_report report = {.facts = {.relation = ROW_MATCHED, .table = table},
+                                      .from =
+                                          sql_from(scope, table, own_rows(scope, export->target)),
+                                      .cells = cells,
+                                      .cell_count = count,
+                                      .read = &export->cells};
+    return sql_report(scope, &report, (struct row_visitor){export_row, export}, err);
 }
 
 /* A misspelt name would let out the very column that it was meant to keep in. */
@@ -118,7 +164,8 @@ bool sql_export(struct store *store, const struct batch *batch, const struct pla
         struct sql_scope scope = sql_scope_in(plan->captured, &arena);
 
         if (ok && sql_in_play(&scope, target))
-            ok = export_target(&scope, target, visit, context, err);
+            ok = export_target(&(struct target_export){&scope, target, visit, .context = context},
+                               err);
     }
     return ok;
 }

@@ -21,6 +21,28 @@ static bool can_hold_keys(const struct column *column, enum key_type type)
     return true;
 }
 
+static bool check_container(const struct sql_dialect *dialect, const struct target *target,
+                            const struct column *column, struct error *err)
+{
+    if (target->path ? dialect->json->can_hold(column, target->path)
+                     : dialect->loosely_typed || column->holds == COLUMN_TEXT)
+        return true;
+    return error_set(err, ERROR_PERMANENT, "%s, not one of type %s",
+                     target->path ? "\"path\" needs a json or jsonb column, or for $[*] an array"
+                                  : "\"pattern\" needs a column of text",
+                     column->type);
+}
+
+static bool find_columns(const struct sql_database *database, const struct table *table,
+                         const char *const *names, size_t count, const struct column **last,
+                         struct error *err)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!sql_find_column(database, table, names[i], last, err))
+            return false;
+    return true;
+}
+
 static bool check_key(const struct sql_database *database, const struct target *target,
                       struct error *err)
 {
@@ -33,11 +55,14 @@ static bool check_key(const struct sql_database *database, const struct target *
         error_format(err, ERROR_PERMANENT, "\"%s\" is a view", target->name);
         return error_hint(err, "List the table under it: a view hides foreign keys and rows.");
     }
-    if (!sql_find_column(database, table, target->column, &column, err))
+    if (!find_columns(database, table, target->columns, target->column_count, &column, err))
         return false;
     if (!target_has_keys(target))
         return sql_find_table(database, target->via_schema, target->via_table, &table, err)
-               && sql_find_column(database, table, target->via_column, &column, err);
+               && find_columns(database, table, target->via_columns, target->column_count, &column,
+                               err);
+    if (target->path || target->pattern)
+        return check_container(database->dialect, target, column, err);
     if (database->dialect->loosely_typed || can_hold_keys(column, target->kind->key_type))
         return true;
     error_format(err, ERROR_PERMANENT, "a column of type %s cannot hold %s keys", column->type,
@@ -54,7 +79,7 @@ static bool check_changes(const struct sql_database *database, const struct tabl
         if (!column)
             return sql_find_column(database, target->table, target->target->assignments[i].column,
                                    &column, err);
-        if (target->changes[i].value.type == VALUE_NULL && column->not_null) {
+        if (column_change_is_refused(&target->changes[i])) {
             error_format(err, ERROR_PERMANENT, "column \"%s\" is NOT NULL, so it cannot be cleared",
                          column->name);
             return error_hint(err, "Use \"anonymize\" and give it a value under \"set\".");
@@ -72,11 +97,16 @@ static const char *erasing_head(struct sql_builder *sql, const struct table_targ
     const char *table = sql_table(sql, target->table);
     const char *changes = NULL;
 
-    for (size_t i = 0; i < target->change_count; i++)
-        changes = sql_join(
-            sql, changes, ", ",
-            sql_format(sql, "%s = %s", sql_name(sql, target->changes[i].column->name),
-                       sql_assigned(sql, target->changes[i].column, target->changes[i].value)));
+    for (const struct column_change *change = target->changes;
+         change < target->changes + target->change_count; change++) {
+        const char *value =
+            change->edits ? sql_edited(sql, target, sql_column(sql, target->table, change->column),
+                                       (struct spellings){0})
+                          : sql_change_value(sql, change);
+
+        changes = sql_join(sql, changes, ", ",
+                           sql_format(sql, "%s = %s", sql_name(sql, change->column->name), value));
+    }
     return changes ? sql_format(sql, "UPDATE %s SET %s", table, changes)
                    : sql_format(sql, "DELETE FROM %s", table);
 }
@@ -107,6 +137,22 @@ static bool try_statements(struct sql_store *store, const struct table_target *t
         &sql, connection,
         sql_format(&sql, "%s %s WHERE %s", dialect->explain, erasing_head(&sql, target), no_rows),
         &rows, err);
+}
+
+/* Such values travel in hex, which must be that of UTF-8. */
+static bool check_encoding(struct sql_store *store, const struct target *target,
+                           struct arena *arena, struct error *err)
+{
+    struct sql_builder sql = {.dialect = store->database.dialect, .arena = arena};
+    struct sql_rows rows;
+
+    if (sql.dialect->costly_calls || !sql.dialect->loosely_typed
+        || (target->column_count == 1 && !target->path))
+        return true;
+    return sql_query(&sql, store->database.connection, "SELECT 1 WHERE hex('a') = '61'", &rows, err)
+           && (rows.count
+               || error_set(err, ERROR_PERMANENT,
+                            "\"path\" and a list of columns need a database in UTF-8"));
 }
 
 static bool read_fingerprint(struct sql_store *store, struct sql_builder *sql,
@@ -151,8 +197,12 @@ bool sql_inspect(struct store *base, const struct target *target, struct error *
         return false;
     *found = table_target_find(&database->schema, target, &database->arena);
     const bool ok = check_key(database, target, err) && check_changes(database, found, err)
+                    && check_encoding(store, target, &arena, err)
+                    && sql_try_expressions(store, found, &arena, err)
                     && try_statements(store, found, &arena, err);
-    return ok || error_context(err, "target \"%s.%s\"", target->name, target->column);
+    return ok
+           || (err->kind != ERROR_CATALOG
+               && error_context(err, "target \"%s.%s\"", target->name, target->column));
 }
 
 /* A partition's triggers fire for its parent's rows; a child's, when its reference is cleared. */

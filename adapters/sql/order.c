@@ -9,7 +9,7 @@
 enum need {
     NEED_NONE,
     NEED_CHECKS, /* for the sake of a constraint or a `where` */
-    NEED_LINK,   /* its rows are found by a column that the parent's delete may clear */
+    NEED_LINK,   /* its rows or its new values are found by what the parent's change may clear */
 };
 
 struct node {
@@ -54,6 +54,9 @@ static enum need need_of(const struct schema *schema, const struct table_target 
 
     if (parent != child->table && sql_mentions(target->where, parent->name))
         need = NEED_CHECKS;
+    for (size_t i = 0; i < child->change_count; i++)
+        if (parent != child->table && sql_mentions(child->changes[i].expression, parent->name))
+            return NEED_LINK;
     if (target->via_table && schema_table(schema, target->via_schema, target->via_table) == parent)
         return NEED_LINK;
     for (size_t i = 0; i < child->table->foreign_key_count; i++) {
@@ -62,10 +65,8 @@ static enum need need_of(const struct schema *schema, const struct table_target 
         if (!key->parent || !schema_related(key->parent, parent))
             continue;
         need = NEED_CHECKS;
-        for (size_t k = 0; k < key->column_count; k++)
-            if (table_target_deletes(child)
-                && schema_column(schema, child->table, key->columns[k]) == child->column)
-                return NEED_LINK;
+        if (table_target_deletes(child) && table_target_refers_by(schema, child, key))
+            return NEED_LINK;
     }
     return need;
 }

@@ -45,57 +45,60 @@ static void add_id(struct parent_search *search, struct parent_values *growth, s
              subject);
 }
 
-/* Each row gives the wanted column, then the target's own, which tells whose row it is. */
-static bool select_owned(struct sql_scope *scope, const struct table_target *target,
-                         const struct column *wanted, struct sql_rows *rows, struct error *err)
+static bool follows_alike(const struct table_target *a, const struct table_target *b)
 {
-    struct sql_builder *sql = &scope->sql;
-    const char *column = sql_column(sql, target->table, wanted);
-    const struct sql_test matched =
-        sql_and(sql, sql_matched(scope, target), sql_test(sql, "%s IS NOT NULL", column));
-    struct sql_outputs outputs = {0};
+    bool alike = a->target->column_count == b->target->column_count;
 
-    sql_output_stored(sql, &outputs, column);
-    sql_output_stored(sql, &outputs, sql_column(sql, target->table, target->column));
-    return sql_ask(
-        scope, target,
-        sql_format(sql, "SELECT %s %s", outputs.text, sql_from(scope, target->table, matched)),
-        rows, err);
+    for (size_t i = 0; alike && i < a->target->column_count; i++)
+        alike = a->via_columns[i] == b->via_columns[i];
+    return alike;
 }
 
-/* Gives the ids in one column of the parent's rows to all the children that follow it. */
+/* Gives the ids of the parent's rows to `first`, and to all the children that follow the same. */
 static bool follow(struct parent_search *search, const struct table_target *parent,
-                   const struct column *via_column, struct error *err)
+                   const struct table_target *first, struct error *err)
 {
     struct sql_scope *scope = &search->scope;
+    struct sql_builder *sql = &scope->sql;
+    const struct sql_term id = sql_parent_term(sql, first);
+    const struct sql_term owner = sql_matched_term(scope, parent);
+    const struct sql_test followed =
+        sql_and(sql, sql_followed(scope, parent), sql_test(sql, "%s IS NOT NULL", id.text));
+    struct sql_outputs outputs = {0};
     struct sql_rows rows;
 
-    if (!select_owned(scope, parent, via_column, &rows, err))
+    sql_output_stored(sql, &outputs, id.text);
+    sql_output_stored(sql, &outputs, owner.text);
+    if (!sql_ask(
+            scope, parent,
+            sql_format(sql, "SELECT %s %s", outputs.text, sql_from(scope, parent->table, followed)),
+            &rows, err))
         return false;
     FOR_EACH_TARGET (child, scope->targets) {
-        if (child->via_column != via_column || !target_follows(child->target, parent->target))
+        if (!follows_alike(child, first) || !target_follows(child->target, parent->target))
             continue;
         for (size_t i = 0; i < rows.count; i++) {
             size_t subject = 0;
 
-            if (!sql_owner(scope, parent,
-                           sql_read(&scope->sql, parent->column, sql_row(&rows, i)[1]), &subject,
-                           err))
+            if (!sql_owner(scope, parent, sql_read(sql, owner.column, sql_row(&rows, i)[1]),
+                           &subject, err))
                 return false;
             add_id(search, &search->growths[child->target->index],
-                   sql_read(&scope->sql, via_column, sql_row(&rows, i)[0]), subject);
+                   sql_read(sql, id.column, sql_row(&rows, i)[0]), subject);
         }
     }
     return true;
 }
 
-static bool is_followed(const struct table_targets *targets, const struct table_target *parent,
-                        const struct column *column)
+static bool is_first_to_follow(const struct table_targets *targets,
+                               const struct table_target *child, const struct table_target *parent)
 {
-    FOR_EACH_TARGET (child, targets)
-        if (child->via_column == column && target_follows(child->target, parent->target))
-            return true;
-    return false;
+    if (!target_follows(child->target, parent->target))
+        return false;
+    for (const struct table_target *earlier = targets->items; earlier < child; earlier++)
+        if (follows_alike(earlier, child) && target_follows(earlier->target, parent->target))
+            return false;
+    return true;
 }
 
 static bool follow_columns(struct parent_search *search, const struct table_target *parent,
@@ -105,9 +108,9 @@ static bool follow_columns(struct parent_search *search, const struct table_targ
     bool ok = true;
 
     search->scope = sql_scope_in(&search->scope, &scratch);
-    for (size_t i = 0; ok && i < parent->table->column_count; i++)
-        if (is_followed(search->scope.targets, parent, &parent->table->columns[i]))
-            ok = stop_check(err) && follow(search, parent, &parent->table->columns[i], err);
+    FOR_EACH_TARGET (child, search->scope.targets)
+        if (ok && is_first_to_follow(search->scope.targets, child, parent))
+            ok = stop_check(err) && follow(search, parent, child, err);
     search->scope.sql.arena = NULL;
     return ok;
 }
@@ -118,7 +121,8 @@ static bool follow_to_the_end(struct parent_search *search, struct error *err)
     struct sql_scope *scope = &search->scope;
 
     FOR_EACH_TARGET (parent, scope->targets)
-        if (sql_in_play(scope, parent) && !follow_columns(search, parent, err))
+        if (target_has_keys(parent->target) && sql_in_play(scope, parent)
+            && !follow_columns(search, parent, err))
             return false;
     for (bool grew = true; grew;) {
         grew = false;
@@ -140,25 +144,30 @@ static bool follow_to_the_end(struct parent_search *search, struct error *err)
     return true;
 }
 
-/* Adds to `found` the ids, in any spelling that they would be followed in, that the column has. */
-static bool find_ids(struct parent_search *search, const struct table_target *child,
-                     const struct table *table, const struct column *column, struct spellings ids,
-                     struct parent_values *found, struct error *err)
+enum side { SIDE_PARENT, SIDE_CHILD };
+
+/* Adds to `found` the ids, in any spelling that they would be followed in, that a side has. */
+static bool find_ids(struct parent_search *search, const struct table_target *child, enum side side,
+                     struct spellings ids, struct parent_values *found, struct error *err)
 {
     SCOPED(arena) scratch = {0};
     struct sql_scope *scope = &search->scope;
+    const bool parent = side == SIDE_PARENT;
     struct sql_outputs outputs = {0};
     struct sql_rows rows = {0};
 
     *scope = sql_scope_in(scope, &scratch);
-    sql_output_stored(&scope->sql, &outputs, sql_column(&scope->sql, table, column));
-    const char *from = sql_from(scope, table, sql_match(&scope->sql, table, column, ids));
+    const struct sql_term term = (parent ? sql_parent_term : sql_term_of)(&scope->sql, child);
+    sql_output_stored(&scope->sql, &outputs, term.text);
+    const char *from =
+        sql_from(scope, parent ? child->via_table : child->table,
+                 (parent ? sql_parent_term_in : sql_term_in)(&scope->sql, child, ids));
     const bool ok = !ids.count
                     || sql_ask(scope, child,
                                sql_format(&scope->sql, "SELECT DISTINCT %s %s", outputs.text, from),
                                &rows, err);
     for (size_t i = 0; ok && i < rows.count; i++)
-        add_id(search, found, sql_read(&scope->sql, column, rows.cells[i]), 0);
+        add_id(search, found, sql_read(&scope->sql, term.column, rows.cells[i]), 0);
     scope->sql.arena = NULL;
     return ok;
 }
@@ -170,7 +179,7 @@ static bool add_kept_ids(struct parent_search *search, const struct table_target
     const size_t index = child->target->index;
     const struct spellings kept = search->scope.batch->kept_ids[index];
 
-    if (!find_ids(search, child, child->via_table, child->via_column, kept, reused, err))
+    if (!find_ids(search, child, SIDE_PARENT, kept, reused, err))
         return false;
     for (size_t i = 0; i < kept.count; i++)
         if (!value_set_has(&reused->seen, kept.items[i].value))
@@ -189,7 +198,7 @@ static bool report_reused(struct parent_search *search, const struct table_targe
     for (size_t i = 0; i < reused->count; i++)
         if (!value_set_has(&search->growths[child->target->index].seen, reused->items[i].value))
             reused->items[ids->count++] = reused->items[i];
-    const bool ok = find_ids(search, child, child->table, child->column, *ids, &children, err);
+    const bool ok = find_ids(search, child, SIDE_CHILD, *ids, &children, err);
     *with_children = children.count > 0;
     set_free(&children.seen);
     return ok;
@@ -209,6 +218,13 @@ bool sql_follow_parents(struct sql_scope *scope, struct plan *plan, struct error
     for (size_t i = 0; ok && scope->batch->kept_ids && i < count; i++)
         if (scope->batch->kept_ids[i].count)
             ok = add_kept_ids(&search, &scope->targets->items[i], &reused[i], err);
+    FOR_EACH_TARGET (child, scope->targets) {
+        const struct spellings dangling = sql_capture_of(scope, child)->dangling;
+
+        for (size_t i = 0; i < dangling.count; i++)
+            add_once(&search, &search.growths[child->target->index], dangling.items[i].value,
+                     dangling.items[i].subject);
+    }
     ok = ok && (scope->batch->keys_only || follow_to_the_end(&search, err));
     for (size_t i = 0; i < count; i++) {
         const struct table_target *target = &scope->targets->items[i];

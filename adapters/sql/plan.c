@@ -72,8 +72,7 @@ static bool report_matched(struct sql_scope *scope, bool settles, struct row_vis
 
 static struct sql_test has_followed_id(struct sql_scope *scope, const struct table_target *child)
 {
-    return sql_match(&scope->sql, child->via_table, child->via_column,
-                     sql_capture_of(scope, child)->values);
+    return sql_parent_term_in(&scope->sql, child, sql_capture_of(scope, child)->values);
 }
 
 static struct sql_test followed_parents(struct sql_scope *scope, const struct table_target *child)
@@ -82,8 +81,22 @@ static struct sql_test followed_parents(struct sql_scope *scope, const struct ta
 
     FOR_EACH_TARGET (parent, scope->targets)
         if (sql_in_play(scope, parent) && target_follows(child->target, parent->target))
-            rows = sql_or(&scope->sql, rows, sql_matched(scope, parent));
+            rows = sql_or(&scope->sql, rows, sql_followed(scope, parent));
     return rows;
+}
+
+/* A `where` may leave out the children of a shared id, and then nothing of others is at stake. */
+static struct sql_test has_children(struct sql_scope *scope, const struct table_target *child)
+{
+    struct sql_builder *sql = &scope->sql;
+    const size_t count = child->target->column_count;
+
+    if (!child->target->where || !sql->dialect->id_part)
+        return SQL_ALL_ROWS;
+    return sql_test(sql, "%s IN (SELECT %s %s)",
+                    sql_id_text(sql, child->via_table, child->via_columns, count),
+                    sql_id_text(sql, child->table, child->columns, count),
+                    sql_from(scope, child->table, sql_matched(scope, child)));
 }
 
 /* The ids were read before the rows. At the commit, the parents that go must have just those. */
@@ -91,13 +104,13 @@ static bool report_sharing(struct sql_scope *scope, const struct table_target *c
                            struct row_visitor visitor, struct error *err)
 {
     struct sql_builder *sql = &scope->sql;
-    const struct column *column = child->via_column;
-    const char *id = sql_column(sql, child->via_table, column);
+    const struct sql_term id = sql_parent_term(sql, child);
+    const struct column *column = id.column;
     const struct sql_test going = followed_parents(scope, child);
 
     if (going.text)
         sql_forbid(scope, child->via_table,
-                   sql_and(sql, sql_and(sql, going, sql_test(sql, "%s IS NOT NULL", id)),
+                   sql_and(sql, sql_and(sql, going, sql_test(sql, "%s IS NOT NULL", id.text)),
                            sql_not(sql, has_followed_id(scope, child))));
     if (!sql_in_play(scope, child))
         return true;
@@ -110,7 +123,8 @@ static bool report_sharing(struct sql_scope *scope, const struct table_target *c
     }
     const struct sql_report report = {
         .facts = {.relation = ROW_SHARES_ID, .table = child->via_table, .through = child},
-        .from = sql_from(scope, child->via_table, sharing),
+        .from =
+            sql_from(scope, child->via_table, sql_and(sql, sharing, has_children(scope, child))),
         .owner = id,
         .settles = true};
     return sql_report(scope, &report, visitor, err);
@@ -148,6 +162,7 @@ static bool report_referring(struct sql_scope *scope, const struct table_target 
     struct sql_builder *sql = &scope->sql;
     const struct table *table = table_targets_listing(scope->targets, declaring);
     const bool lets_go = schema_lets_go(scope->targets->schema, declaring, key);
+    const struct sql_term owner = sql_term_of(sql, parent);
     const char *outputs = NULL;
     struct sql_test joined = SQL_ALL_ROWS;
 
@@ -166,10 +181,10 @@ static bool report_referring(struct sql_scope *scope, const struct table_target 
         .facts = {ROW_REFERS, table, .through = parent, .key = key, .key_lets_go = lets_go},
         .from = sql_format(
             sql, "FROM (SELECT %s, %s AS sweep_owner %s) AS sweep_parent, %s WHERE %s", outputs,
-            sql_column(sql, parent->table, parent->column),
-            sql_from(scope, parent->table, sql_matched(scope, parent)), sql_table(sql, table),
+            owner.text, sql_from(scope, parent->table, sql_matched(scope, parent)),
+            sql_table(sql, table),
             sql_text(sql_and(sql, joined, sql_not(sql, cleared_rows(scope, table, key))))),
-        .owner = "sweep_parent.sweep_owner",
+        .owner = {"sweep_parent.sweep_owner", owner.column},
         .settles = true};
     return sql_report(scope, &report, visitor, err)
            || error_context(err, "following the foreign key of \"%s\"", table->name);
@@ -185,7 +200,7 @@ static bool report_dependents(struct sql_scope *scope, const struct table_target
     if (target->via_column && !report_sharing(scope, target, visitor, err))
         return false;
     if (!table_target_deletes(target) || !sql_capture_of(scope, target)->rows)
-        return true;
+        return sql_report_heirs(scope, target, visitor, err);
     for (const struct table *table = schema->tables; table < schema->tables + schema->table_count;
          table++) {
         for (size_t i = 0; i < table->foreign_key_count; i++) {
@@ -197,6 +212,22 @@ static bool report_dependents(struct sql_scope *scope, const struct table_target
         }
     }
     return true;
+}
+
+static bool settle_values(struct sql_scope *scope, struct plan *plan, struct error *err)
+{
+    bool *has_parent = ARENA_NEW(scope->sql.arena, bool, scope->batch->count);
+
+    plan->has_parent = has_parent;
+    FOR_EACH_TARGET (target, scope->targets) {
+        const struct spellings values = scope->batch->spellings[target->target->index];
+
+        if (target_has_keys(target->target))
+            sql_capture_of(scope, target)->values = values;
+        else if (values.count && !sql_confirm_dangling(scope, target, has_parent, err))
+            return false;
+    }
+    return sql_spell_patterns(scope, false, err) && sql_follow_parents(scope, plan, err);
 }
 
 static bool ask_questions(struct sql_store *store, const struct batch *batch, struct arena *arena,
@@ -211,9 +242,7 @@ static bool ask_questions(struct sql_store *store, const struct batch *batch, st
                            .batch = batch,
                            .captures = ARENA_NEW(arena, struct sql_capture, store->targets.count)};
     plan->captured = scope;
-    for (size_t i = 0; i < store->targets.count; i++)
-        scope->captures[i].values = batch->spellings[i];
-    if (!sql_follow_parents(scope, plan, err))
+    if (!settle_values(scope, plan, err))
         return false;
     FOR_EACH_TARGET (target, scope->targets)
         sql_capture_of(scope, target)->pinned = needs_pins(scope, target);
@@ -243,5 +272,6 @@ bool sql_report_rows(struct store *store, const struct plan *plan, struct row_vi
                      struct error *err)
 {
     (void)store;
-    return report_matched(plan->captured, false, visitor, err);
+    return sql_spell_patterns(plan->captured, true, err)
+           && report_matched(plan->captured, false, visitor, err);
 }

@@ -64,8 +64,7 @@ static void prove_same_owner(struct sql_script *script, const struct table_targe
     struct sql_scope *scope = script->scope;
     struct sql_builder *sql = &scope->sql;
     const struct sql_pins pins = sql_capture_of(scope, target)->pins;
-    const struct sql_test has_key =
-        sql_test(sql, "%s IS NOT NULL", sql_column(sql, target->table, target->column));
+    const struct sql_test has_key = sql_has_term(sql, target);
 
     forbid_rows(script, SQL_PROVE_UNGIVEN, target->table,
                 sql_and(sql, sql_and(sql, sql_pinned(scope, target->table, pins), has_key),
@@ -97,7 +96,8 @@ void sql_prove_unmoved(struct sql_script *script, const struct table *table)
     }
 }
 
-/* Where two targets give one column different values, either may stand. */
+/* Where two targets give one column different values, either may stand. What an expression or an
+ * edit has left cannot be told afterwards. */
 static struct sql_test differs_from_all(struct sql_scope *scope, const struct table *table,
                                         const struct column *column)
 {
@@ -106,11 +106,14 @@ static struct sql_test differs_from_all(struct sql_scope *scope, const struct ta
 
     FOR_EACH_TARGET (target, scope->targets)
         for (size_t i = 0; i < target->change_count; i++)
+            if (target->changes[i].column == column
+                && (target->changes[i].expression || target->changes[i].edits))
+                return SQL_NO_ROWS;
+    FOR_EACH_TARGET (target, scope->targets)
+        for (size_t i = 0; i < target->change_count; i++)
             if (target->changes[i].column == column)
-                differs = sql_and(
-                    sql, differs,
-                    (struct sql_test){sql->dialect->differs(sql, sql_column(sql, table, column),
-                                                            column, target->changes[i].value)});
+                differs =
+                    sql_and(sql, differs, sql_change_differs(sql, table, &target->changes[i]));
     return differs;
 }
 
@@ -146,11 +149,14 @@ void sql_prove_changed(struct sql_script *script, const struct table *table)
     struct sql_scope *scope = script->scope;
 
     FOR_EACH_TARGET (target, scope->targets) {
-        if (target->table != table || !changes_rows(scope, target)
-            || !sql_capture_of(scope, target)->pinned)
+        const bool scrubs = target->target->action == ACTION_SCRUB;
+        const bool pinned = sql_capture_of(scope, target)->pinned;
+
+        if (target->table != table || !changes_rows(scope, target) || !(pinned || scrubs))
             continue;
-        forbid_rows(script, SQL_PROVE_GONE, table, unchanged(scope, target));
-        if (scope->store->has_triggers && sql_row_name(scope, table).moves)
+        forbid_rows(script, scrubs ? SQL_PROVE_SCRUBBED : SQL_PROVE_GONE, table,
+                    unchanged(scope, target));
+        if (pinned && scope->store->has_triggers && sql_row_name(scope, table).moves)
             forbid(script, SQL_PROVE_GONE, table, outnumbers_rows_outside(scope, target));
     }
 }
@@ -175,18 +181,19 @@ struct sql_test sql_copies(struct sql_scope *scope, const struct table_target *t
         capture->pinned ? !capture->outside.count || !sql_row_name(scope, target->table).moves
                         : !target->target->where;
 
-    if (!tells_rows_outside || has_dependents(scope, target))
+    if (!tells_rows_outside || has_dependents(scope, target) || target->target->review
+        || table_target_bequeaths(scope->targets, target))
         return SQL_NO_ROWS;
     struct sql_test needs_judging = sql_pinned(scope, target->table, capture->outside);
     FOR_EACH_TARGET (other, scope->targets) {
         const bool names_owner = reaches_others && table_target_names_owner(other, target);
+        const bool protects = table_target_retains(other) || other->target->review;
 
-        if (other->table != target->table || !(names_owner || table_target_retains(other)))
+        if (other->table != target->table || !(names_owner || protects))
             continue;
-        struct sql_test rows = sql_and(
-            sql, sql_test(sql, "%s IS NOT NULL", sql_column(sql, other->table, other->column)),
-            sql_where(sql, other->target->where));
-        if (!table_target_retains(other))
+        struct sql_test rows =
+            sql_and(sql, sql_has_term(sql, other), sql_where(sql, other->target->where));
+        if (!protects && !(other->target->path && other->target->path->list))
             rows = sql_and(sql, rows, sql_not(sql, sql_with_value(scope, other)));
         needs_judging = sql_or(sql, needs_judging, rows);
     }

@@ -49,9 +49,7 @@ static struct sql_test covered_rows(struct sql_scope *scope, const struct table_
 {
     struct sql_builder *sql = &scope->sql;
 
-    return sql_and(sql,
-                   sql_test(sql, "%s IS NOT NULL", sql_column(sql, target->table, target->column)),
-                   sql_where(sql, target->target->where));
+    return sql_and(sql, sql_has_term(sql, target), sql_where(sql, target->target->where));
 }
 
 static struct sql_test fewer(struct sql_scope *scope, const struct table_target *target,

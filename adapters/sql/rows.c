@@ -22,10 +22,33 @@ bool sql_leads_table(const struct sql_scope *scope, const struct table_target *t
     return first == target;
 }
 
+/* A retained row never dangles, whatever becomes of the others with its value. */
 struct sql_test sql_with_value(struct sql_scope *scope, const struct table_target *target)
 {
-    return sql_match(&scope->sql, target->table, target->column,
-                     sql_capture_of(scope, target)->values);
+    struct sql_builder *sql = &scope->sql;
+    const struct sql_capture *capture = sql_capture_of(scope, target);
+
+    if (!capture->values.count)
+        return SQL_NO_ROWS;
+    const struct sql_test rows =
+        sql_and(sql, sql_term_in(sql, target, capture->values), sql_unscrubbed(sql, target));
+    const struct sql_test retained =
+        capture->dangling.count ? sql_retained(sql, scope->targets, target->table) : SQL_NO_ROWS;
+    if (!retained.text)
+        return rows;
+    return sql_and(
+        sql, rows,
+        sql_not(sql, sql_and(sql, retained, sql_term_in(sql, target, capture->dangling))));
+}
+
+struct sql_test sql_followed(struct sql_scope *scope, const struct table_target *target)
+{
+    struct sql_builder *sql = &scope->sql;
+
+    if (!target_has_keys(target->target))
+        return sql_matched(scope, target);
+    return sql_and(sql, sql_term_in(sql, target, sql_capture_of(scope, target)->values),
+                   sql_where(sql, target->target->where));
 }
 
 struct sql_test sql_matched(struct sql_scope *scope, const struct table_target *target)
@@ -174,11 +197,30 @@ static bool owner_of_id(struct spellings sorted, struct value id, size_t *subjec
     return found != NULL;
 }
 
+struct sql_term sql_matched_term(struct sql_scope *scope, const struct table_target *target)
+{
+    return sql_term_among(&scope->sql, target, sql_capture_of(scope, target)->values);
+}
+
+/* Of a list, the first key that is the batch's. */
+static bool owner_of_key(const struct batch *batch, const struct target *target, struct value value,
+                         size_t *subject)
+{
+    SCOPED(arena) arena = {0};
+    const struct values keys =
+        target->path ? sql_term_keys(target, value, &arena) : (struct values){&value, 1};
+
+    for (size_t i = 0; i < keys.count; i++)
+        if (batch_find(batch, target->kind, keys.items[i], subject))
+            return true;
+    return false;
+}
+
 bool sql_owner(const struct sql_scope *scope, const struct table_target *target, struct value value,
                size_t *subject, struct error *err)
 {
-    if (target_has_keys(target->target)
-            ? batch_find(scope->batch, target->target->kind, value, subject)
+    if (target_has_keys(target->target) && !target->target->pattern
+            ? owner_of_key(scope->batch, target->target, value, subject)
             : owner_of_id(sql_capture_of(scope, target)->values, value, subject))
         return true;
     error_format(err, ERROR_PERMANENT, "the database matched a value that was not asked for");

@@ -21,14 +21,18 @@ struct sql_table_count {
 
 /* What a plan has settled for one target. */
 struct sql_capture {
-    struct spellings values; /* keys, or for `via` the parents' ids in sql_sort()'s order */
-    int64_t rows;            /* that it matches and, unless it retains, is to change */
-    int64_t rows_with_value; /* also those outside its `where`, if the plan has read them */
-    bool counts_itself;      /* its statement must change just so many, in place of a check */
+    /* Keys or, in sql_sort()'s order, the parents' ids of a `via` or the texts of a pattern. */
+    struct spellings values;
+    struct spellings dangling; /* those of the ids that have no parent */
+    int64_t rows;              /* that it matches and, unless it retains, is to change */
+    int64_t rows_with_value;   /* also those outside its `where`, if the plan has read them */
+    bool counts_itself;        /* its statement must change just so many, in place of a check */
     bool pinned;
     struct sql_pins pins;
     struct sql_pins outside; /* they have one of the values, but lie outside its `where` */
     struct sql_table_count whole_table; /* for a target that retains, if it was counted */
+    struct sql_statement *heirs;        /* checks that its expressions still give the same keys */
+    size_t heir_count;
 };
 
 struct sql_check {
@@ -59,8 +63,9 @@ bool sql_leads_table(const struct sql_scope *scope, const struct table_target *t
 
 /* Some of a target's rows. */
 typedef struct sql_test sql_choice(struct sql_scope *scope, const struct table_target *target);
-sql_choice sql_with_value; /* its column has one of the batch's values */
+sql_choice sql_with_value; /* it has one of the batch's values, and is not yet scrubbed */
 sql_choice sql_matched;    /* and its `where` holds, as things stand */
+sql_choice sql_followed;   /* matched or, by its key, scrubbed already: its children go */
 sql_choice sql_planned;    /* the plan found them matched */
 
 /* The chosen rows of all targets of a sort that are in play on the table. */
@@ -83,7 +88,8 @@ const char *sql_from(struct sql_scope *scope, const struct table *table, struct 
 
 void sql_sort(struct spelling *items, size_t count);
 
-/* The subject to whom one of the target's values belongs, as a query returned it. */
+/* The target's term for rows that it matches, and the subject to whom a value of it belongs. */
+struct sql_term sql_matched_term(struct sql_scope *scope, const struct table_target *target);
 bool sql_owner(const struct sql_scope *scope, const struct table_target *target, struct value value,
                size_t *subject, struct error *err);
 
@@ -101,6 +107,18 @@ void sql_forbid(struct sql_scope *scope, const struct table *table, struct sql_t
 
 /* parents.c: finds the ids that `via` targets follow. */
 bool sql_follow_parents(struct sql_scope *scope, struct plan *plan, struct error *err);
+
+/* patterns.c: finds the texts that hold the batch's keys; with `again`, those that are read. */
+bool sql_spell_patterns(struct sql_scope *scope, bool again, struct error *err);
+
+/* dangling.c: sets `dangling` to those of the batch's values that still have no parent, with a
+ * check, and notes the others in `has_parent`, by place. */
+bool sql_confirm_dangling(struct sql_scope *scope, const struct table_target *target,
+                          bool *has_parent, struct error *err);
+
+/* expression.c: reports who would get the target's planned rows. */
+bool sql_report_heirs(struct sql_scope *scope, const struct table_target *target,
+                      struct row_visitor visitor, struct error *err);
 
 /* retained.c: the first is part of a plan, and the second holds if the batch has since lost any. */
 bool sql_count_retained(struct sql_scope *scope, const struct table_target *target,

@@ -113,27 +113,67 @@ static const struct table_target *sole_target(const struct sql_scope *scope,
     return sole;
 }
 
-/* NULL if no target in play assigns the column. */
+/* Each edit works on what the one before has left. NULL if no target in play edits the column. */
+static const char *edited_value(struct sql_scope *scope, const struct table *table,
+                                const struct column *column, sql_choice *choice)
+{
+    static const char so_far[] = "sweep_edit.sweep_json";
+    struct sql_builder *sql = &scope->sql;
+    const char *value = NULL;
+
+    FOR_EACH_TARGET (target, scope->targets) {
+        const struct spellings keys = sql_capture_of(scope, target)->values;
+
+        for (size_t i = 0; keys.count && i < target->change_count; i++)
+            if (target->changes[i].column == column && target->changes[i].edits)
+                value = sql_format(sql,
+                                   "(SELECT CASE WHEN %s THEN %s ELSE %s END FROM (SELECT %s AS "
+                                   "sweep_json LIMIT 1) AS sweep_edit)",
+                                   sql_text(choice(scope, target)),
+                                   sql_edited(sql, target, so_far, keys), so_far,
+                                   value ? value : sql_column(sql, table, column));
+    }
+    return value;
+}
+
+/* NULL if no target in play assigns the column. A scrub's value comes first, since its row is an
+ * orphan's for as long as it holds another. */
 static const char *new_value(struct sql_scope *scope, const struct table *table,
                              const struct column *column, sql_choice *choice)
 {
     struct sql_builder *sql = &scope->sql;
+    const char *edited = edited_value(scope, table, column, choice);
     const char *cases = NULL;
 
     FOR_EACH_TARGET (target, scope->targets) {
         for (size_t i = 0; sql_in_play(scope, target) && i < target->change_count; i++) {
-            if (target->changes[i].column != column)
+            if (target->changes[i].column != column || target->changes[i].edits)
                 continue;
-            const char *value = sql_assigned(sql, column, target->changes[i].value);
+            const char *value = sql_change_value(sql, &target->changes[i]);
             if (sole_target(scope, table, table_target_updates))
                 return value;
-            cases = sql_join(
-                sql, cases, " ",
-                sql_format(sql, "WHEN %s THEN %s", sql_text(choice(scope, target)), value));
+            const char *one =
+                sql_format(sql, "WHEN %s THEN %s", sql_text(choice(scope, target)), value);
+            cases = target->target->action == ACTION_SCRUB ? sql_join(sql, one, " ", cases)
+                                                           : sql_join(sql, cases, " ", one);
         }
     }
-    return cases ? sql_format(sql, "CASE %s ELSE %s END", cases, sql_column(sql, table, column))
-                 : NULL;
+    if (!cases)
+        return edited;
+    return sql_format(sql, "CASE %s ELSE %s END", cases,
+                      edited ? edited : sql_column(sql, table, column));
+}
+
+/* An expression is evaluated at its table's turn, and must name the heirs that were judged. */
+static void add_heir_proofs(struct sql_script *script, const struct table *table)
+{
+    FOR_EACH_TARGET (target, script->scope->targets) {
+        const struct sql_capture *capture = sql_capture_of(script->scope, target);
+
+        for (size_t i = 0; target->table == table && i < capture->heir_count; i++)
+            add_statement(script, capture->heirs[i],
+                          sql_script_label(script, SQL_PROVE_HEIRS, table));
+    }
 }
 
 /* One statement for all targets, so that none sees a row that another has half changed. */
@@ -219,8 +259,10 @@ static void add_group(struct sql_script *script, const struct sql_step *group, s
     }
     for (size_t i = 0; i < size; i++)
         sql_prove_unmoved(script, group[i].table);
-    for (size_t i = 0; i < size; i++)
+    for (size_t i = 0; i < size; i++) {
+        add_heir_proofs(script, group[i].table);
         add_update(script, group[i].table, sql_planned);
+    }
     if (size > 1 && dialect->deletes_at_once)
         add_deletes_at_once(script, group, size);
     else

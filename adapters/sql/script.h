@@ -13,7 +13,9 @@ enum sql_purpose {
     SQL_SETTING,
     SQL_PROVE_UNMOVED, /* the planned rows are still to be found */
     SQL_PROVE_UNGIVEN, /* and no trigger has changed whose they are */
+    SQL_PROVE_HEIRS,
     SQL_PROVE_GONE,
+    SQL_PROVE_SCRUBBED,
     SQL_PROVE_RETAINED,
 };
 

@@ -28,16 +28,35 @@ static bool await_end(struct store *base, int64_t intent, struct error *err)
     return true;
 }
 
+static struct values keys_in(const struct target *target, struct values page, struct arena *arena)
+{
+    struct values all = {0};
+
+    for (size_t i = 0; i < page.count; i++) {
+        const struct values keys = sql_term_keys(target, page.items[i], arena);
+
+        for (size_t k = 0; k < keys.count; k++)
+            *ARENA_PUSH(arena, all.items, all.count) = keys.items[k];
+    }
+    return all;
+}
+
 static bool scan(struct store *base, const struct target *target, struct cursor *cursor,
                  struct arena *arena, struct values *page, struct error *err)
 {
     struct sql_store *store = (struct sql_store *)base;
     const struct table_target *resolved = &store->targets.items[target->index];
-    const struct sql_source source = {resolved->table, resolved->column, target->where};
+    struct sql_builder sql = {.dialect = store->database.dialect, .arena = arena};
+    struct sql_source source =
+        sql_source_of(resolved->table, sql_term_of(&sql, resolved), target->where);
 
-    return sql_walk(&store->database, &source, base->config->catalog->page_size, cursor, arena,
-                    page, err)
-           || sql_read_error(target, err);
+    source.target = resolved;
+    if (!sql_walk(&store->database, &source, base->config->catalog->page_size, cursor, arena, page,
+                  err))
+        return sql_read_error(target, err);
+    if (target->path || target->pattern)
+        *page = keys_in(target, *page, arena);
+    return true;
 }
 
 static bool wipe(struct store *base, struct error *err)
@@ -58,7 +77,7 @@ static bool describe(struct store *base, const struct schema **schema, struct er
 static bool sample(struct store *base, const struct table *table, const struct column *column,
                    size_t limit, struct arena *arena, struct values *values, struct error *err)
 {
-    const struct sql_source source = {table, column, NULL};
+    const struct sql_source source = {.table = table, .column = column};
 
     return sql_sample(&((struct sql_store *)base)->database, &source, limit, arena, values, err)
            || error_context(err, "could not read \"%s.%s\"", table->name, column->name);
@@ -82,6 +101,8 @@ static const struct store_operations operations = {
     .export = sql_export,
     .describe = describe,
     .sample = sample,
+    .find_dangling = sql_find_dangling,
+    .try_scrub = sql_try_scrub,
     .close = close_store,
 };
 

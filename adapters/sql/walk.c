@@ -13,12 +13,17 @@ enum {
     SORTED_PAGES = 100,         /* each such query may read the whole table */
     ROWS_PER_BLOCK = 40,
     SAMPLE_ROWS_PER_VALUE = 50,
+    /* One row's list may hold any number of keys, so such pages are sized by their bytes. */
+    FIRST_LIST_ROWS = 4,
+    LIST_GROWTH = 4,
+    LIST_PAGE_BYTES = 512 << 10,
 };
 
 /* A cursor's position is this, then the values after which the next page starts. */
 struct walk_progress {
     size_t skipping; /* pages for which to jump from key to key */
     size_t value_count;
+    size_t list_limit;
     int64_t block;
     int64_t block_count;
     int64_t layout; /* changes when the table is rewritten */
@@ -89,8 +94,13 @@ static bool fetch(struct sql_walk *walk, const char *text, size_t key_width, str
 
 static const char *narrowed(struct sql_walk *walk, const char *condition)
 {
-    return sql_text(sql_and(&walk->sql, (struct sql_test){condition},
-                            sql_where(&walk->sql, walk->source->where)));
+    struct sql_builder *sql = &walk->sql;
+    const struct sql_source *source = walk->source;
+    const struct sql_test rows =
+        sql_and(sql, (struct sql_test){condition}, sql_where(sql, source->where));
+
+    return sql_text(source->target ? sql_and(sql, rows, sql_unscrubbed(sql, source->target))
+                                   : rows);
 }
 
 static const char *present(struct sql_walk *walk)
@@ -185,9 +195,10 @@ static bool walk_rows(struct sql_walk *walk, const struct column *const *key, si
         order = sql_join(sql, order, ", ", column);
     }
     walk->limit *= ROW_PAGES;
-    return fetch(walk,
-                 select_in_order(walk, outputs.text, past_cursor(walk, order), order, walk->limit),
-                 key_width, err);
+    const char *rows =
+        walk->source->term && !walk->progress.value_count ? sql_always : past_cursor(walk, order);
+    return fetch(walk, select_in_order(walk, outputs.text, rows, order, walk->limit), key_width,
+                 err);
 }
 
 /* For a view or a foreign table, where nothing is known about the order of its rows. */
@@ -238,8 +249,9 @@ static bool walk_blocks(struct sql_walk *walk, struct error *err)
         sql, sql_format(sql, "ctid >= '(%" PRId64 ",0)'", first), " AND ",
         walk->finished ? NULL : sql_format(sql, "ctid < '(%" PRId64 ",0)'", progress->block));
     if (!sql_query(sql, walk->database->connection,
-                   sql_format(sql, "SELECT DISTINCT %s FROM %s WHERE %s",
-                              stored(walk, walk->column), walk->table, narrowed(walk, range)),
+                   sql_format(sql, "SELECT %s%s FROM %s WHERE %s",
+                              walk->source->term ? "" : "DISTINCT ", stored(walk, walk->column),
+                              walk->table, narrowed(walk, range)),
                    &walk->rows, err))
         return false;
     if (!walk->finished || !first)
@@ -274,8 +286,15 @@ static struct sql_walk start(struct sql_database *database, const struct sql_sou
                             .limit = limit};
 
     walk.table = sql_table(&walk.sql, source->table);
-    walk.column = sql_column(&walk.sql, source->table, source->column);
+    walk.column =
+        source->term ? source->term : sql_column(&walk.sql, source->table, source->column);
     return walk;
+}
+
+struct sql_source sql_source_of(const struct table *table, struct sql_term term, const char *where)
+{
+    return (struct sql_source){table, term.column, where, term.column->name ? NULL : term.text,
+                               NULL};
 }
 
 static struct values values_of(struct sql_walk *walk)
@@ -285,7 +304,7 @@ static struct values values_of(struct sql_walk *walk)
     for (size_t i = 0; i < walk->rows.count; i++) {
         const struct value cell = *sql_row(&walk->rows, i);
 
-        if (cell.type != VALUE_NULL && starts_run(&walk->rows, i))
+        if (cell.type != VALUE_NULL && (walk->source->term || starts_run(&walk->rows, i)))
             values.items[values.count++] = sql_read(&walk->sql, walk->source->column, cell);
     }
     return values;
@@ -303,11 +322,29 @@ static bool walk_stream(struct sql_walk *walk, struct cursor *cursor, struct err
                                           &walk->rows, err);
 }
 
+static size_t next_list_limit(const struct sql_walk *walk, size_t limit)
+{
+    size_t bytes = 1;
+
+    for (size_t i = 0; i < walk->rows.count; i++)
+        bytes += sql_row(&walk->rows, i)->size;
+    return MAX(MIN(limit * LIST_PAGE_BYTES / bytes, limit * LIST_GROWTH), 1);
+}
+
 static bool walk_page(struct sql_walk *walk, struct cursor *cursor, struct error *err)
 {
+    const struct table_target *target = walk->source->target;
+    const bool lists = target && target->target->path && target->target->path->list;
+
     load(walk, cursor);
+    const size_t limit = MIN(
+        walk->limit, MAX(walk->progress.list_limit, cursor->position.size ? 1 : FIRST_LIST_ROWS));
+    if (lists)
+        walk->limit = limit;
     if (!read_page(walk, err))
         return false;
+    if (lists)
+        walk->progress.list_limit = next_list_limit(walk, limit);
     save(walk, cursor);
     return true;
 }

@@ -137,11 +137,29 @@ const char *sqlite_match(struct sql_builder *sql, const char *expression,
 }
 
 const char *sqlite_differs(struct sql_builder *sql, const char *expression,
-                           const struct column *column, struct value value)
+                           const struct column *column, const char *assigned)
 {
     (void)column;
-    return sql_format(sql, "%s IS NOT %s", sqlite_exact(sql, expression),
-                      sql->dialect->value(sql, value));
+    return sql_format(sql, "%s IS NOT %s", sqlite_exact(sql, expression), assigned);
+}
+
+/* Without an affinity of its own, it gets the column's. */
+const char *sqlite_typed(struct sql_builder *sql, const char *expression,
+                         const struct column *column)
+{
+    (void)column;
+    return sql_format(sql, "+%s", expression);
+}
+
+/* 7, 7.0 and '7' come out alike. */
+const char *sqlite_id_part(struct sql_builder *sql, const char *expression)
+{
+    return sql_format(sql,
+                      "CASE typeof(%s) WHEN 'null' THEN NULL WHEN 'blob' THEN 'b' || hex(%s) "
+                      "WHEN 'real' THEN 't' || hex(CASE WHEN %s = CAST(%s AS INTEGER) "
+                      "THEN CAST(%s AS INTEGER) ELSE %s END) ELSE 't' || hex(%s) END",
+                      expression, expression, expression, expression, expression, expression,
+                      expression);
 }
 
 /* quote() keeps a value's type and digits, but ends text at a NUL. */

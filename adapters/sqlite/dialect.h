@@ -12,14 +12,20 @@
     .defer_checks = "PRAGMA defer_foreign_keys = ON", .index_collation = "COLLATE BINARY", \
     .parameter_mark = '?', .folds_case = true, .loosely_typed = true, .atomic = true,      \
     .exact = sqlite_exact, .match = sqlite_match, .differs = sqlite_differs,               \
-    .tuple = sqlite_tuple, .condition = sqlite_condition
+    .tuple = sqlite_tuple, .condition = sqlite_condition, .json = &sqlite_json,            \
+    .id_part = sqlite_id_part, .typed = sqlite_typed
+
+extern const struct sql_json sqlite_json;
 
 const char *sqlite_exact(struct sql_builder *sql, const char *expression);
 const char *sqlite_match(struct sql_builder *sql, const char *expression,
                          const struct column *column, struct spellings values,
                          enum sql_equality equality);
 const char *sqlite_differs(struct sql_builder *sql, const char *expression,
-                           const struct column *column, struct value value);
+                           const struct column *column, const char *assigned);
+const char *sqlite_typed(struct sql_builder *sql, const char *expression,
+                         const struct column *column);
+const char *sqlite_id_part(struct sql_builder *sql, const char *expression);
 const char *sqlite_tuple(struct sql_builder *sql, const char *const *expressions, size_t count);
 const char *sqlite_condition(struct sql_builder *sql, const char *where);
 

@@ -99,9 +99,10 @@ static const char *match(struct sql_builder *sql, const char *expression,
 }
 
 static const char *differs(struct sql_builder *sql, const char *expression,
-                           const struct column *column, struct value value)
+                           const struct column *column, const char *value)
 {
-    return sql_format(sql, "%s IS DISTINCT FROM %s", expression, assigned(sql, column, value));
+    (void)column;
+    return sql_format(sql, "%s IS DISTINCT FROM %s", expression, value);
 }
 
 const char *trino_fill(struct arena *arena, const char *statement, const char *first,

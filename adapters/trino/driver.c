@@ -67,6 +67,7 @@ static bool open_store(const struct store_config *config, enum access access, st
     database->dialect = dialect;
     *operations = (struct trino_operations){*(*store)->operations, (*store)->operations};
     operations->own.inspect = inspect;
+    operations->own.find_dangling = NULL;
     (*store)->operations = &operations->own;
     (*store)->most_subjects = MOST_SUBJECTS;
     return true;
@@ -78,6 +79,18 @@ static bool check_store(const struct store_config *config, struct error *err)
 
     if (json_member(settings->json, "password") && json_member(settings->json, "token"))
         return settings_error(settings, "token", err, "give a password or a token, not both");
+    for (const struct target *target = config->targets;
+         target < config->targets + config->target_count; target++) {
+        bool computes = target->action == ACTION_SCRUB;
+
+        for (size_t i = 0; i < target->assignment_count; i++)
+            computes |= target->assignments[i].expression != NULL;
+        if (computes || target->path || target->pattern || target->column_count > 1
+            || target->dangling != DANGLING_IGNORE)
+            return settings_error(&target->settings, NULL, err,
+                                  "Trino has no \"path\", \"pattern\", \"dangling\", \"scrub\", "
+                                  "\"sql\" value or list of columns");
+    }
     return true;
 }
 

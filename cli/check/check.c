@@ -134,6 +134,7 @@ static bool check(struct invocation *call, struct error *err)
     checks.checkers = ARENA_NEW(&call->arena, struct absence_checker *, catalog->kind_count);
     check_ledger(&checks);
     check_other_settings(&checks);
+    checks_reviews(&checks);
     for (size_t i = 0; i < catalog->kind_count; i++)
         check_truth(&checks, &catalog->kinds[i]);
     for (size_t i = 0; i < catalog->store_count; i++)

@@ -25,6 +25,7 @@ struct checks {
     struct absence_checker **checkers; /* by kind; NULL where the truth cannot be asked */
     struct check_finding *findings;
     size_t finding_count;
+    bool unfit_catalog; /* an expression does not compile */
     struct arena *arena;
 };
 
@@ -39,6 +40,13 @@ void checks_fail(struct checks *checks, const char *check, const char *place,
 void checks_print(const struct checks *checks, struct invocation *call);
 
 void checks_store(struct checks *checks, const struct store_config *config);
+
+/* What only the rows show about a target that has been inspected. */
+struct store;
+void checks_target_rows(struct checks *checks, struct store *store, const struct target *target);
+
+/* The open questions of the whole catalog. */
+void checks_reviews(struct checks *checks);
 
 struct schema;
 

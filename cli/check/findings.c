@@ -18,6 +18,7 @@ void checks_add(struct checks *checks, struct check_finding finding)
 void checks_fail(struct checks *checks, const char *check, const char *place,
                  const struct error *err, const char *remedy)
 {
+    checks->unfit_catalog |= err->kind == ERROR_CATALOG;
     checks_add(checks, (struct check_finding){SEVERITY_PROBLEM, check, place, err->message,
                                               *err->hint ? err->hint : remedy});
 }
@@ -89,4 +90,6 @@ void checks_print(const struct checks *checks, struct invocation *call)
     else
         print_text(checks, counts, call->level == LOG_QUIET);
     call->status = counts[SEVERITY_PROBLEM] + counts[SEVERITY_GAP] ? STATUS_FAILED : STATUS_DONE;
+    if (checks->unfit_catalog)
+        call->status = STATUS_USAGE;
 }

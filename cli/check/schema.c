@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "core/discover/coverage.h"
 #include "core/erase/decide.h"
+#include "core/erase/remedy.h"
 
 #include <string.h>
 
@@ -64,34 +65,43 @@ static const struct column *find_column(const struct checked_target *checked,
     return NULL;
 }
 
-static bool check_nullable(const struct checked_target *checked, const struct column *column)
-{
-    return !column->not_null
-           || report(
-               checked, SEVERITY_PROBLEM, "not_null",
-               arena_printf(checked->checks->arena,
-                            "\"%s\" would set \"%s\" to NULL, but it is NOT NULL",
-                            action_names[checked->target->action], column->name),
-               "Drop the constraint, or use \"anonymize\" and give it a value under \"set\".");
-}
-
-static bool check_updates(const struct checked_target *checked, const struct column *key)
+static bool check_updates(const struct checked_target *checked)
 {
     const struct target *target = checked->target;
-    bool clears_key = target->action == ACTION_UNLINK || target->action == ACTION_ANONYMIZE;
+    const struct table_target found =
+        table_target_find(checked->schema, target, checked->checks->arena);
     bool sound = true;
 
-    for (size_t i = 0; i < target->assignment_count; i++) {
-        const struct column *column =
-            find_column(checked, checked->table, target->assignments[i].column);
+    for (size_t i = 0; i < found.change_count; i++) {
+        const struct column *column = found.changes[i].column;
 
-        clears_key = clears_key && column != key;
-        if (!column
-            || (target->assignments[i].value.type == VALUE_NULL
-                && !check_nullable(checked, column)))
-            sound = false;
+        if (!column)
+            sound = find_column(checked, checked->table, target->assignments[i].column) && sound;
+        else if (column_change_is_refused(&found.changes[i]))
+            sound = report(
+                checked, SEVERITY_PROBLEM, "not_null",
+                arena_printf(checked->checks->arena,
+                             "\"%s\" would set \"%s\" to NULL, but it is NOT NULL",
+                             action_names[target->action], column->name),
+                "Drop the constraint, or use \"anonymize\" and give it a value under \"set\".");
     }
-    return (!clears_key || check_nullable(checked, key)) && sound;
+    return sound;
+}
+
+/* NULL if one is missing. Otherwise one that has an index, or the first. */
+static const struct column *find_columns(const struct checked_target *checked,
+                                         const struct table *table, const char *const *names)
+{
+    const struct column *best = NULL;
+
+    for (size_t i = 0; table && i < checked->target->column_count; i++) {
+        const struct column *column = find_column(checked, table, names[i]);
+
+        if (!column)
+            return NULL;
+        best = !best || column->indexed ? column : best;
+    }
+    return best;
 }
 
 static bool check_other_names(const struct checked_target *checked)
@@ -106,7 +116,7 @@ static bool check_other_names(const struct checked_target *checked)
         return sound;
 
     const struct table *parent = find_table(checked, target->via_schema, target->via_table);
-    return parent && find_column(checked, parent, target->via_column) && sound;
+    return find_columns(checked, parent, target->via_columns) && sound;
 }
 
 static bool is_first_of_its(const struct target *target, bool column_too)
@@ -127,7 +137,8 @@ static void check_index(const struct checked_target *checked, const struct colum
     const struct table *table = checked->table;
     SCOPED(buffer) remedy = {0};
 
-    if (column->indexed || table->view || !is_first_of_its(checked->target, true))
+    if (column->indexed || table->view || checked->target->path
+        || !is_first_of_its(checked->target, true))
         return;
     buffer_puts(&remedy, "CREATE INDEX ");
     buffer_quote(&remedy, '"', arena_printf(arena, "%s_%s_idx", table->name, column->name));
@@ -162,14 +173,13 @@ bool checks_target_schema(struct checks *checks, const struct target *target,
 
     checked.table = find_table(&checked, target->schema, target->table);
 
-    const struct column *column =
-        checked.table ? find_column(&checked, checked.table, target->column) : NULL;
+    const struct column *column = find_columns(&checked, checked.table, target->columns);
     if (!column)
         return false;
     check_index(&checked, column);
     check_triggers(&checked);
 
-    const bool updates_sound = check_updates(&checked, column);
+    const bool updates_sound = check_updates(&checked);
     return check_other_names(&checked) && updates_sound;
 }
 
@@ -186,10 +196,21 @@ static void check_reach(struct checks *checks, const struct table_targets *targe
                arena_printf(checks->arena,
                             "a subject is held if this reaches a row whose \"%s\" names another",
                             owner->target->column),
-               arena_printf(checks->arena,
-                            "If that is common, \"unlink\" or \"anonymize\" the rows of \"%s\" "
-                            "instead, and drop this target.",
-                            target->target->via_table));
+               remedy_others(&(struct remedy){targets, target, checks->arena}));
+}
+
+static const char *remedy_for_key(struct checks *checks, const struct table_targets *targets,
+                                  const struct table *table, const struct foreign_key *key)
+{
+    struct remedy remedy = {targets, targets->items, checks->arena};
+
+    while (!remedy.target->table || !table_target_deletes(remedy.target)
+           || !schema_related(key->parent, remedy.target->table))
+        remedy.target++;
+    FOR_EACH_TARGET (target, targets)
+        if (target->table == table && target->column && table_target_retains(target))
+            return remedy_keep_referring(&remedy, key, target);
+    return remedy_cover(&remedy, table, key);
 }
 
 static void check_foreign_keys(struct checks *checks, const struct store_config *config,
@@ -211,7 +232,7 @@ static void check_foreign_keys(struct checks *checks, const struct store_config 
                 arena_printf(checks->arena,
                              "a delete from \"%s\" would %s this table, so a run holds the subject",
                              key->parent->name, cascades ? "cascade into" : "be refused by"),
-                "Give it a \"via\" target that deletes or unlinks, or stop deleting the parent."});
+                remedy_for_key(checks, targets, table, key)});
     }
 }
 

@@ -38,7 +38,8 @@ static void judge_keys(struct checks *checks, const struct target *target,
         checks_add(
             checks,
             (struct check_finding){
-                counts->keys ? SEVERITY_WARNING : SEVERITY_PROBLEM, "key_type", target->label,
+                counts->keys || target->kind->match ? SEVERITY_WARNING : SEVERITY_PROBLEM,
+                "key_type", target->label,
                 arena_printf(checks->arena,
                              "%zu of %zu sampled values are not %s keys, and are never erased",
                              counts->malformed, counts->malformed + counts->keys, type),
@@ -142,6 +143,8 @@ static bool check_targets(struct checks *checks, struct store *store, const stru
         sound_count += sound[i];
         if (sound[i] && target_has_keys(target))
             check_keys(checks, store, target);
+        if (sound[i])
+            checks_target_rows(checks, store, target);
         if (!sound[i] && err.kind == ERROR_TRANSIENT) {
             checks_fail(checks, "connection", config->settings.place, &err, connection_remedy);
             return false;

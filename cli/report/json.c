@@ -21,6 +21,8 @@ static void add_target(cJSON *targets, const struct target_total *target)
     json_add_string(item, "owner", target->owner);
     json_add_integer(item, "orphan_subjects", target->subjects);
     json_add_integer(item, "rows", target->rows[ORIGIN_SWEEP]);
+    json_add_integer(item, "others_rows", target->others_rows);
+    json_add_integer(item, "dangling_rows", target->dangling_rows);
     json_add_integer(item, "request_rows", target->rows[ORIGIN_REQUEST]);
     json_add_integer(item, "replay_rows", target->rows[ORIGIN_REPLAY]);
     json_add_string(item, "rising_since",
@@ -30,9 +32,8 @@ static void add_target(cJSON *targets, const struct target_total *target)
 static void add_store(cJSON *stores, const struct store_total *store)
 {
     static const char *const names[] = {
-        [ACTION_DELETE] = "deleted_rows",
-        [ACTION_UNLINK] = "unlinked_rows",
-        [ACTION_ANONYMIZE] = "anonymized_rows",
+        [ACTION_DELETE] = "deleted_rows",       [ACTION_UNLINK] = "unlinked_rows",
+        [ACTION_ANONYMIZE] = "anonymized_rows", [ACTION_SCRUB] = "scrubbed_rows",
         [ACTION_RETAIN] = "retained_rows",
     };
     cJSON *item = json_push_object(stores);

@@ -93,6 +93,20 @@ struct text_table report_stores_table(const struct quarter *quarter)
     return table;
 }
 
+static void add_action(struct text_table *table, const struct target_total *target)
+{
+    SCOPED(buffer) text = {0};
+
+    buffer_puts(&text, action_names[target->action]);
+    if (target->reason)
+        buffer_join(&text, ": ", target->reason);
+    if (target->others_rows)
+        buffer_printf(&text, "; %s of other people", number_text(target->others_rows).text);
+    if (target->dangling_rows)
+        buffer_printf(&text, "; %s whose parent was gone", number_text(target->dangling_rows).text);
+    table_cell(table, "%s", buffer_text(&text));
+}
+
 struct text_table report_targets_table(const struct quarter *quarter)
 {
     static const char *const heading[] = {"Target", "Orphans", "Rows", "On request", "Action"};
@@ -106,8 +120,7 @@ struct text_table report_targets_table(const struct quarter *quarter)
 
         table_cell(&table, "%s", target->label);
         add_numbers(&table, numbers, LENGTH(numbers));
-        table_cell(&table, "%s%s%s", action_names[target->action], target->reason ? ": " : "",
-                   target->reason ? target->reason : "");
+        add_action(&table, target);
     }
     return table;
 }

@@ -15,7 +15,7 @@ enum status summary_status(const struct run *run)
         [RUN_BUSY] = STATUS_BUSY,     [RUN_SKIPPED] = STATUS_DONE,   [RUN_PLANNED] = STATUS_DONE,
         [RUN_VERIFIED] = STATUS_DONE};
 
-    return statuses[run->state];
+    return run->session->diagnostics.unfit_catalog ? STATUS_USAGE : statuses[run->state];
 }
 
 static void describe_store(const struct run *run, const struct store_run *store, cJSON *item)
@@ -175,13 +175,29 @@ static void print_counts(const char *title, const char *const *names, const int6
         printf("%s: %s.\n", title, buffer_text(&line));
 }
 
+static void print_rows_apart(const struct run *run, const struct store_run *store)
+{
+    for (size_t i = 0; i < store->config->target_count; i++) {
+        const struct target *target = &store->config->targets[i];
+        const int64_t others = result_others_rows(run, target, FOR_RESULT);
+        const int64_t dangling = store->targets[i].dangling_rows;
+
+        if (others)
+            printf("Other people's rows among those of \"%s\": %s.\n", target->label,
+                   number_text(others).text);
+        if (dangling)
+            printf("Rows of \"%s\" whose parent was gone: %s.\n", target->label,
+                   number_text(dangling).text);
+    }
+}
+
 static void print_details(const struct run *run, const int64_t *rows)
 {
     static const char *const spared[] = {"under \"keep\"", "within their grace",
                                          "with a request not yet due", "alive when asked again",
                                          "of whom the truth cannot tell"};
 
-    if (rows[ACTION_UNLINK] || rows[ACTION_ANONYMIZE] || rows[ACTION_RETAIN])
+    if (rows[ACTION_UNLINK] || rows[ACTION_ANONYMIZE] || rows[ACTION_SCRUB] || rows[ACTION_RETAIN])
         print_counts("Rows by action", action_names, rows, ACTION_RETAIN + 1);
     print_counts("Subjects spared", spared, &run->spared[FATE_KEPT], LENGTH(spared));
     if (run->returned_rows && run->options.origin == ORIGIN_SWEEP)
@@ -191,6 +207,7 @@ static void print_details(const struct run *run, const int64_t *rows)
     for (size_t s = 0; s < run->session->catalog->store_count; s++) {
         const struct store_run *store = &run->stores[s];
 
+        print_rows_apart(run, store);
         if (store->store && store->store->billed)
             printf("Rows read in \"%s\", which bills them: %s.\n", store->config->name,
                    number_text(store->store->rows_read).text);

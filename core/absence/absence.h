@@ -10,7 +10,7 @@ enum presence {
     PRESENCE_ALIVE,
     PRESENCE_ABSENT,
     PRESENCE_REFUSED,   /* the truth's column could not hold it, so it is no key */
-    PRESENCE_UNDECIDED, /* the truth has its row, but the condition of being alive is NULL */
+    PRESENCE_UNDECIDED, /* its condition of being alive is NULL, or it lies outside `match` */
     PRESENCES
 };
 

@@ -183,9 +183,12 @@ bool absence_confirm(struct absence_checker *checker, const struct key *keys, si
     const bool confirmed = prepared && absence_check_spellings(checker, &set, &living, err)
                            && ask_in_parallel(checker, (struct truth_question){checker->form, true},
                                               keys, count, presences, err);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         if (!confirmed || (bits_has(&living, i) && presences[i] != PRESENCE_UNDECIDED))
             presences[i] = confirmed ? PRESENCE_ALIVE : PRESENCE_UNKNOWN;
+        if (presences[i] == PRESENCE_ABSENT && !kind_judges(checker->kind, &keys[i]))
+            presences[i] = PRESENCE_UNDECIDED;
+    }
     return confirmed;
 }
 

@@ -111,7 +111,8 @@ static bool read_subjects(struct catalog *catalog, struct error *err)
 
     if (!count_members(&map, &count, err))
         return false;
-    catalog->kinds = ARENA_NEW(&catalog->arena, struct subject_kind, count);
+    catalog->kinds =
+        ARENA_NEW(&catalog->arena, struct subject_kind, count + dangling_most_kinds(catalog));
     FOR_EACH_JSON (member, map.json) {
         if (is_note(member))
             continue;
@@ -121,6 +122,7 @@ static bool read_subjects(struct catalog *catalog, struct error *err)
 
         kind->name = member->string;
         kind->number = catalog->kind_count++;
+        catalog->swept_kind_count = catalog->kind_count;
         if (!subject_read(catalog, &settings, kind, err))
             return false;
     }

@@ -20,8 +20,19 @@ bool store_read(struct catalog *catalog, const struct settings *settings,
 /* The target's `store`, `index` and `settings` are set already. */
 bool target_read(struct catalog *catalog, struct target *target, struct error *err);
 
+/* The part of a table's target that says how a row's owner is found. It needs kind and action. */
+extern const struct setting place_settings[];
+extern const struct setting owner_settings[];
+bool owner_read(struct arena *arena, struct target *target, struct error *err);
+
 /* Once a store's targets are read: every `via` must lead to a key, and none in a circle. */
 bool via_check(struct store_config *store, struct error *err);
+
+/* Then: gives each target that erases its dangling rows a kind for their values. */
+bool dangling_add_kinds(struct catalog *catalog, struct store_config *store, struct error *err);
+
+/* Before the kinds are read: how many such kinds the catalog may need. */
+size_t dangling_most_kinds(const struct catalog *catalog);
 
 /* False for a list or an object. Text is borrowed from the item. */
 bool scalar_read(const cJSON *item, struct value *value);

@@ -13,6 +13,32 @@ static const struct setting ignore_settings[] = {
     {0},
 };
 
+static bool differ(const char *a, const char *b)
+{
+    return a && b && !text_equal(a, b);
+}
+
+/* Whether each has a fixed beginning or ending that the other's rules out. */
+static bool patterns_exclude(const struct pattern *a, const struct pattern *b)
+{
+    for (size_t i = 0; a->symbols[i] >= 0 && b->symbols[i] >= 0; i++)
+        if (a->symbols[i] != b->symbols[i])
+            return true;
+    for (size_t i = 1; a->symbols[a->count - i] >= 0 && b->symbols[b->count - i] >= 0; i++)
+        if (a->symbols[a->count - i] != b->symbols[b->count - i])
+            return true;
+    return false;
+}
+
+static bool are_told_apart(const struct target *a, const struct target *b)
+{
+    return differ(a->where, b->where)
+           || (a->path && b->path && differ(a->path->text, b->path->text))
+           || (a->pattern && b->pattern
+               && (patterns_exclude(a->pattern, b->pattern)
+                   || a->pattern->depth != b->pattern->depth));
+}
+
 static bool check_pair(const struct target *earlier, const struct target *target, struct error *err)
 {
     const struct settings *settings = &target->settings;
@@ -29,15 +55,22 @@ static bool check_pair(const struct target *earlier, const struct target *target
     const bool same_column = earlier->column && target->column
                                  ? strcasecmp(earlier->column, target->column) == 0
                                  : text_equal(earlier->name, target->name);
-    const bool told_apart =
-        earlier->where && target->where && !text_equal(earlier->where, target->where);
 
     /* Each kind's truth would call the other kind's living keys absent. */
-    if (same_column && !told_apart && target_has_keys(earlier) && target_has_keys(target)
-        && earlier->kind != target->kind) {
+    if (same_column && !are_told_apart(earlier, target) && target_has_keys(earlier)
+        && target_has_keys(target) && earlier->kind != target->kind) {
         settings_format_error(settings, NULL, err, "targets[%zu] reads the same keys as \"%s\"",
                               earlier->index, earlier->kind->name);
         return error_hint(err, "Give each of the two a \"where\" that tells the kinds apart.");
+    }
+    /* One would take the other's whole text for a key. */
+    if (same_column && target->table && !differ(earlier->where, target->where)
+        && target_has_keys(earlier) && target_has_keys(target) && target->kind->key_type == KEY_TEXT
+        && !(earlier->path || earlier->pattern) != !(target->path || target->pattern)) {
+        settings_format_error(settings, NULL, err,
+                              "of this and targets[%zu], one reads the whole column as a key",
+                              earlier->index);
+        return error_hint(err, "Give each of the two a \"where\" that tells them apart.");
     }
     return true;
 }
@@ -67,7 +100,7 @@ static bool read_targets(struct catalog *catalog, struct store_config *store, st
             if (!check_pair(&store->targets[i], target, err))
                 return false;
     }
-    return via_check(store, err);
+    return via_check(store, err) && dangling_add_kinds(catalog, store, err);
 }
 
 static bool read_ignored(struct arena *arena, struct store_config *store, struct error *err)

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 static const struct setting subject_settings[] = {
     {.name = "key", .type = SETTING_TEXT, .required = true, .choices = key_type_names},
@@ -12,6 +13,8 @@ static const struct setting subject_settings[] = {
     {.name = "keep", .type = SETTING_ARRAY, .fallback = "[]"},
     {.name = "grace", .type = SETTING_DURATION, .fallback = "\"0s\""},
     {.name = "guard", .type = SETTING_OBJECT, .fallback = "{}"},
+    {.name = "match", .type = SETTING_TEXT},
+    {.name = "review", .type = SETTING_TEXT},
     {0},
 };
 
@@ -64,6 +67,19 @@ static bool read_keep(struct arena *arena, const struct settings *list, struct s
     return true;
 }
 
+/* Only * is special. */
+static const char *read_match(struct arena *arena, const char *match)
+{
+    struct buffer glob = {0};
+
+    for (const char *at = match; at && *at; at++) {
+        if (strchr("?[\\", *at))
+            buffer_putc(&glob, '\\');
+        buffer_putc(&glob, *at);
+    }
+    return match ? buffer_finish(&glob, arena) : NULL;
+}
+
 bool subject_read(struct catalog *catalog, const struct settings *settings,
                   struct subject_kind *kind, struct error *err)
 {
@@ -75,6 +91,8 @@ bool subject_read(struct catalog *catalog, const struct settings *settings,
 
     kind->key_type = (enum key_type)text_index(key_type_names, settings_text(settings, "key"));
     kind->grace_ms = settings_ms(settings, "grace");
+    kind->match = read_match(&catalog->arena, settings_text(settings, "match"));
+    kind->review = settings_text(settings, "review");
     kind->truth = settings_child(settings, "truth", &catalog->arena);
     if (!read_keep(&catalog->arena, &keep, kind, err)
         || !SETTINGS_CHECK(&guard, err, guard_settings))

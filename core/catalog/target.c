@@ -8,21 +8,19 @@
 
 enum { IDENTITY_DIGITS = 32 };
 
-static const struct setting table_settings[] = {
-    {.name = "table", .type = SETTING_TEXT, .required = true},
-    {.name = "column", .type = SETTING_TEXT, .required = true},
-    {.name = "schema", .type = SETTING_TEXT},
-    {0},
-};
-
 static const struct setting row_settings[] = {
     {.name = "subject", .type = SETTING_TEXT},
     {.name = "action", .type = SETTING_TEXT, .fallback = "\"delete\"", .choices = action_names},
     {.name = "where", .type = SETTING_TEXT},
-    {.name = "via", .type = SETTING_OBJECT},
     {.name = "set", .type = SETTING_OBJECT},
     {.name = "reason", .type = SETTING_TEXT},
     {.name = "omit", .type = SETTING_TEXTS},
+    {.name = "review", .type = SETTING_TEXT},
+    {0},
+};
+
+static const struct setting expression_settings[] = {
+    {.name = "sql", .type = SETTING_TEXT, .required = true},
     {0},
 };
 
@@ -48,26 +46,60 @@ static bool read_kind(const struct catalog *catalog, struct target *target, stru
            || error_context(err, "%s.subject", settings->place);
 }
 
-static bool read_via(struct arena *arena, struct target *target, struct error *err)
+static bool could_be_orphan(const struct target *target, struct value value)
 {
-    const struct settings via = settings_child(&target->settings, "via", arena);
-
-    if (!via.json)
-        return true;
-    if (!SETTINGS_CHECK(&via, err, table_settings))
-        return false;
-    target->via_schema = settings_text(&via, "schema");
-    target->via_table = settings_text(&via, "table");
-    target->via_column = settings_text(&via, "column");
-    return true;
-}
-
-static bool could_be_orphan(const struct subject_kind *kind, struct value value)
-{
+    const struct subject_kind *kind = target->kind;
+    struct span part;
     struct key key;
 
-    return key_parse(kind->key_type, value, &key, NULL) == KEY_VALID
-           && !key_set_find(&kind->keep, &key, NULL);
+    if (target->pattern)
+        value =
+            value.type == VALUE_TEXT
+                    && pattern_match(target->pattern, (struct span){value.bytes, value.size}, &part)
+                ? value_bytes(VALUE_TEXT, part.bytes, part.size)
+                : (struct value){0};
+    return !target->path && key_parse(kind->key_type, value, &key, NULL) == KEY_VALID
+           && kind_judges(kind, &key) && !key_set_find(&kind->keep, &key, NULL);
+}
+
+static bool read_expression(const struct settings *value, struct assignment *assignment,
+                            struct error *err)
+{
+    if (!SETTINGS_CHECK(value, err, expression_settings))
+        return false;
+    assignment->expression = settings_text(value, "sql");
+    const char *flaw = sql_text_condition_flaw(assignment->expression);
+    if (!flaw)
+        return true;
+    settings_format_error(value, "sql", err, "%s", flaw);
+    return error_hint(err, "Write one SQL expression, under the rules for \"where\".");
+}
+
+static bool read_assignment(struct arena *arena, const struct target *target,
+                            const struct settings *set, const cJSON *item,
+                            struct assignment *assignment, struct error *err)
+{
+    const struct settings object = settings_child(set, item->string, arena);
+    const bool is_key = target->column_count == 1 && strcasecmp(item->string, target->column) == 0;
+    struct value *value = &assignment->value;
+
+    assignment->column = item->string;
+    if (!*item->string)
+        return settings_error(set, NULL, err, "a column's name must not be empty");
+    if (is_key && target->action == ACTION_SCRUB) {
+        settings_format_error(set, item->string, err, "\"scrub\" leaves this column as it is");
+        return error_hint(err, "To change it too, use \"action\": \"anonymize\".");
+    }
+    if (cJSON_IsObject(item))
+        return read_expression(&object, assignment, err);
+    if (!scalar_read(item, value) || (value->type == VALUE_REAL && !isfinite(value->real)))
+        return settings_error(set, item->string, err,
+                              "must be a string, a number, true, false, null or {\"sql\": ...}");
+    if (!is_key || !target_has_keys(target) || !could_be_orphan(target, *value))
+        return true;
+    settings_format_error(set, item->string, err, "this key could itself be an orphan");
+    return error_hint(err, "List it under \"keep\" of subject \"%s\", or leave it out.",
+                      target->kind->name);
 }
 
 /* Every name in `set` is a column, "note" too. */
@@ -80,23 +112,10 @@ static bool read_assignments(struct arena *arena, struct target *target, struct 
         return true;
     if (!settings_check_object(&set, err))
         return false;
-    FOR_EACH_JSON (item, set.json) {
-        struct value value;
-
-        if (!*item->string)
-            return settings_error(&set, NULL, err, "a column's name must not be empty");
-        if (!scalar_read(item, &value) || (value.type == VALUE_REAL && !isfinite(value.real)))
-            return settings_error(&set, item->string, err,
-                                  "must be a string, a number, true, false or null");
-        if (target_has_keys(target) && strcasecmp(item->string, target->column) == 0
-            && could_be_orphan(target->kind, value)) {
-            settings_format_error(&set, item->string, err, "this key could itself be an orphan");
-            return error_hint(err, "List it under \"keep\" of subject \"%s\", or leave it out.",
-                              target->kind->name);
-        }
-        *ARENA_PUSH(arena, assignments, target->assignment_count) =
-            (struct assignment){item->string, value};
-    }
+    FOR_EACH_JSON (item, set.json)
+        if (!read_assignment(arena, target, &set, item,
+                             ARENA_PUSH(arena, assignments, target->assignment_count), err))
+            return false;
     target->assignments = assignments;
     return true;
 }
@@ -104,13 +123,16 @@ static bool read_assignments(struct arena *arena, struct target *target, struct 
 static bool check_action(const struct target *target, struct error *err)
 {
     const struct settings *settings = &target->settings;
+    const bool sets = target->action == ACTION_ANONYMIZE || target->action == ACTION_SCRUB;
 
-    if (target->action == ACTION_ANONYMIZE && target->assignment_count == 0) {
-        settings_format_error(settings, NULL, err, "\"anonymize\" needs columns under \"set\"");
+    if (sets && target->assignment_count == 0) {
+        settings_format_error(settings, NULL, err, "\"%s\" needs columns under \"set\"",
+                              action_names[target->action]);
         return error_hint(err, "To clear only the key, use \"action\": \"unlink\".");
     }
-    if (target->action != ACTION_ANONYMIZE && json_member(settings->json, "set"))
-        return settings_error(settings, "set", err, "needs \"action\": \"anonymize\", not \"%s\"",
+    if (!sets && json_member(settings->json, "set"))
+        return settings_error(settings, "set", err,
+                              "needs \"action\": \"anonymize\" or \"scrub\", not \"%s\"",
                               action_names[target->action]);
     if (target->action == ACTION_RETAIN && !target->reason)
         return settings_error(settings, NULL, err, "\"retain\" needs a \"reason\"");
@@ -128,12 +150,12 @@ static bool read_table(struct arena *arena, struct target *target, struct error 
 
     target->schema = settings_text(settings, "schema");
     target->table = settings_text(settings, "table");
-    target->column = settings_text(settings, "column");
+    target->review = settings_text(settings, "review");
     target->where = settings_text(settings, "where");
     target->reason = settings_text(settings, "reason");
     target->name = target->schema ? arena_printf(arena, "%s.%s", target->schema, target->table)
                                   : target->table;
-    return where_check(settings, err) && read_via(arena, target, err)
+    return where_check(settings, err) && owner_read(arena, target, err)
            && read_assignments(arena, target, err) && check_action(target, err);
 }
 
@@ -154,6 +176,11 @@ static const char *identify(struct arena *arena, const struct target *target)
         buffer_puts(&text, parts[i] ? parts[i] : "");
         buffer_putc(&text, '\0');
     }
+    /* Only where they are set, since ledgers know the other targets by the parts above. */
+    if (target->path)
+        buffer_printf(&text, "path %s", target->path->text);
+    if (target->pattern)
+        buffer_printf(&text, "pattern %s", settings_text(&target->settings, "pattern"));
     const struct hash hash = hash_sha256(text.bytes, text.size);
     buffer_free(&text);
     return arena_copy(arena, hash_to_text(&hash).text, IDENTITY_DIGITS);
@@ -166,7 +193,8 @@ bool target_read(struct catalog *catalog, struct target *target, struct error *e
     struct arena *arena = &catalog->arena;
 
     if (!SETTINGS_CHECK(settings, err, driver->target_settings,
-                        driver->has_tables ? table_settings : NULL,
+                        driver->has_tables ? place_settings : NULL,
+                        driver->has_tables ? owner_settings : NULL,
                         driver->has_tables ? row_settings : entry_settings)
         || !read_kind(catalog, target, err))
         return false;

@@ -65,6 +65,13 @@ static bool check_parents(const struct target *child, struct error *err)
     return error_hint(err, "Give this target \"action\": \"retain\" as well.");
 }
 
+/* A reference that is only cleared leads nowhere, if the table's rows go by another target. */
+static bool leads_to(const struct target *child, const struct target *parent)
+{
+    return names_table_of(child, parent)
+           && (parent->action != ACTION_UNLINK || target_follows(child, parent));
+}
+
 static bool check_no_cycle(const struct target *child, enum visit *visits, struct error *err)
 {
     if (visits[child->index] == VISIT_DONE || names_table_of(child, child))
@@ -73,11 +80,13 @@ static bool check_no_cycle(const struct target *child, enum visit *visits, struc
         settings_format_error(&child->settings, "via", err,
                               "a cycle: \"%s\" follows \"%s\", which leads back to it",
                               child->table, child->via_table);
-        return error_hint(err, "Remove one \"via\" of the cycle. A table may follow itself.");
+        return error_hint(
+            err,
+            "Let one \"via\" of the cycle \"unlink\", or remove it. A table may follow itself.");
     }
     visits[child->index] = VISIT_UNDER_WAY;
     for (size_t i = 0; i < child->store->target_count; i++)
-        if (names_table_of(child, &child->store->targets[i])
+        if (leads_to(child, &child->store->targets[i])
             && !check_no_cycle(&child->store->targets[i], visits, err))
             return false;
     visits[child->index] = VISIT_DONE;

@@ -162,18 +162,26 @@ static void link_table(const struct survey *survey, struct table_facts *table)
 static void note_target(struct survey *survey, const struct target *target)
 {
     const struct table *table = schema_table(survey->schema, target->schema, target->table);
-    struct column_facts *facts = find_column(survey, table, target->column);
+    struct column_facts *facts = NULL;
 
+    /* Of several columns the first may be a tenant's key, which needs a target of its own. */
+    for (size_t i = 0; i < target->column_count; i++) {
+        facts = find_column(survey, table, target->columns[i]);
+        if (!facts)
+            return;
+        facts->listed |= target->column_count == 1 || facts->link != LINK_FOREIGN_KEY;
+    }
     if (!facts)
         return;
-    facts->listed = true;
     facts->table->written_schema = target->schema;
     facts->table->written_name = target->table;
     facts->table->protected |= target->action == ACTION_RETAIN;
     facts->table->loses_rows |= target->action == ACTION_DELETE;
     if (target_has_keys(target)) {
         facts->table->owned |= target->action == ACTION_DELETE;
-        facts->holds = target->where && facts->discriminator ? NULL : target->kind;
+        facts->holds = target->path || target->pattern || (target->where && facts->discriminator)
+                           ? NULL
+                           : target->kind;
         return;
     }
 

@@ -42,8 +42,8 @@ static bool named_as_elsewhere(const struct survey *survey, const struct column_
         for (size_t j = 0; j < catalog->stores[i].target_count; j++) {
             const struct target *target = &catalog->stores[i].targets[j];
 
-            if (target->kind == kind && target_has_keys(target) && !target->where
-                && text_equal(target->column, facts->column->name))
+            if (target->kind == kind && target_has_keys(target) && !target->where && !target->path
+                && !target->pattern && text_equal(target->column, facts->column->name))
                 return true;
         }
     return false;

@@ -115,7 +115,8 @@ bool coverage_count_sample(const struct subject_kind *kind, struct absence_check
         counts->malformed += verdict == KEY_MALFORMED;
         if (verdict == KEY_NOBODY && kind->key_type == KEY_INTEGER)
             counts->ghost = MIN(counts->ghost, value_as_integer(sample.items[i]));
-        if (verdict == KEY_VALID && key_set_add(&seen, &key) == counts->keys)
+        if (verdict == KEY_VALID && kind_judges(kind, &key)
+            && key_set_add(&seen, &key) == counts->keys)
             keys[counts->keys++] = key;
     }
 

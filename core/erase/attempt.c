@@ -5,7 +5,9 @@
 #include "base/stop.h"
 #include "base/text.h"
 #include "core/absence/absence.h"
+#include "core/erase/heirs.h"
 #include "core/erase/plan.h"
+#include "core/evidence/intent.h"
 #include "core/ports/store_calls.h"
 
 #include <stdlib.h>
@@ -124,7 +126,8 @@ static bool plan(struct batch_attempt *attempt, struct error *err)
     if (!plan_make(erasure->store, &attempt->findings, &attempt->plan, err))
         return false;
     warn_of_reused_ids(attempt);
-    return true;
+    return erasure->mode == ERASURE_COUNT
+           || heirs_judge(erasure->checkers, &attempt->findings, err);
 }
 
 /* Gives whether anyone has joined. */
@@ -147,10 +150,26 @@ static bool widen(struct batch_attempt *attempt)
 
 static struct cause hold_for(const struct obstacle *obstacle)
 {
-    return (struct cause){.guard = obstacle->kind == OBSTACLE_FOREIGN_KEY ? "foreign_key"
-                                                                          : "reaches_others",
-                          .reason = obstacle->reason,
-                          .remedy = obstacle->release};
+    static const char *const guards[] = {[OBSTACLE_FOREIGN_KEY] = "foreign_key",
+                                         [OBSTACLE_REACHES_OTHERS] = "reaches_others",
+                                         [OBSTACLE_HEIR] = "heir",
+                                         [OBSTACLE_REVIEW] = "review"};
+
+    return (struct cause){
+        .guard = guards[obstacle->kind], .reason = obstacle->reason, .remedy = obstacle->release};
+}
+
+/* The plan is the confirmation of a dangling value. Gives whether one has a parent again. */
+static bool spare_those_with_parents(struct batch_attempt *attempt)
+{
+    bool any = false;
+
+    for (size_t i = 0; attempt->plan.has_parent && i < attempt->batch.count; i++) {
+        if (attempt->plan.has_parent[i])
+            attempt_end_with(attempt, i, FATE_ALIVE);
+        any |= attempt->plan.has_parent[i];
+    }
+    return any;
 }
 
 /* Gives whether the batch has changed. */
@@ -159,7 +178,7 @@ static bool follow_decision(struct batch_attempt *attempt)
     struct erasure *erasure = attempt->erasure;
     const struct batch_findings *findings = &attempt->findings;
 
-    if (widen(attempt))
+    if (spare_those_with_parents(attempt) || widen(attempt))
         return true;
     const enum fate *fates = decide_subjects(findings);
     for (size_t i = 0; i < findings->obstacle_count; i++) {
@@ -233,10 +252,16 @@ bool attempt_forget_ids(struct batch_attempt *attempt, const char *own, struct e
 
     if (erasure->mode != ERASURE_ERASE)
         return true;
-    for (size_t i = 0; i < batch->count; i++)
-        ended[i] = fate_at(attempt, i) == FATE_GONE
+    const bool *had_rows = subjects_with_rows(batch, &attempt->findings.rows, &attempt->arena);
+    for (size_t i = 0; i < batch->count; i++) {
+        /* An open intent knows its dangling values by these ids, and may be what took their rows.
+         */
+        const bool needed = erasure->in_doubt && batch->subjects[i].kind->dangling && !had_rows[i];
+
+        ended[i] = (fate_at(attempt, i) == FATE_GONE && !needed)
                    || (fate_at(attempt, i) == FATE_ALIVE
                        && !was_erased_alive(&attempt->kept, &batch->subjects[i]));
+    }
     if (own)
         rest = parent_ids_fact(erasure->session, own, batch, &attempt->plan, ended,
                                erasure->confirmation != CONFIRM_ALL, &attempt->arena);
@@ -284,8 +309,10 @@ void attempt_credit(const struct batch_attempt *attempt, const struct tally_item
         return;
     if (!erases || erasure->mode != ERASURE_ERASE)
         erasure->rows[item->target] += rows;
-    if (erasure->detail)
-        tally_add(erasure->detail, item->target, number, rows);
+    if (erasure->detail && rows)
+        tally_push(erasure->detail, (struct tally_item){item->target, number, rows, item->others});
+    if (erasure->others_rows && item->others)
+        erasure->others_rows[item->target] += rows;
 }
 
 enum attempt_end attempt_prepare(struct batch_attempt *attempt, struct error *err)

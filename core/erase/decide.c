@@ -2,9 +2,7 @@
 
 #include "core/erase/wording.h"
 
-#define FOR_EACH_MENTION(item, row)                      \
-    for (const struct mention *(item) = (row)->mentions; \
-         (item) < (row)->mentions + (row)->mention_count; (item)++)
+#include <inttypes.h>
 
 /* The candidate outside the batch whom a key of the row names. */
 static size_t other_in(const struct batch_findings *findings, const struct mention *mention)
@@ -36,11 +34,11 @@ static struct obstacle word(struct batch_findings *findings, struct wording want
     for (size_t i = 0; i < findings->wording_count; i++) {
         const struct wording *known = &findings->wordings[i];
 
-        if (known->harm == wanted.harm && known->target == wanted.target
-            && known->key == wanted.key)
+        if (known->harm == wanted.harm && known->target == wanted.target && known->key == wanted.key
+            && known->cause == wanted.cause)
             return known->obstacle;
     }
-    wording_write(&wanted, findings->arena);
+    wording_write(&wanted, findings->targets, findings->arena);
     *ARENA_PUSH(findings->arena, findings->wordings, findings->wording_count) = wanted;
     return wanted.obstacle;
 }
@@ -56,17 +54,20 @@ static void add_obstacle(struct batch_findings *findings, struct obstacle obstac
         *ARENA_PUSH(findings->arena, findings->obstacles, findings->obstacle_count) = obstacle;
 }
 
-static void obstruct(struct batch_findings *findings, const struct row_facts *row, enum harm harm,
-                     const struct table_target *target, size_t subject)
+/* Some harms end if another candidate, whom the row names, goes in the same batch. */
+static void obstruct(struct batch_findings *findings, const struct row_facts *row,
+                     struct wording wording, size_t subject)
 {
-    struct obstacle obstacle = word(
-        findings,
-        (struct wording){.harm = harm, .target = target, .key = row->key, .table = row->table});
+    const bool may_end = wording.harm == HARM_OTHERS || wording.harm == HARM_UNCOVERED
+                         || wording.harm == HARM_SHARED_ID;
     bool named = false;
 
+    wording.key = row->key;
+    wording.table = row->table;
+    struct obstacle obstacle = word(findings, wording);
     obstacle.subject = subject;
     FOR_EACH_MENTION (mention, row) {
-        const size_t other = harm == HARM_RETAINED ? NO_CANDIDATE : other_in(findings, mention);
+        const size_t other = may_end ? other_in(findings, mention) : NO_CANDIDATE;
 
         if (other != NO_CANDIDATE)
             add_obstacle(findings, obstacle, other);
@@ -87,60 +88,128 @@ static bool retains_from(const struct mention *mention, const struct table_targe
            && (other_kind ? mention->matched : mention->covered);
 }
 
-static bool loses_retained(const struct row_facts *row, const struct table_target *reaching)
+/* The target whose retained row would be lost, or NULL. */
+static const struct table_target *lost_retained(const struct row_facts *row,
+                                                const struct table_target *reaching)
 {
     const bool takes_all =
         table_target_deletes(reaching) || (reaching->via_column && table_target_destroys(reaching));
 
     FOR_EACH_MENTION (mention, row)
         if (retains_from(mention, reaching)
-            && (takes_all || table_target_assigns(reaching, mention->target->column)))
-            return true;
-    return false;
+            && (takes_all || table_target_overwrites(reaching, mention->target)))
+            return mention->target;
+    return NULL;
 }
 
-/* Whether one of the row's keys names someone else of the subject's kind. A malformed one might. */
+/* Whether one of the row's keys names someone else of the subject's kind. A malformed one might. A
+ * dangling value is of no kind, so there anyone counts. */
 static bool names_stranger(const struct batch_findings *findings, const struct row_facts *row,
                            const struct table_target *reaching, size_t subject)
 {
-    const struct subject *owner = &findings->batch->subjects[subject];
-    const struct subject_kind *kind = owner->kind;
+    const struct subject_kind *owners = findings->batch->subjects[subject].kind;
     size_t place = 0;
     struct key key;
 
-    FOR_EACH_MENTION (mention, row)
-        if (mention->covered && table_target_names_owner(mention->target, reaching)
-            && mention->target->target->kind == kind
-            && key_parse(owner->key.type, mention->value, &key, NULL) != KEY_NOBODY
+    FOR_EACH_MENTION (mention, row) {
+        const struct subject_kind *kind = mention->target->target->kind;
+
+        if (mention->covered && target_has_keys(mention->target->target)
+            && (kind == owners ? table_target_names_owner(mention->target, reaching)
+                               : owners->dangling != NULL)
+            && key_parse(kind->key_type, mention->value, &key, NULL) != KEY_NOBODY
             && !batch_find(findings->batch, kind, mention->value, &place)
             && !would_be_gone(findings, mention))
+            return true;
+    }
+    return false;
+}
+
+static bool is_matched_by(const struct row_facts *row, bool (*sort)(const struct table_target *))
+{
+    FOR_EACH_MENTION (mention, row)
+        if (mention->matched && sort(mention->target))
             return true;
     return false;
 }
 
-/* Such a row goes whoever else it names. */
-static bool is_deleted_by_key(const struct row_facts *row)
+static bool deletes_by_key(const struct table_target *target)
 {
-    FOR_EACH_MENTION (mention, row)
-        if (mention->matched && table_target_deletes(mention->target)
-            && target_has_keys(mention->target->target))
-            return true;
-    return false;
+    return table_target_deletes(target) && target_has_keys(target->target);
+}
+
+static bool takes_others(const struct table_target *target)
+{
+    return target->target->includes_others && table_target_destroys(target);
+}
+
+/* Its rows go whoever else they name. */
+static bool deletes_outright(const struct table_target *target)
+{
+    return deletes_by_key(target) || (table_target_deletes(target) && takes_others(target));
+}
+
+/* A pattern finds the text of a key that holds its separator, but cannot read that key back. */
+static bool is_misread(const struct batch_findings *findings, const struct mention *mention)
+{
+    const struct target *target = mention->target->target;
+    size_t place = 0;
+
+    return target->pattern && !batch_find(findings->batch, target->kind, mention->value, &place);
 }
 
 static void judge_matched(struct batch_findings *findings, const struct row_facts *row)
 {
     FOR_EACH_MENTION (mention, row) {
         const struct table_target *target = mention->target;
+        const size_t subject = mention->subject;
 
-        if (!mention->matched || table_target_retains(target))
+        if (mention->matched && target->target->review)
+            obstruct(findings, row, (struct wording){HARM_REVIEW, .target = target}, subject);
+        if (!mention->matched || target->target->review || table_target_retains(target))
             continue;
-        if (loses_retained(row, target))
-            obstruct(findings, row, HARM_RETAINED, target, mention->subject);
-        if (!is_deleted_by_key(row) && names_stranger(findings, row, target, mention->subject)
+        const struct table_target *retained = lost_retained(row, target);
+        if (retained)
+            obstruct(findings, row, (struct wording){HARM_RETAINED, target, .cause = retained},
+                     subject);
+        if (is_misread(findings, mention))
+            obstruct(findings, row, (struct wording){HARM_MISREAD, .target = target}, subject);
+        if (!takes_others(target) && !is_matched_by(row, deletes_outright)
+            && names_stranger(findings, row, target, subject)
             && table_target_reaches_others(findings->targets, target))
-            obstruct(findings, row, HARM_OTHERS, target, mention->subject);
+            obstruct(findings, row, (struct wording){HARM_OTHERS, .target = target}, subject);
     }
+}
+
+/* A placeholder is no heir, and neither is a key that could never be an orphan. */
+static void judge_inherited(struct batch_findings *findings, const struct row_facts *row)
+{
+    const struct table_target *keyed = row->heir.target;
+    struct heir heir = {.subject.kind = keyed->target->kind};
+    struct value value = row->heir.value;
+
+    if (value.type == VALUE_INTEGER)
+        value = value_text(arena_printf(findings->arena, "%" PRId64, value.integer));
+    const bool named =
+        key_parse(heir.subject.kind->key_type, value, &heir.subject.key, NULL) == KEY_VALID
+        && kind_judges(heir.subject.kind, &heir.subject.key)
+        && !key_set_find(&heir.subject.kind->keep, &heir.subject.key, NULL);
+    if (!named && (row->heir.covered || !keyed->column->not_null))
+        return;
+    heir.otherwise = word(findings, (struct wording){HARM_HEIR, row->through, .cause = keyed});
+    heir.otherwise.subject = row->subject;
+    if (!named || subject_index_find(&findings->batch->places, &heir.subject, NULL)) {
+        decide_heir(findings, &heir, false);
+        return;
+    }
+    heir.subject.key = key_copy(findings->arena, &heir.subject.key);
+    *ARENA_PUSH(findings->arena, findings->heirs, findings->heir_count) = heir;
+}
+
+void decide_heir(struct batch_findings *findings, const struct heir *heir, bool alive)
+{
+    if (!alive)
+        add_obstacle(findings, heir->otherwise, NO_CANDIDATE);
 }
 
 static bool stands_in_the_way(const struct batch_findings *findings, const struct row_facts *row)
@@ -160,28 +229,55 @@ static bool stands_in_the_way(const struct batch_findings *findings, const struc
 
 static void judge_referring(struct batch_findings *findings, const struct row_facts *row)
 {
-    enum harm harm = HARM_UNCOVERED;
+    struct wording wording = {HARM_UNCOVERED, .target = row->through};
 
     if (!stands_in_the_way(findings, row))
         return;
-    if (loses_retained(row, row->through))
-        harm = HARM_RETAINED;
+    wording.cause = lost_retained(row, row->through);
+    if (wording.cause)
+        wording.harm = HARM_RETAINED;
     else if (row->key->on_delete != REACTION_REFUSE
              && names_stranger(findings, row, row->through, row->subject))
-        harm = HARM_OTHERS;
-    obstruct(findings, row, harm, row->through, row->subject);
+        wording.harm = HARM_OTHERS;
+    obstruct(findings, row, wording, row->subject);
 }
 
-void decide_count(void *findings, const struct row_facts *row)
+/* The mention for which the row counts in place of this one; itself if there is none. */
+static const struct mention *counted_mention(const struct row_facts *row,
+                                             const struct mention *mention)
 {
-    FOR_EACH_MENTION (mention, row) {
-        bool first = mention->matched && row->relation == ROW_MATCHED;
+    const struct mention *first = mention;
 
-        FOR_EACH_MENTION (other, row)
-            first &= !other->matched || !table_target_precedes(other->target, mention->target);
-        if (first)
-            tally_add(&((struct batch_findings *)findings)->rows, mention->target->target->index,
-                      mention->subject, row->rows);
+    FOR_EACH_MENTION (other, row)
+        if (other->matched
+            && (other->target == first->target
+                    ? other < first
+                    : table_target_precedes(other->target, first->target)))
+            first = other;
+    return first;
+}
+
+/* A subject whose row counts for another has rows all the same. */
+void decide_count(void *context, const struct row_facts *row)
+{
+    struct batch_findings *findings = context;
+
+    FOR_EACH_MENTION (mention, row) {
+        if (!mention->matched || row->relation != ROW_MATCHED)
+            continue;
+        const struct mention *counted = counted_mention(row, mention);
+        struct tally_item item = {.target = mention->target->target->index,
+                                  .subject = mention->subject};
+
+        if (counted == mention) {
+            item.rows = row->rows;
+            item.others = mention->target->via_column && is_matched_by(row, takes_others)
+                          && !is_matched_by(row, deletes_by_key)
+                          && names_stranger(findings, row, mention->target, mention->subject);
+        }
+        if (counted == mention
+            || (counted->subject != mention->subject && !table_target_retains(mention->target)))
+            tally_push(&findings->rows, item);
     }
 }
 
@@ -195,8 +291,11 @@ void decide_row(void *findings, const struct row_facts *row)
         judge_matched(findings, row);
     else if (row->relation == ROW_REFERS)
         judge_referring(findings, row);
+    else if (row->relation == ROW_INHERITED)
+        judge_inherited(findings, row);
     else
-        obstruct(findings, row, HARM_SHARED_ID, row->through, row->subject);
+        obstruct(findings, row, (struct wording){HARM_SHARED_ID, .target = row->through},
+                 row->subject);
 }
 
 enum fate decide_obstacle(const struct batch_findings *findings, const struct obstacle *obstacle)
@@ -253,7 +352,7 @@ const struct table_target *decide_owner_column(const struct table_targets *targe
                                                const struct table_target *target)
 {
     FOR_EACH_TARGET (keyed, targets)
-        if (keyed != target && keyed->table == target->table
+        if (keyed != target && keyed->table == target->table && !takes_others(target)
             && table_target_names_owner(keyed, target)
             && table_target_reaches_others(targets, target))
             return keyed;

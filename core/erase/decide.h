@@ -2,6 +2,7 @@
  * erasure obeys.
  *
  *     decide_row()       for each report, adds to the findings: rows to count, and obstacles
+ *     decide_heir()      for each of the findings' heirs, once the truth has been asked
  *     decide_subjects()  gives each subject of the batch its fate
  */
 #pragma once
@@ -19,6 +20,12 @@ struct candidates {
     unsigned char *fates; /* an `enum fate` for each number, zeroed at first */
 };
 
+/* Someone to whom a subject's rows would pass, and who must be alive. */
+struct heir {
+    struct subject subject;
+    struct obstacle otherwise;
+};
+
 /* Set the first four members; `targets` and `candidates` may be NULL. */
 struct batch_findings {
     const struct batch *batch;
@@ -29,6 +36,8 @@ struct batch_findings {
     struct tally rows; /* each counted once; the caller frees it */
     struct obstacle *obstacles;
     size_t obstacle_count;
+    struct heir *heirs;
+    size_t heir_count;
     struct wording *wordings; /* of the obstacles so far */
     size_t wording_count;
 };
@@ -36,6 +45,8 @@ struct batch_findings {
 /* Both are a `row_visitor` for findings. The first only counts. */
 void decide_count(void *findings, const struct row_facts *row);
 void decide_row(void *findings, const struct row_facts *row);
+
+void decide_heir(struct batch_findings *findings, const struct heir *heir, bool alive);
 
 /* FATE_HELD or, if the row in the way names another candidate, FATE_SET_ASIDE along with that one,
  * or FATE_UNDECIDED until the batch has been planned again with it. */

@@ -47,7 +47,8 @@ struct erasure {
     bool (*gate)(struct session *session, struct error *err);
 
     /* Rows are those erased or, if none are to be, counted. */
-    int64_t *rows; /* by target; the caller's */
+    int64_t *rows;        /* by target; the caller's */
+    int64_t *others_rows; /* likewise, or NULL: those of them that were other people's */
     int64_t returned_rows;
     int64_t restorable_until;
     size_t batches;

@@ -107,7 +107,7 @@ static struct kept_subject read_subject(const struct catalog *catalog, const cha
     const struct value key = read_hex(VALUE_TEXT, words + 3 + 2 * strlen(name), arena);
     struct kept_subject kept = {.living = words[0] == '1'};
 
-    for (size_t i = 0; i < catalog->kind_count; i++)
+    for (size_t i = 0; i < catalog->swept_kind_count; i++)
         if (text_equal(catalog->kinds[i].name, name)
             && key_parse(catalog->kinds[i].key_type, key, &kept.subject.key, NULL) == KEY_VALID)
             kept.subject.kind = &catalog->kinds[i];
@@ -189,7 +189,7 @@ static struct spellings ids_for(const struct parent_ids *kept, struct batch *bat
             const struct subject *subject = &record->subjects[id->subject].subject;
             size_t place = 0;
 
-            if ((!target->kind || target->kind == subject->kind)
+            if ((!target->kind || target->kind == subject->kind || subject->kind->dangling)
                 && subject_index_find(&batch->places, subject, &place)
                 && text_equal(id->link, link))
                 *ARENA_PUSH(&batch->arena, items, count) = (struct spelling){id->value, place};

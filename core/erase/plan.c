@@ -29,7 +29,7 @@ bool plan_recount(struct store *store, const struct batch *batch, const struct p
                   struct tally *rows, struct error *err)
 {
     struct retry retry = store_retries(store->config);
-    struct batch_findings findings = {.rows = *rows};
+    struct batch_findings findings = {.batch = batch, .rows = *rows};
     bool counted = false;
 
     do {

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "core/erase/parent_ids.h"
 #include "core/erase/plan.h"
 #include "core/ports/store_calls.h"
 
@@ -15,6 +16,7 @@ struct intent_keys {
     bool *found;
     struct subject *subjects;
     size_t count;
+    size_t dangling; /* so many of the last subjects */
     bool walked;
     struct spelling_hints *hints;
     struct arena arena;
@@ -28,7 +30,7 @@ static bool consider(void *context, const struct subject *subject)
 
     if (match && !search->found[match - search->wanted.items]) {
         search->found[match - search->wanted.items] = true;
-        search->subjects[search->count++] =
+        *ARENA_PUSH(&search->arena, search->subjects, search->count) =
             (struct subject){subject->kind, key_copy(&search->arena, &subject->key)};
     }
     return match != NULL;
@@ -42,6 +44,30 @@ static bool search_store(struct intent_keys *search, struct store *store, struct
                                err))
             return false;
     return true;
+}
+
+/* They have no tombstones, but are kept with the intent's ids until a batch has verified them. */
+static bool add_dangling(struct intent_keys *search, struct session *session,
+                         const struct intent *intent, struct error *err)
+{
+    struct parent_ids kept = {0};
+    const bool ok = !json_integer(intent->body, "dangling_values")
+                    || parent_ids_load(session, intent->config, &search->arena, &kept, err);
+
+    for (const struct kept_record *record = kept.records; ok && record < kept.records + kept.count;
+         record++) {
+        for (size_t i = 0;
+             text_equal(record->name, intent_parent_ids(intent)) && i < record->subject_count;
+             i++) {
+            const struct subject *subject = &record->subjects[i].subject;
+
+            if (!subject->kind || !subject->kind->dangling)
+                continue;
+            *ARENA_PUSH(&search->arena, search->subjects, search->count) = *subject;
+            search->dangling++;
+        }
+    }
+    return ok;
 }
 
 enum lease_kind lease_kind_of(enum origin origin)
@@ -60,8 +86,10 @@ static bool is_under_own_lease(const struct recovery *recovery, const cJSON *bod
 struct later_changes {
     const struct recovery *recovery;
     const struct intent *intent;
-    bool *missed;   /* by tombstone: the subject still has rows, or another batch took them */
-    int64_t *taken; /* by target: the rows that other batches took */
+    bool *missed;    /* by tombstone: the subject still has rows, or another batch took them */
+    int64_t *taken;  /* by target: the rows that other batches took */
+    size_t dangling; /* the intent's values, and how many of them have lost their rows */
+    size_t dangling_gone;
     bool overtaken;
     bool contested; /* by an open intent of the other lease */
     struct arena *arena;
@@ -151,6 +179,19 @@ static bool gather_changes(struct later_changes *changes, const struct batch_res
            && evidence_each(session, later, visit_later_outcome, changes, err);
 }
 
+/* A value that is no longer kept was erased by a later batch. */
+static void count_dangling(struct later_changes *changes, const struct batch_result *after,
+                           const struct plan *plan, size_t kept)
+{
+    const size_t planned = (size_t)json_integer(changes->intent->body, "dangling_values");
+    const bool *with_rows = subjects_with_rows(after->batch, after->left, changes->arena);
+
+    changes->dangling = MAX(planned, kept);
+    changes->overtaken |= kept < planned;
+    for (size_t i = after->batch->count - kept; i < after->batch->count; i++)
+        changes->dangling_gone += !with_rows[i] && !plan->has_parent[i];
+}
+
 /* The planned rows that are missing, less those that are not. */
 static int64_t weigh_rows(const struct later_changes *changes, const struct tally *left)
 {
@@ -174,11 +215,11 @@ static int64_t weigh_rows(const struct later_changes *changes, const struct tall
 static enum resolution judge(const struct later_changes *changes, const struct store *store,
                              const struct tally *left)
 {
-    const size_t subjects = changes->intent->tombstones.count;
+    const size_t subjects = changes->intent->tombstones.count + changes->dangling;
     const int64_t rows = weigh_rows(changes, left);
-    size_t gone = 0;
+    size_t gone = changes->dangling_gone;
 
-    for (size_t i = 0; i < subjects; i++)
+    for (size_t i = 0; i < changes->intent->tombstones.count; i++)
         gone += !changes->missed[i];
     if (store->atomic && (gone == subjects || (2 * gone > subjects && rows > 0)))
         return RESOLUTION_COMMITTED;
@@ -211,7 +252,7 @@ static bool close_from_count(const struct recovery *recovery, struct store *stor
 {
     struct arena *arena = &search->arena;
     struct batch batch;
-    struct plan plan;
+    struct plan plan = {0};
     struct batch_findings found = {.batch = &batch, .arena = arena};
     struct later_changes changes = {.recovery = recovery,
                                     .intent = intent,
@@ -225,6 +266,8 @@ static bool close_from_count(const struct recovery *recovery, struct store *stor
                search->walked ? search->hints : recovery->hints);
     bool ok = (!batch.count || plan_make(store, &found, &plan, err))
               && gather_changes(&changes, &after, err);
+    if (ok)
+        count_dangling(&changes, &after, &plan, search->dangling);
     const enum resolution judged = judge(&changes, store, &found.rows);
     if (ok && !must_wait(&changes, store, judged)) {
         *resolution = judged;
@@ -249,13 +292,13 @@ bool recovery_resolve(const struct recovery *recovery, struct store *store,
 
     *resolution = RESOLUTION_OPEN;
     search.found = ARENA_NEW(&search.arena, bool, search.wanted.count);
-    search.subjects = ARENA_NEW(&search.arena, struct subject, search.wanted.count);
     search.hints = ARENA_NEW(&search.arena, struct spelling_hints, store->config->target_count);
     for (size_t i = 0; i < recovery->known_count; i++)
         consider(&search, &recovery->known[i]);
     search.walked = search.count < search.wanted.count;
     if (ended && (!search.walked || store_lists_keys(store->config)))
         ok = (!search.walked || search_store(&search, store, err))
+             && add_dangling(&search, recovery->session, intent, err)
              && close_from_count(recovery, store, intent, &search, resolution, err);
     arena_free(&search.arena);
     return ok;

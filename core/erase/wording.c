@@ -1,89 +1,105 @@
 #include "core/erase/wording.h"
 
-static void add_place(cJSON *object, const char *schema, const char *table, const char *column)
+#include "core/erase/remedy.h"
+
+static const char *name_of(const struct target *target, struct arena *arena)
 {
-    if (schema)
-        json_add_string(object, "schema", schema);
-    json_add_string(object, "table", table);
-    json_add_string(object, "column", column);
+    return arena_printf(arena, "\"%s.%s\"", target->name, target->column);
 }
 
-static const char *missing_target(const struct wording *wording, struct arena *arena)
+struct obstacle wording_review(const struct target *target, struct arena *arena)
 {
-    const struct target *parent = wording->target->target;
-    const struct table *table = wording->table;
-    const struct foreign_key *key = wording->key;
-
-    if (key->column_count > 1)
-        return arena_printf(
-            arena, "List \"%s\" as a target, by its own key column or with \"via\".", table->name);
-    cJSON *line = cJSON_CreateObject();
-    add_place(line, table->visible ? NULL : table->schema, table->name, key->columns[0]);
-    add_place(cJSON_AddObjectToObject(line, "via"), parent->schema, parent->table,
-              key->parent_columns[0]);
-    const char *text = json_text(arena, line);
-    cJSON_Delete(line);
-    return arena_printf(
-        arena, "Add this target, with \"action\": \"unlink\" if its rows should stay: %s", text);
+    return (struct obstacle){.kind = OBSTACLE_REVIEW,
+                             .reason = arena_printf(arena, "target %s has an open question: %s",
+                                                    name_of(target, arena), target->review),
+                             .release = remedy_accept(target, arena)};
 }
 
-static void write_reference(struct wording *wording, struct arena *arena)
+static const char *reference_reason(const struct wording *wording, struct arena *arena)
 {
     static const char *const rows[] = {[HARM_RETAINED] = "retained rows",
                                        [HARM_OTHERS] = "rows of other subjects",
                                        [HARM_UNCOVERED] = "rows that no target covers"};
-    const char *parent = wording->target->target->name;
     const struct foreign_key *key = wording->key;
-    struct obstacle *obstacle = &wording->obstacle;
+    struct buffer columns = {0};
 
-    obstacle->reason =
-        arena_printf(arena, "deleting from \"%s\" would %s \"%s.%s\", in %s", parent,
-                     key->on_delete == REACTION_REFUSE ? "be refused by" : "cascade into",
-                     schema_label(wording->table, arena), key->columns[0], rows[wording->harm]);
-    if (wording->harm == HARM_UNCOVERED) {
-        obstacle->kind = OBSTACLE_FOREIGN_KEY;
-        obstacle->release = missing_target(wording, arena);
-        return;
-    }
-    obstacle->release = arena_printf(
-        arena, "To keep those rows, unlink \"%s.%s\" with a \"via\" target, or anonymize \"%s\".",
-        wording->table->name, key->columns[0], parent);
+    for (size_t i = 0; i < key->column_count; i++)
+        buffer_join(&columns, ",", key->columns[i]);
+    return arena_printf(
+        arena, "deleting from \"%s\" would %s \"%s.%s\", in %s", wording->target->target->name,
+        key->on_delete == REACTION_REFUSE ? "be refused by" : "cascade into",
+        schema_label(wording->table, arena), buffer_finish(&columns, arena), rows[wording->harm]);
 }
 
-void wording_write(struct wording *wording, struct arena *arena)
+static const char *reason_of(const struct wording *wording, struct arena *arena)
 {
     const struct target *target = wording->target->target;
-    const char *name = arena_printf(arena, "\"%s.%s\"", target->name, target->column);
-    struct obstacle *obstacle = &wording->obstacle;
+    const char *name = name_of(target, arena);
 
-    obstacle->kind = OBSTACLE_REACHES_OTHERS;
-    if (wording->key) {
-        write_reference(wording, arena);
-    } else if (wording->harm == HARM_RETAINED) {
-        obstacle->reason = arena_printf(arena, "target %s would erase retained rows", name);
-        obstacle->release =
-            "Give it a \"where\" that leaves the retained rows out, or another \"action\".";
-    } else if (wording->harm == HARM_SHARED_ID) {
-        obstacle->reason =
-            arena_printf(arena, "%s follows values of \"%s.%s\" that other rows there share", name,
-                         target->via_table, wording->target->via_column->name);
-        obstacle->release =
-            "Let \"via\" name a column that is unique, or separate those rows by hand.";
-    } else if (target->action == ACTION_UNLINK) {
-        obstacle->reason = arena_printf(
+    if (wording->key)
+        return reference_reason(wording, arena);
+    switch (wording->harm) {
+    case HARM_RETAINED:
+        return arena_printf(arena, "target %s would erase retained rows", name);
+    case HARM_SHARED_ID:
+        return arena_printf(arena, "%s follows values of \"%s.%s\" that other rows there share",
+                            name, target->via_table, target->via_column);
+    case HARM_MISREAD:
+        return arena_printf(arena,
+                            "a key holds the separator of the pattern in %s, so its rows cannot be "
+                            "told from another's",
+                            name);
+    case HARM_HEIR:
+        return arena_printf(arena, "target %s would set \"%s\" to nobody who is alive", name,
+                            wording->cause->column->name);
+    default:
+        break;
+    }
+    if (target->action == ACTION_UNLINK)
+        return arena_printf(
             arena,
             "%s unlinks rows of other subjects, and a \"via\" target would erase their children",
             name);
-        obstacle->release = arena_printf(arena,
-                                         "Say who owns the rows of \"%s\": give that column's "
-                                         "target the action \"delete\" or \"anonymize\".",
-                                         target->name);
-    } else {
-        obstacle->reason = arena_printf(arena, "%s leads from \"%s\" to rows of other subjects",
-                                        name, target->via_table);
-        obstacle->release = arena_printf(arena,
-                                         "To keep those rows, give target %s the action "
-                                         "\"unlink\"; or anonymize \"%s\" and drop this \"via\".",
-                                         name, target->via_table);
+    return arena_printf(arena, "%s leads from \"%s\" to rows of other subjects", name,
+                        target->via_table);
+}
+
+static const char *release_of(const struct wording *wording, const struct table_targets *targets,
+                              struct arena *arena)
+{
+    const struct remedy remedy = {targets, wording->target, arena};
+
+    if (wording->key)
+        return wording->harm == HARM_RETAINED
+                   ? remedy_keep_referring(&remedy, wording->key, wording->cause)
+                   : remedy_cover(&remedy, wording->table, wording->key);
+    switch (wording->harm) {
+    case HARM_RETAINED:
+        return remedy_keep_retained(&remedy, wording->cause);
+    case HARM_SHARED_ID:
+        return remedy_skip_shared(&remedy);
+    case HARM_MISREAD:
+        return remedy_skip_misread(&remedy);
+    case HARM_HEIR:
+        return remedy_heir(&remedy, wording->cause);
+    default:
+        return wording->target->target->action == ACTION_UNLINK ? remedy_name_owner(&remedy)
+                                                                : remedy_others(&remedy);
     }
+}
+
+void wording_write(struct wording *wording, const struct table_targets *targets,
+                   struct arena *arena)
+{
+    struct obstacle *obstacle = &wording->obstacle;
+
+    if (wording->harm == HARM_REVIEW) {
+        *obstacle = wording_review(wording->target->target, arena);
+        return;
+    }
+    obstacle->kind = OBSTACLE_REACHES_OTHERS;
+    if (wording->harm == HARM_UNCOVERED || wording->harm == HARM_HEIR)
+        obstacle->kind = wording->harm == HARM_HEIR ? OBSTACLE_HEIR : OBSTACLE_FOREIGN_KEY;
+    obstacle->reason = reason_of(wording, arena);
+    obstacle->release = release_of(wording, targets, arena);
 }

@@ -2,12 +2,14 @@
  *
  * `origin` is "sweep", "request" or "replay"; only a sweep's subjects are orphans. A TARGET is
  * {id, target, column, action, rows, subjects}, with any `reason`, and `first` on its first sweep.
- * `attached` is the evidence_digest() of the hashes filed under the entry.
+ * Of its `rows`, any `others_rows` named other people, and any `dangling_rows` went for want of a
+ * parent. `attached` is the evidence_digest() of the hashes filed under the entry.
  *
  * start    {actor, catalog, day, full, origin}. A sweep or replay has its lease. Without a `run`
  *          entry of the same run, it was killed or is still at work.
  * intent   store; {origin, subjects, targets: [TARGET], planned_after, parent_ids, attached}.
  *          Written before a batch, with its tombstones. Its counts are a plan: never add them up.
+ *          Any `dangling_values` have no tombstones, and are among its parents' ids.
  * outcome  store, closes, state "verified", "partial" or "undone"; {origin, subjects,
  *          new_subjects, backlog_subjects, rows, targets: [TARGET], restorable_until, attached}.
  *          What the batch erased, filed with the subjects that survived it. Summing outcomes

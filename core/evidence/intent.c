@@ -17,6 +17,18 @@ bool *subjects_with_rows(const struct batch *batch, const struct tally *tally, s
     return with_rows;
 }
 
+/* A dangling value is nobody, and so gets no tombstone. Gives how many were taken out. */
+static int64_t leave_out_dangling(const struct batch *batch, bool *chosen)
+{
+    int64_t count = 0;
+
+    for (size_t i = 0; i < batch->count; i++) {
+        count += chosen[i] && batch->subjects[i].kind->dangling;
+        chosen[i] &= !batch->subjects[i].kind->dangling;
+    }
+    return count;
+}
+
 static struct hashes hash_chosen(const struct session *session, const struct batch *batch,
                                  const bool *chosen, struct arena *arena)
 {
@@ -42,7 +54,18 @@ const struct hash *hashes_find(struct hashes sorted, const struct hash *hash)
 struct target_sum {
     int64_t rows;
     int64_t subjects;
+    int64_t others_rows;
+    int64_t dangling_rows;
 };
+
+/* The parts of a target's `rows` that the evidence tells apart, where there are any. */
+static void add_parts(cJSON *item, struct target_sum sum)
+{
+    if (sum.others_rows)
+        json_add_integer(item, "others_rows", MIN(sum.others_rows, sum.rows));
+    if (sum.dangling_rows)
+        json_add_integer(item, "dangling_rows", MIN(sum.dangling_rows, sum.rows));
+}
 
 /* Retained rows count only for the subjects in `retaining`. */
 static struct target_sum *sum_by_target(const struct batch *batch, const struct tally *tally,
@@ -57,7 +80,12 @@ static struct target_sum *sum_by_target(const struct batch *batch, const struct 
 
         if (!target_erases(&batch->config->targets[item->target]) && !retaining[item->subject])
             continue;
+        const bool dangling = batch->subjects[item->subject].kind->dangling;
         sums[item->target].rows += item->rows;
+        sums[item->target].others_rows += item->others ? item->rows : 0;
+        sums[item->target].dangling_rows += dangling ? item->rows : 0;
+        if (dangling || !item->rows)
+            continue;
         sums[item->target].subjects += !bits_has(&counted, pair);
         bits_add(&counted, pair);
     }
@@ -84,6 +112,7 @@ static void describe_targets(cJSON *body, const struct intent_plan *plan,
             cJSON_AddTrueToObject(item, "first");
         json_add_integer(item, "rows", sums[i].rows);
         json_add_integer(item, "subjects", sums[i].subjects);
+        add_parts(item, sums[i]);
     }
 }
 
@@ -109,7 +138,7 @@ static void describe_plan(struct intent *intent, const struct intent_plan *plan,
     for (size_t i = 0; i < plan->rows->count; i++) {
         const struct tally_item *item = &plan->rows->items[i];
 
-        if (!target_erases(&batch->config->targets[item->target]))
+        if (!target_erases(&batch->config->targets[item->target]) || !tombstoned[item->subject])
             continue;
         intent->returned_rows += fresh_here[item->subject] ? 0 : item->rows;
         backlog[item->subject] &= plan->first && plan->first[item->target];
@@ -152,7 +181,10 @@ bool intent_open(struct intent *intent, struct session *session, const struct in
                  struct error *err)
 {
     *intent = (struct intent){.config = plan->batch->config, .body = cJSON_CreateObject()};
-    const bool *tombstoned = subjects_with_rows(plan->batch, plan->rows, &intent->arena);
+    bool *tombstoned = subjects_with_rows(plan->batch, plan->rows, &intent->arena);
+    const int64_t dangling = leave_out_dangling(plan->batch, tombstoned);
+    if (dangling)
+        json_add_integer(intent->body, "dangling_values", dangling);
     intent->tombstones = hash_chosen(session, plan->batch, tombstoned, &intent->arena);
     enum tombstone_state *states =
         ARENA_NEW(&intent->arena, enum tombstone_state, intent->tombstones.count);
@@ -189,6 +221,7 @@ struct new_outcome {
     const struct target_sum *left;
     struct hashes survivors;
     struct hashes gone;
+    bool any_left; /* of the survivors, or of the dangling values */
     int64_t rows;
     cJSON *body;
 };
@@ -201,8 +234,9 @@ static void part_survivors(struct new_outcome *outcome, const struct session *se
     struct hashes remaining = {0};
 
     if (after->batch) {
-        const bool *with_rows = subjects_with_rows(after->batch, after->left, arena);
+        bool *with_rows = subjects_with_rows(after->batch, after->left, arena);
 
+        outcome->any_left = leave_out_dangling(after->batch, with_rows) || after->undone;
         outcome->left = sum_by_target(after->batch, after->left, with_rows, arena);
         remaining = hash_chosen(session, after->batch, with_rows, arena);
         sort_hashes(remaining);
@@ -216,23 +250,26 @@ static void part_survivors(struct new_outcome *outcome, const struct session *se
 
         side->items[side->count++] = tombstoned.items[i];
     }
+    outcome->any_left |= outcome->survivors.count > 0;
 }
 
 /* What went from a planned target. One that has left the catalog shares the fate of the batch. */
 static struct target_sum went(const struct new_outcome *outcome, const cJSON *planned, size_t index)
 {
-    const struct target_sum all = {json_integer(planned, "rows"),
-                                   json_integer(planned, "subjects")};
+    struct target_sum all = {json_integer(planned, "rows"), json_integer(planned, "subjects"),
+                             json_integer(planned, "others_rows"),
+                             json_integer(planned, "dangling_rows")};
 
     if (index == outcome->intent->config->target_count || outcome->after->undone)
-        return outcome->survivors.count ? (struct target_sum){0} : all;
+        return outcome->any_left ? (struct target_sum){0} : all;
     const int64_t *told = outcome->after->told;
     const bool exact = told && told[index] != ROWS_UNTOLD
                        && target_erases(&outcome->intent->config->targets[index]);
     const int64_t others =
         outcome->left[index].rows + (outcome->after->taken ? outcome->after->taken[index] : 0);
-    return (struct target_sum){exact ? told[index] : MAX(all.rows - others, 0),
-                               MAX(all.subjects - outcome->left[index].subjects, 0)};
+    all.rows = exact ? told[index] : MAX(all.rows - others, 0);
+    all.subjects = MAX(all.subjects - outcome->left[index].subjects, 0);
+    return all;
 }
 
 static void count_targets(struct new_outcome *outcome, int64_t *erased)
@@ -256,8 +293,11 @@ static void count_targets(struct new_outcome *outcome, int64_t *erased)
         cJSON *item = cJSON_Duplicate(planned, true);
         cJSON_DeleteItemFromObject(item, "rows");
         cJSON_DeleteItemFromObject(item, "subjects");
+        cJSON_DeleteItemFromObject(item, "others_rows");
+        cJSON_DeleteItemFromObject(item, "dangling_rows");
         json_add_integer(item, "rows", sum.rows);
         json_add_integer(item, "subjects", sum.subjects);
+        add_parts(item, sum);
         cJSON_AddItemToArray(targets, item);
         outcome->rows += retained ? 0 : sum.rows;
         if (erased && !retained && index < config->target_count)
@@ -273,7 +313,7 @@ static bool append_outcome(struct new_outcome *outcome, struct session *session,
     const int64_t until = outcome->after->restorable_until;
 
     entry.store = intent->config ? intent->config->name : NULL;
-    if (outcome->survivors.count)
+    if (outcome->any_left)
         entry.state = outcome->rows || outcome->gone.count ? "partial" : "undone";
     json_add_string(outcome->body, "origin", json_string(intent->body, "origin"));
     json_add_integer(outcome->body, "subjects", (int64_t)outcome->gone.count);

@@ -1,5 +1,7 @@
 #include "core/ports/batch.h"
 
+#include "core/ports/id.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -89,6 +91,18 @@ static struct spellings add_unusual(struct batch *batch, const struct subject_ki
     return (struct spellings){all, usual.count + count};
 }
 
+static struct spellings spell_dangling(struct batch *batch, const struct subject_kind *kind)
+{
+    struct spelling *items = NULL;
+    size_t count = 0;
+
+    for (size_t place = 0; place < batch->count; place++)
+        if (batch->subjects[place].kind == kind)
+            *ARENA_PUSH(&batch->arena, items, count) =
+                (struct spelling){id_from_key(&batch->subjects[place].key, &batch->arena), place};
+    return (struct spellings){items, count};
+}
+
 static void spell_targets(struct batch *batch, const struct spelling_hints *hints)
 {
     const struct target *targets = batch->config->targets;
@@ -96,6 +110,8 @@ static void spell_targets(struct batch *batch, const struct spelling_hints *hint
     struct spellings *lists = ARENA_NEW(&batch->arena, struct spellings, count);
 
     for (size_t i = 0; i < count; i++) {
+        if (targets[i].dangling_kind)
+            lists[i] = spell_dangling(batch, targets[i].dangling_kind);
         if (!target_has_keys(&targets[i]))
             continue;
         const unsigned forms = forms_to_try(&targets[i], hints);
@@ -132,18 +148,24 @@ void batch_free(struct batch *batch)
     *batch = (struct batch){0};
 }
 
-void tally_add(struct tally *tally, size_t target, size_t subject, int64_t rows)
+void tally_push(struct tally *tally, struct tally_item item)
 {
-    if (!rows)
-        return;
     struct tally_item *last = tally->count ? &tally->items[tally->count - 1] : NULL;
-    if (last && last->target == target && last->subject == subject) {
-        last->rows += rows;
+
+    if (last && last->target == item.target && last->subject == item.subject
+        && last->others == item.others) {
+        last->rows += item.rows;
         return;
     }
     tally->items =
         memory_reserve(tally->items, &tally->capacity, tally->count + 1, sizeof *tally->items);
-    tally->items[tally->count++] = (struct tally_item){target, subject, rows};
+    tally->items[tally->count++] = item;
+}
+
+void tally_add(struct tally *tally, size_t target, size_t subject, int64_t rows)
+{
+    if (rows)
+        tally_push(tally, (struct tally_item){target, subject, rows, false});
 }
 
 void tally_free(struct tally *tally)

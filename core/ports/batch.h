@@ -33,8 +33,9 @@ struct batch {
     const struct store_config *config;
     const struct subject *subjects;
     size_t count;
-    /* By target index: the stored values to match, exactly. None for `via` targets. Targets with
-     * the same list share `items`. A store skips values that its column cannot hold. */
+    /* By target index: the stored values to match, exactly. A `via` target has only its dangling
+     * values. Targets with the same list share `items`. A store skips values that its column cannot
+     * hold. */
     const struct spellings *spellings;
     /* Likewise, or NULL: for `via` targets, the ids of parents that an earlier batch erased. */
     const struct spellings *kept_ids;
@@ -57,7 +58,8 @@ bool batch_find(const struct batch *batch, const struct subject_kind *kind, stru
 struct tally_item {
     size_t target;  /* index */
     size_t subject; /* place */
-    int64_t rows;
+    int64_t rows;   /* 0 if they count for another subject, whom they name too */
+    bool others;    /* they name other people, and go with their parent */
 };
 
 /* Rows by target and subject, in any order; a pair may repeat. A zeroed tally is empty. */
@@ -68,4 +70,5 @@ struct tally {
 };
 
 void tally_add(struct tally *tally, size_t target, size_t subject, int64_t rows);
+void tally_push(struct tally *tally, struct tally_item item); /* also one without rows */
 void tally_free(struct tally *tally);

@@ -2,9 +2,11 @@
 
 #include "base/text.h"
 
+#include <fnmatch.h>
+#include <strings.h>
 #include <sys/stat.h>
 
-const char *const action_names[] = {"delete", "unlink", "anonymize", "retain", NULL};
+const char *const action_names[] = {"delete", "unlink", "anonymize", "scrub", "retain", NULL};
 
 static bool same_file(const char *a, const char *b)
 {
@@ -101,6 +103,42 @@ bool target_concerns(const struct target *target, const struct subject_kind *kin
     return target->kind ? target->kind == kind : store_has_kind(target->store, kind);
 }
 
+bool kind_judges(const struct subject_kind *kind, const struct key *key)
+{
+    struct key_text text;
+
+    if (!kind->match)
+        return true;
+    key_to_text(key, &text);
+    return fnmatch(kind->match, text.text, 0) == 0;
+}
+
+bool target_lists(const struct target *target, const struct subject_kind *kind)
+{
+    return kind == (target_has_keys(target) ? target->kind : target->dangling_kind);
+}
+
+struct value target_key_in(const struct target *target, struct value stored)
+{
+    const struct store_config *store = target->store;
+    struct span key;
+
+    if (stored.type != VALUE_TEXT && stored.type != VALUE_BLOB)
+        return (struct value){0};
+    const struct span name = {stored.bytes, stored.size};
+    if (!pattern_resembles(target->pattern, name))
+        return (struct value){0};
+    for (const struct target *rival = store->targets; rival < store->targets + store->target_count;
+         rival++)
+        if (rival != target && rival->pattern && target_shares_table(rival, target)
+            && strcasecmp(rival->column, target->column) == 0
+            && pattern_yields(target->pattern, rival->pattern, name))
+            return (struct value){0};
+    return stored.type == VALUE_TEXT && pattern_match(target->pattern, name, &key)
+               ? value_bytes(VALUE_TEXT, key.bytes, key.size)
+               : value_malformed();
+}
+
 bool target_has_keys(const struct target *target)
 {
     return !target->via_table;
@@ -131,8 +169,8 @@ bool target_names_parent(const struct target *child, const struct target *parent
 static bool outranks(const struct target *other, const struct target *parent)
 {
     return other->action == ACTION_DELETE
-           || (other->action == ACTION_ANONYMIZE && parent->action == ACTION_UNLINK
-               && !text_equal(other->column, parent->column));
+           || ((other->action == ACTION_ANONYMIZE || other->action == ACTION_SCRUB)
+               && parent->action == ACTION_UNLINK && !text_equal(other->column, parent->column));
 }
 
 bool target_follows(const struct target *child, const struct target *parent)
@@ -170,4 +208,8 @@ void target_to_json(const struct target *target, cJSON *object)
     json_add_string(object, "target", target->name);
     json_add_string(object, "column", target->column);
     json_add_string(object, "action", action_names[target->action]);
+    if (target->path)
+        json_add_string(object, "path", target->path->text);
+    if (target->pattern)
+        json_add_string(object, "pattern", settings_text(&target->settings, "pattern"));
 }

@@ -3,7 +3,7 @@
 
 #include "base/hash.h"
 #include "core/ports/driver.h"
-#include "core/ports/key.h"
+#include "core/ports/pattern.h"
 
 enum { CATALOG_LIMIT = 1 << 20, STORE_TARGET_LIMIT = 2000 };
 
@@ -22,14 +22,30 @@ struct subject_kind {
     struct guard_limits guard;
     const struct driver *driver;
     struct settings truth;
+    const char *match;  /* for fnmatch(); NULL if the truth judges every key */
+    const char *review; /* an open question */
+    /* Set for the kind that stands for this target's dangling values. Its truth is the target's
+     * parent table, and its keys are made by id_to_key(). */
+    const struct target *dangling;
 };
 
-enum action { ACTION_DELETE, ACTION_UNLINK, ACTION_ANONYMIZE, ACTION_RETAIN };
+enum action { ACTION_DELETE, ACTION_UNLINK, ACTION_ANONYMIZE, ACTION_SCRUB, ACTION_RETAIN };
 extern const char *const action_names[];
 
 struct assignment {
     const char *column;
-    struct value value; /* NULL, a number or text; true and false are the integers 1 and 0 */
+    struct value value;     /* NULL, a number or text; true and false are the integers 1 and 0 */
+    const char *expression; /* SQL, in place of the value */
+};
+
+enum dangling { DANGLING_IGNORE, DANGLING_WARN, DANGLING_ERASE };
+
+/* Where keys lie in a JSON value: under these members, one inside the other. */
+struct json_path {
+    const char *text;
+    const char **members;
+    size_t member_count;
+    bool list; /* each element of the array there is a key */
 };
 
 struct target {
@@ -38,7 +54,7 @@ struct target {
     /* NULL only for a `via` target that follows parents of every kind. */
     const struct subject_kind *kind;
     const char *name;     /* [schema.]table, or the pattern, index or name */
-    const char *column;   /* NULL if the store has no such thing */
+    const char *column;   /* NULL if the store has no such thing; several have commas between */
     const char *label;    /* store.name.column, for messages */
     const char *identity; /* changes when the target comes to mean other rows */
     enum action action;
@@ -52,6 +68,15 @@ struct target {
     const char *via_schema;
     const char *via_table; /* set if `column` holds a parent's id in place of a key */
     const char *via_column;
+    const char **columns; /* more than one only with `via`, which has as many */
+    const char **via_columns;
+    size_t column_count;
+    const struct json_path *path; /* at most one of these two */
+    const struct pattern *pattern;
+    bool includes_others;
+    enum dangling dangling;
+    const struct subject_kind *dangling_kind; /* set if its dangling rows are erased */
+    const char *review;                       /* an open question */
     const struct assignment *assignments;
     size_t assignment_count;
 };
@@ -88,6 +113,7 @@ struct catalog {
     struct settings ledger;
     struct subject_kind *kinds;
     size_t kind_count;
+    size_t swept_kind_count; /* with the kinds of dangling values, which follow the others */
     struct store_config *stores;
     size_t store_count;
 
@@ -109,9 +135,20 @@ bool catalog_find_store(const struct catalog *catalog, const char *name,
 bool catalog_find_kind(const struct catalog *catalog, const char *name,
                        const struct subject_kind **kind, struct error *err);
 
+/* Whether the key is this kind's truth's to judge. */
+bool kind_judges(const struct subject_kind *kind, const struct key *key);
+
 /* Whether the target's column holds keys, and whether its rows are changed at all. */
 bool target_has_keys(const struct target *target);
 bool target_erases(const struct target *target);
+
+/* Whether a walk of the target yields keys of the kind, which may be that of its dangling values.
+ */
+bool target_lists(const struct target *target, const struct subject_kind *kind);
+
+/* The key in a value of a target with a pattern; it borrows the value's bytes, and ends in no NUL.
+ * NULL if the value is not this target's, and value_malformed() if its key cannot be told. */
+struct value target_key_in(const struct target *target, struct value stored);
 
 /* Whether both name the same table of one store. */
 bool target_shares_table(const struct target *a, const struct target *b);
@@ -121,7 +158,7 @@ bool target_names_parent(const struct target *child, const struct target *parent
 
 /* Whether `child` is a `via` target that follows `parent`. A child follows the delete targets of
  * its parent table or, if there are none, the ones that update: not one that unlinks, though,
- * if another column's anonymizes. A retained child follows all. */
+ * if another column's anonymizes or scrubs. A retained child follows all. */
 bool target_follows(const struct target *child, const struct target *parent);
 
 /* Whether any of the store's targets holds keys of the kind, and whether this one can hold its

@@ -10,7 +10,8 @@ struct mention {
     bool covered;   /* the column is not NULL, and the `where` holds */
     bool matched;   /* and its value is one of the batch's */
     size_t subject; /* if matched: whose, by place in the batch */
-    /* If matched, or if it is a key and any target may reach others' rows here. Else NULL. */
+    /* If matched, or if it is a key and any target may reach others' rows here. Else NULL. With a
+     * path or a pattern it is the key alone. */
     struct value value;
 };
 
@@ -18,6 +19,7 @@ enum row_relation {
     ROW_MATCHED,   /* a target matches it */
     ROW_SHARES_ID, /* no parent target matches it, yet it has an id that `through` follows */
     ROW_REFERS,    /* by `key`, to a row that `through` deletes */
+    ROW_INHERITED, /* `through` would give it to `heir`; it comes without mentions */
 };
 
 /* It lasts for one visit. */
@@ -25,15 +27,20 @@ struct row_facts {
     enum row_relation relation;
     const struct table *table;
     int64_t rows;
-    const struct mention *mentions; /* one for each target of the table */
+    const struct mention *mentions; /* one for each target of the table, or each key in its list */
     size_t mention_count;
 
     /* Unless ROW_MATCHED. */
     const struct table_target *through;
     size_t subject;
     const struct foreign_key *key;
-    bool key_lets_go; /* the engine would keep the row, and clear or replace the reference */
+    bool key_lets_go;    /* the engine would keep the row, and clear or replace the reference */
+    struct mention heir; /* its target and the value */
 };
+
+#define FOR_EACH_MENTION(item, row)                      \
+    for (const struct mention *(item) = (row)->mentions; \
+         (item) < (row)->mentions + (row)->mention_count; (item)++)
 
 struct row_visitor {
     void (*visit)(void *context, const struct row_facts *row);

@@ -150,6 +150,17 @@ static bool is_list_of_texts(const cJSON *value)
     return cJSON_IsArray(value);
 }
 
+static bool check_text_or_list(const struct settings *settings, const struct setting *setting,
+                               const cJSON *value, struct error *err)
+{
+    if (!cJSON_IsArray(value))
+        return check_text(settings, setting, value, err);
+    FOR_EACH_JSON (item, value)
+        if (!check_text(settings, setting, item, err))
+            return false;
+    return value->child || settings_error(settings, setting->name, err, "must not be empty");
+}
+
 static bool check_value(const struct settings *settings, const struct setting *setting,
                         cJSON *value, struct error *err)
 {
@@ -175,6 +186,8 @@ static bool check_value(const struct settings *settings, const struct setting *s
     case SETTING_TEXTS:
         return is_list_of_texts(value)
                || settings_error(settings, name, err, "must be a list of strings, in [ ]");
+    case SETTING_NAMES:
+        return check_text_or_list(settings, setting, value, err);
     case SETTING_OBJECT:
         return cJSON_IsObject(value)
                || settings_error(settings, name, err, "must be an object, in { }");

@@ -13,6 +13,7 @@ enum setting_type {
     SETTING_FLAG,
     SETTING_DURATION, /* `least` and `most` are milliseconds */
     SETTING_TEXTS,
+    SETTING_NAMES,  /* a text, or a list of at least one */
     SETTING_OBJECT, /* its owner checks what it holds */
     SETTING_ARRAY,  /* likewise */
 };

@@ -18,6 +18,8 @@ struct cursor {
 enum obstacle_kind {
     OBSTACLE_FOREIGN_KEY,    /* a table that no target covers would lose rows, or refuse */
     OBSTACLE_REACHES_OTHERS, /* a retained row, or a row of a subject outside the batch */
+    OBSTACLE_HEIR,           /* a row would pass to someone who is not alive */
+    OBSTACLE_REVIEW,         /* a target with an open question has rows of the subject */
 };
 
 /* Why a subject cannot be erased as the catalog stands. */
@@ -51,6 +53,7 @@ struct plan {
     const struct spellings *parent_ids; /* that a `via` target follows */
     const struct spellings *reused_ids; /* the batch's `kept_ids` that a parent row has again */
     const bool *reused_with_children;
+    const bool *has_parent; /* by place: a dangling value that dangles no more */
 
     enum setback setback; /* after a failure */
     void *captured;       /* the store's own */
@@ -83,8 +86,30 @@ struct erase_result {
     int64_t *rows;
 };
 
-typedef void export_visitor(void *context, const struct target *target, size_t subject,
-                            const cJSON *row);
+/* It lasts for one visit. */
+struct exported_row {
+    const struct target *target;
+    size_t subject;
+    const cJSON *row; /* without the `omit` columns */
+
+    /* Only from a store with tables. */
+    const struct row_facts *facts;
+    const cJSON *mention;    /* just what the target found in the row */
+    const struct value *ids; /* by target index: what that child follows here, or NULL */
+};
+typedef void export_visitor(void *context, const struct exported_row *row);
+
+/* A value of a `via` target that no parent row has. */
+struct dangling_value {
+    struct value id;
+    int64_t rows;
+};
+
+struct dangling_page {
+    struct dangling_value *items;
+    size_t count;
+    int64_t values; /* added up over the pages: all the target's distinct ones, if any dangles */
+};
 
 struct store_operations {
     /* Proves, changing nothing, that the target can be swept: its names exist, its `where` runs,
@@ -128,8 +153,7 @@ struct store_operations {
      * NULL. */
     bool (*wipe)(struct store *store, struct error *err);
 
-    /* Visits the rows that the batch counts, as JSON objects without the target's `omit` columns.
-     * May be NULL. */
+    /* Visits the rows that the batch counts, as JSON objects. May be NULL. */
     bool (*export)(struct store *store, const struct batch *batch, const struct plan *plan,
                    export_visitor *visit, void *context, struct error *err);
 
@@ -138,6 +162,15 @@ struct store_operations {
     bool (*describe)(struct store *store, const struct schema **schema, struct error *err);
     bool (*sample)(struct store *store, const struct table *table, const struct column *column,
                    size_t limit, struct arena *arena, struct values *values, struct error *err);
+
+    /* Only with tables. The next page of an anti-join, in `arena`. */
+    bool (*find_dangling)(struct store *store, const struct target *target, struct cursor *cursor,
+                          struct arena *arena, struct dangling_page *page, struct error *err);
+
+    /* Likewise. Reading only, applies a `scrub` twice to some rows, and gives the column that the
+     * second time would change, or NULL. */
+    bool (*try_scrub)(struct store *store, const struct target *target, const char **column,
+                      struct error *err);
 
     void (*close)(struct store *store);
 };

@@ -10,7 +10,8 @@ struct retry store_retries(const struct store_config *config)
 
 bool store_error(const struct store_config *config, struct error *err)
 {
-    return err->kind != ERROR_STOPPED && error_context(err, "store \"%s\"", config->name);
+    return err->kind != ERROR_STOPPED && err->kind != ERROR_CATALOG
+           && error_context(err, "store \"%s\"", config->name);
 }
 
 bool store_connect(const struct store_config *config, enum access access, struct store **store,
@@ -118,6 +119,38 @@ bool store_search_keys(struct store *store, const struct target *target, struct 
                        struct error *err)
 {
     return store_walk(store, target, search_page, &search, err);
+}
+
+bool store_walk_dangling(struct store *store, const struct target *target, dangling_visitor *visit,
+                         void *context, struct error *err)
+{
+    struct retry retry = store_retries(store->config);
+    struct cursor cursor = {.finished = !store->operations->find_dangling};
+    bool ok = true;
+
+    while (ok && !cursor.finished) {
+        SCOPED(arena) arena = {0};
+        struct dangling_page page = {0};
+
+        if (stop_check(err)
+            && store->operations->find_dangling(store, target, &cursor, &arena, &page, err))
+            visit(context, &page);
+        else
+            ok = retry_wait(&retry, err);
+    }
+    buffer_free(&cursor.position);
+    return ok || store_error(store->config, err);
+}
+
+bool store_try_scrub(struct store *store, const struct target *target, const char **column,
+                     struct error *err)
+{
+    struct retry retry = store_retries(store->config);
+
+    while (!store->operations->try_scrub(store, target, column, err))
+        if (!retry_wait(&retry, err))
+            return store_error(store->config, err);
+    return true;
 }
 
 bool store_export(struct store *store, const struct batch *batch, const struct plan *plan,

@@ -1,5 +1,31 @@
 #include "core/ports/table_target.h"
 
+#include "base/text.h"
+
+bool column_change_is_refused(const struct column_change *change)
+{
+    return change->column->not_null && change->value.type == VALUE_NULL && !change->expression
+           && !change->edits;
+}
+
+/* Of several columns, one that cannot be NULL stays, as a tenant's does. */
+static void clear_columns(struct table_target *found, struct arena *arena)
+{
+    const struct target *target = found->target;
+    const size_t before = found->change_count;
+
+    for (size_t i = 0; i < target->column_count; i++)
+        if (table_target_assigns(found, found->columns[i]))
+            return;
+    for (size_t i = 0; i < target->column_count; i++)
+        if (found->columns[i] && !found->columns[i]->not_null && !found->columns[i]->primary)
+            *ARENA_PUSH(arena, found->changes, found->change_count) =
+                (struct column_change){.column = found->columns[i], .edits = target->path != NULL};
+    if (found->change_count == before)
+        *ARENA_PUSH(arena, found->changes, found->change_count) = (struct column_change){
+            .column = found->columns[target->column_count - 1], .edits = target->path != NULL};
+}
+
 static void find_changes(const struct schema *schema, struct table_target *found,
                          struct arena *arena)
 {
@@ -7,10 +33,22 @@ static void find_changes(const struct schema *schema, struct table_target *found
 
     for (size_t i = 0; i < target->assignment_count; i++)
         *ARENA_PUSH(arena, found->changes, found->change_count) = (struct column_change){
-            schema_column(schema, found->table, target->assignments[i].column),
-            target->assignments[i].value};
-    if (!table_target_assigns(found, found->column))
-        ARENA_PUSH(arena, found->changes, found->change_count)->column = found->column;
+            .column = schema_column(schema, found->table, target->assignments[i].column),
+            .value = target->assignments[i].value,
+            .expression = target->assignments[i].expression};
+    if (target->action != ACTION_SCRUB)
+        clear_columns(found, arena);
+}
+
+static const struct column **find_columns(const struct schema *schema, const struct table *table,
+                                          const char *const *names, size_t count,
+                                          struct arena *arena)
+{
+    const struct column **columns = ARENA_NEW(arena, const struct column *, count);
+
+    for (size_t i = 0; table && i < count; i++)
+        columns[i] = schema_column(schema, table, names[i]);
+    return columns;
 }
 
 struct table_target table_target_find(const struct schema *schema, const struct target *target,
@@ -21,10 +59,11 @@ struct table_target table_target_find(const struct schema *schema, const struct 
 
     if (target->via_table)
         found.via_table = schema_table(schema, target->via_schema, target->via_table);
-    if (found.via_table)
-        found.via_column = schema_column(schema, found.via_table, target->via_column);
-    if (found.table)
-        found.column = schema_column(schema, found.table, target->column);
+    found.columns = find_columns(schema, found.table, target->columns, target->column_count, arena);
+    found.via_columns =
+        find_columns(schema, found.via_table, target->via_columns, target->column_count, arena);
+    found.column = found.columns[0];
+    found.via_column = found.via_columns[0];
     if (found.table && table_target_updates(&found))
         find_changes(schema, &found, arena);
     return found;
@@ -47,13 +86,55 @@ bool table_target_retains(const struct table_target *target)
 
 bool table_target_destroys(const struct table_target *target)
 {
-    return table_target_deletes(target) || target->target->action == ACTION_ANONYMIZE;
+    return target->target->action != ACTION_UNLINK && !table_target_retains(target);
 }
 
 bool table_target_assigns(const struct table_target *target, const struct column *column)
 {
     for (size_t i = 0; i < target->change_count; i++)
         if (target->changes[i].column == column)
+            return true;
+    return false;
+}
+
+bool table_target_reads(const struct table_target *target, const struct column *column)
+{
+    for (size_t i = 0; i < target->target->column_count; i++)
+        if (target->columns[i] == column)
+            return true;
+    return false;
+}
+
+bool table_target_overwrites(const struct table_target *changer, const struct table_target *target)
+{
+    const struct json_path *path = target->target->path;
+
+    for (size_t i = 0; i < changer->change_count; i++)
+        if (table_target_reads(target, changer->changes[i].column)
+            && (!changer->changes[i].edits || !path
+                || text_equal(path->text, changer->target->path->text)))
+            return true;
+    return false;
+}
+
+/* Where several targets share the column, the heir is of the kind that the row's owner was. */
+const struct table_target *table_target_heir(const struct table_targets *targets,
+                                             const struct table_target *target,
+                                             const struct column_change *change)
+{
+    const struct table_target *heir = NULL;
+
+    FOR_EACH_TARGET (keyed, targets)
+        if (change->expression && keyed->column == change->column && target_has_keys(keyed->target)
+            && !keyed->target->path && (!heir || keyed == target))
+            heir = keyed;
+    return heir;
+}
+
+bool table_target_bequeaths(const struct table_targets *targets, const struct table_target *target)
+{
+    for (size_t i = 0; i < target->change_count; i++)
+        if (table_target_heir(targets, target, &target->changes[i]))
             return true;
     return false;
 }
@@ -89,7 +170,7 @@ bool table_target_refers_by(const struct schema *schema, const struct table_targ
                             const struct foreign_key *key)
 {
     for (size_t i = 0; i < key->column_count; i++)
-        if (schema_column(schema, target->table, key->columns[i]) == target->column)
+        if (table_target_reads(target, schema_column(schema, target->table, key->columns[i])))
             return true;
     return false;
 }

@@ -7,14 +7,21 @@
 struct column_change {
     const struct column *column;
     struct value value;
+    const char *expression; /* SQL, in place of the value */
+    bool edits;             /* takes the key out of the column's JSON, and leaves the rest */
 };
+
+/* Whether it gives NULL to a column that cannot take it. */
+bool column_change_is_refused(const struct column_change *change);
 
 struct table_target {
     const struct target *target;
     const struct table *table;
-    const struct column *column;
+    const struct column *column; /* the first of `columns` */
+    const struct column **columns;
     const struct table *via_table;
-    const struct column *via_column;
+    const struct column *via_column; /* likewise */
+    const struct column **via_columns;
     struct column_change *changes; /* what an update assigns, the key included */
     size_t change_count;
 };
@@ -37,8 +44,21 @@ struct table_target table_target_find(const struct schema *schema, const struct 
 bool table_target_deletes(const struct table_target *target);
 bool table_target_updates(const struct table_target *target);
 bool table_target_retains(const struct table_target *target);
-bool table_target_destroys(const struct table_target *target); /* deletes or anonymizes */
+bool table_target_destroys(const struct table_target *target); /* deletes or overwrites */
 bool table_target_assigns(const struct table_target *target, const struct column *column);
+
+bool table_target_reads(const struct table_target *target, const struct column *column);
+
+/* Whether applying `changer` takes away the value by which `target` finds a row. */
+bool table_target_overwrites(const struct table_target *changer, const struct table_target *target);
+
+/* If an expression gives the column a key, the row has an heir: this is the target by which the
+ * heir will own it. Otherwise NULL. */
+const struct table_target *table_target_heir(const struct table_targets *targets,
+                                             const struct table_target *target,
+                                             const struct column_change *change);
+
+bool table_target_bequeaths(const struct table_targets *targets, const struct table_target *target);
 
 /* A row that several targets match is counted for the first that deletes it or, failing that, the
  * first that updates it. Retained rows are counted apart. */
@@ -53,7 +73,8 @@ bool table_target_reaches_others(const struct table_targets *targets,
 bool table_target_names_owner(const struct table_target *keyed,
                               const struct table_target *reaching);
 
-/* Whether the column is one of the foreign key's, which starts in the target's table. */
+/* Whether a column of the target is one of the foreign key's, which starts in the target's table.
+ */
 bool table_target_refers_by(const struct schema *schema, const struct table_target *target,
                             const struct foreign_key *key);
 

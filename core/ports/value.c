@@ -25,6 +25,11 @@ struct value value_integer(int64_t integer)
     return (struct value){.type = VALUE_INTEGER, .integer = integer};
 }
 
+struct value value_malformed(void)
+{
+    return value_bytes(VALUE_BLOB, "", 0);
+}
+
 struct value value_copy(struct arena *arena, struct value value)
 {
     if (has_bytes(&value))

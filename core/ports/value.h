@@ -28,6 +28,7 @@ struct values {
 struct value value_text(const char *text);
 struct value value_bytes(enum value_type type, const void *bytes, size_t size);
 struct value value_integer(int64_t integer);
+struct value value_malformed(void); /* no key of any type */
 struct value value_copy(struct arena *arena, struct value value);
 
 /* Adds the value to a set, and gives whether it is new there. */

@@ -199,6 +199,8 @@ static bool add_outcome(void *context, const struct entry *entry, const cJSON *b
         if (origin != ORIGIN_SWEEP)
             continue;
         target->subjects += subjects;
+        target->others_rows += json_integer(item, "others_rows");
+        target->dangling_rows += json_integer(item, "dangling_rows");
         store->rows[target->action] += rows;
         if (target->action != ACTION_RETAIN && !json_flag(item, "first")) {
             target->pace.subjects += subjects;

@@ -34,6 +34,8 @@ struct target_total {
     enum action action;
     int64_t subjects; /* orphans */
     int64_t rows[ORIGIN_COUNT];
+    int64_t others_rows; /* these two are among the sweeps' rows */
+    int64_t dangling_rows;
 
     struct pace pace;
     int64_t *daily; /* the subjects of `pace`, by day of the quarter */

@@ -22,13 +22,14 @@ static bool holds_accounts(const struct table_target *target)
            && target->column->unique;
 }
 
-static void add_row(void *context, const struct target *target, size_t subject, const cJSON *row)
+static void add_row(void *context, const struct exported_row *row)
 {
     struct account_rows *rows = context;
+    const size_t subject = row->subject;
     SCOPED(buffer) text = {0};
 
-    buffer_puts(&text, target->label);
-    json_write(&text, row);
+    buffer_puts(&text, row->target->label);
+    json_write(&text, row->row);
     const struct hash hash =
         hasher_hash(rows->session->hasher, "\naccount\n", text.bytes, text.size);
     for (size_t i = 0; i < HASH_SIZE; i++)

@@ -32,6 +32,14 @@ static void prepare_task(const struct request_attempt *attempt, struct request_t
         task_stop(task, FATE_HELD, key_reused_reason);
     if (key_set_find(&task->subject.kind->keep, &task->subject.key, NULL))
         task_stop(task, FATE_HELD, "the catalog lists this subject under \"keep\"");
+    if (task->subject.kind->review)
+        task_stop(
+            task, FATE_HELD,
+            "this kind of subject has an open question; answer it, and remove its \"review\"");
+    if (task_needs_absence(task) && !kind_judges(task->subject.kind, &task->subject.key))
+        task_stop(task, FATE_HELD,
+                  "the key lies outside \"match\", so the truth cannot show it absent; repeat with "
+                  "--living, or cancel the request");
 }
 
 /* The first of the two proofs; each batch asks again. */

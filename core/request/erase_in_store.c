@@ -112,9 +112,13 @@ static bool erase_group(const struct request_attempt *attempt, struct task_group
     for (size_t i = 0; i < detail.count; i++) {
         struct task_store *found = &group.tasks[detail.items[i].subject]->stores[config->number];
 
-        if (!found->rows)
+        if (!found->rows) {
             found->rows = ARENA_NEW(attempt->arena, int64_t, config->target_count);
+            found->others_rows = ARENA_NEW(attempt->arena, int64_t, config->target_count);
+        }
         found->rows[detail.items[i].target] += detail.items[i].rows;
+        found->others_rows[detail.items[i].target] +=
+            detail.items[i].others ? detail.items[i].rows : 0;
     }
     for (size_t i = 0; i < group.count; i++) {
         take_fate(attempt, group.tasks[i], &erasure, i);

@@ -72,6 +72,10 @@ static int64_t write_line(const struct request_task *task, const struct target *
     json_add_string(line, "state", states[store->fate]);
     json_add_string(line, "result", result_name(target, store->fate, rows));
     json_add_integer(line, "rows", rows);
+    if (target->includes_others)
+        json_add_integer(line, "others_rows",
+                         (store->rows ? store->others_rows[target->index] : 0)
+                             + json_integer(earlier, "others_rows"));
     if (now && target_erases(target) && store->restorable_until)
         json_add_string(line, "restorable_until", clock_timestamp(store->restorable_until).text);
     else

@@ -33,7 +33,7 @@ enum fate task_fate_of_error(const struct error *err)
 {
     if (err->kind == ERROR_BLOCKED)
         return FATE_HELD;
-    if (err->kind == ERROR_STOPPED)
+    if (err->kind == ERROR_STOPPED || err->kind == ERROR_CATALOG)
         return FATE_PENDING;
     return err->kind == ERROR_TRANSIENT || err->kind == ERROR_BUSY ? FATE_SET_ASIDE : FATE_FAILED;
 }

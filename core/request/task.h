@@ -23,6 +23,7 @@ struct task_store {
     bool wanted; /* this attempt is to erase here */
     enum fate fate;
     int64_t *rows; /* by target */
+    int64_t *others_rows;
     int64_t restorable_until;
 };
 

@@ -61,8 +61,11 @@ static bool read_usual_night(struct run *run, const struct kind_run *kind, doubl
 /* Whether the kind may go by this truth: the first one, the same as ever, or an approved one. */
 static bool accept_truth(struct run *run, struct kind_run *kind)
 {
-    kind->truth = job_state_truth_name(run->session,
-                                       absence_identity(checkers_get(&run->checkers, kind->kind)));
+    const struct target *dangling = kind->kind->dangling;
+
+    kind->truth = job_state_truth_name(
+        run->session,
+        dangling ? dangling->identity : absence_identity(checkers_get(&run->checkers, kind->kind)));
     return !job_state_other_truth(&run->job_state, kind->kind, kind->truth)
            || approval_covers(run, kind);
 }
@@ -142,7 +145,12 @@ static bool judge_kind(struct run *run, struct kind_run *kind, struct error *err
                            "the truth of \"%s\" has another address, table or filter than "
                            "on earlier nights",
                            name));
-    if (verdict.guard)
+    if (verdict.guard && kind->kind->dangling)
+        block(run, verdict.guard,
+              arena_printf(arena, "the values of \"%s\" that \"%s\" lacks: %s",
+                           kind->kind->dangling->label, kind->kind->dangling->via_table,
+                           verdict.reason));
+    else if (verdict.guard)
         block(run, verdict.guard, arena_printf(arena, "subject \"%s\": %s", name, verdict.reason));
     if (run->options.hold && (others.size || kind->approved.size || has_unverified(run, kind)))
         block(run, "hold", "held for review, as --hold asks");
@@ -192,12 +200,12 @@ bool apply_guards(struct run *run, struct error *err)
 {
     const struct catalog *catalog = run->session->catalog;
 
-    for (size_t k = 0; k < catalog->kind_count; k++) {
+    for (size_t k = 0; k < catalog->swept_kind_count; k++) {
         struct kind_run *kind = &run->kinds[k];
         int64_t earlier = 0;
 
         if (kind->wanted
-                ? !kind->failed && !judge_kind(run, kind, err)
+                ? !kind->failed && !kind->kind->review && !judge_kind(run, kind, err)
                 : !session_set_size(run->session, days_orphans(run, kind).name, &earlier, err))
             return false;
         if (!kind->wanted)
@@ -210,7 +218,8 @@ bool apply_guards(struct run *run, struct error *err)
              i++) {
             const struct target *target = &store->config->targets[i];
 
-            if (target_has_keys(target) && target_erases(target))
+            if (target_has_keys(target) && target_erases(target) && !target->review
+                && !target->kind->review)
                 judge_target(run, store, target);
         }
     }

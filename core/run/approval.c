@@ -105,7 +105,7 @@ bool approval_offer(struct run *run, struct error *err)
 {
     bool ok = true;
 
-    for (size_t k = 0; ok && k < run->session->catalog->kind_count; k++) {
+    for (size_t k = 0; ok && k < run->session->catalog->swept_kind_count; k++) {
         SCOPED(bits) orphans = orphans_of(&run->kinds[k]);
 
         ok = subject_set_add(found_by(run, &run->kinds[k], run->session->id), &orphans, err);
@@ -120,7 +120,7 @@ void approval_describe(const struct run *run, cJSON *body)
     cJSON *truths = cJSON_AddObjectToObject(offer, "truths");
     cJSON *targets = cJSON_AddObjectToObject(offer, "targets");
 
-    for (size_t k = 0; k < catalog->kind_count; k++)
+    for (size_t k = 0; k < catalog->swept_kind_count; k++)
         if (run->kinds[k].truth.text[0])
             json_add_string(truths, catalog->kinds[k].name, run->kinds[k].truth.text);
     for (size_t s = 0; s < catalog->store_count; s++)

@@ -36,8 +36,8 @@ static enum fate listed_fate(const struct store_run *store, const struct kind_ru
     for (size_t i = 0; fate != FATE_ERASE && i < store->config->target_count; i++) {
         const struct target *target = &store->config->targets[i];
 
-        if (target->kind == kind->kind && bits_has(&store->targets[i].seen, number))
-            fate = target_erases(target) ? FATE_ERASE : FATE_RETAINED;
+        if (target_lists(target, kind->kind) && bits_has(&store->targets[i].seen, number))
+            fate = target_erases(target) || target->review ? FATE_ERASE : FATE_RETAINED;
     }
     const bool held =
         bits_has(&kind->withheld, number) || bits_has(&store->held[kind->kind->number], number);
@@ -106,15 +106,16 @@ static struct erasure erasure_of(struct store_turn *turn, enum fate fate, enum e
         .session = run->session,
         .checkers = &run->checkers,
         .store = turn->store->store,
-        .candidates = {keys_before(run, run->session->catalog->kind_count), group, get_subject,
-                       find_subject, NULL},
+        .candidates = {keys_before(run, run->session->catalog->swept_kind_count), group,
+                       get_subject, find_subject, NULL},
         .origin = run->options.origin,
         .mode = mode,
         .confirmation = run->options.living ? CONFIRM_INTEGER_KEYS : CONFIRM_ALL,
         .hints = turn->hints,
         .first = sweep ? turn->first : NULL,
         .gate = sweep ? claim_check_pause : NULL,
-        .rows = ARENA_NEW(&turn->arena, int64_t, turn->store->config->target_count)};
+        .rows = ARENA_NEW(&turn->arena, int64_t, turn->store->config->target_count),
+        .others_rows = ARENA_NEW(&turn->arena, int64_t, turn->store->config->target_count)};
 }
 
 static bool apply(struct store_turn *turn, struct erasure *erasure, struct error *err)
@@ -125,7 +126,7 @@ static bool apply(struct store_turn *turn, struct erasure *erasure, struct error
 
     erasure->candidates.fates = fates;
     const bool ok = erasure_apply(erasure, err);
-    for (size_t k = 0; k < run->session->catalog->kind_count; k++) {
+    for (size_t k = 0; k < run->session->catalog->swept_kind_count; k++) {
         for (size_t i = 0; i < run->kinds[k].keys.count; i++, fate++) {
             if (*fate == FATE_ALIVE)
                 run_spare(run, &run->kinds[k], i, FATE_ALIVE);
@@ -160,8 +161,10 @@ static bool erase_released(struct store_turn *turn, bool *any, struct error *err
     erasure.in_doubt = store->in_doubt;
     const bool ok = apply(turn, &erasure, err);
     note_obstacles(turn, &erasure);
-    for (size_t i = 0; i < store->config->target_count; i++)
+    for (size_t i = 0; i < store->config->target_count; i++) {
         store->targets[i].rows += erasure.rows[i];
+        store->targets[i].others_rows += erasure.others_rows[i];
+    }
     run->returned_rows += erasure.returned_rows;
     store->restorable_until = erasure.restorable_until;
     *any = erasure.batches > 0;
@@ -187,6 +190,8 @@ static bool count_others(struct store_turn *turn, enum fate fate, bool with_obst
             found->rows += erasure.rows[i];
         else if (fate == FATE_HELD)
             found->withheld_rows += erasure.rows[i];
+        if (fate == FATE_HELD)
+            found->withheld_others_rows += erasure.others_rows[i];
     }
     erasure_free(&erasure);
     return ok;
@@ -300,7 +305,7 @@ static bool note_unwiped(struct run *run, struct error *err)
     for (size_t s = 0; s < run->session->catalog->store_count; s++) {
         const struct store_turn turn = {run, &run->stores[s], .listable = true};
         struct fate_group group = {&turn, FATE_ERASE};
-        const size_t count = keys_before(run, run->session->catalog->kind_count);
+        const size_t count = keys_before(run, run->session->catalog->swept_kind_count);
         struct subject subject;
         size_t number = 0;
 

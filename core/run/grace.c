@@ -103,7 +103,9 @@ bool grace_spare(struct run *run, struct kind_run *kind, struct error *err)
 static bool walked_everywhere(const struct run *run, const struct kind_run *kind)
 {
     for (size_t s = 0; s < run->session->catalog->store_count; s++)
-        if (store_has_kind(run->stores[s].config, kind->kind) && !run->stores[s].finished)
+        if (!run->stores[s].finished
+            && (kind->kind->dangling ? kind->kind->dangling->store == run->stores[s].config
+                                     : store_has_kind(run->stores[s].config, kind->kind)))
             return false;
     return kind->wanted && !kind->failed;
 }

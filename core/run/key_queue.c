@@ -57,12 +57,12 @@ static void add_value(struct key_queue *queue, const struct target *target,
     const enum key_verdict verdict = key_parse(kind->kind->key_type, stored, &key, &form);
 
     found->malformed_keys += verdict == KEY_MALFORMED;
-    if (verdict != KEY_VALID)
+    if (verdict != KEY_VALID || (queue->checker && !kind_judges(kind->kind, &key)))
         return;
     const size_t number = key_set_add(&kind->keys, &key);
     found->keys += !bits_has(&found->seen, number);
     bits_add(&found->seen, number);
-    if (target_erases(target))
+    if (target_erases(target) && !target->review)
         bits_add(&kind->erasable, number);
     found->forms |= FORM_BIT(form);
     if (form == FORM_UNUSUAL) {

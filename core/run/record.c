@@ -70,7 +70,7 @@ static bool write_record(struct run *run, struct error *err)
     const struct claim_change claim = {catalog->job, run->day.text, session->id,
                                        run_state_names[run->state], clock_now()};
 
-    for (size_t k = 0; sweep && k < catalog->kind_count; k++)
+    for (size_t k = 0; sweep && k < catalog->swept_kind_count; k++)
         if (!grace_forget_ended(run, &run->kinds[k], complete, err))
             return false;
     for (size_t s = 0; sweep && s < catalog->store_count; s++)

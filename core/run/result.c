@@ -100,6 +100,13 @@ int64_t result_target_rows(const struct run *run, const struct target *target, e
     return found->rows + (use == FOR_RESULT ? found->withheld_rows : 0);
 }
 
+int64_t result_others_rows(const struct run *run, const struct target *target, enum audience use)
+{
+    const struct target_run *found = &store_of(run, target)->targets[target->index];
+
+    return found->others_rows + (use == FOR_RESULT ? found->withheld_others_rows : 0);
+}
+
 int64_t result_rows(const struct run *run, enum audience use)
 {
     const struct catalog *catalog = run->session->catalog;
@@ -123,6 +130,11 @@ static void describe_target(const struct run *run, const struct target *target, 
     json_add_integer(item, "orphan_keys", result_orphan_keys(run, target));
     json_add_integer(item, "malformed_keys", found->malformed_keys);
     json_add_integer(item, "rows", result_target_rows(run, target, use));
+    if (target_has_keys(target))
+        return;
+    json_add_integer(item, "others_rows", result_others_rows(run, target, use));
+    if (target->dangling != DANGLING_IGNORE)
+        json_add_integer(item, "dangling_rows", found->dangling_rows);
 }
 
 void result_to_json(const struct run *run, enum audience use, cJSON *object)

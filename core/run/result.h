@@ -22,6 +22,7 @@ int64_t result_orphan_subjects(const struct run *run);
 /* The rows that went or, for a reader of a dry or blocked run, would go. The total leaves retained
  * ones out. */
 int64_t result_target_rows(const struct run *run, const struct target *target, enum audience use);
+int64_t result_others_rows(const struct run *run, const struct target *target, enum audience use);
 int64_t result_rows(const struct run *run, enum audience use);
 
 /* Adds the totals, the diagnostics and the targets. */

@@ -18,9 +18,9 @@ void run_init(struct run *run, struct session *session, struct run_options optio
                         .full = !options.only.size,
                         .found = cJSON_CreateObject(),
                         .requests = cJSON_CreateArray(),
-                        .kinds = ARENA_NEW(arena, struct kind_run, catalog->kind_count),
+                        .kinds = ARENA_NEW(arena, struct kind_run, catalog->swept_kind_count),
                         .stores = ARENA_NEW(arena, struct store_run, catalog->store_count)};
-    for (size_t i = 0; i < catalog->kind_count; i++) {
+    for (size_t i = 0; i < catalog->swept_kind_count; i++) {
         run->kinds[i].kind = &catalog->kinds[i];
         run->kinds[i].keys = key_set(catalog->kinds[i].key_type);
         run->kinds[i].undecided = key_set(catalog->kinds[i].key_type);
@@ -29,8 +29,8 @@ void run_init(struct run *run, struct session *session, struct run_options optio
         run->stores[i] = (struct store_run){
             .config = &catalog->stores[i],
             .targets = ARENA_NEW(arena, struct target_run, catalog->stores[i].target_count),
-            .held = ARENA_NEW(arena, struct bits, catalog->kind_count),
-            .unverified = ARENA_NEW(arena, struct bits, catalog->kind_count)};
+            .held = ARENA_NEW(arena, struct bits, catalog->swept_kind_count),
+            .unverified = ARENA_NEW(arena, struct bits, catalog->swept_kind_count)};
 }
 
 static void free_store(struct store_run *store)
@@ -40,7 +40,7 @@ static void free_store(struct store_run *store)
         bits_free(&store->targets[i].seen);
         set_free(&store->targets[i].unusual);
     }
-    for (size_t i = 0; i < store->config->catalog->kind_count; i++) {
+    for (size_t i = 0; i < store->config->catalog->swept_kind_count; i++) {
         bits_free(&store->held[i]);
         bits_free(&store->unverified[i]);
     }
@@ -53,7 +53,7 @@ void run_free(struct run *run)
         lease_drop(run->session);
     for (size_t i = 0; i < run->session->catalog->store_count; i++)
         free_store(&run->stores[i]);
-    for (size_t i = 0; i < run->session->catalog->kind_count; i++) {
+    for (size_t i = 0; i < run->session->catalog->swept_kind_count; i++) {
         struct kind_run *kind = &run->kinds[i];
 
         set_free(&kind->keys);
@@ -83,7 +83,7 @@ struct subject run_subject(const struct kind_run *kind, size_t number)
 
 void run_spare(struct run *run, struct kind_run *kind, size_t number, enum fate fate)
 {
-    run->spared[fate] += run_is_orphan(kind, number);
+    run->spared[fate] += !kind->kind->dangling && run_is_orphan(kind, number);
     bits_add(&kind->spared, number);
     if (fate == FATE_ALIVE)
         bits_add(&kind->revived, number);

@@ -39,7 +39,7 @@ struct kind_run {
     struct hash_text truth;
 
     struct set keys;      /* during the walk those seen, afterwards the absent ones */
-    struct bits erasable; /* seen in a target that erases */
+    struct bits erasable; /* seen in a target that erases, and has no open question */
     int64_t key_count;    /* likewise, with the living */
     bool any_living;
     struct set undecided; /* keys for which the truth's `where` is NULL */
@@ -60,6 +60,9 @@ struct target_run {
 
     int64_t rows;          /* erased, or to be erased in a dry run */
     int64_t withheld_rows; /* of the subjects that a guard holds */
+    int64_t others_rows;   /* of `rows`, and of `withheld_rows`: those that name other people */
+    int64_t withheld_others_rows;
+    int64_t dangling_rows; /* found before the erasure */
     bool approved;
 };
 
@@ -92,7 +95,7 @@ struct run {
     cJSON *found;    /* by kind: the day's orphans */
     cJSON *requests; /* those taken up: [{request, state}] */
 
-    struct kind_run *kinds;
+    struct kind_run *kinds; /* with those of dangling values */
     struct store_run *stores;
     int64_t spared[FATE_ERASE]; /* by fate */
     int64_t returned_rows;

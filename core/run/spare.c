@@ -61,7 +61,7 @@ static bool add_unverified(struct run *run, struct store_run *store, struct erro
 
 bool spare_subjects(struct run *run, struct error *err)
 {
-    const size_t kind_count = run->session->catalog->kind_count;
+    const size_t kind_count = run->session->catalog->swept_kind_count;
 
     for (size_t s = 0; s < run->session->catalog->store_count; s++)
         if (!add_unverified(run, &run->stores[s], err))

@@ -21,6 +21,9 @@ bool spare_subjects(struct run *run, struct error *err);
 /* The last of those alone. Requests arrive during a run, so each store's turn begins with it. */
 bool spare_requested(struct run *run, struct error *err);
 
+/* Holds the subjects that a `review` concerns. It cannot fail. */
+bool hold_open_questions(struct run *run);
+
 /* Lets the guards judge, and notes what they hold. */
 bool apply_guards(struct run *run, struct error *err);
 

@@ -8,6 +8,7 @@
 #include "core/erase/recovery.h"
 #include "core/evidence/lease.h"
 #include "core/request/request.h"
+#include "core/run/dangling.h"
 #include "core/run/key_queue.h"
 
 #include <stdatomic.h>
@@ -134,9 +135,10 @@ static bool walk_store(struct store_walks *walk, struct store_run *store, struct
         if (!store_walk(store->store, target, queue_page, &input, err) && input.open)
             return false;
     }
-    if (walk->run->options.origin == ORIGIN_SWEEP)
-        test_coverage(walk->run, store->store);
-    return true;
+    if (walk->run->options.origin != ORIGIN_SWEEP)
+        return true;
+    test_coverage(walk->run, store->store);
+    return dangling_find(walk->run, store, err);
 }
 
 static void *walk_stores(void *argument)

@@ -1,6 +1,6 @@
 /* The input is a pattern, a line break and a name. A key is read from within the name and one of
  * its segments, and a listing by the pattern's prefix cannot miss a match. */
-#include "adapters/names/pattern.h"
+#include "core/ports/pattern.h"
 #include "tests/fuzz/fuzz.h"
 
 static void require_within(struct span name, struct span key)

@@ -1,4 +1,4 @@
-#include "adapters/names/pattern.h"
+#include "core/ports/pattern.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

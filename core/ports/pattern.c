@@ -1,4 +1,4 @@
-#include "adapters/names/pattern.h"
+#include "core/ports/pattern.h"
 
 #include "base/text.h"
 
@@ -124,13 +124,36 @@ static bool read_symbols(struct pattern *pattern, const char *text, struct error
                 return error_set(err, ERROR_USAGE, "a backslash can only precede *, { or \\");
             symbol = (unsigned char)*++at;
         }
-        pattern->depth += !keys && symbol == pattern->separator;
         pattern->symbols[pattern->count++] = symbol;
     }
     if (keys == 1)
         return true;
     error_set(err, ERROR_USAGE, "the pattern must hold {key} exactly once");
     return error_hint(err, keys ? "Write * for its repeats." : "Mark where the subject's key is.");
+}
+
+/* A uuid has dashes of its own. */
+static bool can_separate(const struct pattern *pattern, size_t place)
+{
+    const short symbol = pattern->symbols[place];
+
+    return symbol > 0 && (ispunct(symbol) || symbol == ' ')
+           && !(symbol == '-' && pattern->key_type == KEY_UUID);
+}
+
+/* A uuid or an integer shows by itself where it ends, and so can do without. */
+static bool find_separator(struct pattern *pattern, struct error *err)
+{
+    size_t place = pattern->key;
+
+    if (pattern->key_type == KEY_TEXT && !(place && can_separate(pattern, place - 1))) {
+        error_set(err, ERROR_USAGE, "with text keys, punctuation must come just before {key}");
+        return error_hint(err, "Otherwise other texts that begin alike would be read as keys.");
+    }
+    while (place && !can_separate(pattern, place - 1))
+        place--;
+    pattern->separator = (char)(place ? pattern->symbols[place - 1] : 0);
+    return true;
 }
 
 static bool check_segments(const struct pattern *pattern, struct error *err)
@@ -176,7 +199,7 @@ static bool check_key_bounds(const struct pattern *pattern, struct error *err)
         || (loose_right && !ends_key(right.symbols[0]))) {
         error_set(err, ERROR_USAGE, "the pattern is ambiguous: the key could run into the *");
         return error_hint(err, "Put \"%c\" between {key} and *, so that 12 cannot match 123.",
-                          pattern->separator);
+                          pattern->separator ? pattern->separator : '/');
     }
     return true;
 }
@@ -186,8 +209,12 @@ bool pattern_parse(struct pattern *pattern, const char *text, enum pattern_gramm
 {
     *pattern = (struct pattern){
         .grammar = grammar, .key_type = key_type, .separator = grammar == PATTERN_PATH ? '/' : ':'};
-    if (!read_symbols(pattern, text, err) || !check_segments(pattern, err)
-        || !check_key_bounds(pattern, err))
+    if (!read_symbols(pattern, text, err)
+        || (grammar == PATTERN_CELL && !find_separator(pattern, err)))
+        return false;
+    for (size_t i = 0; i < pattern->key; i++)
+        pattern->depth += pattern->symbols[i] == pattern->separator;
+    if (!check_segments(pattern, err) || !check_key_bounds(pattern, err))
         return false;
     if (pattern->symbols[pattern->count - 1] == pattern->separator)
         pattern->symbols[pattern->count++] = WILDCARD;
@@ -290,11 +317,21 @@ bool pattern_match(const struct pattern *pattern, struct span name, struct span 
                           span_between(key->bytes + key->size, name.bytes + name.size));
 }
 
+bool pattern_resembles(const struct pattern *pattern, struct span name)
+{
+    return shape_fits(shape_between(pattern, 0, pattern->count), name);
+}
+
+bool pattern_is_exact(const struct pattern *pattern)
+{
+    return !shape_has(shape_between(pattern, 0, pattern->count), WILDCARD);
+}
+
 bool pattern_yields(const struct pattern *pattern, const struct pattern *rival, struct span name)
 {
     struct span segment;
 
-    if (rival->depth < pattern->depth)
+    if (rival->depth < pattern->depth || rival->separator != pattern->separator)
         return false;
     const struct symbols own = pattern_segment(pattern, pattern->depth);
     const struct symbols other = pattern_segment(rival, pattern->depth);

@@ -1,6 +1,6 @@
-/* Patterns such as avatars/{key}/ and session:{key}:*, which say whose a file, object or cache
- * entry is. Keys are only ever read out of listed names and compared whole; no key is put into a
- * glob or a path, so nothing in a key can reach another subject's data.
+/* Patterns such as avatars/{key}/ and session:{key}:*, which say whose a file, object, cache
+ * entry or row is. Keys are only ever read out of listed names and compared whole; no key is put
+ * into a glob or a path, so nothing in a key can reach another subject's data.
  *
  * A separator cuts names into segments. Up to the key's segment, `*` stays within its own; after
  * it, `*` matches anything. A key never spans segments. */
@@ -14,6 +14,7 @@ enum { PATTERN_LIMIT = 1024 };
 enum pattern_grammar {
     PATTERN_PATH, /* cut at slashes; to match a folder is to match everything in it */
     PATTERN_FLAT, /* cut at colons */
+    PATTERN_CELL, /* a column's text, cut at the punctuation before the key */
 };
 
 struct pattern {
@@ -38,6 +39,12 @@ bool pattern_parse(struct pattern *pattern, const char *text, enum pattern_gramm
 
 /* Whether the name matches. `key` is what stands in the key's place, and may be malformed. */
 bool pattern_match(const struct pattern *pattern, struct span name, struct span *key);
+
+/* Whether it would match if the key could hold the separator. */
+bool pattern_resembles(const struct pattern *pattern, struct span name);
+
+/* Whether a key's spelling tells the whole name. */
+bool pattern_is_exact(const struct pattern *pattern);
 
 /* Whether the name, or a longer one that goes on after a separator, could match. `key->bytes` is
  * NULL if the name ends before the key's segment. */

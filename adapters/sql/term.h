@@ -1,0 +1,50 @@
+/* A target's two halves as SQL: the term by which it finds a row's owner, and what it assigns. All
+ * other queries are written over these, and so are the same for a plain column, a key inside JSON
+ * or text, and an id of several columns. */
+#pragma once
+
+#include "adapters/sql/builder.h"
+
+/* An expression that binds nothing, and the column as which it is matched and read. */
+struct sql_term {
+    const char *text;
+    const struct column *column;
+};
+
+/* A pattern's term is the whole text, and a list's is all its keys, joined like an id's parts. */
+struct sql_term sql_term_of(struct sql_builder *sql, const struct table_target *target);
+struct sql_term sql_parent_term(struct sql_builder *sql, const struct table_target *child);
+
+/* The same as the first, but of a list only the keys among `values`. It may bind them. */
+struct sql_term sql_term_among(struct sql_builder *sql, const struct table_target *target,
+                               struct spellings values);
+
+/* The columns' id as one text, whatever their types and number. */
+const char *sql_id_text(struct sql_builder *sql, const struct table *table,
+                        const struct column *const *columns, size_t count);
+
+struct sql_test sql_has_term(struct sql_builder *sql, const struct table_target *target);
+struct sql_test sql_term_in(struct sql_builder *sql, const struct table_target *target,
+                            struct spellings values);
+struct sql_test sql_parent_term_in(struct sql_builder *sql, const struct table_target *child,
+                                   struct spellings values);
+
+/* The keys, or the id, in a value of the target's term. They live in `arena`. */
+struct values sql_term_keys(const struct target *target, struct value value, struct arena *arena);
+
+/* The right side of an assignment that does not edit, and whether the column holds anything else.
+ */
+const char *sql_change_value(struct sql_builder *sql, const struct column_change *change);
+struct sql_test sql_change_differs(struct sql_builder *sql, const struct table *table,
+                                   const struct column_change *change);
+
+/* The JSON `value` without the keys among `values` at the target's path. */
+const char *sql_edited(struct sql_builder *sql, const struct table_target *target,
+                       const char *value, struct spellings values);
+
+/* All rows, but for a `scrub` those that do not hold its `set` yet. */
+struct sql_test sql_unscrubbed(struct sql_builder *sql, const struct table_target *target);
+
+/* The rows of the table that a target retains, whoever they belong to. */
+struct sql_test sql_retained(struct sql_builder *sql, const struct table_targets *targets,
+                             const struct table *table);

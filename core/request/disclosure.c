@@ -1,0 +1,223 @@
+#include "core/request/disclosure.h"
+
+#include "base/bits.h"
+#include "base/text.h"
+#include "core/discover/names.h"
+#include "core/ports/id.h"
+#include "core/ports/store_calls.h"
+
+#include <string.h>
+
+enum { NO_ID = 0 };
+
+/* A row that has children. Ids are numbered from 1, for each `via` target apart. */
+struct parent_row {
+    size_t own_id; /* by which it was found; NO_ID if by a key */
+    size_t childs_id;
+    bool others;
+};
+
+struct accounts {
+    const struct column *key; /* if the table is known to list the kind's accounts */
+    bool likely;
+};
+
+struct disclosure {
+    const struct table_targets *targets;
+    const struct batch *batch;
+    disclosure_visitor *visit;
+    void *context;
+    struct accounts *accounts; /* by target */
+    struct set ids;
+    struct bits others_ids; /* that a row of someone else has */
+    struct parent_row *parents;
+    size_t parent_count;
+    struct arena arena;
+};
+
+static const struct column *referred_key(const struct schema *schema,
+                                         const struct table_target *keyed,
+                                         const struct table *table)
+{
+    for (size_t i = 0; i < keyed->table->foreign_key_count; i++) {
+        const struct foreign_key *key = &keyed->table->foreign_keys[i];
+
+        if (key->parent && schema_related(key->parent, table) && key->column_count == 1
+            && table_target_refers_by(schema, keyed, key))
+            return schema_column(schema, table, key->parent_columns[0]);
+    }
+    return NULL;
+}
+
+/* A truth behind a gateway or a view shows only in the names. */
+static bool looks_like_accounts(const struct table *table, const struct subject_kind *kind,
+                                struct arena *arena)
+{
+    static const char *const usual[] = {"user",   "account",  "profile", "person",
+                                        "member", "customer", NULL};
+    const char *truth = json_string(kind->truth.json, "table");
+    const char *name = name_singular(table->name, arena);
+    bool likely = text_index(usual, name) >= 0 || text_equal(name, name_singular(kind->name, arena))
+                  || (truth && text_equal(name, name_subject_of(truth, arena)));
+
+    for (size_t i = 0; i < table->column_count; i++)
+        likely |= strstr(name_words(table->columns[i].name, arena), "password") != NULL;
+    return likely;
+}
+
+static struct accounts accounts_in(struct disclosure *disclosure, const struct table *table)
+{
+    const struct schema *schema = disclosure->targets->schema;
+    const struct subject_kind *kind = disclosure->batch->subjects[0].kind;
+    const cJSON *truth = kind->truth.json;
+    struct accounts accounts = {.likely = looks_like_accounts(table, kind, &disclosure->arena)};
+
+    if (catalog_holds_truth(disclosure->batch->config, kind)
+        && schema_table(schema, json_string(truth, "schema"), json_string(truth, "table")) == table)
+        accounts.key = schema_column(schema, table, json_string(truth, "column"));
+    FOR_EACH_TARGET (keyed, disclosure->targets)
+        if (!accounts.key && target_has_keys(keyed->target) && keyed->target->kind == kind)
+            accounts.key = referred_key(schema, keyed, table);
+    return accounts;
+}
+
+/* What a row's mentions say, taken together. */
+struct row_owners {
+    bool account;  /* found by the key of its account */
+    bool owned;    /* found by a key, and not as a mere link */
+    bool linked;   /* found by a key that is only unlinked */
+    bool followed; /* found through a parent whose children are all the subject's */
+    bool included; /* or through one that has others' too */
+    bool other_key;
+    bool other_parent;
+};
+
+static void note_key(struct row_owners *owners, const struct disclosure *disclosure,
+                     const struct mention *mention)
+{
+    const struct target *target = mention->target->target;
+    const struct column *account = disclosure->accounts[target->index].key;
+    const struct column *column = mention->target->column;
+    size_t place = 0;
+    struct key key;
+
+    if (target->kind != disclosure->batch->subjects[0].kind)
+        return;
+    if (!batch_find(disclosure->batch, target->kind, mention->value, &place)) {
+        owners->other_key |=
+            key_parse(target->kind->key_type, mention->value, &key, NULL) != KEY_NOBODY;
+        return;
+    }
+    if (!mention->covered)
+        return;
+    owners->account |=
+        column == account || (!account && column->unique && target->action != ACTION_UNLINK);
+    *(target->action == ACTION_UNLINK ? &owners->linked : &owners->owned) = true;
+}
+
+static bool is_others(const struct disclosure *disclosure, const struct exported_row *row,
+                      bool *by_key)
+{
+    const struct accounts *accounts = &disclosure->accounts[row->target->index];
+    struct row_owners owners = {0};
+
+    FOR_EACH_MENTION (mention, row->facts) {
+        const struct target *target = mention->target->target;
+
+        if (target_has_keys(target))
+            note_key(&owners, disclosure, mention);
+        else if (!mention->matched)
+            owners.other_parent |= mention->covered;
+        else
+            *(target->includes_others || target->action == ACTION_UNLINK ? &owners.included
+                                                                         : &owners.followed) = true;
+    }
+    *by_key = owners.account || owners.owned || owners.linked;
+    if (accounts->key || owners.account)
+        return !owners.account;
+    if (owners.owned)
+        return false;
+    if (owners.other_key || !(owners.linked || owners.followed || owners.included))
+        return true;
+    return !owners.followed && (accounts->likely || (!owners.linked && owners.other_parent));
+}
+
+static size_t number_id(struct disclosure *disclosure, const struct target *target, struct value id)
+{
+    SCOPED(buffer) name = {0};
+
+    buffer_printf(&name, "%zu ", target->index);
+    id_fold(&name, (struct values){&id, 1});
+    return set_add(&disclosure->ids, name.bytes, name.size) + 1;
+}
+
+static size_t own_id(struct disclosure *disclosure, const struct exported_row *row, bool by_key)
+{
+    FOR_EACH_MENTION (mention, row->facts)
+        if (!by_key && mention->matched && mention->target->target == row->target)
+            return number_id(disclosure, row->target, mention->value);
+    return NO_ID;
+}
+
+static void note_parent(void *context, const struct exported_row *row)
+{
+    struct disclosure *disclosure = context;
+    bool by_key = false;
+    const bool others = is_others(disclosure, row, &by_key);
+
+    FOR_EACH_TARGET (child, disclosure->targets) {
+        const struct value id = row->ids[child->target->index];
+
+        if (id.type != VALUE_NULL)
+            *ARENA_PUSH(&disclosure->arena, disclosure->parents, disclosure->parent_count) =
+                (struct parent_row){own_id(disclosure, row, by_key),
+                                    number_id(disclosure, child->target, id), others};
+    }
+}
+
+static void mark_others_ids(struct disclosure *disclosure)
+{
+    for (bool grew = true; grew;) {
+        grew = false;
+        for (const struct parent_row *parent = disclosure->parents;
+             parent < disclosure->parents + disclosure->parent_count; parent++) {
+            if (bits_has(&disclosure->others_ids, parent->childs_id)
+                || !(parent->others || bits_has(&disclosure->others_ids, parent->own_id)))
+                continue;
+            bits_add(&disclosure->others_ids, parent->childs_id);
+            grew = true;
+        }
+    }
+}
+
+static void disclose(void *context, const struct exported_row *row)
+{
+    struct disclosure *disclosure = context;
+    bool by_key = false;
+    const bool whole = !row->facts
+                       || !(is_others(disclosure, row, &by_key)
+                            || bits_has(&disclosure->others_ids, own_id(disclosure, row, by_key)));
+
+    disclosure->visit(disclosure->context, row->target, whole ? row->row : row->mention, whole);
+}
+
+bool disclosure_export(struct store *store, const struct batch *batch, const struct plan *plan,
+                       disclosure_visitor *visit, void *context, struct error *err)
+{
+    struct disclosure disclosure = {store->targets, batch, visit, .context = context};
+    bool has_children = false;
+
+    disclosure.accounts =
+        ARENA_NEW(&disclosure.arena, struct accounts, batch->config->target_count);
+    for (size_t i = 0; store->targets && i < store->targets->count; i++) {
+        disclosure.accounts[i] = accounts_in(&disclosure, store->targets->items[i].table);
+        has_children |= plan->parent_ids[i].count > 0;
+    }
+    bool ok = !has_children || store_export(store, batch, plan, note_parent, &disclosure, err);
+    mark_others_ids(&disclosure);
+    ok = ok && store_export(store, batch, plan, disclose, &disclosure, err);
+    set_free(&disclosure.ids);
+    bits_free(&disclosure.others_ids);
+    arena_free(&disclosure.arena);
+    return ok;
+}
