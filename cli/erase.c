@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/fields.h"
 #include "cli/key_list.h"
+#include "core/ports/store_calls.h"
 #include "core/request/request.h"
 
 #include <stdio.h>
@@ -109,6 +110,9 @@ static bool erase(struct invocation *call, struct error *err)
     if (!option_duration(call, "after", &terms.after_ms, err) || !key_list_read(call, &list, err)
         || (!terms.after_ms && !catalog_try_secrets(call->catalog, err)))
         return false;
+    for (size_t i = 0; !terms.after_ms && i < call->catalog->store_count; i++)
+        if (!store_compile_expressions(&call->catalog->stores[i], err))
+            return false;
     stop_watch(settings_ms(&call->catalog->settings, "time_limit"));
     bool ok = invocation_open_ledger(call, ACCESS_CREATE, err)
               && request_erase(call->session, list.subjects, list.subject_count, terms,
@@ -122,8 +126,6 @@ static bool erase(struct invocation *call, struct error *err)
         call->status = MAX(call->status, own);
         ok = print_request(call, request, list.keys[i], list.count == 1, err);
     }
-    if (ok && call->session->diagnostics.unfit_catalog)
-        call->status = STATUS_USAGE;
     return ok;
 }
 

@@ -81,12 +81,8 @@ static bool check_store(const struct store_config *config, struct error *err)
         return settings_error(settings, "token", err, "give a password or a token, not both");
     for (const struct target *target = config->targets;
          target < config->targets + config->target_count; target++) {
-        bool computes = target->action == ACTION_SCRUB;
-
-        for (size_t i = 0; i < target->assignment_count; i++)
-            computes |= target->assignments[i].expression != NULL;
-        if (computes || target->path || target->pattern || target->column_count > 1
-            || target->dangling != DANGLING_IGNORE)
+        if (target->action == ACTION_SCRUB || target_computes(target) || target->path
+            || target->pattern || target->column_count > 1 || target->dangling != DANGLING_IGNORE)
             return settings_error(&target->settings, NULL, err,
                                   "Trino has no \"path\", \"pattern\", \"dangling\", \"scrub\", "
                                   "\"sql\" value or list of columns");

@@ -15,7 +15,7 @@ enum status summary_status(const struct run *run)
         [RUN_BUSY] = STATUS_BUSY,     [RUN_SKIPPED] = STATUS_DONE,   [RUN_PLANNED] = STATUS_DONE,
         [RUN_VERIFIED] = STATUS_DONE};
 
-    return run->session->diagnostics.unfit_catalog ? STATUS_USAGE : statuses[run->state];
+    return statuses[run->state];
 }
 
 static void describe_store(const struct run *run, const struct store_run *store, cJSON *item)

@@ -41,7 +41,6 @@ void diagnostics_fail(struct diagnostics *diagnostics, const char *store, const 
     while (i < diagnostics->failure_count
            && !text_equal(diagnostics->failures[i].message, err->message))
         i++;
-    diagnostics->unfit_catalog |= err->kind == ERROR_CATALOG;
     if (i == diagnostics->failure_count) {
         log_error(err);
         *ARENA_PUSH(&diagnostics->arena, diagnostics->failures, diagnostics->failure_count) =

@@ -35,7 +35,6 @@ struct diagnostics {
     size_t uncatalogued; /* how many of the warnings name a column that no target covers */
     struct noted_error *failures;
     size_t failure_count;
-    bool unfit_catalog; /* one of them is an ERROR_CATALOG */
     struct block *blocks;
     size_t block_count;
     struct set_aside *set_aside;

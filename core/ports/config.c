@@ -113,6 +113,14 @@ bool kind_judges(const struct subject_kind *kind, const struct key *key)
     return fnmatch(kind->match, text.text, 0) == 0;
 }
 
+bool target_computes(const struct target *target)
+{
+    for (size_t i = 0; i < target->assignment_count; i++)
+        if (target->assignments[i].expression)
+            return true;
+    return false;
+}
+
 bool target_lists(const struct target *target, const struct subject_kind *kind)
 {
     return kind == (target_has_keys(target) ? target->kind : target->dangling_kind);

@@ -142,6 +142,9 @@ bool kind_judges(const struct subject_kind *kind, const struct key *key);
 bool target_has_keys(const struct target *target);
 bool target_erases(const struct target *target);
 
+/* Whether its `set` has an expression. */
+bool target_computes(const struct target *target);
+
 /* Whether a walk of the target yields keys of the kind, which may be that of its dangling values.
  */
 bool target_lists(const struct target *target, const struct subject_kind *kind);

@@ -53,6 +53,24 @@ bool store_open(const struct store_config *config, enum access access, struct st
     return true;
 }
 
+bool store_compile_expressions(const struct store_config *config, struct error *err)
+{
+    struct store *store = NULL;
+    struct error found = {0};
+    bool ok = true;
+
+    for (size_t i = 0; ok && i < config->target_count; i++)
+        ok = !target_computes(&config->targets[i])
+             || ((store || config->driver->open_store(config, ACCESS_READ, &store, &found))
+                 && store->operations->inspect(store, &config->targets[i], &found));
+    store_close(store);
+    if (ok || found.kind != ERROR_CATALOG)
+        return true;
+    *err = found;
+    err->kind = ERROR_USAGE;
+    return false;
+}
+
 bool store_describe(struct store *store, const struct schema **schema, struct error *err)
 {
     struct retry retry = store_retries(store->config);

@@ -17,6 +17,10 @@ bool store_connect(const struct store_config *config, enum access access, struct
                    struct error *err);
 bool store_inspect(struct store *store, const struct target *target, struct error *err);
 
+/* Before anything is touched: a usage error if the store refuses an expression of a `set`. It makes
+ * one try, and any other trouble is left for the store's own turn. */
+bool store_compile_expressions(const struct store_config *config, struct error *err);
+
 /* Gives a NULL schema for a store without tables. */
 bool store_describe(struct store *store, const struct schema **schema, struct error *err);
 

@@ -126,6 +126,9 @@ bool begin_run(struct run *run, bool *work, struct error *err)
     if (!is_sweep(run) && !warn_without_tombstones(session, err))
         return false;
     choose_stores(run);
+    for (size_t i = 0; i < session->catalog->store_count; i++)
+        if (run->stores[i].chosen && !store_compile_expressions(run->stores[i].config, err))
+            return false;
     *work = dry || write_start(run, err);
     return *work;
 }
