@@ -174,7 +174,7 @@ static void judge_matched(struct batch_findings *findings, const struct row_fact
                      subject);
         if (is_misread(findings, mention))
             obstruct(findings, row, (struct wording){HARM_MISREAD, .target = target}, subject);
-        if (!takes_others(target) && !is_matched_by(row, deletes_outright)
+        if (!retained && !takes_others(target) && !is_matched_by(row, deletes_outright)
             && names_stranger(findings, row, target, subject)
             && table_target_reaches_others(findings->targets, target))
             obstruct(findings, row, (struct wording){HARM_OTHERS, .target = target}, subject);

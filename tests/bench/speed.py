@@ -13,6 +13,7 @@ from support.postgres import Postgres
 from . import rivals
 from .measure import (application_writer, figure, measure_command, measure_night, median_of, missed,
                       scratch, sweep_of, timed)
+from .ownership import ownership
 from .slow_truth import SlowTruth
 from .workload import Workload
 
@@ -193,8 +194,8 @@ def d1():
 
 
 def main():
-    parts = {part.__name__: part
-             for part in (quarter, base, neighbours, requests, postgres, d1, tenfold, memory)}
+    parts = {part.__name__: part for part in (quarter, base, neighbours, requests, postgres, d1,
+                                              ownership, tenfold, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="|".join(parts))
     for name in parser.parse_args().parts or parts:

@@ -81,3 +81,46 @@ def test_a_secret_file_may_come_from_any_editor(sweep, app):
     sweep.run().expect(0, state="verified")
     (sweep.folder / "secret").write_text("\ufeffa long and private sentence\r\n")
     sweep.run("--force").expect(0, state="verified")
+
+
+VIA = {"via": {"table": "posts", "column": "id"}}
+BAD_PATHS = ["a.b", "$", "$.", "$..a", "$.a[0]", "$.a[*].b", "$.a[", "$.*", '$."a', "$a", "[*]",
+             "$.a b", '$.""', "$" + ".a" * 17]
+
+
+@pytest.mark.parametrize("settings, place, cause", [
+    *(({"path": path, "action": "unlink"}, ".path", "cannot be read") for path in BAD_PATHS),
+    ({"path": "$.a[*]"}, ".path", "all the others"),
+    ({"path": "$.a", "pattern": "a/{key}"}, ".pattern", "cannot go with"),
+    ({"path": "$.a", **VIA}, ".path", "cannot go with"),
+    ({"pattern": "people/"}, ".pattern", "{key}"),
+    ({"pattern": "people/{key}*"}, ".pattern", "ambiguous"),
+    ({"pattern": "p/{key}", "action": "anonymize", "set": {"k": f"p/{GONE[0]}"}}, ".set.k", "orphan"),
+    ({"others": "include"}, ".others", 'needs "via"'),
+    ({"dangling": "erase"}, ".dangling", 'needs "via"'),
+    ({"dangling": "delete", **VIA}, ".dangling", "unknown value"),
+    ({"column": ["a", "b"]}, ".column", 'needs "via"'),
+    ({"column": [], **VIA}, ".column", "empty"),
+    ({"column": ["a", "a"], **VIA}, ".column", "twice"),
+    ({"column": ["a", "b"], **VIA}, ".via.column", "names 1 column, but the target names 2"),
+    ({"action": "scrub"}, "", '"scrub" needs columns under "set"'),
+    ({"action": "scrub", "set": {"k": None}}, ".set.k", "anonymize"),
+    ({"action": "scrub", "set": {"a": {"sql": "1); DROP TABLE posts"}}}, ".set.a.sql", "parenthesis"),
+    ({"action": "scrub", "set": {"a": {"sq": "1"}}}, ".set.a.sq", "sql"),
+    ({"review": ""}, ".review", "empty")])
+def test_a_bad_way_to_find_or_change_a_row_is_named(sweep, app, settings, place, cause):
+    sweep.catalog["stores"]["app"]["targets"].append({"table": "likes", "column": "k", **settings})
+
+    assert_refused(sweep, app, f"catalog.json: stores.app.targets[1]{place}: ", cause)
+
+
+@pytest.mark.parametrize("targets, cause", [
+    ([{"pattern": "user{key}"}], "punctuation"), ([{"pattern": "{key}@example.org"}], "punctuation"),
+    ([{}, {"pattern": "user/{key}"}], "reads the whole column"),
+    ([{**VIA, "dangling": "erase"}, {"via": {"table": "posts", "column": "other"}}], "same values")])
+def test_targets_that_would_misread_a_column_are_refused(sweep, app, targets, cause):
+    sweep.catalog["subjects"]["profile"]["key"] = "text"
+    sweep.catalog["stores"]["app"]["targets"] += [{"table": "likes", "column": "k", **settings}
+                                                  for settings in targets]
+
+    assert_refused(sweep, app, cause)

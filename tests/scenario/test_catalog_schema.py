@@ -22,11 +22,15 @@ CONNECTIONS = {
 TARGETS = [{"table": "a", "column": "k", "schema": "s", "where": "1", "omit": ["x"]},
            {"table": "b", "column": "k", "action": "anonymize", "set": {"x": None}},
            {"table": "c", "column": "k", "action": "retain", "reason": "tax", "subject": "user"}]
+OWNERS = [{"table": "a", "column": "k", "path": "$.a[*]", "action": "unlink", "review": "Is it?"},
+          {"table": "b", "column": "k", "pattern": "a/{key}", "action": "scrub",
+           "set": {"x": {"sql": "id"}}}]
 STORES = {
     **CONNECTIONS,
     "sqlite": {"path": "a.db", "targets": TARGETS, "owner": "us", "batch_subjects": 9, "rest": "1s",
                "after": ["SELECT 1"], "vacuum": True, "timeout": "9s", "retries": 1,
                "ignore": [{"table": "d", "column": "k", "schema": "s", "reason": "none"}]},
+    "d1": {**CONNECTIONS["d1"], "targets": OWNERS},
     "files": {"path": ".", "targets": [{"pattern": "a/{key}/", "action": "delete"}]},
     "s3": {**HTTP, "bucket": "b", "region": "r", "access_key": "a", "secret_key": "s",
            "session_token": "t", "targets": [{"pattern": "a/{key}/"}]},
@@ -47,7 +51,8 @@ BASE = {
     "page_size": 9, "time_limit": "1h", "metrics_file": "m", "notify": HTTP,
     "backups": [{"name": "b", "retention": "9d"}],
     "ledger": {"type": "sqlite", "path": "ledger.db", "lease": "1m"},
-    "subjects": {"user": {"key": "integer", "keep": [1], "grace": "1d",
+    "subjects": {"user": {"key": "integer", "keep": [1], "grace": "1d", "match": "1*",
+                          "review": "Is it?",
                           "guard": {"max_subjects": 9, "max_share": 0.5, "max_surge": 2},
                           "truth": {"type": "sqlite", "path": "a.db", "table": "t"}}},
     "stores": {"app": {"type": "sqlite", "path": "a.db"}}}

@@ -5,7 +5,7 @@ import pytest
 
 from support import proxy
 from support.basic_setup import LIVING, confirms
-from support.tables import ALIVE, ORPHAN, SECOND_ORPHAN, ids, rows_by_target, run_on, target
+from support.tables import ALIVE, ORPHAN, OTHER, SECOND_ORPHAN, ids, rows_by_target, run_on, target
 
 pytestmark = pytest.mark.usefixtures("setup")
 REPLIES = target("replies.post_id", via="posts.id")
@@ -170,3 +170,51 @@ def test_a_change_between_plan_and_erasure_is_judged_anew(sweep, database, api, 
 
     assert "changed after the erasure was planned" in result.stderr
     assert (ids(database, "posts")[:-3], ids(database, "replies")) == (posts, replies)
+
+
+def test_other_peoples_rows_go_with_their_parent_and_are_told_apart(sweep, database):
+    with_replies(database, [(1, 2, ALIVE), (2, 2, OTHER), (3, 2, None), (4, 2, SECOND_ORPHAN),
+                            (5, 1, ALIVE)], "REFERENCES posts ON DELETE CASCADE")
+    sweep.store("app", database.store("posts", {**REPLIES, "others": "include"}, "replies"))
+
+    found = sweep.command("find", "--json", ORPHAN).json["targets"][1]
+    swept = sweep.run().expect(0, rows=6).json["targets"][1]
+
+    assert [(entry["rows"], entry["others_rows"]) for entry in (found, swept)] == [(4, 3), (4, 2)]
+    assert ids(database, "replies") == [5]
+    assert "2 of other people" in sweep.command("report").stdout
+
+
+def test_a_receipt_tells_other_peoples_rows_apart(sweep, database):
+    with_replies(database, [(1, 2, ALIVE), (2, 2, None)])
+    sweep.store("app", database.store("posts", {**REPLIES, "others": "include"}, "replies"))
+
+    line = sweep.command("erase", "--json", ORPHAN).expect(0).json["targets"][1]
+
+    assert (line["rows"], line["others_rows"]) == (2, 1)
+
+
+@pytest.mark.parametrize("action, left", [("delete", []), ("unlink", [("a", None), ("a,b", None)])])
+def test_via_follows_several_columns_as_a_pair(sweep, database, action, left):
+    database.create("projects", "org text, no bigint, profile_id {uuid}, PRIMARY KEY (org, no)",
+                    [("a", 1, ORPHAN), ("a,b", 2, ORPHAN), ("a", 2, ALIVE), ("A", 1, ALIVE),
+                     ("a,b", 1, ALIVE)])
+    database.create("files", "org text NOT NULL, project text")
+    database.execute("INSERT INTO files SELECT org, no FROM projects;"
+                     "CREATE INDEX files_project ON files (project)")
+
+    run_on(sweep, database, "projects",
+           target("files.org,project", action, via="projects.org,no")).expect(0, rows=4)
+
+    assert set(database.rows("SELECT * FROM files")) == {("a", "2"), ("A", "1"), ("a,b", "1"), *left}
+
+
+@pytest.mark.parametrize("engine, blob", [("sqlite", "blob"), ("d1", ""), ("postgres", "bytea")])
+def test_a_part_of_an_id_may_be_a_blob_or_a_fraction(sweep, new_database, engine, blob):
+    database = new_database(engine).create("projects", f"a {blob}, b real, profile_id {{uuid}}",
+                                           [(b"\0\xff", 1.5, ORPHAN), (b"\0", 1.5, ALIVE)])
+    database.create("files", f"a {blob}, b real", [(b"\0\xff", 1.5), (b"\0", 1.5)])
+    database.create("links", f"a {blob}, b real", [(b"\0\xff", 1.5), (b"\0", 1.5)])
+
+    run_on(sweep, database, "projects", target("files.a,b", via="projects.a,b"),
+           target("links.b,a", via="projects.b,a")).expect(0, rows=3)

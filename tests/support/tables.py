@@ -6,9 +6,10 @@ ORPHAN, SECOND_ORPHAN = GONE[:2]
 
 
 def target(place, action="delete", via=None, **settings):
-    """`place` and `via` are written "table.column"."""
+    """`place` and `via` are written "table.column", or "table.first,second"."""
     def named(text):
-        return dict(zip(("table", "column"), text.split("."), strict=True))
+        table, column = text.split(".")
+        return {"table": table, "column": column.split(",") if "," in column else column}
 
     if action == "retain":
         settings.setdefault("reason", "tax records")
@@ -26,3 +27,12 @@ def ids(database, table):
 
 def rows_by_target(result):
     return [entry["rows"] for entry in result.json["targets"]]
+
+
+def with_users(sweep, database, key="integer", living=range(1, 10), **settings):
+    """Makes a table of the database the only truth, and gives the database."""
+    column = "bigint" if key == "integer" else "text"
+    database.create("users", f"id {column} PRIMARY KEY").insert("users", living)
+    sweep.catalog["subjects"].clear()
+    sweep.subject(database.truth("users"), "user", key, **settings)
+    return database
