@@ -62,7 +62,7 @@ static bool search_store(struct find_search *search, struct store *store,
     parent_ids_attach(&search->kept[number], &batch);
     const bool ok = plan_make(store, &found, &plan, err)
                     && (!search->exports || !found.rows.count
-                        || disclosure_export(store, &batch, &plan, print_row, search, err));
+                        || disclosure_export(store, &found, &plan, print_row, search, err));
     for (size_t i = 0; ok && i < store->config->target_count; i++)
         rows[i] = others_rows[i] = 0;
     for (size_t i = 0; ok && i < found.rows.count; i++) {

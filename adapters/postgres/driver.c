@@ -161,6 +161,22 @@ static const char *differs(struct sql_builder *sql, const char *expression,
                       exact(sql, typed(sql, assigned, column)));
 }
 
+/* A date equals its midnight, and a collation may ignore accents; only the server can tell. Where
+ * it has no such equality the texts are compared. */
+static const char *refers(struct sql_builder *sql, const char *parent,
+                          const struct column *parent_column, const char *child,
+                          const struct column *child_column)
+{
+    const bool parent_text = parent_column->holds == COLUMN_TEXT;
+    const bool child_text = child_column->holds == COLUMN_TEXT;
+
+    if (parent_text && !parent_column->bytewise)
+        return sql_format(sql, "%s::text = %s::text", parent, child);
+    if (parent_text || child_text)
+        return sql_format(sql, "%s = %s", exact(sql, parent), exact(sql, child));
+    return sql_format(sql, "%s = %s", parent, child);
+}
+
 static const char *id_part(struct sql_builder *sql, const char *expression)
 {
     return sql_format(sql, "'t' || encode(convert_to(%s::text, 'UTF8'), 'hex')", expression);
@@ -242,6 +258,7 @@ static const struct sql_dialect dialect = {
     .json = &postgres_json,
     .id_part = id_part,
     .typed = typed,
+    .refers = refers,
     .decode = decode,
     .can_hold = can_hold,
     .wipe = wipe,

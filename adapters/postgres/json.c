@@ -100,4 +100,4 @@ static const char *edit(struct sql_builder *sql, const struct sql_place *place, 
     return value;
 }
 
-const struct sql_json postgres_json = {can_hold, key, elements, edit, "string_agg"};
+const struct sql_json postgres_json = {can_hold, key, elements, edit, "string_agg", false};

@@ -193,41 +193,40 @@ bool sql_confirm_dangling(struct sql_scope *scope, const struct table_target *ta
     return true;
 }
 
-/* "FROM ..." the rows that could dangle, with their value as sweep_id. */
+/* "FROM ..." the rows that could dangle, with their id as sweep_id and its columns numbered. */
 static const char *from_children(struct sql_builder *sql, const struct table_targets *targets,
                                  const struct table_target *target)
 {
+    const char *columns = sql_format(sql, "%s AS sweep_id", sql_term_of(sql, target).text);
     struct sql_test rows = sql_has_term(sql, target);
 
+    for (size_t i = 0; i < target->target->column_count; i++)
+        columns = sql_format(sql, "%s, %s AS sweep_part_%zu", columns,
+                             sql_column(sql, target->table, target->columns[i]), i);
     rows = sql_and(sql, rows, sql_where(sql, target->target->where));
     rows = sql_and(sql, rows, sql_unscrubbed(sql, target));
     rows = sql_and(sql, rows, sql_not(sql, sql_retained(sql, targets, target->table)));
-    return sql_format(sql, "FROM (SELECT %s AS sweep_id FROM %s WHERE %s) AS sweep_rows",
-                      sql_term_of(sql, target).text, sql_table(sql, target->table), sql_text(rows));
+    return sql_format(sql, "FROM (SELECT %s FROM %s WHERE %s) AS sweep_rows", columns,
+                      sql_table(sql, target->table), sql_text(rows));
 }
 
 /* Written so that the engine looks each value up in an index, or reads the parents once. */
 static const char *has_no_parent(struct sql_builder *sql, const struct table_target *target)
 {
-    const struct sql_dialect *dialect = sql->dialect;
     const struct sql_term parent = sql_parent_term(sql, target);
-    const enum column_class holds = parent.column->holds;
     const char *table = sql_table(sql, target->via_table);
     const char *equal = NULL;
 
-    if (!dialect->hashes_anti_joins && !parent.column->indexed)
+    if (!sql->dialect->hashes_anti_joins && !parent.column->indexed)
         return sql_format(sql,
                           "sweep_id NOT IN (SELECT %s FROM %s WHERE %s IS NOT NULL ORDER BY 1)",
                           parent.text, table, parent.text);
-    if (!dialect->hashes_anti_joins)
-        equal = sql_format(
-            sql, "%s COLLATE %s = +sweep_id", parent.text,
-            sql_name(sql, parent.column->compared_as ? parent.column->compared_as : "BINARY"));
-    else if (holds == target->column->holds && (holds == COLUMN_INTEGER || holds == COLUMN_UUID))
-        equal = sql_format(sql, "%s = sweep_id", parent.text);
-    else
-        equal = sql_format(sql, "%s = %s", dialect->exact(sql, parent.text),
-                           dialect->exact(sql, "sweep_id"));
+    for (size_t i = 0; i < target->target->column_count; i++)
+        equal = sql_join(
+            sql, equal, " AND ",
+            sql->dialect->refers(sql, sql_column(sql, target->via_table, target->via_columns[i]),
+                                 target->via_columns[i], sql_format(sql, "sweep_part_%zu", i),
+                                 target->columns[i]));
     return sql_format(sql, "NOT EXISTS (SELECT 1 FROM %s WHERE %s)", table, equal);
 }
 
@@ -269,8 +268,11 @@ static bool count_values(struct sql_store *store, const struct table_target *tar
     return true;
 }
 
+/* A key that is never an orphan need not be in the table of accounts either. */
 static bool refers_to_a_row(const struct target *target, struct value id)
 {
+    const struct subject_kind *kind = NULL;
+    struct key key;
     SCOPED(arena) arena = {0};
     const struct values parts =
         target->column_count > 1 ? id_split(id, &arena) : (struct values){&id, 1};
@@ -278,7 +280,8 @@ static bool refers_to_a_row(const struct target *target, struct value id)
     for (size_t i = 0; i < parts.count; i++)
         if (id_is_nobody(parts.items[i]))
             return false;
-    return true;
+    return !target_id_is_key(target, id, &kind, &key)
+           || (kind_judges(kind, &key) && !key_set_find(&kind->keep, &key, NULL));
 }
 
 static bool fill_page(struct sql_store *store, const struct table_target *target,

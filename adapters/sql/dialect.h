@@ -55,6 +55,7 @@ struct sql_place {
     const struct column *column;
     const struct json_path *path;
     bool numbers; /* may be keys */
+    bool rough;   /* a key that is unreadable may come out as a key, if that is quicker */
 };
 
 /* The elements of the list at a place. */
@@ -73,6 +74,7 @@ struct sql_json {
     /* The value with null at the place or, in a list, with only the elements that meet `stays`. */
     const char *(*edit)(struct sql_builder *sql, const struct sql_place *place, const char *stays);
     const char *join_texts; /* an aggregate function that takes a text and a separator */
+    bool has_rough;         /* a rough key is quicker */
 };
 
 struct sql_dialect {
@@ -124,10 +126,14 @@ struct sql_dialect {
 
     /* The rest may be NULL. */
 
-    /* Only an engine with these three has the settings that need SQL over a row's values. */
+    /* Only an engine with these four has the settings that need SQL over a row's values. */
     const struct sql_json *json;
     /* One part of an id, as core/ports/id.h describes it, without the comma; NULL for NULL. */
     const char *(*id_part)(struct sql_builder *sql, const char *expression);
+    /* True at least wherever a foreign key would take the child's value for the parent's. */
+    const char *(*refers)(struct sql_builder *sql, const char *parent,
+                          const struct column *parent_column, const char *child,
+                          const struct column *child_column);
     /* What assigning the expression would leave in the column, for comparing with it. */
     const char *(*typed)(struct sql_builder *sql, const char *expression,
                          const struct column *column);

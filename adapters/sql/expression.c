@@ -49,7 +49,9 @@ static bool report_heirs_of(struct sql_scope *scope, struct row_facts facts,
     struct sql_rows rows;
 
     sql_output_stored(sql, &outputs, owner.text);
-    sql_output_stored(sql, &outputs, sql_change_value(sql, change));
+    const struct sql_term heir =
+        sql_term_over(sql, facts.heir.target, sql_change_value(sql, change));
+    sql_output_stored(sql, &outputs, heir.text);
     const struct sql_statement query =
         sql_finish(sql, sql_format(sql, "SELECT DISTINCT %s %s", outputs.text,
                                    sql_from(scope, target->table, updated)));
@@ -60,10 +62,10 @@ static bool report_heirs_of(struct sql_scope *scope, struct row_facts facts,
 
         if (!sql_owner(scope, target, sql_read(sql, owner.column, row[0]), &facts.subject, err))
             return false;
-        facts.heir.value = sql_read(sql, change->column, row[1]);
-        facts.heir.covered = facts.heir.value.type != VALUE_NULL;
-        if (facts.heir.target->target->pattern)
-            facts.heir.value = target_key_in(facts.heir.target->target, facts.heir.value);
+        const struct values keys = sql_term_keys(facts.heir.target->target,
+                                                 sql_read(sql, heir.column, row[1]), sql->arena);
+        facts.heir.value = keys.count ? keys.items[0] : (struct value){0};
+        facts.heir.covered = row[1].type != VALUE_NULL || facts.heir.target->target->path;
         visitor.visit(visitor.context, &facts);
     }
     const struct sql_statement check = sql_same_answer(sql, query, &rows);

@@ -88,15 +88,9 @@ static struct sql_test followed_parents(struct sql_scope *scope, const struct ta
 /* A `where` may leave out the children of a shared id, and then nothing of others is at stake. */
 static struct sql_test has_children(struct sql_scope *scope, const struct table_target *child)
 {
-    struct sql_builder *sql = &scope->sql;
-    const size_t count = child->target->column_count;
-
-    if (!child->target->where || !sql->dialect->id_part)
+    if (!child->target->where || !scope->sql.dialect->id_part)
         return SQL_ALL_ROWS;
-    return sql_test(sql, "%s IN (SELECT %s %s)",
-                    sql_id_text(sql, child->via_table, child->via_columns, count),
-                    sql_id_text(sql, child->table, child->columns, count),
-                    sql_from(scope, child->table, sql_matched(scope, child)));
+    return sql_has_children(&scope->sql, child, sql_matched(scope, child));
 }
 
 /* The ids were read before the rows. At the commit, the parents that go must have just those. */

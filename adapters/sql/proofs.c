@@ -182,7 +182,8 @@ struct sql_test sql_copies(struct sql_scope *scope, const struct table_target *t
                         : !target->target->where;
 
     if (!tells_rows_outside || has_dependents(scope, target) || target->target->review
-        || table_target_bequeaths(scope->targets, target))
+        || table_target_bequeaths(scope->targets, target)
+        || (reaches_others && table_target_has_accounts(target)))
         return SQL_NO_ROWS;
     struct sql_test needs_judging = sql_pinned(scope, target->table, capture->outside);
     FOR_EACH_TARGET (other, scope->targets) {
@@ -193,7 +194,7 @@ struct sql_test sql_copies(struct sql_scope *scope, const struct table_target *t
             continue;
         struct sql_test rows =
             sql_and(sql, sql_has_term(sql, other), sql_where(sql, other->target->where));
-        if (!protects && !(other->target->path && other->target->path->list))
+        if (!protects && !target_has_list(other->target))
             rows = sql_and(sql, rows, sql_not(sql, sql_with_value(scope, other)));
         needs_judging = sql_or(sql, needs_judging, rows);
     }

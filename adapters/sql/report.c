@@ -1,6 +1,6 @@
 /* Rows that the targets see alike are counted by the engine, unless they are to be pinned. A row
- * of the answer is: its count; for each target, flags and a value; the owner; the row's name;
- * the caller's cells. */
+ * of the answer is: its count; for each target, flags and a value; accounts; the owner; the row's
+ * name; the caller's cells. */
 #include "adapters/sql/report.h"
 
 #include "adapters/sql/answer.h"
@@ -24,6 +24,9 @@ struct report_query {
     struct mention *mentions; /* of the row in hand */
     size_t mention_count;
     size_t mention_capacity;
+    size_t kind_count; /* if the keys of accounts are read; else 0 */
+    struct value *accounts;
+    bool only_counts; /* nothing in the answer decides anything but how many rows there are */
     struct sql_row_name name; /* if rows are pinned */
 
     const char *inner; /* the columns of the rows themselves */
@@ -94,6 +97,22 @@ static void add_column(struct report_query *query, struct report_column *column,
                                             FLAGS_MATCHED, value));
 }
 
+static void add_accounts(struct report_query *query)
+{
+    struct sql_builder *sql = &query->scope->sql;
+    const struct table_target *target = query->column_count ? query->columns[0].target : NULL;
+
+    if (!target || !table_target_has_accounts(target))
+        return;
+    query->only_counts = false;
+    query->kind_count = target->target->store->catalog->kind_count;
+    query->accounts = ARENA_NEW(sql->arena, struct value, query->kind_count);
+    for (size_t k = 0; k < query->kind_count; k++)
+        if (target->accounts[k])
+            add_stored(query,
+                       add_inner(query, sql_column(sql, target->table, target->accounts[k])));
+}
+
 static struct sql_statement write_query(struct report_query *query)
 {
     struct sql_builder *sql = &query->scope->sql;
@@ -101,9 +120,13 @@ static struct sql_statement write_query(struct report_query *query)
     const bool with_others = others_matter(query);
     const bool singly = query->name.lead || report->cells;
 
+    query->only_counts = report->all_matched && !singly
+                         && !(with_others && target_has_list(query->columns[0].target->target));
     sql_output(sql, &query->outputs, singly ? "1" : "count(*)");
     for (size_t i = 0; i < query->column_count; i++)
         add_column(query, &query->columns[i], with_others);
+    if (with_others)
+        add_accounts(query);
     if (report->owner.text)
         add_stored(query, add_inner(query, report->owner.text));
     if (query->name.lead)
@@ -198,6 +221,10 @@ static bool visit_row(struct report_query *query, struct sql_builder *scratch,
                            scratch->arena, err))
             return false;
     }
+    for (size_t k = 0; k < query->kind_count; k++)
+        if (query->columns[0].target->accounts[k])
+            query->accounts[k] = sql_read(scratch, query->columns[0].target->accounts[k], *cell++);
+    facts.accounts = query->accounts;
     facts.mentions = query->mentions;
     facts.mention_count = query->mention_count;
     if (report->owner.text
@@ -251,7 +278,7 @@ bool sql_report(struct sql_scope *scope, const struct sql_report *report,
     free(query.mentions);
     if (ok && report->settles && scope->store->access != ACCESS_READ) {
         sql_add_check(scope, report->facts.table, sql_same_answer(&scope->sql, statement, &rows));
-        scope->checks[scope->check_count - 1].only_counts = report->all_matched && !query.name.lead;
+        scope->checks[scope->check_count - 1].only_counts = query.only_counts;
     }
     return ok;
 }

@@ -28,37 +28,6 @@ static bool await_end(struct store *base, int64_t intent, struct error *err)
     return true;
 }
 
-static struct values keys_in(const struct target *target, struct values page, struct arena *arena)
-{
-    struct values all = {0};
-
-    for (size_t i = 0; i < page.count; i++) {
-        const struct values keys = sql_term_keys(target, page.items[i], arena);
-
-        for (size_t k = 0; k < keys.count; k++)
-            *ARENA_PUSH(arena, all.items, all.count) = keys.items[k];
-    }
-    return all;
-}
-
-static bool scan(struct store *base, const struct target *target, struct cursor *cursor,
-                 struct arena *arena, struct values *page, struct error *err)
-{
-    struct sql_store *store = (struct sql_store *)base;
-    const struct table_target *resolved = &store->targets.items[target->index];
-    struct sql_builder sql = {.dialect = store->database.dialect, .arena = arena};
-    struct sql_source source =
-        sql_source_of(resolved->table, sql_term_of(&sql, resolved), target->where);
-
-    source.target = resolved;
-    if (!sql_walk(&store->database, &source, base->config->catalog->page_size, cursor, arena, page,
-                  err))
-        return sql_read_error(target, err);
-    if (target->path || target->pattern)
-        *page = keys_in(target, *page, arena);
-    return true;
-}
-
 static bool wipe(struct store *base, struct error *err)
 {
     struct sql_store *store = (struct sql_store *)base;
@@ -91,7 +60,7 @@ static void close_store(struct store *base)
 
 static const struct store_operations operations = {
     .inspect = sql_inspect,
-    .scan = scan,
+    .scan = sql_scan,
     .plan = sql_plan,
     .report_rows = sql_report_rows,
     .await_turn = await_turn,

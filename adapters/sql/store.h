@@ -40,6 +40,8 @@ bool sql_read_error(const struct target *target, struct error *err);
 
 /* The operations of the store. */
 bool sql_inspect(struct store *base, const struct target *target, struct error *err);
+bool sql_scan(struct store *base, const struct target *target, struct cursor *cursor,
+              struct arena *arena, struct values *page, struct error *err);
 bool sql_plan(struct store *store, const struct batch *batch, struct arena *arena,
               struct plan *plan, struct error *err);
 bool sql_report_rows(struct store *store, const struct plan *plan, struct row_visitor visitor,

@@ -9,7 +9,7 @@ static const struct column computed = {.holds = COLUMN_OTHER};
 static struct sql_place place_in(const struct table_target *target, const char *value)
 {
     return (struct sql_place){value, target->column, target->target->path,
-                              target->target->kind->key_type == KEY_INTEGER};
+                              target->target->kind->key_type == KEY_INTEGER, false};
 }
 
 static struct sql_place place_of(struct sql_builder *sql, const struct table_target *target)
@@ -23,8 +23,8 @@ static struct sql_test text_in(struct sql_builder *sql, const char *text, struct
         values.count ? sql->dialect->match(sql, text, &computed, values, SQL_EXACT) : NULL};
 }
 
-const char *sql_id_text(struct sql_builder *sql, const struct table *table,
-                        const struct column *const *columns, size_t count)
+static const char *id_text(struct sql_builder *sql, const struct table *table,
+                           const struct column *const *columns, size_t count)
 {
     const char *joined = NULL;
 
@@ -41,7 +41,7 @@ static struct sql_term id_term(struct sql_builder *sql, const struct table *tabl
 {
     if (count == 1)
         return (struct sql_term){sql_column(sql, table, columns[0]), columns[0]};
-    return (struct sql_term){sql_id_text(sql, table, columns, count), &computed};
+    return (struct sql_term){id_text(sql, table, columns, count), &computed};
 }
 
 /* `values` may be NULL, for all keys. */
@@ -63,18 +63,22 @@ static struct sql_term list_term(struct sql_builder *sql, const struct table_tar
                              &computed};
 }
 
-static bool is_list(const struct target *target)
-{
-    return target->path && target->path->list;
-}
-
 struct sql_term sql_term_of(struct sql_builder *sql, const struct table_target *target)
 {
     if (!target->target->path)
         return id_term(sql, target->table, target->columns, target->target->column_count);
-    if (is_list(target->target))
+    if (target_has_list(target->target))
         return list_term(sql, target, NULL);
-    const struct sql_place place = place_of(sql, target);
+    return sql_term_over(sql, target, sql_column(sql, target->table, target->column));
+}
+
+struct sql_term sql_term_over(struct sql_builder *sql, const struct table_target *target,
+                              const char *value)
+{
+    const struct sql_place place = place_in(target, value);
+
+    if (!target->target->path)
+        return (struct sql_term){value, target->column};
     return (struct sql_term){sql->dialect->json->key(sql, &place), &computed};
 }
 
@@ -86,7 +90,19 @@ struct sql_term sql_parent_term(struct sql_builder *sql, const struct table_targ
 struct sql_term sql_term_among(struct sql_builder *sql, const struct table_target *target,
                                struct spellings values)
 {
-    return is_list(target->target) ? list_term(sql, target, &values) : sql_term_of(sql, target);
+    return target_has_list(target->target) ? list_term(sql, target, &values)
+                                           : sql_term_of(sql, target);
+}
+
+struct sql_test sql_has_children(struct sql_builder *sql, const struct table_target *child,
+                                 struct sql_test children)
+{
+    const size_t count = child->target->column_count;
+
+    return sql_test(sql, "%s IN (SELECT %s FROM %s WHERE %s)",
+                    id_text(sql, child->via_table, child->via_columns, count),
+                    id_text(sql, child->table, child->columns, count), sql_table(sql, child->table),
+                    sql_text(children));
 }
 
 struct sql_test sql_has_term(struct sql_builder *sql, const struct table_target *target)
@@ -142,20 +158,30 @@ static struct sql_test ids_in(struct sql_builder *sql, const struct table *table
     if (list->narrowed.count)
         narrowed.text = sql->dialect->match(sql, sql_column(sql, table, columns[lead]),
                                             columns[lead], list->narrowed, SQL_EQUIVALENT);
-    return sql_and(sql, narrowed, text_in(sql, sql_id_text(sql, table, columns, count), ids));
+    return sql_and(sql, narrowed, text_in(sql, id_text(sql, table, columns, count), ids));
 }
 
+static struct sql_test key_in(struct sql_builder *sql, const struct sql_place *place,
+                              struct spellings values)
+{
+    if (!place->path->list)
+        return text_in(sql, sql->dialect->json->key(sql, place), values);
+    const struct sql_elements list = sql->dialect->json->elements(sql, place);
+    return sql_test(sql, "EXISTS (SELECT 1 FROM %s WHERE %s)", list.from,
+                    sql_text(text_in(sql, list.key, values)));
+}
+
+/* Nearly all rows fail the rough test, and are spared the other. */
 struct sql_test sql_term_in(struct sql_builder *sql, const struct table_target *target,
                             struct spellings values)
 {
     if (!target->target->path || !values.count)
         return ids_in(sql, target->table, target->columns, target->target->column_count, values);
-    if (!is_list(target->target))
-        return text_in(sql, sql_term_of(sql, target).text, values);
     const struct sql_place place = place_of(sql, target);
-    const struct sql_elements list = sql->dialect->json->elements(sql, &place);
-    return sql_test(sql, "EXISTS (SELECT 1 FROM %s WHERE %s)", list.from,
-                    sql_text(text_in(sql, list.key, values)));
+    struct sql_place rough = place;
+    rough.rough = true;
+    const struct sql_test exact = key_in(sql, &place, values);
+    return sql->dialect->json->has_rough ? sql_and(sql, key_in(sql, &rough, values), exact) : exact;
 }
 
 struct sql_test sql_parent_term_in(struct sql_builder *sql, const struct table_target *child,
@@ -170,7 +196,8 @@ struct values sql_term_keys(const struct target *target, struct value value, str
         value = value_copy(arena, target_key_in(target, value));
     if (value.type == VALUE_NULL)
         return (struct values){0};
-    const struct values keys = is_list(target) ? id_split(value, arena) : id_parts(value, 1, arena);
+    const struct values keys =
+        target_has_list(target) ? id_split(value, arena) : id_parts(value, 1, arena);
     for (size_t i = 0; target->path && i < keys.count; i++)
         if (!keys.items[i].size)
             keys.items[i] = value_malformed();
@@ -197,7 +224,7 @@ const char *sql_edited(struct sql_builder *sql, const struct table_target *targe
     const struct sql_json *json = sql->dialect->json;
     const struct sql_place place = place_in(target, value);
 
-    if (!is_list(target->target))
+    if (!target_has_list(target->target))
         return json->edit(sql, &place, NULL);
     return json->edit(
         sql, &place, sql_text(sql_not(sql, text_in(sql, json->elements(sql, &place).key, values))));

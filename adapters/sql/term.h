@@ -15,13 +15,17 @@ struct sql_term {
 struct sql_term sql_term_of(struct sql_builder *sql, const struct table_target *target);
 struct sql_term sql_parent_term(struct sql_builder *sql, const struct table_target *child);
 
+/* The term that a keyed target without a list would have if its column held `value`. */
+struct sql_term sql_term_over(struct sql_builder *sql, const struct table_target *target,
+                              const char *value);
+
 /* The same as the first, but of a list only the keys among `values`. It may bind them. */
 struct sql_term sql_term_among(struct sql_builder *sql, const struct table_target *target,
                                struct spellings values);
 
-/* The columns' id as one text, whatever their types and number. */
-const char *sql_id_text(struct sql_builder *sql, const struct table *table,
-                        const struct column *const *columns, size_t count);
+/* Of the parent's rows, those that have a child among `children`. It reads their table once. */
+struct sql_test sql_has_children(struct sql_builder *sql, const struct table_target *child,
+                                 struct sql_test children);
 
 struct sql_test sql_has_term(struct sql_builder *sql, const struct table_target *target);
 struct sql_test sql_term_in(struct sql_builder *sql, const struct table_target *target,

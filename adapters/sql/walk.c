@@ -334,7 +334,7 @@ static size_t next_list_limit(const struct sql_walk *walk, size_t limit)
 static bool walk_page(struct sql_walk *walk, struct cursor *cursor, struct error *err)
 {
     const struct table_target *target = walk->source->target;
-    const bool lists = target && target->target->path && target->target->path->list;
+    const bool lists = target && target_has_list(target->target);
 
     load(walk, cursor);
     const size_t limit = MIN(
@@ -353,12 +353,16 @@ bool sql_walk(struct sql_database *database, const struct sql_source *source, si
               struct cursor *cursor, struct arena *arena, struct values *page, struct error *err)
 {
     struct sql_walk walk = start(database, source, page_size, arena);
+    const bool scrubs = source->target && source->target->target->action == ACTION_SCRUB;
 
     database->connection->blames_rows = false;
     if (!(database->connection->operations->stream ? walk_stream : walk_page)(&walk, cursor, err))
-        return source->where && database->connection->blames_rows && err->kind == ERROR_PERMANENT
-               && error_hint(err, "The \"where\" fails on some row's value. Mend the row, or test "
-                                  "the value first with CASE.");
+        return (source->where || scrubs) && database->connection->blames_rows
+               && err->kind == ERROR_PERMANENT
+               && error_hint(err,
+                             "The \"where\"%s fails on some row's value. Mend the row, or test the "
+                             "value first with CASE.",
+                             scrubs ? " or an expression under \"set\"" : "");
     *page = values_of(&walk);
     return true;
 }

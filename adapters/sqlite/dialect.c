@@ -151,6 +151,17 @@ const char *sqlite_typed(struct sql_builder *sql, const char *expression,
     return sql_format(sql, "+%s", expression);
 }
 
+/* The parent's affinity and the collation of its index decide, so that the index is used. */
+const char *sqlite_refers(struct sql_builder *sql, const char *parent,
+                          const struct column *parent_column, const char *child,
+                          const struct column *child_column)
+{
+    (void)child_column;
+    return sql_format(
+        sql, "%s COLLATE %s = +%s", parent,
+        sql_name(sql, parent_column->compared_as ? parent_column->compared_as : "BINARY"), child);
+}
+
 /* 7, 7.0 and '7' come out alike. */
 const char *sqlite_id_part(struct sql_builder *sql, const char *expression)
 {

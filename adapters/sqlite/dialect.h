@@ -13,7 +13,7 @@
     .parameter_mark = '?', .folds_case = true, .loosely_typed = true, .atomic = true,      \
     .exact = sqlite_exact, .match = sqlite_match, .differs = sqlite_differs,               \
     .tuple = sqlite_tuple, .condition = sqlite_condition, .json = &sqlite_json,            \
-    .id_part = sqlite_id_part, .typed = sqlite_typed
+    .id_part = sqlite_id_part, .typed = sqlite_typed, .refers = sqlite_refers
 
 extern const struct sql_json sqlite_json;
 
@@ -25,6 +25,9 @@ const char *sqlite_differs(struct sql_builder *sql, const char *expression,
                            const struct column *column, const char *assigned);
 const char *sqlite_typed(struct sql_builder *sql, const char *expression,
                          const struct column *column);
+const char *sqlite_refers(struct sql_builder *sql, const char *parent,
+                          const struct column *parent_column, const char *child,
+                          const struct column *child_column);
 const char *sqlite_id_part(struct sql_builder *sql, const char *expression);
 const char *sqlite_tuple(struct sql_builder *sql, const char *const *expressions, size_t count);
 const char *sqlite_condition(struct sql_builder *sql, const char *where);

@@ -47,18 +47,23 @@ static struct json_terms terms_of(struct sql_builder *sql, const struct sql_plac
     return (struct json_terms){text, sql_join(sql, found, " || ", sql_literal(sql, rest))};
 }
 
-/* The type at the place: 'null' if nothing is there, and 'bad' for what is not JSON or names the
- * member twice, since readers differ on which of the two counts. */
+/* The type at the place, or 'null' if nothing is there. It is 'bad' for what is not JSON, for a
+ * member that is there twice, since readers differ on which counts, and for text that a NUL would
+ * cut short. */
 static const char *type_at(struct sql_builder *sql, const struct sql_place *place,
                            struct json_terms json)
 {
     const char *type = sql_format(sql, "json_type(%s, %s)", json.text, json.path);
 
+    if (place->rough)
+        return sql_format(sql, "CASE WHEN json_valid(%s) THEN %s END", json.text, type);
     return sql_format(sql,
                       "CASE WHEN %s IS NULL THEN 'null' WHEN NOT json_valid(%s) THEN 'bad' "
                       "WHEN %s IS NULL THEN 'null' WHEN json_type(json_remove(%s, %s), %s) "
-                      "IS NOT NULL THEN 'bad' ELSE %s END",
-                      place->value, json.text, type, json.text, json.path, json.path, type);
+                      "IS NOT NULL OR instr(%s, '\\u0000') AND instr(json_extract(%s, %s, "
+                      "'$.none'), '\\u0000') THEN 'bad' ELSE %s END",
+                      place->value, json.text, type, json.text, json.path, json.path, json.text,
+                      json.text, json.path, type);
 }
 
 static const char *key_of(struct sql_builder *sql, const struct sql_place *place, const char *type,
@@ -122,4 +127,4 @@ static const char *edit(struct sql_builder *sql, const struct sql_place *place, 
                       place->value, json.text, json.path, put);
 }
 
-const struct sql_json sqlite_json = {can_hold, key, elements, edit, "group_concat"};
+const struct sql_json sqlite_json = {can_hold, key, elements, edit, "group_concat", true};

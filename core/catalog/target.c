@@ -86,7 +86,7 @@ static bool read_assignment(struct arena *arena, const struct target *target,
     assignment->column = item->string;
     if (!*item->string)
         return settings_error(set, NULL, err, "a column's name must not be empty");
-    if (is_key && target->action == ACTION_SCRUB) {
+    if (is_key && target->action == ACTION_SCRUB && !target->path) {
         settings_format_error(set, item->string, err, "\"scrub\" leaves this column as it is");
         return error_hint(err, "To change it too, use \"action\": \"anonymize\".");
     }

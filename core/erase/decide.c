@@ -102,6 +102,25 @@ static const struct table_target *lost_retained(const struct row_facts *row,
     return NULL;
 }
 
+/* Where a target has the account's key, its mention tells, and knows of the other candidates. */
+static bool is_anothers_account(const struct batch *batch, const struct row_facts *row,
+                                const struct subject_kind *owners)
+{
+    size_t place = 0;
+
+    for (size_t k = 0; row->accounts && k < batch->config->catalog->kind_count; k++) {
+        const struct subject_kind *kind = &batch->config->catalog->kinds[k];
+        bool untold = row->accounts[k].type != VALUE_NULL && (kind == owners || owners->dangling);
+
+        FOR_EACH_MENTION (mention, row)
+            untold &= !mention->covered || !target_has_keys(mention->target->target)
+                      || mention->target->column != mention->target->accounts[k];
+        if (untold && !batch_find(batch, kind, row->accounts[k], &place))
+            return true;
+    }
+    return false;
+}
+
 /* Whether one of the row's keys names someone else of the subject's kind. A malformed one might. A
  * dangling value is of no kind, so there anyone counts. */
 static bool names_stranger(const struct batch_findings *findings, const struct row_facts *row,
@@ -122,7 +141,7 @@ static bool names_stranger(const struct batch_findings *findings, const struct r
             && !would_be_gone(findings, mention))
             return true;
     }
-    return false;
+    return is_anothers_account(findings->batch, row, owners);
 }
 
 static bool is_matched_by(const struct row_facts *row, bool (*sort)(const struct table_target *))
@@ -181,12 +200,13 @@ static void judge_matched(struct batch_findings *findings, const struct row_fact
     }
 }
 
-/* A placeholder is no heir, and neither is a key that could never be an orphan. */
+/* A key that could never be an orphan is a placeholder. A scrub leaves the row whose it was. */
 static void judge_inherited(struct batch_findings *findings, const struct row_facts *row)
 {
     const struct table_target *keyed = row->heir.target;
     struct heir heir = {.subject.kind = keyed->target->kind};
     struct value value = row->heir.value;
+    size_t place = 0;
 
     if (value.type == VALUE_INTEGER)
         value = value_text(arena_printf(findings->arena, "%" PRId64, value.integer));
@@ -194,11 +214,13 @@ static void judge_inherited(struct batch_findings *findings, const struct row_fa
         key_parse(heir.subject.kind->key_type, value, &heir.subject.key, NULL) == KEY_VALID
         && kind_judges(heir.subject.kind, &heir.subject.key)
         && !key_set_find(&heir.subject.kind->keep, &heir.subject.key, NULL);
-    if (!named && (row->heir.covered || !keyed->column->not_null))
+    const bool joins = named && subject_index_find(&findings->batch->places, &heir.subject, &place);
+    if (named ? joins && place == row->subject && row->through->target->action == ACTION_SCRUB
+              : row->heir.covered || !keyed->column->not_null)
         return;
     heir.otherwise = word(findings, (struct wording){HARM_HEIR, row->through, .cause = keyed});
     heir.otherwise.subject = row->subject;
-    if (!named || subject_index_find(&findings->batch->places, &heir.subject, NULL)) {
+    if (!named || joins) {
         decide_heir(findings, &heir, false);
         return;
     }

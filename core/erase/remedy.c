@@ -55,8 +55,12 @@ static bool holds_accounts(const struct remedy *remedy, const struct table *tabl
     return holds;
 }
 
-static bool has_keys(const struct remedy *remedy, const struct table *table)
+static bool has_owners(const struct remedy *remedy, const struct table *table)
 {
+    for (size_t i = 0; i < table->foreign_key_count; i++)
+        if (table->foreign_keys[i].parent && holds_accounts(remedy, table->foreign_keys[i].parent)
+            && table->foreign_keys[i].parent != remedy->target->table)
+            return true;
     FOR_EACH_TARGET (target, remedy->targets)
         if (target->table == table && target_has_keys(target->target))
             return true;
@@ -89,20 +93,32 @@ static const char *place_line(const struct remedy *remedy, const struct table *t
     return line_add(line, remedy->arena);
 }
 
+static const char *clear_reference(const struct remedy *remedy, const struct table *table,
+                                   const struct foreign_key *key, cJSON *line)
+{
+    struct buffer cleared = {0};
+
+    for (size_t i = 0; i < key->column_count; i++)
+        if (is_clearable(schema_column(remedy->targets->schema, table, key->columns[i])))
+            buffer_join(&cleared, " and ", say(remedy, "\"%s\"", key->columns[i]));
+    return say(remedy, "This keeps those rows, and sets their %s to NULL. %s",
+               buffer_finish(&cleared, remedy->arena),
+               place_line(remedy, table, key, as_unlink(line)));
+}
+
 /* The schema's own word, a cascade, says that others' rows go. Where it says nothing they stay. */
 const char *remedy_cover(const struct remedy *remedy, const struct table *table,
                          const struct foreign_key *key)
 {
     cJSON *line = line_following(remedy->targets, table, key, remedy->target->target);
-    const bool owned = has_keys(remedy, table);
+    const bool owned = has_owners(remedy, table);
     const bool accounts = holds_accounts(remedy, table);
     const bool stays =
         accounts || (owned && key->on_delete != REACTION_CASCADE)
         || descends_from(remedy, remedy->target->table, table, remedy->targets->count);
 
     if (stays && can_clear(remedy, table, key))
-        return say(remedy, "This keeps those rows, and clears their reference. %s",
-                   place_line(remedy, table, key, as_unlink(line)));
+        return clear_reference(remedy, table, key, line);
     if (accounts) {
         cJSON_Delete(line);
         return say(remedy, "Those rows are accounts, so what they refer to must stay. %s",
@@ -146,10 +162,8 @@ const char *remedy_keep_referring(const struct remedy *remedy, const struct fore
 
     if (can_clear(remedy, table, key)
         && !table_target_refers_by(remedy->targets->schema, retaining, key))
-        return say(remedy, "This keeps those rows, and clears their reference. %s",
-                   place_line(remedy, table, key,
-                              as_unlink(line_following(remedy->targets, table, key,
-                                                       remedy->target->target))));
+        return clear_reference(remedy, table, key,
+                               line_following(remedy->targets, table, key, remedy->target->target));
     for (size_t i = 0; i < key->column_count; i++)
         joined =
             say(remedy, "%s%s = %s AND ", joined,
@@ -212,7 +226,8 @@ const char *remedy_name_owner(const struct remedy *remedy)
     const char *lines = "";
 
     FOR_EACH_TARGET (target, remedy->targets)
-        if (!owner && target->table == remedy->target->table && target_has_keys(target->target)
+        if (!owner && remedy->target->target->action == ACTION_UNLINK
+            && target->table == remedy->target->table && target_has_keys(target->target)
             && target->target->action == ACTION_UNLINK && !target->target->path)
             owner = target;
     if (owner) {
@@ -287,7 +302,8 @@ static const char *living_heir(const struct remedy *remedy, const struct table_t
     const struct settings *truth = &heir->target->kind->truth;
     const char *where = json_string(truth->json, "where");
 
-    if (!catalog_holds_truth(heir->target->store, heir->target->kind) || heir->target->pattern)
+    if (!catalog_holds_truth(heir->target->store, heir->target->kind) || heir->target->pattern
+        || heir->target->path)
         return "NULL";
     return say(
         remedy,
@@ -311,10 +327,11 @@ const char *remedy_heir(const struct remedy *remedy, const struct table_target *
         if (target->changes[i].column != heir->column)
             continue;
         const char *living = living_heir(remedy, heir, target->changes[i].expression);
-        line_set(
-            json_member(json_member(line, "set"), target->target->assignments[i].column), "sql",
-            clears ? living
-                   : say(remedy, "coalesce(%s, %s)", living, nobody[heir->target->kind->key_type]));
+        line_set(json_member(json_member(line, "set"), target->target->assignments[i].column),
+                 "sql",
+                 clears ? living
+                        : say(remedy, "coalesce(%s, %s)", living,
+                              heir->target->path ? "'{}'" : nobody[heir->target->kind->key_type]));
     }
     return say(
         remedy,

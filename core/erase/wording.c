@@ -55,7 +55,7 @@ static const char *reason_of(const struct wording *wording, struct arena *arena)
     default:
         break;
     }
-    if (target->action == ACTION_UNLINK)
+    if (target->action == ACTION_UNLINK || target_has_keys(target))
         return arena_printf(
             arena,
             "%s unlinks rows of other subjects, and a \"via\" target would erase their children",
@@ -83,8 +83,10 @@ static const char *release_of(const struct wording *wording, const struct table_
     case HARM_HEIR:
         return remedy_heir(&remedy, wording->cause);
     default:
-        return wording->target->target->action == ACTION_UNLINK ? remedy_name_owner(&remedy)
-                                                                : remedy_others(&remedy);
+        return wording->target->target->action == ACTION_UNLINK
+                       || target_has_keys(wording->target->target)
+                   ? remedy_name_owner(&remedy)
+                   : remedy_others(&remedy);
     }
 }
 

@@ -113,6 +113,35 @@ bool kind_judges(const struct subject_kind *kind, const struct key *key)
     return fnmatch(kind->match, text.text, 0) == 0;
 }
 
+bool target_has_list(const struct target *target)
+{
+    return target->path && target->path->list;
+}
+
+static bool is_parents_column(const struct target *child, const char *table, const char *column)
+{
+    return table && column && strcasecmp(child->via_table, table) == 0
+           && strcasecmp(child->via_column, column) == 0;
+}
+
+bool target_id_is_key(const struct target *target, struct value id,
+                      const struct subject_kind **kind, struct key *key)
+{
+    const struct store_config *store = target->store;
+
+    *kind = NULL;
+    for (const struct subject_kind *other = store->catalog->kinds;
+         other < store->catalog->kinds + store->catalog->kind_count; other++)
+        if (is_parents_column(target, json_string(other->truth.json, "table"),
+                              json_string(other->truth.json, "column")))
+            *kind = other;
+    for (const struct target *keyed = store->targets; keyed < store->targets + store->target_count;
+         keyed++)
+        if (target_has_keys(keyed) && is_parents_column(target, keyed->table, keyed->column))
+            *kind = keyed->kind;
+    return *kind && key_parse((*kind)->key_type, id, key, NULL) == KEY_VALID;
+}
+
 bool target_computes(const struct target *target)
 {
     for (size_t i = 0; i < target->assignment_count; i++)

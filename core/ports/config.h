@@ -142,6 +142,13 @@ bool kind_judges(const struct subject_kind *kind, const struct key *key);
 bool target_has_keys(const struct target *target);
 bool target_erases(const struct target *target);
 
+/* Whether one row may hold several of its keys. */
+bool target_has_list(const struct target *target);
+
+/* If the parent's column holds keys, the id of a `via` target is one too. */
+bool target_id_is_key(const struct target *target, struct value id,
+                      const struct subject_kind **kind, struct key *key);
+
 /* Whether its `set` has an expression. */
 bool target_computes(const struct target *target);
 

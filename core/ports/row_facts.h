@@ -29,6 +29,9 @@ struct row_facts {
     int64_t rows;
     const struct mention *mentions; /* one for each target of the table, or each key in its list */
     size_t mention_count;
+    /* By kind, or NULL: the account's key, where this is the truth's table and others may matter.
+     */
+    const struct value *accounts;
 
     /* Unless ROW_MATCHED. */
     const struct table_target *through;

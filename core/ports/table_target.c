@@ -8,22 +8,44 @@ bool column_change_is_refused(const struct column_change *change)
            && !change->edits;
 }
 
-/* Of several columns, one that cannot be NULL stays, as a tenant's does. */
+static bool is_another_targets(const struct target *target, const char *column)
+{
+    const struct store_config *store = target->store;
+
+    for (const struct target *other = store->targets; other < store->targets + store->target_count;
+         other++)
+        for (size_t i = 0; target_shares_table(other, target) && i < other->column_count; i++)
+            if (!text_equal(other->column, target->column) && text_equal(other->columns[i], column))
+                return true;
+    return false;
+}
+
+static void clear_column(struct table_target *found, const struct column *column,
+                         struct arena *arena)
+{
+    *ARENA_PUSH(arena, found->changes, found->change_count) =
+        (struct column_change){.column = column, .edits = found->target->path != NULL};
+}
+
+/* Of several columns, one that cannot be NULL or that another target reads stays, as a tenant's. */
 static void clear_columns(struct table_target *found, struct arena *arena)
 {
     const struct target *target = found->target;
+    const struct column *last = found->columns[target->column_count - 1];
     const size_t before = found->change_count;
 
     for (size_t i = 0; i < target->column_count; i++)
         if (table_target_assigns(found, found->columns[i]))
             return;
-    for (size_t i = 0; i < target->column_count; i++)
-        if (found->columns[i] && !found->columns[i]->not_null && !found->columns[i]->primary)
-            *ARENA_PUSH(arena, found->changes, found->change_count) =
-                (struct column_change){.column = found->columns[i], .edits = target->path != NULL};
+    for (size_t i = 0; i < target->column_count; i++) {
+        if (!found->columns[i] || found->columns[i]->not_null || found->columns[i]->primary)
+            continue;
+        last = found->columns[i];
+        if (!is_another_targets(target, target->columns[i]))
+            clear_column(found, last, arena);
+    }
     if (found->change_count == before)
-        *ARENA_PUSH(arena, found->changes, found->change_count) = (struct column_change){
-            .column = found->columns[target->column_count - 1], .edits = target->path != NULL};
+        clear_column(found, last, arena);
 }
 
 static void find_changes(const struct schema *schema, struct table_target *found,
@@ -51,6 +73,24 @@ static const struct column **find_columns(const struct schema *schema, const str
     return columns;
 }
 
+static void find_accounts(const struct schema *schema, struct table_target *found,
+                          struct arena *arena)
+{
+    const struct store_config *store = found->target->store;
+
+    found->accounts = ARENA_NEW(arena, const struct column *, store->catalog->kind_count);
+    for (size_t k = 0; found->table && k < store->catalog->kind_count; k++) {
+        const struct subject_kind *kind = &store->catalog->kinds[k];
+        const char *name = json_string(kind->truth.json, "table");
+        const struct table *truth =
+            name ? schema_table(schema, json_string(kind->truth.json, "schema"), name) : NULL;
+
+        if (truth && schema_related(truth, found->table) && catalog_holds_truth(store, kind))
+            found->accounts[k] =
+                schema_column(schema, found->table, json_string(kind->truth.json, "column"));
+    }
+}
+
 struct table_target table_target_find(const struct schema *schema, const struct target *target,
                                       struct arena *arena)
 {
@@ -64,9 +104,18 @@ struct table_target table_target_find(const struct schema *schema, const struct 
         find_columns(schema, found.via_table, target->via_columns, target->column_count, arena);
     found.column = found.columns[0];
     found.via_column = found.via_columns[0];
+    find_accounts(schema, &found, arena);
     if (found.table && table_target_updates(&found))
         find_changes(schema, &found, arena);
     return found;
+}
+
+bool table_target_has_accounts(const struct table_target *target)
+{
+    for (size_t k = 0; k < target->target->store->catalog->kind_count; k++)
+        if (target->accounts[k])
+            return true;
+    return false;
 }
 
 bool table_target_deletes(const struct table_target *target)
@@ -126,7 +175,7 @@ const struct table_target *table_target_heir(const struct table_targets *targets
 
     FOR_EACH_TARGET (keyed, targets)
         if (change->expression && keyed->column == change->column && target_has_keys(keyed->target)
-            && !keyed->target->path && (!heir || keyed == target))
+            && !target_has_list(keyed->target) && (!heir || keyed == target))
             heir = keyed;
     return heir;
 }
@@ -152,7 +201,7 @@ bool table_target_precedes(const struct table_target *other, const struct table_
 bool table_target_reaches_others(const struct table_targets *targets,
                                  const struct table_target *target)
 {
-    if (target->target->action != ACTION_UNLINK)
+    if (target->target->action != ACTION_UNLINK && !target_has_list(target->target))
         return target->via_column && table_target_destroys(target);
     FOR_EACH_TARGET (child, targets)
         if (table_target_destroys(child) && target_follows(child->target, target->target))

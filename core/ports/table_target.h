@@ -24,6 +24,8 @@ struct table_target {
     const struct column **via_columns;
     struct column_change *changes; /* what an update assigns, the key included */
     size_t change_count;
+    /* By kind: the truth's column, if this is its very table. Such a row names its own account. */
+    const struct column **accounts;
 };
 
 /* All the targets of one store, by index. */
@@ -41,6 +43,7 @@ struct table_targets {
 struct table_target table_target_find(const struct schema *schema, const struct target *target,
                                       struct arena *arena);
 
+bool table_target_has_accounts(const struct table_target *target);
 bool table_target_deletes(const struct table_target *target);
 bool table_target_updates(const struct table_target *target);
 bool table_target_retains(const struct table_target *target);
@@ -65,7 +68,7 @@ bool table_target_bequeaths(const struct table_targets *targets, const struct ta
 bool table_target_precedes(const struct table_target *other, const struct table_target *target);
 
 /* Whether the target takes something from rows that may be someone else's. Unlinking takes nothing
- * from a row's owner, unless the row's children go. */
+ * from a row's owner, nor does a list from its members, unless the row's children go. */
 bool table_target_reaches_others(const struct table_targets *targets,
                                  const struct table_target *target);
 

@@ -3,6 +3,7 @@
 #include "base/bits.h"
 #include "base/text.h"
 #include "core/discover/names.h"
+#include "core/erase/wording.h"
 #include "core/ports/id.h"
 #include "core/ports/store_calls.h"
 
@@ -28,6 +29,7 @@ struct disclosure {
     disclosure_visitor *visit;
     void *context;
     struct accounts *accounts; /* by target */
+    bool *shares_ids; /* likewise: a row that is not the subject's has one of its ids too */
     struct set ids;
     struct bits others_ids; /* that a row of someone else has */
     struct parent_row *parents;
@@ -65,16 +67,14 @@ static bool looks_like_accounts(const struct table *table, const struct subject_
     return likely;
 }
 
-static struct accounts accounts_in(struct disclosure *disclosure, const struct table *table)
+static struct accounts accounts_in(struct disclosure *disclosure, const struct table_target *target)
 {
+    const struct table *table = target->table;
     const struct schema *schema = disclosure->targets->schema;
     const struct subject_kind *kind = disclosure->batch->subjects[0].kind;
-    const cJSON *truth = kind->truth.json;
-    struct accounts accounts = {.likely = looks_like_accounts(table, kind, &disclosure->arena)};
+    struct accounts accounts = {target->accounts[kind->number],
+                                looks_like_accounts(table, kind, &disclosure->arena)};
 
-    if (catalog_holds_truth(disclosure->batch->config, kind)
-        && schema_table(schema, json_string(truth, "schema"), json_string(truth, "table")) == table)
-        accounts.key = schema_column(schema, table, json_string(truth, "column"));
     FOR_EACH_TARGET (keyed, disclosure->targets)
         if (!accounts.key && target_has_keys(keyed->target) && keyed->target->kind == kind)
             accounts.key = referred_key(schema, keyed, table);
@@ -92,6 +92,17 @@ struct row_owners {
     bool other_parent;
 };
 
+/* An assignee who becomes a ghost user is no more the owner than one who becomes NULL. */
+static bool only_links(const struct table_target *target)
+{
+    SCOPED(arena) arena = {0};
+    const char *referent = name_referent(target->column->name, &arena);
+
+    return target->target->action == ACTION_UNLINK || target_has_list(target->target)
+           || (target->target->action == ACTION_ANONYMIZE && target->change_count == 1 && referent
+               && name_is_mention(referent));
+}
+
 static void note_key(struct row_owners *owners, const struct disclosure *disclosure,
                      const struct mention *mention)
 {
@@ -108,11 +119,11 @@ static void note_key(struct row_owners *owners, const struct disclosure *disclos
             key_parse(target->kind->key_type, mention->value, &key, NULL) != KEY_NOBODY;
         return;
     }
-    if (!mention->covered)
+    if (!mention->covered || target->review)
         return;
     owners->account |=
         column == account || (!account && column->unique && target->action != ACTION_UNLINK);
-    *(target->action == ACTION_UNLINK ? &owners->linked : &owners->owned) = true;
+    *(only_links(mention->target) ? &owners->linked : &owners->owned) = true;
 }
 
 static bool is_others(const struct disclosure *disclosure, const struct exported_row *row,
@@ -126,7 +137,7 @@ static bool is_others(const struct disclosure *disclosure, const struct exported
 
         if (target_has_keys(target))
             note_key(&owners, disclosure, mention);
-        else if (!mention->matched)
+        else if (!mention->matched || target->review || disclosure->shares_ids[target->index])
             owners.other_parent |= mention->covered;
         else
             *(target->includes_others || target->action == ACTION_UNLINK ? &owners.included
@@ -201,16 +212,22 @@ static void disclose(void *context, const struct exported_row *row)
     disclosure->visit(disclosure->context, row->target, whole ? row->row : row->mention, whole);
 }
 
-bool disclosure_export(struct store *store, const struct batch *batch, const struct plan *plan,
-                       disclosure_visitor *visit, void *context, struct error *err)
+bool disclosure_export(struct store *store, const struct batch_findings *findings,
+                       const struct plan *plan, disclosure_visitor *visit, void *context,
+                       struct error *err)
 {
+    const struct batch *batch = findings->batch;
     struct disclosure disclosure = {store->targets, batch, visit, .context = context};
     bool has_children = false;
 
     disclosure.accounts =
         ARENA_NEW(&disclosure.arena, struct accounts, batch->config->target_count);
+    disclosure.shares_ids = ARENA_NEW(&disclosure.arena, bool, batch->config->target_count);
+    for (size_t i = 0; i < findings->wording_count; i++)
+        if (findings->wordings[i].harm == HARM_SHARED_ID)
+            disclosure.shares_ids[findings->wordings[i].target->target->index] = true;
     for (size_t i = 0; store->targets && i < store->targets->count; i++) {
-        disclosure.accounts[i] = accounts_in(&disclosure, store->targets->items[i].table);
+        disclosure.accounts[i] = accounts_in(&disclosure, &store->targets->items[i]);
         has_children |= plan->parent_ids[i].count > 0;
     }
     bool ok = !has_children || store_export(store, batch, plan, note_parent, &disclosure, err);

@@ -124,6 +124,15 @@ static bool has_unverified(const struct run *run, const struct kind_run *kind)
     return false;
 }
 
+/* Whatever emptied or replaced a truth may have taken parent rows too. */
+static bool shares_distrust(const struct run *run, const struct target *dangling)
+{
+    for (size_t k = 0; dangling && k < run->session->catalog->kind_count; k++)
+        if (run->kinds[k].distrusted && target_concerns(dangling, run->kinds[k].kind))
+            return true;
+    return false;
+}
+
 static bool judge_kind(struct run *run, struct kind_run *kind, struct error *err)
 {
     struct arena *arena = &run->session->arena;
@@ -154,7 +163,8 @@ static bool judge_kind(struct run *run, struct kind_run *kind, struct error *err
         block(run, verdict.guard, arena_printf(arena, "subject \"%s\": %s", name, verdict.reason));
     if (run->options.hold && (others.size || kind->approved.size || has_unverified(run, kind)))
         block(run, "hold", "held for review, as --hold asks");
-    const bool passed = !kind->distrusted && !verdict.guard;
+    const bool passed =
+        !kind->distrusted && !verdict.guard && !shares_distrust(run, kind->kind->dangling);
     if (passed || approval_covers(run, kind))
         job_state_set(&run->job_state, JOB_TRUTH, name, kind->truth.text);
     for (size_t i = 0; i < kind->keys.count; i++)

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "core/absence/absence.h"
 #include "core/erase/parent_ids.h"
+#include "core/ports/id.h"
 #include "core/request/request.h"
 #include "core/run/grace.h"
 
@@ -19,10 +20,26 @@ static void spare_kept(struct run *run, struct kind_run *kind)
     }
 }
 
+/* Where a child refers to the accounts, its dangling value is the subject's key. */
+static void spare_dangling(struct run *run, struct kind_run *kind, const struct set *waiting)
+{
+    for (size_t i = 0; waiting->count && i < kind->keys.count; i++) {
+        SCOPED(arena) arena = {0};
+        const struct subject value = run_subject(kind, i);
+        struct subject subject;
+
+        if (target_id_is_key(kind->kind->dangling, id_from_key(&value.key, &arena), &subject.kind,
+                             &subject.key)
+            && subject_index_find(waiting, &subject, NULL))
+            run_spare(run, kind, i, FATE_REQUESTED);
+    }
+}
+
 bool spare_requested(struct run *run, struct error *err)
 {
     struct session *session = run->session;
     SCOPED(arena) arena = {0};
+    SCOPED(set) waiting = {0};
     struct requests requests = {0};
     const bool read = session_requests(session, OPEN_REQUESTS, &arena, &requests, err);
 
@@ -30,11 +47,15 @@ bool spare_requested(struct run *run, struct error *err)
         struct subject subject;
         size_t number = 0;
 
-        if (!request_is_due(&requests.items[i])
-            && request_subject(session->catalog, &requests.items[i], &subject)
-            && key_set_find(&run->kinds[subject.kind->number].keys, &subject.key, &number))
+        if (request_is_due(&requests.items[i])
+            || !request_subject(session->catalog, &requests.items[i], &subject))
+            continue;
+        subject_index_add(&waiting, &subject);
+        if (key_set_find(&run->kinds[subject.kind->number].keys, &subject.key, &number))
             run_spare(run, &run->kinds[subject.kind->number], number, FATE_REQUESTED);
     }
+    for (size_t k = session->catalog->kind_count; k < session->catalog->swept_kind_count; k++)
+        spare_dangling(run, &run->kinds[k], &waiting);
     return read;
 }
 

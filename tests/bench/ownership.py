@@ -25,7 +25,8 @@ def fill(database, shape, rows):
     value, postgres_type, settings = SHAPES[shape]
     column = postgres_type if database.engine == "postgres" or postgres_type != "jsonb" else "text"
     subjects = rows // ROWS_A_SUBJECT
-    numbers = (f"(WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {rows}) "
+    numbers = ("(WITH RECURSIVE n (i) AS "
+               f"(SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {rows}) "
                f"SELECT i, CAST(i AS bigint) * 7919 % {subjects} + 1 AS k FROM n) AS numbers")
     parents = f"INSERT INTO parents SELECT {value}, k FROM (SELECT id AS k FROM users) AS living;"
     database.execute(f"""

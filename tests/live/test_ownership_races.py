@@ -120,3 +120,18 @@ def test_a_new_row_of_two_subjects_is_verified_for_both(sweep, database, gated):
     command.finish().expect(0)
 
     assert database.count("chats", "a = 61 OR b = 62") == 0
+
+
+@pytest.mark.parametrize("action", [{"action": "unlink"}, {"action": "scrub", "set": {"name": ""}}],
+                         ids=["unlink", "scrub"])
+def test_a_member_who_joins_before_the_commit_keeps_the_rooms_files(sweep, database, gated, action):
+    with_users(sweep, database).create(
+        "rooms", f"id integer, members {'jsonb' if database.engine == 'postgres' else 'text'}, "
+        "name text", [(1, "[1]", "a"), (2, "[61]", "b")]).create("files", "room integer", [2])
+    sweep.store("app", database.store({**target("rooms.members", path="$[*]"), **action},
+                                      target("files.room", via="rooms.id")))
+
+    command = before_the_batch(gated("run", "--json"))
+    database.execute("UPDATE rooms SET members = '[61, 2]' WHERE id = 2")
+
+    assert command.finish().expect(3).guards == {"reaches_others"} and database.count("files") == 1

@@ -95,7 +95,8 @@ BAD_PATHS = ["a.b", "$", "$.", "$..a", "$.a[0]", "$.a[*].b", "$.a[", "$.*", '$."
     ({"path": "$.a", **VIA}, ".path", "cannot go with"),
     ({"pattern": "people/"}, ".pattern", "{key}"),
     ({"pattern": "people/{key}*"}, ".pattern", "ambiguous"),
-    ({"pattern": "p/{key}", "action": "anonymize", "set": {"k": f"p/{GONE[0]}"}}, ".set.k", "orphan"),
+    ({"pattern": "p/{key}", "action": "anonymize", "set": {"k": f"p/{GONE[0]}"}},
+     ".set.k", "orphan"),
     ({"others": "include"}, ".others", 'needs "via"'),
     ({"dangling": "erase"}, ".dangling", 'needs "via"'),
     ({"dangling": "delete", **VIA}, ".dangling", "unknown value"),
@@ -105,7 +106,8 @@ BAD_PATHS = ["a.b", "$", "$.", "$..a", "$.a[0]", "$.a[*].b", "$.a[", "$.*", '$."
     ({"column": ["a", "b"], **VIA}, ".via.column", "names 1 column, but the target names 2"),
     ({"action": "scrub"}, "", '"scrub" needs columns under "set"'),
     ({"action": "scrub", "set": {"k": None}}, ".set.k", "anonymize"),
-    ({"action": "scrub", "set": {"a": {"sql": "1); DROP TABLE posts"}}}, ".set.a.sql", "parenthesis"),
+    ({"action": "scrub", "set": {"a": {"sql": "1); DROP TABLE posts"}}},
+     ".set.a.sql", "parenthesis"),
     ({"action": "scrub", "set": {"a": {"sq": "1"}}}, ".set.a.sq", "sql"),
     ({"review": ""}, ".review", "empty")])
 def test_a_bad_way_to_find_or_change_a_row_is_named(sweep, app, settings, place, cause):
@@ -115,9 +117,11 @@ def test_a_bad_way_to_find_or_change_a_row_is_named(sweep, app, settings, place,
 
 
 @pytest.mark.parametrize("targets, cause", [
-    ([{"pattern": "user{key}"}], "punctuation"), ([{"pattern": "{key}@example.org"}], "punctuation"),
+    ([{"pattern": "user{key}"}], "punctuation"),
+    ([{"pattern": "{key}@example.org"}], "punctuation"),
     ([{}, {"pattern": "user/{key}"}], "reads the whole column"),
-    ([{**VIA, "dangling": "erase"}, {"via": {"table": "posts", "column": "other"}}], "same values")])
+    ([{**VIA, "dangling": "erase"}, {"via": {"table": "posts", "column": "other"}}],
+     "same values")])
 def test_targets_that_would_misread_a_column_are_refused(sweep, app, targets, cause):
     sweep.catalog["subjects"]["profile"]["key"] = "text"
     sweep.catalog["stores"]["app"]["targets"] += [{"table": "likes", "column": "k", **settings}

@@ -33,7 +33,8 @@ def test_by_default_only_check_looks(sweep, app):
                 if finding["check"] == "dangling"]
 
     assert findings() == ['2 rows whose parent in "posts" is gone would stay']
-    sweep.catalog["stores"]["app"]["ignore"] = [{"table": "photos", "column": "post", "reason": "-"}]
+    sweep.catalog["stores"]["app"]["ignore"] = [
+        {"table": "photos", "column": "post", "reason": "-"}]
     assert findings() == []
 
 
@@ -59,7 +60,8 @@ def test_erase_takes_them_with_their_children_and_leaves_no_tombstone(sweep, app
     assert recorded(sweep) == (0, 3) and sweep.ledger.count("tombstones") == 0
     assert sweep.ledger.count("facts", "name LIKE 'parent-ids%'") == 0
     [quarter] = sweep.command("report", "--format", "json").json["quarters"][-1:]
-    assert [(entry["rows"], entry["dangling_rows"]) for entry in quarter["targets"]] == [(2, 2), (1, 1)]
+    assert [(entry["rows"], entry["dangling_rows"]) for entry in quarter["targets"]] == [
+        (2, 2), (1, 1)]
     sweep.command("audit").expect(0)
 
 
@@ -106,9 +108,10 @@ def test_a_parent_outside_its_where_is_a_parent(sweep, app):
 def test_a_retained_row_never_dangles(sweep, app):
     app.execute("UPDATE photos SET author = 61 WHERE id = 2")
 
-    result = run_on(sweep, app, POSTS, photos(), target("photos.author", "retain")).expect(0, rows=1)
+    result = run_on(sweep, app, POSTS, photos(), target("photos.author", "retain"))
 
-    assert 2 in ids(app, "photos") and result.json["targets"][1]["dangling_rows"] == 1
+    assert result.expect(0, rows=1).json["targets"][1]["dangling_rows"] == 1
+    assert 2 in ids(app, "photos")
 
 
 @pytest.mark.parametrize("others, status, left", [("hold", 3, 2), ("include", 0, 0)])
@@ -187,3 +190,37 @@ def test_a_refused_value_is_set_aside_and_counted_as_nothing(sweep, app):
     run_on(sweep, app, POSTS, photos()).expect(1, erased_rows=2)
 
     assert recorded(sweep) == (0, 2) and len(evidence(sweep, "outcome")) > 1
+
+
+@pytest.mark.parametrize("parent_type, parent, child_type, child, other", [
+    ("text COLLATE loose", "José", "text", "Jose", "Ann"), ("float8", 1e15, "bigint", 10 ** 15, 5),
+    ("timestamp", "2026-01-02", "date", "2026-01-02", "2026-01-03")])
+def test_a_parent_that_only_the_server_finds_equal_is_a_parent(sweep, new_database, parent_type,
+                                                               parent, child_type, child, other):
+    database = with_users(sweep, new_database("postgres"))
+    database.execute("CREATE COLLATION loose (provider = icu, locale = 'und-u-ks-level1', "
+                     "deterministic = false)")
+    database.create("posts", f"id {parent_type}, author integer", [(parent, 1)])
+    database.create("photos", f"id integer, post {child_type}", [(1, child), (2, other)])
+
+    run_on(sweep, database, POSTS, photos()).expect(0, rows=1)
+
+    assert ids(database, "photos") == [1]
+
+
+def test_a_key_that_a_sweep_would_spare_is_spared_as_a_value_too(sweep, database):
+    with_users(sweep, database, keep=[61], match="*1").create("tokens", "id integer",
+                                                              [1, 61, 62, 71, 81])
+    sweep.store("app", database.store(target("users.id"),
+                                      target("tokens.id", via="users.id", dangling="erase")))
+    sweep.command("erase", "--after", "7d", "71").expect(0)
+
+    sweep.run().expect(0, rows=1)
+
+    assert ids(database, "tokens") == [1, 61, 62, 71]
+
+
+def test_they_stay_while_the_truth_is_blocked(sweep, app):
+    app.execute("DELETE FROM users")
+
+    run_on(sweep, app, POSTS, photos()).expect(3, erased_rows=0)

@@ -17,8 +17,8 @@ def documents(request, sweep, new_database):
     def create(texts, **users):
         database = with_users(sweep, new_database(engine), **users)
         database.exact = column_type != ["jsonb"]
-        return database.create("docs", f"id integer PRIMARY KEY, body {(column_type or ['text'])[0]}",
-                               enumerate(texts))
+        return database.create(
+            "docs", f"id integer PRIMARY KEY, body {[*column_type, 'text'][0]}", enumerate(texts))
     return create
 
 
@@ -91,7 +91,8 @@ def test_unlinking_leaves_every_other_value_exact(sweep, documents, text):
 @pytest.mark.parametrize("engine", ["sqlite", "d1"])
 @pytest.mark.parametrize("path, good", [("$.id", '{"id":%s}'), ("$.id[*]", '{"id":[%s]}')])
 def test_what_is_not_json_is_malformed_and_left_alone(sweep, new_database, engine, path, good):
-    bad = ["", "61 x", (good % 61)[:-1], "{id: 61}", (good % 61)[:-1] + "," + (good % 1)[1:]]
+    bad = ["", "61 x", (good % 61)[:-1], "{id: 61}", (good % 61)[:-1] + "," + (good % 1)[1:],
+           good % r'"61\u0000x"']
     database = with_users(sweep, new_database(engine)).create(
         "docs", "id integer, body", enumerate([*bad, good % 1, (good % 61).encode()]))
 
@@ -103,7 +104,8 @@ def test_what_is_not_json_is_malformed_and_left_alone(sweep, new_database, engin
 
 
 def test_json_that_postgresql_cannot_read_stops_nobody(sweep, new_database):
-    database = with_users(sweep, new_database("postgres")).create("docs", "id int, body json", enumerate(
+    database = with_users(sweep, new_database("postgres"))
+    database.create("docs", "id int, body json", enumerate(
         f'{{"id": {key}, "x": "{text}"}}' for key, text in
         [(1, ""), (61, r"\u0000"), (61, r"\ud83d"), (61, r"\ude00"), (61, r"\ud83d\ude00")]))
 

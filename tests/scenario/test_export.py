@@ -94,3 +94,23 @@ def test_a_list_does_not_give_away_its_other_members(sweep, app):
 
     assert export(sweep, app, target("rooms.members", "unlink", path="$[*]"))[0] == [
         ("rooms", {"members": "1"})]
+
+
+def test_an_assignee_who_would_become_a_ghost_does_not_own_the_row(sweep, app):
+    app.create("issues", "author_id integer, assignee_id integer", [(2, 1), (1, 2)])
+
+    rows, _ = export(sweep, app, *(target(f"issues.{column}", "anonymize", set={column: -1})
+                                   for column in ("author_id", "assignee_id")))
+
+    assert [row for _, row in rows] == [{"author_id": 1, "assignee_id": 2}, {"assignee_id": 1}]
+
+
+def test_what_may_not_be_the_subjects_is_only_mentioned(sweep, app):
+    app.create("devices", "name text, owner integer", [("phone", 1), ("phone", 2)])
+    app.create("pings", "device text, place text", [("phone", "theirs")])
+    app.create("notes", "id integer, body text", [(1, "theirs")])
+
+    rows, _ = export(sweep, app, target("pings.device", via="devices.name"),
+                     target("notes.id", review="Is this the key?"), target("devices.owner"))
+
+    assert rows[:2] == [("pings", {"device": "phone"}), ("notes", {"id": 1})]

@@ -34,13 +34,15 @@ def test_a_scrubbed_account_is_no_orphan_until_the_set_grows(sweep, people):
     assert (quarter["orphan_subjects"], quarter["stores"][0]["scrubbed_rows"]) == (1, 2)
 
 
-def test_a_request_finds_the_children_of_a_row_that_is_scrubbed_already(sweep, people):
+@pytest.mark.parametrize("command", [["run"], ["erase", "2"]], ids=["run", "erase"])
+def test_the_children_of_a_row_that_is_scrubbed_already_go(sweep, people, command):
     people.execute("UPDATE people SET name = NULL WHERE id = 2")
     people.create("tokens", "id integer, person integer", [(2, 2)])
     sweep.store("app", people.store(target("people.id", "scrub", set={"name": None}),
                                     target("tokens.person", via="people.id")))
 
-    sweep.command("erase", "--json", "2").expect(0, rows=1)
+    sweep.command(*command, "--json").expect(0, rows=1)
+    sweep.run("--force").expect(0, orphan_subjects=0)
 
 
 @pytest.mark.parametrize("expression, repeats", [
@@ -48,7 +50,8 @@ def test_a_request_finds_the_children_of_a_row_that_is_scrubbed_already(sweep, p
     ("'gone-' || coalesce(name, 'x')", True), ("lower(email)", True),
     ("coalesce(email, CAST(CURRENT_TIMESTAMP AS text))", True)])
 def test_check_applies_a_scrub_twice(sweep, people, expression, repeats):
-    sweep.store("app", people.store(target("people.id", "scrub", set={"email": {"sql": expression}})))
+    scrub = target("people.id", "scrub", set={"email": {"sql": expression}})
+    sweep.store("app", people.store(scrub))
 
     findings = sweep.command("check", "--json").expect(0 if repeats else 1).json["findings"]
 
@@ -63,7 +66,8 @@ def test_a_scrub_that_never_comes_to_rest_changes_nothing(sweep, people):
 
 
 @pytest.mark.parametrize("expression", ["no_such_column", "max(id)", "1 +", '"misspelt"'])
-@pytest.mark.parametrize("command", ["run", "run --dry-run", "check", "erase 2", "find 2", "replay"])
+@pytest.mark.parametrize("command",
+                         ["run", "run --dry-run", "check", "erase 2", "find 2", "replay"])
 def test_an_expression_that_does_not_compile_is_a_catalog_error(sweep, people, expression, command):
     first = sweep.sqlite("first").create("notes", "id integer, person integer", [(1, 1), (2, 2)])
     sweep.store("first", first.store(target("notes.person")))
@@ -126,7 +130,8 @@ def test_an_expression_sees_its_tables_as_they_were_before_the_batch(sweep, team
 
 def test_an_heir_whom_the_batch_itself_changes_is_not_taken(sweep, teams):
     teams.execute("ALTER TABLE teams ADD founder integer; UPDATE teams SET founder = 1;"
-                  "UPDATE teams SET founder = 61 WHERE id = 1; CREATE VIEW t AS SELECT * FROM teams")
+                  "UPDATE teams SET founder = 61 WHERE id = 1;"
+                  "CREATE VIEW t AS SELECT * FROM teams")
     through_a_view = {"sql": "coalesce((SELECT owner FROM t WHERE t.id = docs.team), 70)"}
 
     result = run_on(sweep, teams, target("teams.founder"),
@@ -134,3 +139,17 @@ def test_an_heir_whom_the_batch_itself_changes_is_not_taken(sweep, teams):
 
     assert "who would get rows" in result.json["set_aside"][0]["cause"]
     assert authors(teams) == [1, 61, 61, 61]
+
+
+@pytest.mark.parametrize("action, key, status", [("anonymize", 7, 0), ("anonymize", 70, 3),
+                                                 ("scrub", 61, 0)])
+def test_an_expression_may_rewrite_the_json_with_the_key(sweep, database, action, key, status):
+    with_users(sweep, database).create(
+        "docs", f"id integer, body {'jsonb' if database.engine == 'postgres' else 'text'}",
+        [(1, '{"by": 1}'), (2, '{"by": 61, "email": "x"}')])
+
+    run_on(sweep, database, target("docs.body", action, path="$.by",
+                                   set={"body": {"sql": f"""'{{"by": {key}}}'"""}})).expect(status)
+
+    assert database.count("docs", "CAST(body AS text) LIKE '%email%'") == bool(status)
+    sweep.run("--force").expect(status, erased_rows=0)

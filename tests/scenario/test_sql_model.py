@@ -51,5 +51,5 @@ def test_the_cases_are_worth_running():
         *case.subject_settings(), *(word for target in case.targets for word in [
             *target.extras, target.action, target.bequeaths and "heir",
             target.table.shape if target.column == "a" else target.table.composite and "two"])})
-    for word in ("others dangling review match scrub heir two member list pattern wildcard").split():
+    for word in "others dangling review match scrub heir two member list pattern wildcard".split():
         assert uses[word] >= 5, word

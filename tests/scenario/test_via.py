@@ -206,7 +206,8 @@ def test_via_follows_several_columns_as_a_pair(sweep, database, action, left):
     run_on(sweep, database, "projects",
            target("files.org,project", action, via="projects.org,no")).expect(0, rows=4)
 
-    assert set(database.rows("SELECT * FROM files")) == {("a", "2"), ("A", "1"), ("a,b", "1"), *left}
+    assert set(database.rows("SELECT * FROM files")) == {
+        ("a", "2"), ("A", "1"), ("a,b", "1"), *left}
 
 
 @pytest.mark.parametrize("engine, blob", [("sqlite", "blob"), ("d1", ""), ("postgres", "bytea")])
@@ -218,3 +219,27 @@ def test_a_part_of_an_id_may_be_a_blob_or_a_fraction(sweep, new_database, engine
 
     run_on(sweep, database, "projects", target("files.a,b", via="projects.a,b"),
            target("links.b,a", via="projects.b,a")).expect(0, rows=3)
+
+
+@pytest.mark.parametrize("team, dangling", [(2, "ignore"), (9, "erase")])
+def test_a_row_of_the_truths_table_names_its_own_account(sweep, database, team, dangling):
+    with_posts(database).create("profiles", "id {uuid}, post_id integer, closed integer",
+                                [(ALIVE, 1, 0), (OTHER, team, 0), (SECOND_ORPHAN, 3, 1)])
+    sweep.subject(database.truth(where="closed = 0"))
+
+    result = run_on(sweep, database, "posts",
+                    target("profiles.post_id", via="posts.id", dangling=dangling))
+
+    assert result.expect(3).guards == {"reaches_others"}
+    assert database.values("profiles", "id") == {ALIVE, OTHER}
+
+
+def test_unlink_leaves_a_column_that_another_target_reads(sweep, database):
+    database.create("projects", "org integer, no integer, profile_id {uuid}",
+                    [(1, 1, ALIVE), (1, 2, ORPHAN)])
+    with_posts(database).create("files", "org integer, project integer", [(1, 2)])
+
+    run_on(sweep, database, "projects", "posts", target("files.org", via="posts.id"),
+           target("files.org,project", "unlink", via="projects.org,no")).expect(0)
+
+    assert database.rows("SELECT * FROM files") == [(1, None)]

@@ -115,10 +115,16 @@ class Case:
     def is_retained(self, table, row):
         return any(kept.values(row) for kept in self.on(table, "retain"))
 
+    def has_children(self, parent, row):
+        return any(row["id"] in child.values(other) and not child.is_done(other)
+                   for child in self.targets
+                   if child.action != "retain" and self.follows(child, parent)
+                   for other in child.table.rows)
+
     def listed(self, target):
         """The values that a walk of the target finds, each as often as it has a row."""
         return [value for row in target.table.rows for value in target.values(row)
-                if not target.is_done(row)
+                if (not target.is_done(row) or not target.via and self.has_children(target, row))
                 and not (target.via and self.is_retained(target.table, row))]
 
     def dangling(self, target):
@@ -185,7 +191,8 @@ class Case:
                                      or kept.column == target.column and target.action != "scrub")
                for kept in self.on(table, "retain")):
             return True
-        on_trust = target.via and target.destroys or target.action == "unlink" and any(
+        shares = target.action == "unlink" or (target.column, table.shape) == ("a", "list")
+        on_trust = target.via and target.destroys or shares and any(
             child.destroys and self.follows(child, target) for child in self.targets)
         if on_trust and not target.takes_others and self.names_stranger(table, row, batch) \
                 and all(other.via and not other.takes_others for other in deleting):
