@@ -1,11 +1,8 @@
 #include "base/text.h"
 
-#include "base/buffer.h"
-
 #include "base/memory.h"
 
 #include <ctype.h>
-#include <limits.h>
 #include <locale.h>
 #include <pthread.h>
 #include <string.h>
@@ -78,7 +75,7 @@ bool text_valid(const char *bytes, size_t size)
     return true;
 }
 
-static wint_t next_folded(const char **bytes, size_t *size)
+unsigned text_next_folded(const char **bytes, size_t *size)
 {
     if ((signed char)**bytes > 0) {
         --*size;
@@ -93,27 +90,12 @@ bool text_resembles(const char *a, size_t a_size, const char *b, size_t b_size)
     text_trim(&a, &a_size);
     text_trim(&b, &b_size);
     while (a_size && b_size) {
-        const wint_t letter = next_folded(&a, &a_size);
+        const wint_t letter = text_next_folded(&a, &a_size);
 
-        if (!letter || letter != next_folded(&b, &b_size))
+        if (!letter || letter != text_next_folded(&b, &b_size))
             return false;
     }
     return a_size == b_size;
-}
-
-void text_fold(struct buffer *out, const char *bytes, size_t size)
-{
-    text_trim(&bytes, &size);
-    while (size) {
-        const wint_t letter = next_folded(&bytes, &size);
-
-        if (!letter)
-            return;
-        if (letter <= SCHAR_MAX && letter != '&')
-            buffer_putc(out, (char)letter);
-        else
-            buffer_printf(out, "&%x;", (unsigned)letter);
-    }
 }
 
 size_t text_width(const char *text)

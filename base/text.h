@@ -20,9 +20,8 @@ bool text_valid(const char *bytes, size_t size);
 /* Whether two valid texts differ at most in letter case and in white space at their ends. */
 bool text_resembles(const char *a, size_t a_size, const char *b, size_t b_size);
 
-/* Adds what all texts that resemble this valid one have in common. */
-struct buffer;
-void text_fold(struct buffer *out, const char *bytes, size_t size);
+/* Takes the next character off a valid text, in the case in which text_resembles() compares it. */
+unsigned text_next_folded(const char **bytes, size_t *size);
 
 /* Columns on a terminal, taking each character as one. */
 size_t text_width(const char *text);

@@ -37,10 +37,8 @@ static bool find_columns(const struct sql_database *database, const struct table
                          const char *const *names, size_t count, const struct column **last,
                          struct error *err)
 {
-    for (size_t i = 0; i < count; i++)
-        if (!sql_find_column(database, table, names[i], last, err))
-            return false;
-    return true;
+    return sql_find_column(database, table, names[0], last, err)
+           && (count == 1 || find_columns(database, table, names + 1, count - 1, last, err));
 }
 
 static bool check_key(const struct sql_database *database, const struct target *target,
@@ -200,6 +198,9 @@ bool sql_inspect(struct store *base, const struct target *target, struct error *
                     && check_encoding(store, target, &arena, err)
                     && sql_try_expressions(store, found, &arena, err)
                     && try_statements(store, found, &arena, err);
+    if (!ok)
+        found->table = NULL;
+
     return ok
            || (err->kind != ERROR_CATALOG
                && error_context(err, "target \"%s.%s\"", target->name, target->column));

@@ -81,6 +81,7 @@ static void add_column(struct report_query *query, struct report_column *column,
     const char *value = add_inner(query, term.text);
 
     column->read_as = term.column;
+    query->only_counts &= !(with_all && target_has_list(target->target));
     if (query->report->all_matched) {
         add_stored(query, value);
         return;
@@ -120,8 +121,7 @@ static struct sql_statement write_query(struct report_query *query)
     const bool with_others = others_matter(query);
     const bool singly = query->name.lead || report->cells;
 
-    query->only_counts = report->all_matched && !singly
-                         && !(with_others && target_has_list(query->columns[0].target->target));
+    query->only_counts = report->all_matched && !singly;
     sql_output(sql, &query->outputs, singly ? "1" : "count(*)");
     for (size_t i = 0; i < query->column_count; i++)
         add_column(query, &query->columns[i], with_others);

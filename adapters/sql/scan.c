@@ -47,8 +47,8 @@ bool sql_scan(struct store *base, const struct target *target, struct cursor *cu
 
     source.target = found;
     FOR_EACH_TARGET (child, &store->targets)
-        if (!cursor->position.size && target->action == ACTION_SCRUB && target_erases(child->target)
-            && target_follows(child->target, target)
+        if (!cursor->position.size && target->action == ACTION_SCRUB && child->table
+            && target_erases(child->target) && target_follows(child->target, target)
             && !add_scrubbed_parents(store, found, child, &sql, &keys, err))
             return sql_read_error(target, err);
     if (!sql_walk(&store->database, &source, base->config->catalog->page_size, cursor, arena,

@@ -7,8 +7,8 @@ struct sql_store {
     struct store base;
     struct sql_database database;
     enum access access;
-    struct table_targets targets;
-    bool *changed; /* by target: by this handle */
+    struct table_targets targets; /* one has no `table` unless it has passed its inspection */
+    bool *changed;                /* by target: by this handle */
 
     /* The rest is only for a handle that writes. */
     struct sql_statement schema_check; /* holds while the schema is the one described */

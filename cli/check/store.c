@@ -141,16 +141,18 @@ static bool check_targets(struct checks *checks, struct store *store, const stru
             continue;
         sound[i] = store_inspect(store, target, &err);
         sound_count += sound[i];
-        if (sound[i] && target_has_keys(target))
-            check_keys(checks, store, target);
-        if (sound[i])
-            checks_target_rows(checks, store, target);
         if (!sound[i] && err.kind == ERROR_TRANSIENT) {
             checks_fail(checks, "connection", config->settings.place, &err, connection_remedy);
             return false;
         }
         if (!sound[i])
             checks_fail(checks, "target", target->label, &err, "Correct the target.");
+    }
+    for (size_t i = 0; i < config->target_count; i++) {
+        if (sound[i] && target_has_keys(&config->targets[i]))
+            check_keys(checks, store, &config->targets[i]);
+        if (sound[i])
+            checks_target_rows(checks, store, &config->targets[i]);
     }
     if (sound_count)
         check_privileges(checks, config, sound);

@@ -43,7 +43,7 @@ struct batch_findings {
 };
 
 /* Both are a `row_visitor` for findings. The first only counts. */
-void decide_count(void *findings, const struct row_facts *row);
+void decide_count(void *context, const struct row_facts *row);
 void decide_row(void *findings, const struct row_facts *row);
 
 void decide_heir(struct batch_findings *findings, const struct heir *heir, bool alive);

@@ -17,18 +17,18 @@ struct obstacle wording_review(const struct target *target, struct arena *arena)
 
 static const char *reference_reason(const struct wording *wording, struct arena *arena)
 {
-    static const char *const rows[] = {[HARM_RETAINED] = "retained rows",
-                                       [HARM_OTHERS] = "rows of other subjects",
-                                       [HARM_UNCOVERED] = "rows that no target covers"};
+    const char *rows =
+        wording->harm == HARM_OTHERS ? "rows of other subjects" : "rows that no target covers";
     const struct foreign_key *key = wording->key;
     struct buffer columns = {0};
 
     for (size_t i = 0; i < key->column_count; i++)
         buffer_join(&columns, ",", key->columns[i]);
-    return arena_printf(
-        arena, "deleting from \"%s\" would %s \"%s.%s\", in %s", wording->target->target->name,
-        key->on_delete == REACTION_REFUSE ? "be refused by" : "cascade into",
-        schema_label(wording->table, arena), buffer_finish(&columns, arena), rows[wording->harm]);
+    return arena_printf(arena, "deleting from \"%s\" would %s \"%s.%s\", in %s",
+                        wording->target->target->name,
+                        key->on_delete == REACTION_REFUSE ? "be refused by" : "cascade into",
+                        schema_label(wording->table, arena), buffer_finish(&columns, arena),
+                        wording->harm == HARM_RETAINED ? "retained rows" : rows);
 }
 
 static const char *reason_of(const struct wording *wording, struct arena *arena)

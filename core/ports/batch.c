@@ -86,7 +86,8 @@ static struct spellings add_unusual(struct batch *batch, const struct subject_ki
     if (!count)
         return usual;
     struct spelling *all = ARENA_NEW(&batch->arena, struct spelling, usual.count + count);
-    memcpy(all, usual.items, usual.count * sizeof *all);
+    for (size_t i = 0; i < usual.count; i++)
+        all[i] = usual.items[i];
     memcpy(all + usual.count, extra, count * sizeof *all);
     return (struct spellings){all, usual.count + count};
 }

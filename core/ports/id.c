@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -62,6 +63,19 @@ bool id_as_key(struct value part, struct key *key)
     return read_key(part, key) == KEY_VALID;
 }
 
+static void fold_text(struct buffer *out, const char *bytes, size_t size)
+{
+    text_trim(&bytes, &size);
+    while (size) {
+        const unsigned letter = text_next_folded(&bytes, &size);
+
+        if (letter <= SCHAR_MAX && letter != '&')
+            buffer_putc(out, (char)letter);
+        else
+            buffer_printf(out, "&%x;", letter);
+    }
+}
+
 void id_fold(struct buffer *out, struct values parts)
 {
     for (const struct value *part = parts.items; part < parts.items + parts.count; part++) {
@@ -74,7 +88,7 @@ void id_fold(struct buffer *out, struct values parts)
         else if (part->type == VALUE_INTEGER)
             buffer_printf(out, "%" PRId64, part->integer);
         else if (part->type != VALUE_NULL && text_valid(part->bytes, part->size))
-            text_fold(out, part->bytes, part->size);
+            fold_text(out, part->bytes, part->size);
         else if (part->type != VALUE_NULL)
             buffer_add(out, part->bytes, part->size);
         buffer_putc(out, ',');

@@ -153,3 +153,12 @@ def test_an_expression_may_rewrite_the_json_with_the_key(sweep, database, action
 
     assert database.count("docs", "CAST(body AS text) LIKE '%email%'") == bool(status)
     sweep.run("--force").expect(status, erased_rows=0)
+
+
+@pytest.mark.parametrize("child, status", [("tokens.person", 0), ("tokens.misspelt", 1)])
+def test_check_takes_a_scrub_with_a_child_listed_after_it(sweep, people, child, status):
+    people.create("tokens", "person integer")
+    sweep.store("app", people.store(target("people.id", "scrub", set={"name": None}),
+                                    target(child, via="people.id")))
+
+    sweep.command("check").expect(status)

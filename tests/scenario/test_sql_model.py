@@ -29,6 +29,8 @@ def test_a_sweep_agrees_with_the_model_row_for_row(sweep, new_database, engine, 
     sweep.store("app", database.store(*(target.settings() for target in case.targets)))
     outcome = case.outcome()
 
+    assert sweep.command("check").status in (0, 1)
+    sweep.command("find", "--export", case.gone[0]).expect(0)
     planned = sweep.run("--dry-run").expect(3 if outcome.held else 0)
     result = sweep.run()
 
