@@ -54,6 +54,8 @@ struct schema;
 bool checks_target_schema(struct checks *checks, const struct target *target,
                           const struct schema *schema);
 
+void checks_coverage(struct checks *checks, struct store *store, const struct schema *schema);
+
 /* What it shows about the store as a whole. */
 void checks_store_schema(struct checks *checks, const struct store_config *config,
                          const struct schema *schema);

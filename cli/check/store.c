@@ -1,8 +1,8 @@
-/* The checks that ask a store: its connection, its targets, their keys, privileges and coverage. */
+/* The checks that ask a store: its connection, its targets, their keys and privileges. */
 #include "cli/check/check.h"
 
 #include "base/text.h"
-#include "cli/draft.h"
+#include "core/discover/coverage.h"
 #include "core/ports/store_calls.h"
 
 enum { SAMPLE_VALUES = 200, SAMPLE_PAGES = 5 };
@@ -86,45 +86,6 @@ static void check_privileges(struct checks *checks, const struct store_config *c
     store_close(store);
 }
 
-static const char *remedy_for(struct checks *checks, const struct proposal *proposal)
-{
-    const bool target = proposal->advice == ADVICE_TARGET;
-    cJSON *entry = target ? draft_target(checks->catalog, proposal) : draft_ignore(proposal, "WHY");
-    struct buffer remedy = {0};
-
-    buffer_puts(&remedy, target ? "List it under \"ignore\" with a reason, or add to \"targets\": "
-                                : "Write a target for it, or add to \"ignore\": ");
-    draft_write_line(&remedy, entry);
-    cJSON_Delete(entry);
-    return buffer_finish(&remedy, checks->arena);
-}
-
-static void check_coverage(struct checks *checks, struct store *store, const struct schema *schema)
-{
-    struct proposals proposals = {0};
-    struct error err = {0};
-
-    if (!coverage_survey(store, schema, checks->checkers, checks->arena, &proposals, &err)) {
-        checks_fail(checks, "coverage", store->config->settings.place, &err,
-                    "Run the check again.");
-        return;
-    }
-    for (size_t i = 0; i < proposals.unread_count; i++)
-        checks_add(checks,
-                   (struct check_finding){SEVERITY_WARNING, "unread", store->config->settings.place,
-                                          proposals.unread[i],
-                                          "Grant SELECT on it, or list it under \"ignore\"."});
-    for (size_t i = 0; i < proposals.count; i++) {
-        const struct proposal *proposal = &proposals.items[i];
-
-        checks_add(checks,
-                   (struct check_finding){
-                       proposal->gap ? SEVERITY_GAP : SEVERITY_WARNING, "coverage", proposal->label,
-                       arena_printf(checks->arena, "not in the catalog: %s", proposal->note),
-                       remedy_for(checks, proposal)});
-    }
-}
-
 /* False if the store stopped answering. */
 static bool check_targets(struct checks *checks, struct store *store, const struct schema *schema)
 {
@@ -179,7 +140,7 @@ void checks_store(struct checks *checks, const struct store_config *config)
         checks_fail(checks, "connection", config->settings.place, &err, connection_remedy);
     } else if (check_targets(checks, store, schema) && schema) {
         checks_store_schema(checks, config, schema);
-        check_coverage(checks, store, schema);
+        checks_coverage(checks, store, schema);
     }
     if (!found_problem_since(checks, first))
         checks_add(checks, (struct check_finding){
