@@ -1,9 +1,6 @@
 #include "cli/draft.h"
 
-#include "core/absence/absence.h"
-#include "core/ports/store_calls.h"
-
-#include <stdio.h>
+#include <string.h>
 
 enum { INDENT = 2 };
 
@@ -18,6 +15,50 @@ static cJSON *name_column(const struct column_name *name)
     return object;
 }
 
+static void name_columns(cJSON *object, const char **columns, size_t count)
+{
+    cJSON_ReplaceItemInObjectCaseSensitive(object, "column",
+                                           cJSON_CreateStringArray(columns, (int)count));
+}
+
+static void add_assignments(cJSON *target, const struct proposal *proposal)
+{
+    cJSON *set = proposal->assignment_count ? cJSON_AddObjectToObject(target, "set") : NULL;
+
+    for (const struct assignment *item = proposal->assignments;
+         item < proposal->assignments + proposal->assignment_count; item++) {
+        if (item->expression)
+            json_add_string(cJSON_AddObjectToObject(set, item->column), "sql", item->expression);
+        else if (item->value.type == VALUE_INTEGER)
+            json_add_integer(set, item->column, item->value.integer);
+        else
+            json_add_string(set, item->column, value_as_text(item->value));
+    }
+}
+
+static void add_if_set(cJSON *object, const char *name, const char *text)
+{
+    if (text)
+        json_add_string(object, name, text);
+}
+
+static void add_question(cJSON *target, const struct proposal *proposal)
+{
+    SCOPED(buffer) text = {0};
+
+    buffer_printf(&text,
+                  "%s The likely answer, \"%s\", is filled in: remove \"review\" to accept it. Or ",
+                  proposal->question, action_names[proposal->action]);
+    if (proposal->action != ACTION_DELETE && !(proposal->path && strchr(proposal->path, '*')))
+        buffer_puts(&text, "\"delete\" the rows, or ");
+    else if (proposal->action == ACTION_DELETE)
+        buffer_printf(&text,
+                      "keep the rows with \"%s\" and drop the \"via\" targets below them, or ",
+                      proposal->can_unlink ? "unlink" : "anonymize");
+    buffer_puts(&text, "list the column under \"ignore\".");
+    json_add_string(target, "review", text.bytes);
+}
+
 cJSON *draft_target(const struct catalog *catalog, const struct proposal *proposal)
 {
     cJSON *target = name_column(&proposal->place);
@@ -26,13 +67,22 @@ cJSON *draft_target(const struct catalog *catalog, const struct proposal *propos
         json_add_string(target, "subject", proposal->kind->name);
     if (proposal->parent.table)
         cJSON_AddItemToObject(target, "via", name_column(&proposal->parent));
-    if (proposal->where)
-        json_add_string(target, "where", proposal->where);
-    if (proposal->action != ACTION_DELETE)
-        json_add_string(target, "action", action_names[proposal->action]);
-    if (proposal->action == ACTION_ANONYMIZE)
-        json_add_integer(cJSON_AddObjectToObject(target, "set"), proposal->place.column,
-                         proposal->stand_in);
+    if (proposal->key) {
+        name_columns(target, proposal->key->columns, proposal->key->column_count);
+        name_columns(json_member(target, "via"), proposal->key->parent_columns,
+                     proposal->key->column_count);
+    }
+    add_if_set(target, "path", proposal->path);
+    add_if_set(target, "pattern", proposal->pattern);
+    add_if_set(target, "where", proposal->where);
+    add_if_set(target, "action",
+               proposal->action == ACTION_DELETE ? NULL : action_names[proposal->action]);
+    add_assignments(target, proposal);
+    add_if_set(target, "reason", proposal->reason);
+    add_if_set(target, "others", proposal->includes_others ? "include" : NULL);
+    add_if_set(target, "dangling", proposal->counts_dangling ? "warn" : NULL);
+    if (proposal->question)
+        add_question(target, proposal);
     return target;
 }
 
@@ -76,7 +126,7 @@ static bool holds_containers(const cJSON *value)
 }
 
 /* Each member of a list takes one line, so that a new target is one line of a diff. */
-static void write_indented(struct buffer *out, const cJSON *value, int depth)
+void draft_write_indented(struct buffer *out, const cJSON *value, int depth)
 {
     if (!holds_containers(value)) {
         draft_write_line(out, value);
@@ -87,82 +137,10 @@ static void write_indented(struct buffer *out, const cJSON *value, int depth)
         buffer_printf(out, "\n%*s", (depth + 1) * INDENT, "");
         write_name(out, value, member);
         if (cJSON_IsObject(value))
-            write_indented(out, member, depth + 1);
+            draft_write_indented(out, member, depth + 1);
         else
             draft_write_line(out, member);
         buffer_puts(out, member->next ? "," : "");
     }
     buffer_printf(out, "\n%*s%c", depth * INDENT, "", cJSON_IsObject(value) ? '}' : ']');
-}
-
-static void append(cJSON *store, const char *list, cJSON *item)
-{
-    cJSON *items = json_member(store, list);
-
-    cJSON_AddItemToArray(items ? items : cJSON_AddArrayToObject(store, list), item);
-}
-
-static void add_proposal(const struct store_config *config, const struct proposal *proposal,
-                         cJSON *store)
-{
-    if (proposal->advice == ADVICE_TARGET) {
-        cJSON *target = draft_target(config->catalog, proposal);
-
-        json_add_string(target, "note", proposal->note);
-        append(store, "targets", target);
-    } else if (proposal->advice == ADVICE_DECIDE) {
-        log_warning("left out \"%s\", for you to decide: %s", proposal->label, proposal->note);
-    } else {
-        log_warning("put \"%s\" under \"ignore\": %s", proposal->label, proposal->note);
-        append(store, "ignore", draft_ignore(proposal, proposal->note));
-    }
-}
-
-static bool complete_store(const struct store_config *config,
-                           struct absence_checker *const *checkers, cJSON *draft, struct error *err)
-{
-    SCOPED(arena) arena = {0};
-    struct store *store = NULL;
-    const struct schema *schema = NULL;
-    struct proposals proposals = {0};
-    const bool surveyed =
-        store_connect(config, ACCESS_READ, &store, err) && store_describe(store, &schema, err)
-        && (!schema || coverage_survey(store, schema, checkers, &arena, &proposals, err));
-
-    for (size_t i = 0; i < proposals.unread_count; i++)
-        log_warning("%s", proposals.unread[i]);
-    for (size_t i = 0; surveyed && i < proposals.count; i++)
-        add_proposal(config, &proposals.items[i],
-                     json_member(json_member(draft, "stores"), config->name));
-    store_close(store);
-    return surveyed;
-}
-
-static void print_draft(const struct invocation *call, const cJSON *draft)
-{
-    SCOPED(buffer) text = {0};
-
-    if (call->json)
-        json_write(&text, draft);
-    else
-        write_indented(&text, draft, 0);
-    puts(buffer_text(&text));
-}
-
-bool draft_complete(const struct invocation *call, const struct catalog *catalog, cJSON *draft,
-                    struct error *err)
-{
-    struct checkers checkers = {.catalog = catalog};
-    bool done = catalog_try_secrets(catalog, err);
-
-    for (size_t i = 0; done && i < catalog->kind_count; i++)
-        done = absence_prepare(checkers_get(&checkers, &catalog->kinds[i]), err);
-    for (size_t i = 0; done && i < catalog->store_count; i++)
-        if (catalog->stores[i].driver->has_tables)
-            done = complete_store(&catalog->stores[i], checkers.by_kind, draft, err);
-    log_progress_end();
-    if (done)
-        print_draft(call, draft);
-    checkers_free(&checkers);
-    return done;
 }

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#include <string.h>
+
 struct sql_statement sql_finish(struct sql_builder *sql, const char *text)
 {
     const struct sql_statement statement = {
@@ -100,7 +102,17 @@ struct sql_test sql_or(struct sql_builder *sql, struct sql_test a, struct sql_te
 {
     if (!a.text || !b.text)
         return a.text ? a : b;
-    return sql_test(sql, "(%s OR %s)", a.text, b.text);
+    /* SQLite's parser takes only a hundred parentheses inside each other. */
+    size_t place = 0;
+    while (place + 1 < LENGTH(sql->ors) && sql->ors[place] != a.text)
+        place++;
+    const struct sql_test both =
+        sql->ors[place] == a.text
+            ? sql_test(sql, "%.*s OR %s)", (int)strlen(a.text) - 1, a.text, b.text)
+            : sql_test(sql, "(%s OR %s)", a.text, b.text);
+    memmove(sql->ors + 1, sql->ors, place * sizeof *sql->ors);
+    sql->ors[0] = both.text;
+    return both;
 }
 
 struct sql_test sql_not(struct sql_builder *sql, struct sql_test test)

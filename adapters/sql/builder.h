@@ -30,6 +30,7 @@ struct sql_builder {
     size_t parameter_count;
     struct sql_list *lists;
     size_t list_count;
+    const char *ors[4]; /* the latest texts that sql_or() has made */
 };
 
 /* The result columns of a query. Start with a zeroed one. */

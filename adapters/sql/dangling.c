@@ -195,7 +195,7 @@ bool sql_confirm_dangling(struct sql_scope *scope, const struct table_target *ta
 
 /* "FROM ..." the rows that could dangle, with their id as sweep_id and its columns numbered. */
 static const char *from_children(struct sql_builder *sql, const struct table_targets *targets,
-                                 const struct table_target *target)
+                                 const struct table_target *target, size_t most_rows)
 {
     const char *columns = sql_format(sql, "%s AS sweep_id", sql_term_of(sql, target).text);
     struct sql_test rows = sql_has_term(sql, target);
@@ -206,8 +206,14 @@ static const char *from_children(struct sql_builder *sql, const struct table_tar
     rows = sql_and(sql, rows, sql_where(sql, target->target->where));
     rows = sql_and(sql, rows, sql_unscrubbed(sql, target));
     rows = sql_and(sql, rows, sql_not(sql, sql_retained(sql, targets, target->table)));
-    return sql_format(sql, "FROM (SELECT %s FROM %s WHERE %s) AS sweep_rows", columns,
-                      sql_table(sql, target->table), sql_text(rows));
+    const char *table = sql_table(sql, target->table);
+    if (most_rows)
+        return sql_format(sql,
+                          "FROM (SELECT * FROM (SELECT %s, CASE WHEN %s THEN 1 END AS sweep_wanted "
+                          "FROM %s LIMIT %zu) AS sweep_first WHERE sweep_wanted = 1) AS sweep_rows",
+                          columns, sql_text(rows), table, most_rows);
+    return sql_format(sql, "FROM (SELECT %s FROM %s WHERE %s) AS sweep_rows", columns, table,
+                      sql_text(rows));
 }
 
 /* Written so that the engine looks each value up in an index, or reads the parents once. */
@@ -259,9 +265,10 @@ static bool count_values(struct sql_store *store, const struct table_target *tar
 
     if (!sql_query(
             sql, store->database.connection,
-            sql_format(
-                sql, "SELECT count(*) FROM (SELECT 1 AS sweep_one %s GROUP BY %s) AS sweep_ids",
-                from_children(sql, &store->targets, target), sql->dialect->exact(sql, "sweep_id")),
+            sql_format(sql,
+                       "SELECT count(*) FROM (SELECT 1 AS sweep_one %s GROUP BY %s) AS sweep_ids",
+                       from_children(sql, &store->targets, target, 0),
+                       sql->dialect->exact(sql, "sweep_id")),
             &rows, err))
         return sql_read_error(target->target, err);
     *values += value_as_integer(rows.cells[0]);
@@ -324,16 +331,16 @@ bool sql_find_dangling(struct store *base, const struct target *target, struct c
 
     sql_output_stored(&sql, &outputs, "sweep_id");
     sql_output(&sql, &outputs, "count(*)");
-    if (!sql_query(&sql, store->database.connection,
-                   sql_format(&sql,
-                              "SELECT %s %s WHERE %s AND %s GROUP BY %s ORDER BY %s LIMIT %zu",
-                              outputs.text, from_children(&sql, &store->targets, child),
-                              sql_text(past_cursor(&sql, cursor)), has_no_parent(&sql, child),
-                              order, order, limit),
-                   &rows, err))
+    if (!sql_query(
+            &sql, store->database.connection,
+            sql_format(&sql, "SELECT %s %s WHERE %s AND %s GROUP BY %s ORDER BY %s LIMIT %zu",
+                       outputs.text, from_children(&sql, &store->targets, child, cursor->most_rows),
+                       sql_text(past_cursor(&sql, cursor)), has_no_parent(&sql, child), order,
+                       order, limit),
+            &rows, err))
         return sql_read_error(target, err);
     if (!fill_page(store, child, &sql, &rows, page, err)
-        || (target->dangling_kind && !cursor->position.size && rows.count
+        || (target->dangling_kind && !cursor->most_rows && !cursor->position.size && rows.count
             && !count_values(store, child, &sql, &page->values, err)))
         return false;
     cursor->finished = rows.count < limit;

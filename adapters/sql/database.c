@@ -50,6 +50,7 @@ static void add_column(struct sql_database *database, struct table *table, const
         .type = text_at(row, COLUMN_TYPE),
         .holds = (enum column_class)choice_at(row, COLUMN_CLASS, classes),
         .not_null = flag_at(row, COLUMN_NOT_NULL),
+        .generated = flag_at(row, COLUMN_GENERATED),
         .primary = (size_t)value_as_integer(row[COLUMN_PRIMARY]),
         .indexed = flag_at(row, COLUMN_INDEXED),
         .unique = flag_at(row, COLUMN_UNIQUE),

@@ -31,6 +31,7 @@ enum described_column {
     COLUMN_ORDERED,
     COLUMN_BYTEWISE,
     COLUMN_COMPARED_AS,
+    COLUMN_GENERATED,
 };
 
 enum described_reference {

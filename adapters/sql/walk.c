@@ -374,9 +374,10 @@ bool sql_sample(struct sql_database *database, const struct sql_source *source, 
     const char *text = sql_format(
         &walk.sql,
         "SELECT DISTINCT %s FROM (SELECT %s AS sweep_key FROM %s WHERE %s LIMIT %zu) AS sweep_rows "
-        "LIMIT %zu",
-        stored(&walk, "sweep_key"), walk.column, walk.table, narrowed(&walk, present(&walk)),
-        limit * SAMPLE_ROWS_PER_VALUE, limit);
+        "WHERE sweep_key IS NOT NULL LIMIT %zu",
+        stored(&walk, "sweep_key"), walk.column, walk.table,
+        narrowed(&walk, source->where ? present(&walk) : sql_always), limit * SAMPLE_ROWS_PER_VALUE,
+        limit);
 
     if (!sql_query(&walk.sql, database->connection, text, &walk.rows, err))
         return false;

@@ -9,8 +9,12 @@ static const char *remedy_for(struct checks *checks, const struct proposal *prop
     cJSON *entry = target ? draft_target(checks->catalog, proposal) : draft_ignore(proposal, "WHY");
     struct buffer remedy = {0};
 
-    buffer_puts(&remedy, target ? "List it under \"ignore\" with a reason, or add to \"targets\": "
-                                : "Write a target for it, or add to \"ignore\": ");
+    if (target)
+        buffer_puts(&remedy, "List it under \"ignore\" with a reason, or add to \"targets\": ");
+    else if (proposal->advice == ADVICE_LEFTOVER)
+        buffer_printf(&remedy, "%s Or add to \"ignore\": ", proposal->remedy);
+    else
+        buffer_puts(&remedy, "Write a target for it, or add to \"ignore\": ");
     draft_write_line(&remedy, entry);
     cJSON_Delete(entry);
     return buffer_finish(&remedy, checks->arena);
@@ -36,8 +40,11 @@ void checks_coverage(struct checks *checks, struct store *store, const struct sc
 
         checks_add(checks,
                    (struct check_finding){
-                       proposal->gap ? SEVERITY_GAP : SEVERITY_WARNING, "coverage", proposal->label,
-                       arena_printf(checks->arena, "not in the catalog: %s", proposal->note),
+                       proposal->gap ? SEVERITY_GAP : SEVERITY_WARNING,
+                       proposal->check ? proposal->check : "coverage", proposal->label,
+                       proposal->check
+                           ? proposal->note
+                           : arena_printf(checks->arena, "not in the catalog: %s", proposal->note),
                        remedy_for(checks, proposal)});
     }
 }

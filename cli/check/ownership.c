@@ -7,6 +7,8 @@
 #include "core/erase/remedy.h"
 #include "core/ports/store_calls.h"
 
+enum { SAMPLED_ROWS = 20000 };
+
 void checks_reviews(struct checks *checks)
 {
     const struct catalog *catalog = checks->catalog;
@@ -59,7 +61,7 @@ static void check_dangling(struct checks *checks, struct store *store, const str
     struct error err = {0};
     long long rows = 0;
 
-    if (!store_walk_dangling(store, target, add_rows, &rows, &err)) {
+    if (!store_walk_dangling(store, target, SAMPLED_ROWS, add_rows, &rows, &err)) {
         finding.severity =
             target->dangling == DANGLING_IGNORE ? SEVERITY_WARNING : SEVERITY_PROBLEM;
         finding.message = arena_printf(checks->arena,

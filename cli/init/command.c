@@ -2,9 +2,10 @@
  * what it was not told, and leaves the targets to discovery. */
 #include "adapters/drivers.h"
 #include "base/text.h"
-#include "cli/draft.h"
 #include "cli/init/address.h"
+#include "cli/init/complete.h"
 #include "core/absence/absence.h"
+#include "core/discover/coverage.h"
 #include "core/discover/names.h"
 #include "core/ports/store_calls.h"
 
@@ -19,6 +20,8 @@ struct init_choices {
     const char *table;
     const char *column;
     const char *key;
+    const char *match;
+    const char *question; /* about the truth */
 };
 
 static bool is_gateway(const struct address *address)
@@ -49,6 +52,10 @@ static void add_subject(const struct init_choices *choices, cJSON *catalog, bool
     if (option_given(call, "where"))
         json_add_string(truth, is_gateway(&choices->truth) ? "filter" : "where",
                         option_value(call, "where"));
+    if (choices->match)
+        json_add_string(subject, "match", choices->match);
+    if (choices->question)
+        json_add_string(subject, "review", choices->question);
 }
 
 /* What is not known yet gets a stand-in, so that the catalog can be read and its systems opened. */
@@ -86,35 +93,16 @@ static bool load(const struct init_choices *choices, const struct address *store
            && catalog_try_secrets(catalog, err);
 }
 
-static const struct table *guess_table(const struct schema *schema, struct arena *arena)
-{
-    static const char *const likely[] = {"user",     "profile", "account",
-                                         "customer", "member",  "person"};
-
-    for (size_t i = 0; i < LENGTH(likely); i++)
-        for (size_t j = 0; j < schema->table_count; j++)
-            if (schema->tables[j].visible
-                && text_equal(name_subject_of(schema->tables[j].name, arena), likely[i]))
-                return &schema->tables[j];
-    return NULL;
-}
-
-static void warn_of_soft_deletes(struct invocation *call, const struct table *table)
-{
-    for (size_t i = 0; i < table->column_count && !option_given(call, "where"); i++)
-        if (strstr(name_words(table->columns[i].name, &call->arena), "deleted"))
-            log_warning(
-                "every row of \"%s\" counts as alive, whatever its \"%s\"; --where changes that",
-                table->name, table->columns[i].name);
-}
-
 static bool choose_table(struct init_choices *choices, const struct schema *schema,
                          struct error *err)
 {
     struct arena *arena = &choices->call->arena;
-    const struct table *table = choices->table
-                                    ? schema_table(schema, choices->schema, choices->table)
-                                    : guess_table(schema, arena);
+    const struct table *named =
+        choices->table ? schema_table(schema, choices->schema, choices->table) : NULL;
+    const struct table *table =
+        choices->table && !named
+            ? NULL
+            : coverage_find_accounts(schema, choices->schema, named, arena, &choices->question);
     const struct column *key = NULL;
     size_t key_count = 0;
 
@@ -129,7 +117,8 @@ static bool choose_table(struct init_choices *choices, const struct schema *sche
             key_count++;
         }
     }
-    warn_of_soft_deletes(choices->call, table);
+    if (!table->visible)
+        choices->schema = arena_string(arena, table->schema);
     choices->table = arena_string(arena, table->name);
     if (!choices->column && key_count == 1)
         choices->column = arena_string(arena, key->name);
@@ -173,6 +162,28 @@ static bool all_are_keys(enum key_type type, struct values living)
     return valid > 0;
 }
 
+/* Keys such as @ann:example.org name their server, and other servers' users will be about. */
+static void find_match(struct init_choices *choices, struct values living)
+{
+    struct arena *arena = &choices->call->arena;
+    const char *server = NULL;
+
+    for (size_t i = 0; i < living.count; i++) {
+        const char *key = value_as_text(living.items[i]);
+        const char *ending = key && *key == '@' ? strpbrk(key + 1, ":@") : NULL;
+
+        if (!ending || (server && !text_equal(server, ending)))
+            return;
+        server = ending;
+    }
+    choices->match = arena_printf(arena, "@*%s", server);
+    choices->question = arena_printf(
+        arena,
+        "%s%sAll %zu sampled accounts are of one server. \"match\" keeps other servers' users from "
+        "being taken for orphans: is it right?",
+        choices->question ? choices->question : "", choices->question ? " " : "", living.count);
+}
+
 static bool try_key_type(struct init_choices *choices, enum key_type type, struct error *err)
 {
     struct catalog catalog = {0};
@@ -189,6 +200,8 @@ static bool try_key_type(struct init_choices *choices, enum key_type type, struc
         fits =
             error_hint(err, "Check --table, --column and the right to read them, or give --key.");
     }
+    if (fits && type == KEY_TEXT)
+        find_match(choices, living);
     catalog_free(&catalog);
     return fits;
 }
@@ -267,6 +280,7 @@ static bool init(struct invocation *call, struct error *err)
 }
 
 static const struct command_option init_options[] = {
+    {"ask", NULL, "on a terminal, go through the draft's questions one at a time", 0, false},
     {"truth", "ADDRESS", "where the living accounts are; else the first DATABASE", 0, false},
     {"schema", "NAME", "the schema of their table", 0, false},
     {"table", "NAME", "their table; else one named like users, or live_profiles", 0, false},

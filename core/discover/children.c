@@ -56,47 +56,102 @@ static struct proposal *propose_via(struct survey *survey, struct column_facts *
                                     const char *basis)
 {
     struct table_facts *table = facts->table;
-    const bool others = action == ACTION_DELETE && table->owned;
     struct proposal *proposal =
-        survey_propose(survey, facts, ADVICE_TARGET, "%s %s.%s, which loses rows%s", basis,
-                       parent->table->table->name, parent->column->name,
-                       others ? "; a subject is held if this reaches the row of another" : "");
+        survey_propose(survey, facts, ADVICE_TARGET, "%s %s.%s, which loses rows", basis,
+                       parent->table->table->name, parent->column->name);
 
     proposal->parent = facts_name(parent);
+    proposal->parent_table = (size_t)(parent->table - survey->tables);
     proposal->action = action;
+    proposal->counts_dangling = !survey->plain_only;
     /* The engine, or the table's own key, already takes care of these rows. */
-    proposal->gap = !table->owned && facts->on_delete != REACTION_SET_NULL;
-    table->loses_rows |= action == ACTION_DELETE;
+    proposal->gap = !table->owned && facts->on_delete != REACTION_SET_NULL
+                    && !parent->table->tentative && facts->link != LINK_PART;
+    if (action != ACTION_DELETE)
+        return proposal;
+    table->tentative = (table->tentative || !table->loses_rows) && !proposal->gap;
+    table->loses_rows = true;
     *ARENA_PUSH(survey->arena, table->followed, table->followed_count) = parent->table;
     return proposal;
 }
 
-static void propose_child(struct survey *survey, struct column_facts *facts)
+/* NULL if nothing is proposed that changes rows. */
+static struct proposal *propose_child(struct survey *survey, struct column_facts *facts,
+                                      bool clearable, bool goes)
 {
     const char *parent = facts->parent->table->table->name;
-    const char *basis = facts->link == LINK_FOREIGN_KEY ? "foreign key to" : "named after";
+    const char *basis = facts->link == LINK_NAME ? "named after" : "foreign key to";
+    const bool cycle = closes_cycle(survey, facts->table, facts->parent->table);
+    struct proposal *proposal = NULL;
 
-    if (facts->link == LINK_END_OF_NAME)
+    if (facts->link == LINK_END_OF_NAME) {
         survey_propose(survey, facts, ADVICE_DOUBT,
                        "only the end of its name suggests ids of %s, which loses rows", parent);
-    else if (closes_cycle(survey, facts->table, facts->parent->table))
+    } else if (goes && !cycle) {
+        proposal = propose_via(survey, facts, facts->parent, ACTION_DELETE, basis);
+    } else if (clearable && (!cycle || facts->table->loses_rows)) {
+        proposal = propose_via(survey, facts, facts->parent, ACTION_UNLINK, basis);
+        proposal->gap &= !cycle;
+    } else if (cycle) {
         survey_propose(survey, facts, ADVICE_IGNORE,
                        "points back at %s, whose rows go with this table's", parent)
             ->gap = false;
-    else if (goes_with_parent(facts))
-        propose_via(survey, facts, facts->parent, ACTION_DELETE, basis);
-    else if (!facts->column->not_null && !facts->column->primary)
-        propose_via(survey, facts, facts->parent, ACTION_UNLINK, basis);
-    else
+    } else {
         survey_propose(survey, facts, ADVICE_DECIDE,
-                       "%s %s, which loses rows, but this table's rows must stay", basis, parent);
+                       "%s %s, which loses rows, but this table's rows must stay", basis, parent)
+            ->gap &= !facts->parent->table->tentative;
+    }
+    return proposal;
+}
+
+static bool is_clearable(const struct column *column)
+{
+    return !column->not_null && !column->primary;
 }
 
 static bool is_open_child(const struct column_facts *facts)
 {
-    /* Without a foreign key nothing refuses the parent's delete, and the rows have an owner. */
     return !facts->listed && facts->parent && facts->parent->table->loses_rows
-           && facts->link != LINK_PART && (facts->link == LINK_FOREIGN_KEY || !facts->table->owned);
+           && facts->link != LINK_PART;
+}
+
+/* Its last column stands for it. A key that has a column which finds the parent alone needs none.
+ */
+static void propose_composite(struct survey *survey, struct table_facts *table,
+                              const struct foreign_key *key)
+{
+    const struct table_facts *parent =
+        key->parent ? &survey->tables[key->parent - survey->schema->tables] : NULL;
+    struct column_facts *last = NULL;
+    bool clearable = false;
+
+    if (key->column_count < 2 || !parent || !parent->loses_rows || survey->plain_only
+        || table->skipped)
+        return;
+    for (size_t i = 0; i < key->column_count; i++) {
+        struct column_facts *facts =
+            &table->columns[schema_column(survey->schema, table->table, key->columns[i])
+                            - table->table->columns];
+
+        if (facts->parent && facts->parent->table == parent
+            && (facts->link != LINK_PART || (facts->holds && facts->parent->holds)))
+            return;
+        last = !facts->listed && facts->parent && facts->parent->table == parent ? facts : last;
+        clearable |= is_clearable(facts->column);
+    }
+    struct proposal *proposal =
+        last ? propose_child(
+            survey, last, clearable,
+            !table->protected && key->on_delete != REACTION_SET_NULL
+                && (key->on_delete == REACTION_CASCADE || !clearable || !table_has_owner(table)))
+             : NULL;
+    if (!proposal)
+        return;
+    proposal->key = key;
+    proposal->can_unlink = clearable;
+    for (size_t i = 0; i < table->table->column_count; i++)
+        table->columns[i].listed |=
+            table->columns[i].link == LINK_PART && table->columns[i].parent->table == parent;
 }
 
 /* Proposes a target for each value of the discriminator that names a table which loses rows. */
@@ -125,11 +180,15 @@ static void propose_round(struct survey *survey, bool only_deletes)
             struct column_facts *facts = &survey->tables[i].columns[j];
 
             if (is_open_child(facts) && (!only_deletes || goes_with_parent(facts)))
-                propose_child(survey, facts);
+                propose_child(survey, facts, is_clearable(facts->column), goes_with_parent(facts));
+
             else if (facts->types.count && !facts->table->protected
                      && !table_has_owner(facts->table))
                 propose_polymorphic(survey, facts);
         }
+        for (size_t j = 0; j < survey->schema->tables[i].foreign_key_count; j++)
+            propose_composite(survey, &survey->tables[i],
+                              &survey->schema->tables[i].foreign_keys[j]);
     }
 }
 

@@ -1,5 +1,6 @@
-/* Which columns of a database look like keys, or like ids of rows that get erased, and are neither
- * targets nor ignored. It only ever proposes: nothing is erased that the catalog does not list. */
+/* What a catalog lacks: columns that look like keys, or like ids of rows that get erased, and are
+ * neither targets nor ignored; and what a night would leave behind. It only ever proposes. Where
+ * the evidence is short, a proposal carries a question, which holds all that it could harm. */
 #pragma once
 
 #include "core/ports/store.h"
@@ -7,10 +8,12 @@
 struct absence_checker;
 
 enum advice {
+    ADVICE_NONE, /* an answer has made it needless */
     ADVICE_TARGET,
-    ADVICE_IGNORE, /* it looks like one, but the evidence is against it */
-    ADVICE_DOUBT,  /* too little speaks for it to make it a target */
-    ADVICE_DECIDE, /* it is one, but only a person can say what should happen to its rows */
+    ADVICE_IGNORE,   /* it looks like one, but the evidence is against it */
+    ADVICE_DOUBT,    /* too little speaks for it to make it a target */
+    ADVICE_DECIDE,   /* it is one, but only a person can say what should happen to its rows */
+    ADVICE_LEFTOVER, /* no target is proposed, but personal data may stay there */
 };
 
 /* As the catalog writes it; `schema` may be NULL. */
@@ -27,12 +30,28 @@ struct proposal {
     const char *label; /* store.[schema.]table.column */
     const char *note;  /* the reason, as a clause without a capital or a full stop */
 
+    size_t table; /* its place in the schema */
+
     /* For a target. It has either a kind or a parent. */
     const struct subject_kind *kind;
     struct column_name parent;
+    size_t parent_table;
+    const struct foreign_key *key; /* if it has several columns */
     const char *where;
+    const char *path;
+    const char *pattern;
     enum action action;
-    int64_t stand_in; /* what ACTION_ANONYMIZE writes in place of the key */
+    struct assignment *assignments;
+    size_t assignment_count;
+    const char *reason; /* why rows are retained */
+    bool includes_others;
+    bool counts_dangling;
+    bool can_unlink;
+    const char *question; /* the doubt and its evidence, as sentences */
+
+    /* For a leftover. With a kind or a parent, the target above would end it. */
+    const char *check; /* a fixed word for scripts */
+    const char *remedy;
 };
 
 struct proposals {
@@ -51,6 +70,12 @@ void coverage_warn(const struct store_config *config, const struct schema *schem
 bool coverage_survey(struct store *store, const struct schema *schema,
                      struct absence_checker *const *checkers, struct arena *arena,
                      struct proposals *proposals, struct error *err);
+
+/* The table that most likely lists the accounts, in the named schema if there is one; or NULL. If
+ * `named` is set, that is the table. `question` is NULL unless another could be. */
+const struct table *coverage_find_accounts(const struct schema *schema, const char *schema_name,
+                                           const struct table *named, struct arena *arena,
+                                           const char **question);
 
 /* store.[schema.]table.column */
 const char *coverage_label(const struct store_config *config, const struct table *table,

@@ -10,7 +10,10 @@ static bool run_survey(struct survey *survey, struct error *err)
         return false;
     actions_choose(survey);
     children_propose(survey);
-    return true;
+    if (!survey->store)
+        return true;
+    others_ask(survey);
+    return leftovers_find(survey, err);
 }
 
 bool coverage_survey(struct store *store, const struct schema *schema,
@@ -21,6 +24,7 @@ bool coverage_survey(struct store *store, const struct schema *schema,
                             .schema = schema,
                             .store = store,
                             .checkers = checkers,
+                            .plain_only = !store->atomic,
                             .arena = arena};
     const bool done = run_survey(&survey, err);
 

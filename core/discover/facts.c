@@ -40,6 +40,20 @@ bool facts_name_kind(const struct survey *survey, const char *words,
            || text_equal(words, survey->kind_words[kind->number].table);
 }
 
+bool facts_name_person(const struct survey *survey, const char *words,
+                       const struct subject_kind *kind)
+{
+    bool any = false;
+
+    if (facts_name_kind(survey, words, kind)
+        || name_ends_with(words, survey->kind_words[kind->number].kind))
+        return true;
+    /* Words such as "author" mean the kind that is a person, or any if no kind's name tells. */
+    for (size_t i = 0; i < survey->config->catalog->kind_count; i++)
+        any = any || name_is_person(survey->kind_words[i].kind);
+    return name_is_person(words) && (!any || name_is_person(survey->kind_words[kind->number].kind));
+}
+
 struct table_facts *facts_table_named(const struct survey *survey, const char *words)
 {
     struct table_facts *exact = NULL;
@@ -99,6 +113,9 @@ static void describe_table(struct survey *survey, const struct table *table)
             .referent = name_referent(column->name, survey->arena),
             .listed = facts->skipped,
         };
+        facts->columns[i].bare = !facts->columns[i].referent
+                                 && (name_is_person(facts->columns[i].words)
+                                     || name_ends_with(facts->columns[i].words, "by"));
         if (column->primary)
             facts->id = key_columns++ ? NULL : &facts->columns[i];
     }
@@ -115,6 +132,7 @@ static void link_foreign_keys(const struct survey *survey, const struct table *t
 
             if (!child || !parent || child->link == LINK_FOREIGN_KEY)
                 continue;
+            parent->has_children = parent->table->has_children = true;
             child->parent = parent;
             child->on_delete = key->on_delete;
             child->link =
@@ -141,8 +159,27 @@ static void link_by_name(const struct survey *survey, struct column_facts *facts
         facts->link = LINK_END_OF_NAME;
     }
     facts->parent = parent && parent->id != facts ? parent->id : NULL;
-    if (!facts->parent)
+    if (facts->parent)
+        facts->parent->table->has_children = true;
+    else
         facts->link = LINK_NONE;
+}
+
+/* A table that is named after the role, or whose own key has this very name. */
+static const struct table_facts *find_rival(const struct survey *survey,
+                                            const struct column_facts *facts)
+{
+    const char *role = strrchr(facts->referent, '_');
+    const struct table_facts *rival = role ? facts_table_named(survey, role + 1) : NULL;
+
+    for (size_t i = 0; !rival && i < survey->schema->table_count; i++) {
+        const struct column_facts *id = survey->tables[i].id;
+
+        if (id && !survey->tables[i].skipped && !survey->tables[i].table->foreign_key_count
+            && text_equal(id->words, facts->words))
+            rival = &survey->tables[i];
+    }
+    return rival == facts->table ? NULL : rival;
 }
 
 static void link_table(const struct survey *survey, struct table_facts *table)
@@ -156,6 +193,8 @@ static void link_table(const struct survey *survey, struct table_facts *table)
         facts->discriminator = find_discriminator(facts);
         if (!facts->discriminator)
             link_by_name(survey, facts);
+        if (facts->link == LINK_NONE && name_is_person(facts->referent))
+            facts->rival = find_rival(survey, facts);
     }
 }
 
@@ -177,7 +216,16 @@ static void note_target(struct survey *survey, const struct target *target)
     facts->table->written_name = target->table;
     facts->table->protected |= target->action == ACTION_RETAIN;
     facts->table->loses_rows |= target->action == ACTION_DELETE;
+    for (size_t i = 0; i < target->assignment_count; i++) {
+        struct column_facts *assigned = find_column(survey, table, target->assignments[i].column);
+
+        if (assigned)
+            assigned->assigned = true;
+    }
     if (target_has_keys(target)) {
+        facts->table->keeps_rows |=
+            target->action != ACTION_DELETE && target_erases(target) && !target_has_list(target);
+        facts->table->scrubbed |= facts->column->unique && target->action != ACTION_UNLINK;
         facts->table->owned |= target->action == ACTION_DELETE;
         facts->holds = target->path || target->pattern || (target->where && facts->discriminator)
                            ? NULL
@@ -218,6 +266,11 @@ static void note_accounts(const struct survey *survey, const struct subject_kind
     if (key) {
         key->holds = kind;
         key->listed = key->table->protected = true;
+        key->table->truth_of = kind;
+    }
+    /* A profile's key refers to the login, which may exist before it. */
+    if (key && key->link == LINK_FOREIGN_KEY) {
+        key->parent->listed = key->parent->table->protected = true;
     }
     for (size_t i = 0; (!key || named->view) && i < survey->schema->table_count; i++) {
         struct table_facts *table = &survey->tables[i];
@@ -247,6 +300,21 @@ static void name_kinds(struct survey *survey)
     }
 }
 
+/* What another store of the same database lists is no gap. */
+static void note_store(struct survey *survey, const struct store_config *store)
+{
+    const struct store_config *own = survey->config;
+
+    if (store != own
+        && (store->driver != own->driver
+            || !catalog_same_database(own->driver, &store->settings, &own->settings)))
+        return;
+    for (size_t i = 0; i < store->target_count; i++)
+        note_target(survey, &store->targets[i]);
+    for (size_t i = 0; i < store->ignored_count; i++)
+        note_ignored(survey, &store->ignored[i]);
+}
+
 void facts_gather(struct survey *survey)
 {
     const struct schema *schema = survey->schema;
@@ -259,10 +327,8 @@ void facts_gather(struct survey *survey)
     for (size_t i = 0; i < schema->table_count; i++)
         if (!survey->tables[i].skipped)
             link_table(survey, &survey->tables[i]);
-    for (size_t i = 0; i < config->target_count; i++)
-        note_target(survey, &config->targets[i]);
-    for (size_t i = 0; i < config->ignored_count; i++)
-        note_ignored(survey, &config->ignored[i]);
+    for (size_t i = 0; i < config->catalog->store_count; i++)
+        note_store(survey, &config->catalog->stores[i]);
     for (size_t i = 0; i < config->catalog->kind_count; i++)
         note_accounts(survey, &config->catalog->kinds[i]);
 }

@@ -49,16 +49,6 @@ static bool named_as_elsewhere(const struct survey *survey, const struct column_
     return false;
 }
 
-/* Words such as "author" mean the kind that is a person, or any if no kind's name tells. */
-static bool may_be_person(const struct survey *survey, const struct subject_kind *kind)
-{
-    bool any = false;
-
-    for (size_t i = 0; i < survey->config->catalog->kind_count; i++)
-        any = any || name_is_person(survey->kind_words[i].kind);
-    return !any || name_is_person(survey->kind_words[kind->number].kind);
-}
-
 static enum clue clue_for(const struct survey *survey, const struct column_facts *facts,
                           const struct subject_kind *kind)
 {
@@ -77,8 +67,7 @@ static enum clue clue_for(const struct survey *survey, const struct column_facts
         return CLUE_NAME;
     if (facts->link == LINK_NAME)
         return parent_has_keys ? CLUE_PERSON : CLUE_NONE;
-    return name_ends_with(facts->referent, survey->kind_words[kind->number].kind)
-                   || (name_is_person(facts->referent) && may_be_person(survey, kind))
+    return facts_name_person(survey, facts->referent, kind)
                    || named_as_elsewhere(survey, facts, kind)
                ? CLUE_PERSON
                : CLUE_NONE;
@@ -93,11 +82,6 @@ static bool worth_asking(const struct column_facts *facts, const struct subject_
     return kind->key_type != KEY_INTEGER
            || (facts->link == LINK_NONE && facts->table->id != facts
                && (facts->referent || !name_is_quantity(facts->words)));
-}
-
-static bool mostly_living(const struct sample_counts *counts)
-{
-    return counts->living > 0 && 2 * counts->living >= counts->keys + counts->malformed;
 }
 
 static bool is_better(const struct key_guess *a, const struct key_guess *b)
@@ -115,31 +99,66 @@ static bool is_better(const struct key_guess *a, const struct key_guess *b)
 
 static const char *tell_counts(const struct survey *survey, const struct key_guess *found)
 {
-    const struct sample_counts *counts = &found->counts;
-
-    if (counts->keys + counts->malformed == 0)
-        return "no key in it was seen";
-    return arena_printf(survey->arena, "%zu of %zu sampled values are living keys%s",
-                        counts->living, counts->keys + counts->malformed,
-                        found->kind->key_type == KEY_INTEGER && counts->living
-                            ? " (which proves little for integers)"
-                            : "");
+    return counts_tell(&found->counts, found->kind, survey->arena);
 }
 
-static void propose_target(struct survey *survey, struct column_facts *facts,
-                           const struct key_guess *found, const char *basis)
+/* Why the column may hold something else; NULL if a foreign key, living uuids or text keys, or both
+ * its name and its values show that it does not. */
+static const char *doubt_about(const struct survey *survey, const struct column_facts *facts,
+                               const struct key_guess *found)
+{
+    const struct sample_counts *counts = &found->counts;
+
+    if (found->clue == CLUE_FOREIGN_KEY)
+        return NULL;
+    if (!counts_mostly_living(counts))
+        return "its name says so, but its values do not";
+    if (found->kind->key_type != KEY_INTEGER || facts->link == LINK_FOREIGN_KEY)
+        return NULL;
+    if (facts->table->id == facts)
+        return "it is the table's own primary key";
+    if (!facts->referent)
+        return "small integers match by chance";
+    return found->clue != CLUE_NAME && name_is_loose_role(facts->referent)
+                   && !name_ends_with(facts->referent, survey->kind_words[found->kind->number].kind)
+               ? "such a name often means another system's id"
+               : NULL;
+}
+
+static struct proposal *propose_target(struct survey *survey, struct column_facts *facts,
+                                       const struct key_guess *found, const char *basis)
 {
     struct proposal *proposal = survey->store
                                     ? survey_propose(survey, facts, ADVICE_TARGET, "%s; %s", basis,
                                                      tell_counts(survey, found))
                                     : survey_propose(survey, facts, ADVICE_TARGET, "%s", basis);
+    const char *doubt = doubt_about(survey, facts, found);
 
     proposal->kind = facts->holds = found->kind;
-    proposal->stand_in = found->counts.ghost;
+    if (doubt)
+        survey_ask(survey, proposal, "Does it hold keys of \"%s\"? %s, and %s.", found->kind->name,
+                   tell_counts(survey, found), doubt);
+    if (found->counts.ghost)
+        survey_assign(
+            survey, proposal,
+            (struct assignment){facts->column->name, .value = value_integer(found->counts.ghost)});
     if (found->counts.ghost && !survey->ghost_has_a_row) {
         survey->ghost = found->counts.ghost;
         survey->ghost_has_a_row = facts->link == LINK_FOREIGN_KEY;
     }
+    return proposal;
+}
+
+/* Integers cannot tell a role's own table from the truth, so there the names decide. */
+static const char *likelier_owner(const struct column_facts *facts, const struct key_guess *found)
+{
+    const struct table_facts *rival = facts->rival;
+
+    if (found->kind->key_type != KEY_INTEGER || found->clue != CLUE_PERSON)
+        return NULL;
+    if (facts->table->id == facts && facts->link == LINK_NONE)
+        return facts->table->table->name;
+    return rival && !rival->id->holds && !rival->id->accounts_of ? rival->table->name : NULL;
 }
 
 static void propose_by_value(struct survey *survey, struct column_facts *facts,
@@ -147,12 +166,15 @@ static void propose_by_value(struct survey *survey, struct column_facts *facts,
 {
     const char *counts = tell_counts(survey, found);
 
-    if (found->kind->key_type == KEY_INTEGER) {
-        if (mostly_living(&found->counts)
+    if (found->kind->key_type == KEY_INTEGER && facts->bare
+        && counts_mostly_living(&found->counts)) {
+        propose_target(survey, facts, found, "named like a person")->gap = false;
+    } else if (found->kind->key_type == KEY_INTEGER) {
+        if (counts_mostly_living(&found->counts)
             && (facts->referent || found->counts.living >= FEWEST_TELLING_INTEGERS))
             survey_propose(survey, facts, ADVICE_DOUBT, "matches \"%s\" by value only: %s",
                            found->kind->name, counts);
-    } else if (mostly_living(&found->counts)) {
+    } else if (counts_mostly_living(&found->counts)) {
         propose_target(survey, facts, found, "found by value");
     } else if (found->kind->key_type == KEY_UUID) {
         survey_propose(survey, facts, ADVICE_DECIDE,
@@ -166,7 +188,7 @@ static void propose_by_value(struct survey *survey, struct column_facts *facts,
 static void propose_accounts(struct survey *survey, struct column_facts *facts,
                              const struct key_guess *found)
 {
-    if (!mostly_living(&found->counts))
+    if (!counts_mostly_living(&found->counts))
         return;
     if (!found->kind->driver->open_store || found->kind->key_type == KEY_INTEGER) {
         survey_propose(survey, facts, ADVICE_DOUBT,
@@ -193,6 +215,10 @@ static void propose_candidate(struct survey *survey, struct column_facts *facts,
         propose_accounts(survey, facts, found);
     else if (found->clue == CLUE_NONE)
         propose_by_value(survey, facts, found);
+    else if (likelier_owner(facts, found))
+        survey_propose(survey, facts, ADVICE_IGNORE,
+                       "named like a key of \"%s\", but likelier an id of %s; %s",
+                       found->kind->name, likelier_owner(facts, found), tell_counts(survey, found));
     else if (tested && (found->clue == CLUE_NAME ? counts->keys : counts->living) == 0)
         survey_propose(survey, facts, ADVICE_IGNORE, "named like a key of \"%s\", but %s",
                        found->kind->name, tell_counts(survey, found));
@@ -231,12 +257,12 @@ static bool propose_polymorphic(struct survey *survey, struct column_facts *fact
     return true;
 }
 
+/* `sample` is set if it was read. */
 static bool find_candidate(struct survey *survey, const struct column_facts *facts,
-                           struct arena *scratch, struct key_guess *best, struct error *err)
+                           struct arena *scratch, struct values *sample, struct key_guess *best,
+                           struct error *err)
 {
     const struct catalog *catalog = survey->config->catalog;
-    struct values sample = {0};
-    bool sampled = false;
 
     for (size_t i = 0; i < catalog->kind_count; i++) {
         struct key_guess next = {.kind = &catalog->kinds[i]};
@@ -244,10 +270,10 @@ static bool find_candidate(struct survey *survey, const struct column_facts *fac
         next.clue = clue_for(survey, facts, next.kind);
         if (next.clue == CLUE_NONE && !worth_asking(facts, next.kind))
             continue;
-        if (!sampled && !survey_sample(survey, facts->table, facts->column, scratch, &sample, err))
+        if (!sample->items
+            && !survey_sample(survey, facts->table, facts->column, scratch, sample, err))
             return false;
-        sampled = true;
-        if (!survey_count(survey, next.kind, sample, &next.counts, err))
+        if (!survey_count(survey, next.kind, *sample, &next.counts, err))
             return false;
         if (is_better(&next, best))
             *best = next;
@@ -257,22 +283,21 @@ static bool find_candidate(struct survey *survey, const struct column_facts *fac
 
 static bool examine(struct survey *survey, struct column_facts *facts, struct error *err)
 {
-    struct arena scratch = {0};
+    SCOPED(arena) scratch = {0};
+    struct values sample = {0};
     struct key_guess found = {0};
-    const bool read = (!facts->discriminator || propose_polymorphic(survey, facts, err))
-                      && (facts->listed || find_candidate(survey, facts, &scratch, &found, err));
 
-    arena_free(&scratch);
-    if (!read || !found.kind)
-        return read;
+    if ((facts->discriminator && !propose_polymorphic(survey, facts, err))
+        || (!facts->listed && !find_candidate(survey, facts, &scratch, &sample, &found, err)))
+        return false;
     /* Beside user_id, a user_type is more likely a rank than the name of a table. */
-    if (!facts->discriminator || found.clue >= CLUE_NAME)
+    if (found.kind && (!facts->discriminator || found.clue >= CLUE_NAME))
         propose_candidate(survey, facts, &found);
-    else if (found.clue != CLUE_NONE || found.kind->key_type != KEY_INTEGER)
+    else if (found.kind && (found.clue != CLUE_NONE || found.kind->key_type != KEY_INTEGER))
         survey_propose(survey, facts, ADVICE_DECIDE,
                        "may hold keys of \"%s\" in some rows: a target needs a \"where\" on %s",
                        found.kind->name, facts->discriminator->name);
-    return true;
+    return facts->listed || contents_examine(survey, facts, sample, &scratch, err);
 }
 
 /* A column is judged after the one that it refers to. */

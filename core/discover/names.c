@@ -25,6 +25,28 @@ static const char *const quantities[] = {
     "number", "order", "points", "position", "price", "priority", "qty", "quantity", "rank",
     "rating", "score", "seconds", "seq", "size", "sort", "stars", "state", "status", "time",
     "total", "type", "unix", "version", "views", "weight", "width", "year", NULL};
+static const char *const creators[] = {"created_by", "creator", "added_by", "made_by", "founder", NULL};
+static const char *const teams[] = {
+    "company", "group", "guild", "org", "organisation", "organization", "project", "realm", "team",
+    "tenant", "workspace", NULL};
+static const char *const loose_roles[] = {
+    "account", "actor", "buyer", "customer", "guest", "member", "participant", "person", "profile",
+    "publisher", "recipient", "seller", "subscriber", NULL};
+static const char *const bookkeeping[] = {
+    "action", "created", "id", "ids", "languages", "locale", "on", "role", "timestamp", "updated",
+    "uri", "url", "uuid", NULL};
+static const char *const money[] = {"amount", "balance", "cents", "price", "total", NULL};
+static const char *const addresses[] = {"email", "mail", NULL};
+static const char *const personal[] = {
+    "about", "address", "bio", "birthday", "birthdate", "city", "dob", "firstname", "fullname",
+    "homepage", "ip", "lastname", "location", "login", "metadata", "meta", "mobile", "name",
+    "nickname", "note", "phone", "street", "surname", "username", "website", NULL};
+static const char *const files[] = {
+    "attachment", "avatar", "blob", "file", "filename", "filepath", "image", "object", "path",
+    "photo", "picture", "s3", "storage", "thumbnail", "upload", NULL};
+static const char *const deletions[] = {
+    "anonymized", "closed", "deactivated", "deleted", "deletion", "destroyed", "discarded", "erased",
+    "inactive", "purged", "removed", "trashed", NULL};
 /* clang-format on */
 
 static bool ends_with(const char *text, const char *suffix)
@@ -152,4 +174,49 @@ bool name_is_secret(const char *words)
 bool name_is_quantity(const char *words)
 {
     return holds_any(words, quantities);
+}
+
+bool name_is_creator(const char *words)
+{
+    return ends_with_any(words, creators) || strstr(words, "created_by");
+}
+
+bool name_is_team(const char *words)
+{
+    return ends_with_any(words, teams);
+}
+
+bool name_is_loose_role(const char *words)
+{
+    return ends_with_any(words, loose_roles);
+}
+
+bool name_is_bookkeeping(const char *words)
+{
+    return ends_with_any(words, bookkeeping) || name_is_quantity(words) || name_is_secret(words);
+}
+
+bool name_is_money(const char *words)
+{
+    return holds_any(words, money);
+}
+
+bool name_is_address(const char *words)
+{
+    return ends_with_any(words, addresses) || ends_with(words, "email_address");
+}
+
+bool name_is_personal(const char *words)
+{
+    return (holds_any(words, addresses) || holds_any(words, personal)) && !name_is_quantity(words);
+}
+
+bool name_is_file(const char *words)
+{
+    return holds_any(words, files);
+}
+
+bool name_is_deletion(const char *words)
+{
+    return holds_any(words, deletions);
 }

@@ -29,3 +29,16 @@ bool name_is_person(const char *words);
 bool name_is_mention(const char *words);
 bool name_is_secret(const char *words);
 bool name_is_quantity(const char *words);
+bool name_is_creator(const char *words);
+bool name_is_team(const char *words);
+
+/* A role that applications often give ids of its own, such as a shop's customer. */
+bool name_is_loose_role(const char *words);
+
+/* These take a column's words. Bookkeeping is what a row that only links two things may have. */
+bool name_is_bookkeeping(const char *words);
+bool name_is_money(const char *words);
+bool name_is_address(const char *words);
+bool name_is_personal(const char *words);
+bool name_is_file(const char *words);
+bool name_is_deletion(const char *words);

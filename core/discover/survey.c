@@ -27,14 +27,57 @@ struct proposal *survey_propose(struct survey *survey, struct column_facts *fact
     va_end(arguments);
     *proposal = (struct proposal){
         .advice = advice,
-        .gap = advice != ADVICE_DOUBT,
+        .gap = advice != ADVICE_DOUBT && advice != ADVICE_LEFTOVER,
         .place = facts_name(facts),
         .label =
             coverage_label(survey->config, facts->table->table, facts->column->name, survey->arena),
         .note = note,
+        .table = (size_t)(facts->table - survey->tables),
+        .can_unlink = !facts->column->not_null && !facts->column->primary,
     };
     facts->listed = true;
     return proposal;
+}
+
+void survey_ask(const struct survey *survey, struct proposal *proposal, const char *format, ...)
+{
+    struct buffer text = {0};
+
+    if (proposal->question)
+        buffer_printf(&text, "%s ", proposal->question);
+    BUFFER_FORMAT(&text, format);
+    proposal->question = buffer_finish(&text, survey->arena);
+}
+
+void survey_assign(const struct survey *survey, struct proposal *proposal,
+                   struct assignment assignment)
+{
+    *ARENA_PUSH(survey->arena, proposal->assignments, proposal->assignment_count) = assignment;
+}
+
+struct column_facts *survey_facts(const struct survey *survey, const struct proposal *proposal)
+{
+    const struct table_facts *table = &survey->tables[proposal->table];
+
+    return &table->columns[schema_column(survey->schema, table->table, proposal->place.column)
+                           - table->table->columns];
+}
+
+bool counts_mostly_living(const struct sample_counts *counts)
+{
+    return counts->living > 0 && 2 * counts->living >= counts->keys + counts->malformed;
+}
+
+const char *counts_tell(const struct sample_counts *counts, const struct subject_kind *kind,
+                        struct arena *arena)
+{
+    if (counts->keys + counts->malformed == 0)
+        return "no key in it was seen";
+    return arena_printf(arena, "%zu of %zu sampled values are living keys%s", counts->living,
+                        counts->keys + counts->malformed,
+                        kind->key_type == KEY_INTEGER && counts->living
+                            ? " (which proves little for integers)"
+                            : "");
 }
 
 const char *survey_where(const struct survey *survey, const struct column_facts *facts,

@@ -1,5 +1,5 @@
-/* One survey of a store, private to this folder: first the columns that hold keys, then the
- * children of the tables that lose rows. */
+/* One survey of a store, private to this folder: the columns that hold keys, what happens to their
+ * rows, the children of the tables that lose rows, and last what would stay. */
 #pragma once
 
 #include "core/discover/coverage.h"
@@ -17,6 +17,7 @@ struct column_facts {
     struct table_facts *table;
     const char *words;
     const char *referent;
+    bool bare; /* its name is a person's, but not an id's */
     bool examined;
     bool listed;                            /* a target, ignored or proposed */
     const struct subject_kind *holds;       /* if every row's value is a key of this kind */
@@ -26,10 +27,17 @@ struct column_facts {
     enum link_basis link;
     struct column_facts *parent;
     enum reaction on_delete;
+    const struct table_facts *rival; /* no link, but its name fits this table's ids too */
 
     /* The column beside it that says which table a row's id belongs to. */
     const struct column *discriminator;
     struct values types; /* a sample of that column */
+
+    /* What its sample has shown. */
+    bool has_addresses;
+    bool has_file_names;
+    bool has_children;
+    bool assigned; /* by some target's `set` */
 };
 
 struct table_facts {
@@ -41,10 +49,15 @@ struct table_facts {
     struct column_facts *id; /* its primary key, if that is one column */
     bool skipped;
     bool unreadable;
-    bool protected;                /* a truth, or retained: no proposal may delete from it */
-    bool loses_rows;               /* some target deletes from it */
-    bool owned;                    /* some target deletes its rows by their own key */
-    bool shared;                   /* rows that have owners of their own depend on its rows */
+    bool protected;  /* a truth, or retained: no proposal may delete from it */
+    bool loses_rows; /* some target deletes from it */
+    bool owned;      /* some target deletes its rows by their own key */
+    bool shared;     /* rows that have owners of their own depend on its rows */
+    bool tentative;  /* it loses rows only by proposals that are no gaps */
+    bool keeps_rows; /* some target only updates them, by their key */
+    bool has_children;
+    bool scrubbed; /* it is the truth's, and a target by its key */
+    const struct subject_kind *truth_of;
     struct table_facts **followed; /* by its `via` targets */
     size_t followed_count;
     size_t visit;
@@ -64,6 +77,7 @@ struct survey {
     struct kind_words *kind_words;
     struct table_facts *tables;
     struct proposals proposals;
+    bool plain_only;      /* the store has none of the settings that need SQL */
     int64_t ghost;        /* the application's own stand-in for a former user, or 0 */
     bool ghost_has_a_row; /* a foreign key accepts it */
     size_t visits;
@@ -77,6 +91,10 @@ void facts_gather(struct survey *survey);
 bool facts_name_kind(const struct survey *survey, const char *words,
                      const struct subject_kind *kind);
 
+/* Whether they name the kind, end with its name, or name a person's role. */
+bool facts_name_person(const struct survey *survey, const char *words,
+                       const struct subject_kind *kind);
+
 /* The table that the singular words name, or NULL. */
 struct table_facts *facts_table_named(const struct survey *survey, const char *words);
 struct column_name facts_name(const struct column_facts *facts);
@@ -85,6 +103,18 @@ struct column_facts *facts_find(const struct survey *survey, const struct column
 /* Adds a proposal for the column, and lists it. It lasts until the next one. */
 struct proposal *survey_propose(struct survey *survey, struct column_facts *facts,
                                 enum advice advice, const char *format, ...) PRINTF_LIKE(4);
+
+/* Adds a sentence to the proposal's question. */
+void survey_ask(const struct survey *survey, struct proposal *proposal, const char *format, ...)
+    PRINTF_LIKE(3);
+void survey_assign(const struct survey *survey, struct proposal *proposal,
+                   struct assignment assignment);
+struct column_facts *survey_facts(const struct survey *survey, const struct proposal *proposal);
+
+/* At least half of the sample is alive. */
+bool counts_mostly_living(const struct sample_counts *counts);
+const char *counts_tell(const struct sample_counts *counts, const struct subject_kind *kind,
+                        struct arena *arena);
 
 /* Both give nothing if no value may be read. */
 bool survey_sample(struct survey *survey, struct table_facts *table, const struct column *column,
@@ -101,3 +131,14 @@ bool keys_propose(struct survey *survey, struct error *err);
 /* Decides what the proposed key targets do to their rows. */
 void actions_choose(struct survey *survey);
 void children_propose(struct survey *survey);
+
+/* Asks about the rows of other people that the proposed children would take. */
+void others_ask(struct survey *survey);
+
+/* Looks into a sample of a column that holds no key as a whole: for keys inside JSON, arrays and
+ * text, and for addresses and file names. */
+bool contents_examine(struct survey *survey, struct column_facts *facts, struct values sample,
+                      struct arena *scratch, struct error *err);
+
+/* Proposes the scrub of a soft-deleted account's row, and names the rest of what would stay. */
+bool leftovers_find(struct survey *survey, struct error *err);

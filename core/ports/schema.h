@@ -20,6 +20,7 @@ struct column {
     const char *type; /* as the engine writes it */
     enum column_class holds;
     bool not_null;
+    bool generated; /* it cannot be assigned */
     bool indexed;   /* it leads an index that can look its values up */
     bool unique;    /* by itself */
     size_t primary; /* its position in the primary key, from 1; else 0 */

@@ -13,6 +13,7 @@
 struct cursor {
     struct buffer position;
     bool finished;
+    size_t most_rows; /* if set, a search for dangling values looks at no more */
 };
 
 enum obstacle_kind {

@@ -139,11 +139,11 @@ bool store_search_keys(struct store *store, const struct target *target, struct 
     return store_walk(store, target, search_page, &search, err);
 }
 
-bool store_walk_dangling(struct store *store, const struct target *target, dangling_visitor *visit,
-                         void *context, struct error *err)
+bool store_walk_dangling(struct store *store, const struct target *target, size_t most_rows,
+                         dangling_visitor *visit, void *context, struct error *err)
 {
     struct retry retry = store_retries(store->config);
-    struct cursor cursor = {.finished = !store->operations->find_dangling};
+    struct cursor cursor = {.finished = !store->operations->find_dangling, .most_rows = most_rows};
     bool ok = true;
 
     while (ok && !cursor.finished) {

@@ -47,10 +47,10 @@ bool store_search_keys(struct store *store, const struct target *target, struct 
 bool store_next_page(struct store *store, const struct target *target, struct cursor *cursor,
                      struct arena *arena, struct values *page, struct error *err);
 
-/* Visits every page of a `via` target's dangling values. */
+/* Visits every page of a `via` target's dangling values, among all its rows if `most_rows` is 0. */
 typedef void dangling_visitor(void *context, const struct dangling_page *page);
-bool store_walk_dangling(struct store *store, const struct target *target, dangling_visitor *visit,
-                         void *context, struct error *err);
+bool store_walk_dangling(struct store *store, const struct target *target, size_t most_rows,
+                         dangling_visitor *visit, void *context, struct error *err);
 
 bool store_try_scrub(struct store *store, const struct target *target, const char **column,
                      struct error *err);

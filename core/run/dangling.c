@@ -51,7 +51,7 @@ static bool find_in_target(struct run *run, struct store_run *store, const struc
     struct dangling_walk walk = {
         .found = &store->targets[target->index],
         .kind = target->dangling_kind ? &run->kinds[target->dangling_kind->number] : NULL};
-    const bool found = store_walk_dangling(store->store, target, take_page, &walk, err);
+    const bool found = store_walk_dangling(store->store, target, 0, take_page, &walk, err);
 
     if (walk.kind) {
         walk.kind->wanted = true;

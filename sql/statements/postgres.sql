@@ -97,7 +97,8 @@ SELECT n.nspname, c.relname, a.attname, format_type(a.atttypid, a.atttypmod),
        (t.typname <> 'citext' AND coalesce(l.collisdeterministic, true))::int,
        CASE WHEN t.typname = 'varchar' THEN 'text'
             WHEN t.typname = 'citext' THEN t.typnamespace::regnamespace || '.citext'
-            ELSE t.typname::text END
+            ELSE t.typname::text END,
+       (a.attgenerated <> '')::int
 FROM pg_class c
 JOIN pg_namespace n ON n.oid = c.relnamespace
 JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped

@@ -26,7 +26,7 @@ WITH chosen AS MATERIALIZED (
     FROM chosen t CROSS JOIN pragma_index_list(t.name) i CROSS JOIN pragma_index_xinfo(i.name) x
     WHERE x.seqno = 0 AND NOT i.partial
 ), described AS (
-    SELECT t.name AS owner, c.cid, c.name, c.type, c."notnull", c.pk,
+    SELECT t.name AS owner, c.cid, c.name, c.type, c."notnull", c.pk, c.hidden,
            c.pk AND t.name NOT IN (SELECT owner FROM leads WHERE origin = 'pk') AS is_rowid,
            min(l.coll) AS coll, max(l.coll = 'BINARY') AS binary_index, max(l.alone) AS alone
     FROM chosen t CROSS JOIN pragma_table_xinfo(t.name) c
@@ -42,7 +42,8 @@ SELECT NULL AS space, owner, name, type,
             WHEN type LIKE '%DATE%' OR type LIKE '%TIME%' OR type LIKE 'BOOL%' THEN NULL
             ELSE 'any' END AS class,
        "notnull" OR is_rowid AS not_null, pk, is_rowid OR coll IS NOT NULL AS is_indexed,
-       is_rowid OR alone AS is_unique, is_rowid OR binary_index AS ordered, 1 AS bytewise, coll
+       is_rowid OR alone AS is_unique, is_rowid OR binary_index AS ordered, 1 AS bytewise, coll,
+       hidden > 1 AS generated
 FROM described
 ORDER BY owner, cid;
 

@@ -19,7 +19,7 @@ SELECT table_schema, table_name, column_name, data_type,
             WHEN data_type IN ('integer', 'bigint') OR data_type LIKE 'decimal(%,0)' THEN 'integer'
             WHEN data_type LIKE 'varchar%' THEN 'text'
             WHEN data_type = 'varbinary' THEN 'blob' END,
-       if(is_nullable = 'NO', 1, 0), 0, 1, 0, 0, 1, data_type
+       if(is_nullable = 'NO', 1, 0), 0, 1, 0, 0, 1, data_type, 0
 FROM information_schema.columns
 WHERE $1
 ORDER BY 1, 2, ordinal_position;

@@ -1,0 +1,260 @@
+/* What a night would leave of a person although every key is in the catalog. */
+#include "core/discover/survey.h"
+
+#include "base/text.h"
+#include "core/discover/names.h"
+
+#include <string.h>
+
+static const char *quoted(const struct survey *survey, const char *name)
+{
+    struct buffer text = {0};
+
+    buffer_quote(&text, '"', name);
+    return buffer_finish(&text, survey->arena);
+}
+
+static bool is_text(const struct column_facts *facts)
+{
+    return facts->column->holds == COLUMN_TEXT
+           || (facts->column->holds == COLUMN_ANY && !*facts->column->type);
+}
+
+static bool is_json(const struct column_facts *facts)
+{
+    return strstr(facts->column->type, "json") || strstr(facts->column->type, "JSON");
+}
+
+static bool is_open(const struct column_facts *facts)
+{
+    return !facts->listed && !facts->assigned && !facts->column->primary
+           && !facts->column->generated;
+}
+
+static bool is_personal(const struct column_facts *facts)
+{
+    return facts->has_addresses
+           || (!facts->parent && name_is_personal(facts->words)
+               && (is_text(facts) || is_json(facts) || text_equal(facts->column->type, "inet")));
+}
+
+static void leave(struct survey *survey, struct column_facts *facts, const char *check,
+                  const char *note, const char *remedy)
+{
+    struct proposal *proposal = survey_propose(survey, facts, ADVICE_LEFTOVER, "%s", note);
+
+    proposal->check = check;
+    proposal->remedy = remedy;
+}
+
+/* The condition of being alive that the column suggests, or NULL. */
+static bool read_mark(struct survey *survey, struct column_facts *facts, const char **alive,
+                      struct error *err)
+{
+    SCOPED(arena) scratch = {0};
+    const char *name = quoted(survey, facts->column->name);
+    const char *type = name_words(facts->column->type, &scratch);
+    const bool flag = strstr(type, "bool") != NULL;
+    const bool number = facts->column->holds == COLUMN_INTEGER;
+    struct values words = {0};
+
+    if (name_is_deletion(facts->words) && !strstr(facts->words, "_by") && !facts->referent
+        && !name_ends_with(facts->words, "reason"))
+        *alive = arena_printf(survey->arena,
+                              flag     ? "%s IS NOT TRUE"
+                              : number ? "coalesce(%s, 0) = 0"
+                                       : "%s IS NULL",
+                              name);
+    else if (name_ends_with(facts->words, "active") && (flag || number)
+             && !strstr(facts->words, "last"))
+        *alive =
+            arena_printf(survey->arena, flag ? "%s IS NOT FALSE" : "coalesce(%s, 1) <> 0", name);
+    else if ((name_ends_with(facts->words, "status") || name_ends_with(facts->words, "state"))
+             && !survey_sample(survey, facts->table, facts->column, &scratch, &words, err))
+        return false;
+    for (size_t i = 0; i < words.count; i++) {
+        const char *word = value_as_text(words.items[i]);
+
+        if (word && !strpbrk(word, "' _-") && name_is_deletion(name_words(word, &scratch)))
+            *alive =
+                arena_printf(survey->arena, "coalesce(CAST(%s AS text), '') <> '%s'", name, word);
+    }
+    return true;
+}
+
+static bool find_marks(struct survey *survey, struct table_facts *table, struct error *err)
+{
+    const char *where = json_string(table->truth_of->truth.json, "where");
+
+    for (struct column_facts *facts = table->columns;
+         facts < table->columns + table->table->column_count; facts++) {
+        const char *alive = NULL;
+
+        if (facts->listed || (where && strstr(name_words(where, survey->arena), facts->words)))
+            continue;
+        if (!read_mark(survey, facts, &alive, err))
+            return false;
+        if (!alive)
+            continue;
+        cJSON *setting = cJSON_CreateObject();
+        json_add_string(setting, "where",
+                        where ? arena_printf(survey->arena, "(%s) AND %s", where, alive) : alive);
+        leave(
+            survey, facts, "deletion_mark",
+            "may mark an account as deleted, but the truth counts such accounts as alive",
+            arena_printf(survey->arena,
+                         "If it does, give init this condition with --where, or put it into %s: %s",
+                         table->truth_of->truth.place, json_text(survey->arena, setting)));
+        cJSON_Delete(setting);
+    }
+    return true;
+}
+
+/* A placeholder keeps a NOT NULL or unique column valid. No password has "!" as its hash. */
+static bool scrubbed_value(const struct survey *survey, const struct column_facts *key,
+                           const struct column_facts *facts, struct assignment *assignment)
+{
+    const char *ending = name_is_address(facts->words) ? " || '@example.invalid'" : "";
+
+    *assignment = (struct assignment){.column = facts->column->name};
+    if (is_json(facts) && facts->column->not_null)
+        assignment->value = value_text("{}");
+    else if (facts->column->not_null && is_text(facts) && strstr(facts->words, "password"))
+        assignment->value = value_text("!");
+    else if (facts->column->not_null && is_text(facts))
+        assignment->expression = arena_printf(survey->arena, "'gone-' || %s%s",
+                                              quoted(survey, key->column->name), ending);
+    return !facts->column->not_null || is_text(facts) || is_json(facts);
+}
+
+static void propose_scrub(struct survey *survey, struct table_facts *table)
+{
+    struct column_facts *key =
+        &table->columns[schema_column(survey->schema, table->table,
+                                      json_string(table->truth_of->truth.json, "column"))
+                        - table->table->columns];
+    struct proposal scrub = {0};
+
+    for (struct column_facts *facts = table->columns;
+         facts < table->columns + table->table->column_count; facts++) {
+        const bool password =
+            name_ends_with(facts->words, "password") || text_starts(facts->words, "password_");
+        struct assignment assignment;
+
+        if (!is_open(facts) || facts->has_children
+            || !(is_personal(facts)
+                 || (password && is_text(facts) && !name_is_quantity(facts->words)
+                     && !name_ends_with(facts->words, "token")))
+            || !scrubbed_value(survey, key, facts, &assignment))
+            continue;
+        survey_assign(survey, &scrub, assignment);
+        facts->assigned = true;
+    }
+    if (!scrub.assignment_count)
+        return;
+    struct proposal *proposal =
+        survey_propose(survey, key, ADVICE_TARGET,
+                       "a deleted account's own row stays, and with it %zu personal column%s",
+                       scrub.assignment_count, text_plural((long long)scrub.assignment_count));
+    proposal->gap = false;
+    proposal->kind = table->truth_of;
+    proposal->action = ACTION_SCRUB;
+    proposal->assignments = scrub.assignments;
+    proposal->assignment_count = scrub.assignment_count;
+    table->scrubbed = table->keeps_rows = true;
+}
+
+/* The address column of the accounts, if a deleted one's row is there to be followed. */
+static const struct column_facts *followable_address(const struct survey *survey)
+{
+    for (const struct table_facts *table = survey->tables;
+         table < survey->tables + survey->schema->table_count; table++)
+        for (size_t i = 0; table->truth_of && table->scrubbed && i < table->table->column_count;
+             i++)
+            if (name_is_address(table->columns[i].words) && !strchr(table->columns[i].words, '_'))
+                return &table->columns[i];
+    return NULL;
+}
+
+static void find_address(struct survey *survey, struct column_facts *facts,
+                         const struct column_facts *accounts)
+{
+    const struct table_facts *table = facts->table;
+    const bool own = table->owned && !strstr(table->singular, "invit")
+                     && (is_json(facts) || name_is_address(facts->words))
+                     && !strstr(facts->words, "to_");
+
+    if (own || !(facts->has_addresses || (name_is_address(facts->words) && is_text(facts))))
+        return;
+    if (!accounts || table->loses_rows || table->keeps_rows || table->has_children
+        || table->protected || !is_text(facts) || !name_is_address(facts->words)) {
+        leave(survey, facts, "address",
+              "may hold a deleted account's address, in a row that no key leads to",
+              "The application must erase such rows while it still knows the address.");
+        return;
+    }
+    struct proposal *proposal =
+        survey_propose(survey, facts, ADVICE_TARGET, "holds addresses, as %s.%s does",
+                       accounts->table->table->name, accounts->column->name);
+    proposal->gap = false;
+    proposal->parent = facts_name(accounts);
+    proposal->parent_table = (size_t)(accounts->table - survey->tables);
+    survey_ask(survey, proposal,
+               "Is a row with a deleted account's address theirs to lose? A block list, for one, "
+               "should keep it.");
+}
+
+static bool points_outside(const struct column_facts *facts)
+{
+    const char *type = facts->column->type;
+
+    return text_equal(type, "oid") || text_equal(type, "lo")
+           || (is_text(facts) && name_is_file(facts->words)
+               && (facts->has_file_names || name_ends_with(facts->words, "key")
+                   || name_ends_with(facts->words, "path") || strstr(facts->words, "file_name")));
+}
+
+static void examine_table(struct survey *survey, struct table_facts *table,
+                          const struct column_facts *accounts)
+{
+    const bool marked = table->truth_of && json_member(table->truth_of->truth.json, "where");
+    const bool stays = !table->owned && (table->truth_of ? marked : table->keeps_rows);
+
+    for (struct column_facts *facts = table->columns;
+         facts < table->columns + table->table->column_count; facts++) {
+        if (facts->listed || facts->assigned)
+            continue;
+        if ((table->loses_rows || marked) && points_outside(facts))
+            leave(survey, facts, "pointer",
+                  "may name a file or object, which stays when its row is erased",
+                  "If the file's name holds the key, add a store for it. Otherwise the application "
+                  "must delete it.");
+        else if (stays && !facts->column->generated
+                 && (table->truth_of || !name_ends_with(facts->words, "name")
+                     || strchr(facts->words, '_'))
+                 && is_personal(facts))
+            leave(survey, facts, "stays", "may be personal, and stays in a row that is not deleted",
+                  "Name it under \"set\" of that table's target, with the action \"anonymize\" or "
+                  "\"scrub\".");
+        else if (!table->truth_of && !(table->id && table->id->accounts_of))
+            find_address(survey, facts, accounts);
+    }
+}
+
+bool leftovers_find(struct survey *survey, struct error *err)
+{
+    struct table_facts *const end = survey->tables + survey->schema->table_count;
+
+    for (struct table_facts *table = survey->tables; table < end; table++) {
+        if (!table->truth_of || table->skipped)
+            continue;
+        if (!find_marks(survey, table, err))
+            return false;
+        if (json_member(table->truth_of->truth.json, "where") && !table->scrubbed)
+            propose_scrub(survey, table);
+    }
+    const struct column_facts *accounts = followable_address(survey);
+    for (struct table_facts *table = survey->tables; table < end; table++)
+        examine_table(survey, table, accounts);
+    return true;
+}
