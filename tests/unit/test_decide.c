@@ -5,11 +5,20 @@ enum { IN_BATCH = 7, ORPHAN = 8, LIVING = 9 };
 enum { AUTHOR, POST, TARGETS };
 
 static const struct subject_kind user = {.name = "user", .key_type = KEY_INTEGER};
+static struct catalog catalog;
+static const struct store_config store;
 static struct target targets[TARGETS] = {
-    {.index = AUTHOR, .kind = &user, .name = "replies", .column = "author"},
-    {.index = POST, .kind = &user, .name = "replies", .column = "post", .via_table = "posts"},
+    {.store = &store, .index = AUTHOR, .kind = &user, .name = "replies", .column = "author"},
+    {.store = &store,
+     .index = POST,
+     .kind = &user,
+     .name = "replies",
+     .column = "post",
+     .via_table = "posts",
+     .settings.place = "targets[1]"},
 };
-static const struct store_config store = {.targets = targets, .target_count = TARGETS};
+static const struct store_config store = {
+    .catalog = &catalog, .name = "main", .targets = targets, .target_count = TARGETS};
 static const struct table replies = {.name = "replies"};
 static const struct column id = {.name = "id"};
 static struct table_target found[TARGETS] = {
@@ -102,6 +111,11 @@ int main(void)
         cmocka_unit_test(a_living_or_malformed_author_holds_the_subject),
         cmocka_unit_test(the_course_follows_the_fate_of_an_orphan_who_is_needed),
     };
+    /* A hold quotes its target as it was written. */
+    cJSON *written = cJSON_Parse("{\"stores\": {\"main\": {\"targets\": [{}, {}]}}}");
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    catalog.written = written;
+    const int failed = cmocka_run_group_tests(tests, NULL, NULL);
+    cJSON_Delete(written);
+    return failed;
 }
