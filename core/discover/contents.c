@@ -200,6 +200,9 @@ static bool judge_place(struct contents *contents, const struct inner_place *pla
     const struct catalog *catalog = contents->survey->config->catalog;
     struct sample_counts counts;
 
+    for (size_t i = 0; i < contents->facts->paths.count; i++)
+        if (text_equal(contents->facts->paths.items[i].bytes, place->path))
+            return true;
     for (const struct subject_kind *kind = catalog->kinds;
          kind < catalog->kinds + catalog->kind_count; kind++) {
         if (kind->key_type != KEY_UUID && !facts_name_person(contents->survey, place->words, kind))
@@ -238,14 +241,14 @@ bool contents_examine(struct survey *survey, struct column_facts *facts, struct 
     for (size_t i = 0; i < contents.count; i++)
         if (!judge_place(&contents, &contents.places[i], err))
             return false;
-    if (facts->listed && facts->has_addresses) {
+    if (facts->listed && facts->has_addresses && !facts->assigned) {
         struct proposal *proposal =
             survey_propose(survey, facts, ADVICE_LEFTOVER,
                            "holds addresses, which stay in the rows that are not deleted");
 
         proposal->check = "address";
-        proposal->remedy =
-            "Let a target \"anonymize\" the column, with an expression under \"set\".";
+        proposal->remedy = "Let a target \"delete\" those rows, or \"anonymize\" them with the "
+                           "column under \"set\".";
     }
     return true;
 }

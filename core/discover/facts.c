@@ -212,6 +212,10 @@ static void note_target(struct survey *survey, const struct target *target)
     }
     if (!facts)
         return;
+    facts->listed_whole |= !target->path;
+    if (target->path)
+        *ARENA_PUSH(survey->arena, facts->paths.items, facts->paths.count) =
+            value_text(json_string(target->settings.json, "path"));
     facts->table->written_schema = target->schema;
     facts->table->written_name = target->table;
     facts->table->protected |= target->action == ACTION_RETAIN;
@@ -246,9 +250,12 @@ static void note_ignored(const struct survey *survey, const struct ignored *igno
     struct column_facts *only = find_column(survey, table, ignored->column);
 
     if (only)
-        only->listed = true;
-    for (size_t i = 0; table && !ignored->column && i < table->column_count; i++)
-        facts_of(survey, table)->columns[i].listed = true;
+        only->listed = only->listed_whole = true;
+    for (size_t i = 0; table && !ignored->column && i < table->column_count; i++) {
+        struct column_facts *facts = &facts_of(survey, table)->columns[i];
+
+        facts->listed = facts->listed_whole = true;
+    }
 }
 
 /* The table of a kind's accounts is no target, and what refers to it holds keys. */

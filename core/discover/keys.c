@@ -303,9 +303,14 @@ static bool examine(struct survey *survey, struct column_facts *facts, struct er
 /* A column is judged after the one that it refers to. */
 static bool examine_in_order(struct survey *survey, struct column_facts *facts, struct error *err)
 {
-    if (facts->listed || facts->examined)
+    SCOPED(arena) scratch = {0};
+
+    if (facts->examined)
         return true;
     facts->examined = true;
+    if (facts->listed)
+        return facts->listed_whole || !facts->paths.count
+               || contents_examine(survey, facts, (struct values){0}, &scratch, err);
     return (!facts->parent || examine_in_order(survey, facts->parent, err))
            && examine(survey, facts, err);
 }

@@ -20,6 +20,8 @@ struct column_facts {
     bool bare; /* its name is a person's, but not an id's */
     bool examined;
     bool listed;                            /* a target, ignored or proposed */
+    bool listed_whole;                      /* by the catalog, and not only at some path */
+    struct values paths;                    /* those that the catalog lists */
     const struct subject_kind *holds;       /* if every row's value is a key of this kind */
     const struct subject_kind *accounts_of; /* the id of a table named like the kind */
 
