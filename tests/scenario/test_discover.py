@@ -6,6 +6,7 @@ import pytest
 
 from support import d1, rest
 from support.basic_setup import GONE, LIVING
+from support.drafts import accepted, proposed, via
 from support.keys import uuids
 
 FEW = LIVING[:20]
@@ -23,18 +24,6 @@ def app(sweep, accounts):
     database = sweep.sqlite("app")
     sweep.store("app", database.store())
     return database
-
-
-def proposed(result, part="targets", store="app"):
-    """The entries by "table.column", without their notes."""
-    entries = result.expect(0).json["stores"][store].get(part, [])
-    return {f"{entry['table']}.{entry['column']}":
-            {name: value for name, value in entry.items()
-             if name not in ("table", "column", "note")} for entry in entries}
-
-
-def via(table, column="id", **settings):
-    return {"via": {"table": table, "column": column}, **settings}
 
 
 def test_keys_are_found_by_name_and_value_and_children_to_any_depth(sweep, accounts, database):
@@ -100,9 +89,11 @@ def test_a_mention_or_a_living_account_is_never_proposed_for_deletion(sweep, acc
                     [(key, key, key) for key in FEW])
     sweep.store("app", accounts.store())
     result = sweep.command("discover")
-    assert proposed(result) == {"profiles.referrer": {"action": "unlink"}, "tickets.profile_id": {},
-                                "tickets.assignee_id": {"action": "unlink"}}
-    assert 'left out "app.tickets.closed_by"' in result.stderr
+    assert proposed(result) == {
+        "profiles.referrer": {"action": "unlink"}, "tickets.profile_id": {},
+        "tickets.assignee_id": {"action": "unlink"},
+        "tickets.closed_by": {"action": "anonymize", "review": True,
+                              "set": {"closed_by": "00000000-0000-0000-0000-000000000000"}}}
 
 
 def test_a_copy_of_the_accounts_loses_rows_only_by_its_own_key(sweep, app):
@@ -133,8 +124,9 @@ def test_a_cycle_of_foreign_keys_is_broken_at_the_link_that_points_back(sweep, a
     app.insert("albums", [(1, GONE[0], None), (2, LIVING[0], None)])
     app.execute("INSERT INTO photos VALUES (1, 1), (2, 2); UPDATE albums SET cover = id")
     result = sweep.command("discover")
-    assert proposed(result) == {"albums.profile_id": {}, "photos.album": via("albums")}
-    sweep.catalog = result.stdout
+    assert proposed(result)["photos.album"] == via("albums")
+    assert proposed(result)["albums.cover"]["action"] == "unlink"
+    sweep.catalog = accepted(result.json)
     sweep.command("check").expect(0)
     sweep.run().expect(0, state="verified", rows=2)
 
@@ -155,6 +147,7 @@ def test_any_tangle_of_tables_gives_a_catalog_that_spares_the_living(sweep, app,
         for table in range(8) for n, key in enumerate(keys)))
     sweep.catalog = sweep.command("discover").expect(0).stdout
     assert sweep.command("discover").stdout == sweep.catalog
+    sweep.catalog = accepted(json.loads(sweep.catalog))
     sweep.command("check").expect(0)
     sweep.run().expect(0, state="verified", warnings=[])
     assert all(app.count(f"t{table}", "id > 0") == 4 for table in range(8))
@@ -170,7 +163,7 @@ def test_tables_of_other_schemas_are_named_with_them(sweep, accounts, new_databa
     sweep.store("app", database.store())
     result = sweep.command("discover")
     assert proposed(result) == {"carts.profile_id": {"schema": "Old"}, "items.cart": {
-        "via": {"schema": "Old", "table": "carts", "column": "id"}}}
+        "via": {"schema": "Old", "table": "carts", "column": "id"}, "dangling": "warn"}}
     sweep.catalog = result.stdout
     assert 'ON "Old"."carts" ("profile_id");' in sweep.command("check").expect(0).stdout
 

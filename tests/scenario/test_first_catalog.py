@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from support import ROOT
+from support.drafts import accepted, questions
 from support.sweep import BINARY
 
 LIVING = list(range(1, 41))
@@ -28,6 +29,7 @@ FORGE_CHILDREN = {"token_scopes.token_id": "access_tokens", "deliveries.webhook_
                   "recovery_codes.two_factor_id": "two_factors", "gist_files.gist_id": "gists",
                   "thumbnails.attachment_id": "attachments",
                   "delivery_headers.delivery_id": "deliveries"}
+FORGE_QUESTIONS = ["releases.publisher_id", "discussions.parent_id"]
 
 AUTH_DELETES = ["session.userId", "account.userId", "passkey.userId", "member.userId",
                 "invitation.inviterId", "subscription.referenceId"]
@@ -122,15 +124,24 @@ def assert_holds(database, tables):
         assert found == {tuple(map(str, row.values())) for row in rows}, table
 
 
-def follow_the_readme(sweep, database, options=""):
-    """Runs its commands, and gives what the last one printed."""
+def follow_the_readme(sweep, database, options="", asked=()):
+    """Runs its commands, accepts what the draft asks, and gives what they printed."""
+    def shell(script):
+        done = subprocess.run(["sh", "-ec", script], cwd=sweep.folder, env=sweep.environment,
+                              text=True, capture_output=True, stdin=subprocess.DEVNULL)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done
+
     blocks = re.findall(r"^```sh\n(.*?)^```", (ROOT / "README.md").read_text(), re.M | re.S)
     [script] = [block for block in blocks if "orphan-sweep init" in block]
     address = database.connection.get("path") or database.connection["url"]
     script = script.replace("orphan-sweep ", f"{BINARY} ").replace("app.db", f"{address} {options}")
-    done = subprocess.run(["sh", "-ec", script], cwd=sweep.folder, env=sweep.environment, text=True,
-                          capture_output=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+    first, rest = script.split("\n", 1)
+    shell(first)
+    draft = json.loads(sweep.catalog_path.read_text())
+    assert set(questions(draft)) == set(asked)
+    sweep.catalog_path.write_text(json.dumps(accepted(draft)))
+    done = shell(rest)
     sweep.catalog = None
     return done.stdout
 
@@ -140,7 +151,7 @@ def test_the_forge_is_verified_and_keeps_what_belongs_to_the_living(sweep, new_d
     database = new_database(engine)
     tables, gone = forge(database)
     assert len(tables) >= 40
-    assert "verified" in follow_the_readme(sweep, database).lower()
+    assert "verified" in follow_the_readme(sweep, database, asked=FORGE_QUESTIONS).lower()
     assert_holds(database, survivors(tables, gone, FORGE_DELETES, FORGE_UPDATES, FORGE_CHILDREN))
     sweep.run("--force").expect(0, state="verified", rows=0, warnings=[])
 
@@ -151,6 +162,8 @@ def test_the_auth_library_is_verified_and_keeps_its_users(sweep, new_database, e
     tables, gone = auth(database)
     printed = follow_the_readme(sweep, database, """--where '"deletedAt" IS NULL'""")
     assert "verified" in printed.lower()
+    for row in tables["user"]:
+        row["email"] = f"gone-{row['id']}@example.invalid" if row["id"] in gone else row["email"]
     assert_holds(database, survivors(tables, gone, AUTH_DELETES, AUTH_UPDATES, AUTH_CHILDREN))
     sweep.run("--force").expect(0, state="verified", rows=0, warnings=[])
 
@@ -160,7 +173,7 @@ def test_discover_and_check_find_the_forges_targets_on_d1(sweep, new_database):
     tables, _ = forge(database)
     sweep.subject(database.truth("users"), "user", "integer").store("forge", database.store())
     assert sweep.command("check", "--json").expect(1, problems=0).json["gaps"] > 30
-    sweep.catalog = json.loads(sweep.command("discover").expect(0).stdout)
+    sweep.catalog = accepted(sweep.command("discover").expect(0).json)
     store = sweep.catalog["stores"]["forge"]
     assert {f"{target['table']}.{target['column']}" for target in store["targets"]} == {
         *FORGE_DELETES, *FORGE_UPDATES, *FORGE_CHILDREN, "discussions.parent_id"}
