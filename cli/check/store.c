@@ -5,7 +5,7 @@
 #include "core/discover/coverage.h"
 #include "core/ports/store_calls.h"
 
-enum { SAMPLE_VALUES = 200, SAMPLE_PAGES = 5 };
+enum { SAMPLE_VALUES = 200, TABLE_PAGES = 2, SAMPLE_PAGES = 5 };
 
 static const char connection_remedy[] = "Check its address and credentials.";
 
@@ -13,11 +13,11 @@ static bool sample_target(struct store *store, const struct target *target, stru
                           struct values *sample, struct error *err)
 {
     struct cursor cursor = {0};
+    const int most_pages = store->config->driver->has_tables ? TABLE_PAGES : SAMPLE_PAGES;
     bool read = true;
 
     for (int pages = 0;
-         read && pages < SAMPLE_PAGES && !cursor.finished && sample->count < SAMPLE_VALUES;
-         pages++) {
+         read && pages < most_pages && !cursor.finished && sample->count < SAMPLE_VALUES; pages++) {
         struct values page = {0};
 
         read = store_next_page(store, target, &cursor, arena, &page, err);

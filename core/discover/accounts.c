@@ -9,20 +9,30 @@ struct accounts_guess {
     const struct table *table;
     bool is_user; /* by its name */
     size_t references;
+    int login_columns;
 };
+
+static bool has_column(const struct table *table, bool (*fits)(const char *), struct arena *arena)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        if (fits(name_words(table->columns[i].name, arena)))
+            return true;
+    return false;
+}
+
+static bool is_login_name(const char *words)
+{
+    return name_is_address(words) || text_equal(words, "username");
+}
+
+static bool is_password(const char *words)
+{
+    return strstr(words, "pass") != NULL;
+}
 
 static bool has_login(const struct table *table, struct arena *arena)
 {
-    bool address = false;
-    bool password = false;
-
-    for (size_t i = 0; i < table->column_count; i++) {
-        const char *words = name_words(table->columns[i].name, arena);
-
-        address |= name_is_address(words) || text_equal(words, "username");
-        password |= strstr(words, "pass") != NULL;
-    }
-    return address && password;
+    return has_column(table, is_login_name, arena) && has_column(table, is_password, arena);
 }
 
 static bool could_list_accounts(const struct table *table, const char *word, struct arena *arena)
@@ -65,6 +75,8 @@ static bool is_likelier(const struct schema *schema, const struct accounts_guess
     if (extended_table(schema, a->table) == b->table
         || extended_table(schema, b->table) == a->table)
         return extended_table(schema, b->table) == a->table;
+    if (a->login_columns != b->login_columns && text_equal(a->table->name, b->table->name))
+        return a->login_columns > b->login_columns;
     /* A user's table is the likelier unless another has far more that hangs from it. */
     const size_t weight_a = a->is_user ? 2 * a->references + 1 : a->references;
     const size_t weight_b = b->is_user ? 2 * b->references + 1 : b->references;
@@ -79,10 +91,10 @@ static size_t find_guesses(const struct schema *schema, const char *schema_name,
     for (const struct table *table = schema->tables; table < schema->tables + schema->table_count;
          table++) {
         const char *word = name_subject_of(table->name, arena);
-        struct accounts_guess guess = {table,
-                                       name_ends_with(word, "user")
-                                           && (text_equal(word, "user") || has_login(table, arena)),
-                                       0};
+        struct accounts_guess guess = {
+            table,
+            name_ends_with(word, "user") && (text_equal(word, "user") || has_login(table, arena)),
+            0, has_column(table, is_login_name, arena) + has_column(table, is_password, arena)};
         SCOPED(arena) scratch = {0};
 
         if ((schema_name && !text_equal(table->schema, schema_name))

@@ -2,6 +2,7 @@
  * that only mentions them must not be, and one that may be shared raises a question. */
 #include "core/discover/survey.h"
 
+#include "base/text.h"
 #include "core/discover/names.h"
 
 #include <string.h>
@@ -29,19 +30,49 @@ static const struct column_facts *other_owner(const struct table_facts *table,
     return NULL;
 }
 
-static const struct column_facts *team_of(const struct table_facts *table)
+/* Whether accounts refer to the same table, as they do to their tenant. */
+static bool is_above_accounts(const struct survey *survey, const struct column_facts *parent)
+{
+    for (const struct table_facts *table = survey->tables;
+         table < survey->tables + survey->schema->table_count; table++)
+        for (size_t i = 0; table->truth_of && i < table->table->column_count; i++)
+            if (table->columns[i].parent == parent && !table->columns[i].column->unique
+                && !facts_refers_to(parent->table, table->singular))
+                return true;
+    return false;
+}
+
+/* A column that names a second party which is no subject: a team, a tenant, a client. */
+static const struct column_facts *party_of(const struct survey *survey,
+                                           const struct table_facts *table)
 {
     FOR_EACH_COLUMN(other, table)
-    if (!other->holds
-        && ((other->referent && name_is_team(other->referent))
-            || (other->parent && other->parent->table != table
-                && name_is_team(other->parent->table->singular))))
-        return other;
+    {
+        const struct column_facts *parent =
+            other->parent && other->parent->table != table ? other->parent : NULL;
+
+        if (!other->holds
+            && (name_is_team(other->referent ? other->referent : "")
+                || text_equal(other->words, "tenant")
+                || (parent
+                    && (name_is_team(parent->table->singular)
+                        || (name_is_party(parent->table->singular)
+                            && !other_owner(parent->table, NULL))
+                        || is_above_accounts(survey, parent)))))
+            return other;
+    }
     return NULL;
 }
 
-/* Without any, a row only links two things, and means nothing once one of them has gone. */
-static bool has_content(const struct table_facts *table)
+static bool has_address(const struct table_facts *table)
+{
+    FOR_EACH_COLUMN(facts, table)
+    if (name_is_address(facts->words))
+        return true;
+    return false;
+}
+
+bool actions_has_content(const struct table_facts *table)
 {
     FOR_EACH_COLUMN(facts, table)
     {
@@ -147,9 +178,9 @@ static bool ask_whether_shared(const struct survey *survey, const struct column_
 {
     const struct table_facts *table = facts->table;
     const struct column_facts *owner = other_owner(table, facts);
-    const struct column_facts *team = team_of(table);
+    const struct column_facts *team = party_of(survey, table);
     const bool creator = name_is_creator(role_of(facts));
-    const bool substance = has_content(table);
+    const bool substance = actions_has_content(table);
 
     if (name_is_team(table->singular))
         survey_ask(survey, proposal, "A row of \"%s\" may be shared by many people.",
@@ -158,8 +189,15 @@ static bool ask_whether_shared(const struct survey *survey, const struct column_
         survey_ask(survey, proposal, "The row also names someone in \"%s\", and may be theirs too.",
                    owner->column->name);
     else if (team && (substance || creator || table->has_children))
-        survey_ask(survey, proposal, "The row also has \"%s\", and may be a team's.",
+        survey_ask(survey, proposal,
+                   "The row also has \"%s\", and may be a team's or a second party's.",
                    team->column->name);
+    else if (table->lists_people && !proposal->path)
+        survey_ask(survey, proposal, "The row also has a list of people, and may be theirs too.");
+    else if (name_is_party(table->singular) && !name_ends_with(table->singular, "account")
+             && has_address(table) && !facts->column->unique)
+        survey_ask(survey, proposal, "A row of \"%s\" may be another person than the subject.",
+                   table->table->name);
     else if (creator || (is_only_mentioned(facts) && substance))
         survey_ask(survey, proposal,
                    "It says who created or handled the row, which need not be whose it is.");

@@ -42,13 +42,28 @@ static bool stands_alone(const struct column_facts *child)
     return table_has_owner(child->table);
 }
 
+/* Whether the row is a mere mark, such as a like, on one of several possible parents. */
+static bool is_one_of_targets(const struct column_facts *child)
+{
+    const struct table_facts *table = child->table;
+    size_t parents = 0;
+
+    for (const struct column_facts *facts = table->columns;
+         facts < table->columns + table->table->column_count; facts++) {
+        if (facts->parent && !facts->holds && facts->column->not_null)
+            return false;
+        parents += facts->parent && !facts->holds;
+    }
+    return parents > 1 && !table->has_children && !actions_has_content(table);
+}
+
 static bool goes_with_parent(const struct column_facts *facts)
 {
     if (facts->table->protected || facts->on_delete == REACTION_SET_NULL
         || facts->on_delete == REACTION_SET_DEFAULT)
         return false;
     return facts->on_delete == REACTION_CASCADE || facts->column->not_null || facts->column->primary
-           || !stands_alone(facts);
+           || !stands_alone(facts) || is_one_of_targets(facts);
 }
 
 static struct proposal *propose_via(struct survey *survey, struct column_facts *facts,

@@ -9,6 +9,9 @@
 #include <string.h>
 
 enum { MOST_PLACES = 40, MOST_VALUES = 50, MOST_DEPTH = 4, UUID_LENGTH = 36, LONGEST_ENDING = 5 };
+enum { MOST_SCANNED = 8192, UUID_FIRST_DASH = 8 };
+
+static const char host_letters[] = "abcdefghijklmnopqrstuvwxyz0123456789.-";
 
 /* The values found at one path, or after one prefix. */
 struct inner_place {
@@ -25,6 +28,7 @@ struct contents {
     struct arena *arena;
     struct inner_place *places;
     size_t count;
+    bool has_pattern;
 };
 
 static void add_value(struct contents *contents, struct inner_place wanted, struct value value)
@@ -35,7 +39,7 @@ static void add_value(struct contents *contents, struct inner_place wanted, stru
            && !(text_equal(place->path, wanted.path) && text_equal(place->pattern, wanted.pattern)))
         place++;
     if (place == contents->places + contents->count) {
-        if (contents->count == MOST_PLACES)
+        if (contents->count >= MOST_PLACES && (wanted.path || wanted.pattern))
             return;
         place = ARENA_PUSH(contents->arena, contents->places, contents->count);
         *place = wanted;
@@ -62,9 +66,32 @@ static bool is_address(const char *text)
     return at && at > text && strchr(at, '.') && !strpbrk(text, " /{\"") && !strchr(at + 1, '@');
 }
 
+/* Finds what no target can reach: addresses and uuids in the middle of a text. */
+static void scan_text(struct contents *contents, const char *text)
+{
+    const size_t size = strnlen(text, MOST_SCANNED);
+    struct key key;
+
+    for (size_t i = 1; i < size; i++) {
+        const size_t host = text[i] == '@' ? strspn(text + i + 1, host_letters) : 0;
+
+        contents->facts->has_addresses |=
+            host > 1 && isalnum((unsigned char)text[i - 1]) && memchr(text + i + 1, '.', host - 1);
+        if (text[i] != '-' || i < UUID_FIRST_DASH || size <= UUID_LENGTH
+            || i - UUID_FIRST_DASH + UUID_LENGTH > size)
+            continue;
+        const struct value part =
+            value_text(arena_copy(contents->arena, text + i - UUID_FIRST_DASH, UUID_LENGTH));
+        if (key_parse(KEY_UUID, part, &key, NULL) == KEY_VALID)
+            add_value(contents, (struct inner_place){.words = "", .unreachable = true}, part);
+    }
+}
+
 static void walk_json(struct contents *contents, const cJSON *item, struct inner_place place,
                       int depth)
 {
+    if (cJSON_IsString(item))
+        scan_text(contents, item->valuestring);
     if (cJSON_IsString(item) && is_address(item->valuestring))
         contents->facts->has_addresses = true;
     else if (depth && (cJSON_IsString(item) || cJSON_IsNumber(item))
@@ -154,6 +181,7 @@ static void take_apart(struct contents *contents, struct value value)
     } else if (value.type == VALUE_TEXT) {
         facts->has_file_names |= is_file_name(value.bytes);
         split_prefixed(contents, value.bytes);
+        scan_text(contents, value.bytes);
     }
 }
 
@@ -172,7 +200,9 @@ static void propose_place(struct contents *contents, const struct inner_place *p
                           const struct subject_kind *kind, const struct sample_counts *counts)
 {
     struct survey *survey = contents->survey;
-    const char *where = place->path ? place->path : place->pattern;
+    const char *where = place->path      ? place->path
+                        : place->pattern ? place->pattern
+                                         : "some place in its text";
     const char *evidence = counts_tell(counts, kind, survey->arena);
     const bool reachable = can_reach(contents, place);
     struct proposal *proposal =
@@ -180,6 +210,7 @@ static void propose_place(struct contents *contents, const struct inner_place *p
                        "holds keys of \"%s\" at %s; %s", kind->name, where, evidence);
 
     proposal->gap = false;
+    contents->has_pattern |= place->pattern != NULL;
     if (!reachable) {
         proposal->check = "coverage";
         proposal->remedy = "No target can reach them, so the application must erase them.";
@@ -188,9 +219,15 @@ static void propose_place(struct contents *contents, const struct inner_place *p
     proposal->kind = kind;
     *(place->path ? &proposal->path : &proposal->pattern) = arena_string(survey->arena, where);
     proposal->can_unlink |= place->path != NULL;
+    contents->facts->table->lists_people |= place->path && strchr(place->path, '*');
     if (kind->key_type == KEY_INTEGER
         && !name_ends_with(place->words, survey->kind_words[kind->number].kind))
         survey_ask(survey, proposal, "Does it hold keys of \"%s\"? %s.", kind->name, evidence);
+}
+
+static bool is_anywhere(const struct inner_place *place)
+{
+    return !place->path && !place->pattern;
 }
 
 /* Only a uuid shows by itself that it is a key, and nothing else is sent without a name for it. */
@@ -209,7 +246,7 @@ static bool judge_place(struct contents *contents, const struct inner_place *pla
             continue;
         if (!survey_count(contents->survey, kind, place->values, &counts, err))
             return false;
-        if (counts_mostly_living(&counts)) {
+        if (counts_mostly_living(&counts) || (counts.living && is_anywhere(place))) {
             propose_place(contents, place, kind, &counts);
             break;
         }
@@ -239,7 +276,11 @@ bool contents_examine(struct survey *survey, struct column_facts *facts, struct 
     for (size_t i = 0; i < sample.count; i++)
         take_apart(&contents, sample.items[i]);
     for (size_t i = 0; i < contents.count; i++)
-        if (!judge_place(&contents, &contents.places[i], err))
+        if (!is_anywhere(&contents.places[i]) && !judge_place(&contents, &contents.places[i], err))
+            return false;
+    /* A pattern that has been proposed finds the same keys. */
+    for (size_t i = 0; !contents.has_pattern && i < contents.count; i++)
+        if (is_anywhere(&contents.places[i]) && !judge_place(&contents, &contents.places[i], err))
             return false;
     if (facts->listed && facts->has_addresses && !facts->assigned) {
         struct proposal *proposal =

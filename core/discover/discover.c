@@ -8,6 +8,7 @@ static bool run_survey(struct survey *survey, struct error *err)
     facts_gather(survey);
     if (!keys_propose(survey, err))
         return false;
+    rivals_ask(survey);
     actions_choose(survey);
     children_propose(survey);
     if (!survey->store)

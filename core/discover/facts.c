@@ -54,6 +54,14 @@ bool facts_name_person(const struct survey *survey, const char *words,
     return name_is_person(words) && (!any || name_is_person(survey->kind_words[kind->number].kind));
 }
 
+bool facts_refers_to(const struct table_facts *table, const char *words)
+{
+    for (size_t i = 0; i < table->table->column_count; i++)
+        if (&table->columns[i] != table->id && text_equal(table->columns[i].referent, words))
+            return true;
+    return false;
+}
+
 struct table_facts *facts_table_named(const struct survey *survey, const char *words)
 {
     struct table_facts *exact = NULL;
@@ -150,6 +158,9 @@ static void link_by_name(const struct survey *survey, struct column_facts *facts
             ? facts->table
             : facts_table_named(survey, to_parent ? words + strlen("parent_") : words);
 
+    /* In wp_postmeta, post_id means wp_posts. */
+    struct table_facts *sibling = rivals_sibling(survey, facts->table, words);
+    parent = sibling ? sibling : parent;
     facts->link = LINK_NAME;
     /* In a table `account`, account_id is its own id, or its id in another system. */
     if (parent == facts->table && !to_parent)

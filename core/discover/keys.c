@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "core/discover/names.h"
 
+#include <string.h>
+
 /* Fewer small integers than this match some user by chance nearly always. */
 enum { FEWEST_TELLING_INTEGERS = 5 };
 
@@ -102,6 +104,14 @@ static const char *tell_counts(const struct survey *survey, const struct key_gue
     return counts_tell(&found->counts, found->kind, survey->arena);
 }
 
+static bool has_column(const struct table_facts *table, const char *last_word)
+{
+    for (size_t i = 0; i < table->table->column_count; i++)
+        if (name_ends_with(table->columns[i].words, last_word))
+            return true;
+    return false;
+}
+
 /* Why the column may hold something else; NULL if a foreign key, living uuids or text keys, or both
  * its name and its values show that it does not. */
 static const char *doubt_about(const struct survey *survey, const struct column_facts *facts,
@@ -113,10 +123,17 @@ static const char *doubt_about(const struct survey *survey, const struct column_
         return NULL;
     if (!counts_mostly_living(counts))
         return "its name says so, but its values do not";
+    if (facts->table->id == facts
+        && (found->clue == CLUE_NONE || has_column(facts->table, "password")))
+        return "it is the table's own primary key";
+    if (found->clue == CLUE_NONE && facts->referent && has_column(facts->table, "type_id"))
+        return "a type column beside it suggests ids of several tables, which need a \"where\"";
     if (found->kind->key_type != KEY_INTEGER || facts->link == LINK_FOREIGN_KEY)
         return NULL;
     if (facts->table->id == facts)
         return "it is the table's own primary key";
+    if (text_equal(facts->words, "uid") && has_column(facts->table, "gid"))
+        return "beside a gid it may be the operating system's";
     if (!facts->referent)
         return "small integers match by chance";
     return found->clue != CLUE_NAME && name_is_loose_role(facts->referent)
@@ -154,6 +171,10 @@ static const char *likelier_owner(const struct column_facts *facts, const struct
 {
     const struct table_facts *rival = facts->rival;
 
+    if (found->kind->key_type == KEY_INTEGER && found->clue == CLUE_NAME && facts->link == LINK_NAME
+        && !facts->parent->holds && !facts->parent->accounts_of
+        && strchr(facts->parent->table->singular, '_'))
+        return facts->parent->table->table->name;
     if (found->kind->key_type != KEY_INTEGER || found->clue != CLUE_PERSON)
         return NULL;
     if (facts->table->id == facts && facts->link == LINK_NONE)
@@ -228,6 +249,16 @@ static void propose_candidate(struct survey *survey, struct column_facts *facts,
             arena_printf(survey->arena, "named like a key of \"%s\"", found->kind->name));
 }
 
+static bool has_plainer_type(const struct survey *survey, struct values types, const char *type,
+                             const struct subject_kind *kind)
+{
+    for (size_t i = 0; i < types.count; i++)
+        if (types.items[i].type == VALUE_TEXT && types.items[i].size < strlen(type)
+            && rivals_type_is_kind(survey, types.items[i].bytes, kind))
+            return true;
+    return false;
+}
+
 /* Proposes a target for each value of the discriminator that names a kind. */
 static bool propose_polymorphic(struct survey *survey, struct column_facts *facts,
                                 struct error *err)
@@ -243,7 +274,7 @@ static bool propose_polymorphic(struct survey *survey, struct column_facts *fact
         const char *type = types.items[i].type == VALUE_TEXT ? types.items[i].bytes : "";
 
         for (size_t k = 0; k < catalog->kind_count; k++) {
-            if (!facts_name_kind(survey, name_of_type(type, survey->arena), &catalog->kinds[k]))
+            if (!rivals_type_is_kind(survey, type, &catalog->kinds[k]))
                 continue;
 
             struct proposal *proposal = survey_propose(
@@ -251,6 +282,10 @@ static bool propose_polymorphic(struct survey *survey, struct column_facts *fact
                 facts->discriminator->name, catalog->kinds[k].name);
             proposal->kind = &catalog->kinds[k];
             proposal->where = survey_where(survey, facts, type);
+            if (has_plainer_type(survey, types, type, proposal->kind))
+                survey_ask(survey, proposal,
+                           "Another value of %s names \"%s\" too. Are both the same accounts?",
+                           facts->discriminator->name, proposal->kind->name);
             break;
         }
     }
@@ -297,6 +332,12 @@ static bool examine(struct survey *survey, struct column_facts *facts, struct er
         survey_propose(survey, facts, ADVICE_DECIDE,
                        "may hold keys of \"%s\" in some rows: a target needs a \"where\" on %s",
                        found.kind->name, facts->discriminator->name);
+    for (size_t i = 0; (facts->holds || facts->table->id == facts) && i < sample.count; i++)
+        if (sample.items[i].type == VALUE_TEXT || sample.items[i].type == VALUE_BLOB)
+            *ARENA_PUSH(survey->arena, facts->sample.items, facts->sample.count) =
+                value_bytes(sample.items[i].type,
+                            arena_copy(survey->arena, sample.items[i].bytes, sample.items[i].size),
+                            sample.items[i].size);
     return facts->listed || contents_examine(survey, facts, sample, &scratch, err);
 }
 

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "core/discover/names.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static const char *quoted(const struct survey *survey, const char *name)
@@ -47,6 +48,19 @@ static void leave(struct survey *survey, struct column_facts *facts, const char 
     proposal->remedy = remedy;
 }
 
+static const char *list_words(struct values words, bool (*fits)(const char *), struct arena *arena)
+{
+    const char *list = "";
+
+    for (size_t i = 0; i < words.count; i++) {
+        const char *word = value_as_text(words.items[i]);
+
+        if (word && !strpbrk(word, "' _-\\") && fits(name_words(word, arena)))
+            list = arena_printf(arena, "%s%s'%s'", list, *list ? ", " : "", word);
+    }
+    return list;
+}
+
 /* The condition of being alive that the column suggests, or NULL. */
 static bool read_mark(struct survey *survey, struct column_facts *facts, const char **alive,
                       struct error *err)
@@ -58,7 +72,8 @@ static bool read_mark(struct survey *survey, struct column_facts *facts, const c
     const bool number = facts->column->holds == COLUMN_INTEGER;
     struct values words = {0};
 
-    if (name_is_deletion(facts->words) && !strstr(facts->words, "_by") && !facts->referent
+    if ((name_is_deletion(facts->words) || name_is_dormancy(facts->words))
+        && !strstr(facts->words, "_by") && !facts->referent
         && !name_ends_with(facts->words, "reason"))
         *alive = arena_printf(survey->arena,
                               flag     ? "%s IS NOT TRUE"
@@ -72,13 +87,12 @@ static bool read_mark(struct survey *survey, struct column_facts *facts, const c
     else if ((name_ends_with(facts->words, "status") || name_ends_with(facts->words, "state"))
              && !survey_sample(survey, facts->table, facts->column, &scratch, &words, err))
         return false;
-    for (size_t i = 0; i < words.count; i++) {
-        const char *word = value_as_text(words.items[i]);
-
-        if (word && !strpbrk(word, "' _-") && name_is_deletion(name_words(word, &scratch)))
-            *alive =
-                arena_printf(survey->arena, "coalesce(CAST(%s AS text), '') <> '%s'", name, word);
-    }
+    const char *marks = list_words(words, name_is_deletion, &scratch);
+    if (!*marks)
+        marks = list_words(words, name_is_dormancy, &scratch);
+    if (*marks)
+        *alive =
+            arena_printf(survey->arena, "coalesce(CAST(%s AS text), '') NOT IN (%s)", name, marks);
     return true;
 }
 
@@ -110,20 +124,37 @@ static bool find_marks(struct survey *survey, struct table_facts *table, struct 
     return true;
 }
 
+/* PostgreSQL, the engine with schemas, holds a column to its declared length. */
+static const char *placeholder(const struct survey *survey, const struct column_facts *key,
+                               const struct column_facts *facts)
+{
+    enum { LONGEST_UUID = 36, LONGEST_INTEGER = 19, DECIMAL = 10 };
+    const char *ending = name_is_address(facts->words) ? "@example.invalid" : "";
+    const char *id = quoted(survey, key->column->name);
+    const char *declared = facts->table->table->schema ? strchr(facts->column->type, '(') : NULL;
+    const long room = declared ? strtol(declared + 1, NULL, DECIMAL) - (long)strlen(ending) : 0;
+    const long needed = (long)strlen("gone-")
+                        + (key->column->holds == COLUMN_INTEGER ? LONGEST_INTEGER : LONGEST_UUID);
+
+    return arena_printf(
+        survey->arena, "%s%s",
+        room > 0 && room < needed
+            ? arena_printf(survey->arena, "substr(md5(CAST(%s AS text)), 1, %ld)", id, room)
+            : arena_printf(survey->arena, "'gone-' || %s", id),
+        *ending ? arena_printf(survey->arena, " || '%s'", ending) : "");
+}
+
 /* A placeholder keeps a NOT NULL or unique column valid. No password has "!" as its hash. */
 static bool scrubbed_value(const struct survey *survey, const struct column_facts *key,
                            const struct column_facts *facts, struct assignment *assignment)
 {
-    const char *ending = name_is_address(facts->words) ? " || '@example.invalid'" : "";
-
     *assignment = (struct assignment){.column = facts->column->name};
     if (is_json(facts) && facts->column->not_null)
         assignment->value = value_text("{}");
     else if (facts->column->not_null && is_text(facts) && strstr(facts->words, "password"))
         assignment->value = value_text("!");
     else if (facts->column->not_null && is_text(facts))
-        assignment->expression = arena_printf(survey->arena, "'gone-' || %s%s",
-                                              quoted(survey, key->column->name), ending);
+        assignment->expression = placeholder(survey, key, facts);
     return !facts->column->not_null || is_text(facts) || is_json(facts);
 }
 
@@ -235,7 +266,7 @@ static void examine_table(struct survey *survey, struct table_facts *table,
                  && is_personal(facts))
             leave(survey, facts, "stays", "may be personal, and stays in a row that is not deleted",
                   "Name it under \"set\" of that table's target, with the action \"anonymize\" or "
-                  "\"scrub\".");
+                  "\"scrub\". Rows that an earlier night unlinked must be cleaned by hand.");
         else if (!table->truth_of && !(table->id && table->id->accounts_of))
             find_address(survey, facts, accounts);
     }

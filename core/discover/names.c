@@ -15,7 +15,7 @@ static const char *const owners[] = {
     "uploaded_by", "uploader", "user", "voter", NULL};
 static const char *const mentions[] = {
     "approver", "assigned_to", "assignee", "editor", "inviter", "manager", "merger", "moderator",
-    "referrer", "resolver", "reviewer", NULL};
+    "referrer", "resolver", "reviewer", "shared_with", "watcher", NULL};
 static const char *const secrets[] = {
     "code", "hash", "nonce", "otp", "passwd", "password", "salt", "secret", "token", NULL};
 static const char *const secret_keys[] = {"access", "api", "private", NULL};
@@ -29,6 +29,9 @@ static const char *const creators[] = {"created_by", "creator", "added_by", "mad
 static const char *const teams[] = {
     "company", "group", "guild", "org", "organisation", "organization", "project", "realm", "team",
     "tenant", "workspace", NULL};
+static const char *const parties[] = {
+    "account", "client", "contact", "customer", "employee", "guest", "lead", "patient", "student",
+    NULL};
 static const char *const loose_roles[] = {
     "account", "actor", "buyer", "customer", "guest", "member", "participant", "person", "profile",
     "publisher", "recipient", "seller", "subscriber", NULL};
@@ -45,8 +48,9 @@ static const char *const files[] = {
     "attachment", "avatar", "blob", "file", "filename", "filepath", "image", "object", "path",
     "photo", "picture", "s3", "storage", "thumbnail", "upload", NULL};
 static const char *const deletions[] = {
-    "anonymized", "closed", "deactivated", "deleted", "deletion", "destroyed", "discarded", "erased",
-    "inactive", "purged", "removed", "trashed", NULL};
+    "anonymized", "deleted", "deletion", "destroyed", "discarded", "erased", "purged", "removed",
+    "trashed", NULL};
+static const char *const dormancies[] = {"closed", "deactivated", "inactive", NULL};
 /* clang-format on */
 
 static bool ends_with(const char *text, const char *suffix)
@@ -186,6 +190,11 @@ bool name_is_team(const char *words)
     return ends_with_any(words, teams);
 }
 
+bool name_is_party(const char *words)
+{
+    return ends_with_any(words, parties);
+}
+
 bool name_is_loose_role(const char *words)
 {
     return ends_with_any(words, loose_roles);
@@ -219,4 +228,9 @@ bool name_is_file(const char *words)
 bool name_is_deletion(const char *words)
 {
     return holds_any(words, deletions);
+}
+
+bool name_is_dormancy(const char *words)
+{
+    return holds_any(words, dormancies);
 }

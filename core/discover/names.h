@@ -42,3 +42,9 @@ bool name_is_address(const char *words);
 bool name_is_personal(const char *words);
 bool name_is_file(const char *words);
 bool name_is_deletion(const char *words);
+
+/* "inactive" and its like, which mean deletion only where no plainer word is in use. */
+bool name_is_dormancy(const char *words);
+
+/* People who are no users of the application, such as its clients. */
+bool name_is_party(const char *words);

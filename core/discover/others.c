@@ -5,6 +5,8 @@
 #include "base/bits.h"
 #include "base/text.h"
 
+#include <string.h>
+
 enum { MOST_NAMED = 8 };
 
 struct hanging_rows {
@@ -13,7 +15,8 @@ struct hanging_rows {
     size_t *counts;     /* by table: how many children of others hang from it */
 };
 
-/* Whether the row has an owner, or a second parent that has one, apart from this parent. */
+/* Whether the row has an owner, someone's address (guest_email) or a second parent that has an
+ * owner, apart from this parent. */
 static bool may_be_others(const struct survey *survey, const struct proposal *child)
 {
     const struct table_facts *table = &survey->tables[child->table];
@@ -23,7 +26,7 @@ static bool may_be_others(const struct survey *survey, const struct proposal *ch
         return false;
     for (const struct column_facts *facts = table->columns;
          facts < table->columns + table->table->column_count; facts++)
-        if (facts->holds
+        if (facts->holds || (facts->has_addresses && strchr(facts->words, '_'))
             || (facts != own && facts->parent && facts->link != LINK_PART
                 && facts->link != LINK_END_OF_NAME && facts->parent->table != table
                 && facts->parent->table->loses_rows && facts->on_delete != REACTION_SET_NULL))

@@ -36,6 +36,7 @@ struct column_facts {
     struct values types; /* a sample of that column */
 
     /* What its sample has shown. */
+    struct values sample; /* kept of ids and of keys, unless they are integers */
     bool has_addresses;
     bool has_file_names;
     bool has_children;
@@ -58,7 +59,8 @@ struct table_facts {
     bool tentative;  /* it loses rows only by proposals that are no gaps */
     bool keeps_rows; /* some target only updates them, by their key */
     bool has_children;
-    bool scrubbed; /* it is the truth's, and a target by its key */
+    bool lists_people; /* some column holds a list of keys */
+    bool scrubbed;     /* it is the truth's, and a target by its key */
     const struct subject_kind *truth_of;
     struct table_facts **followed; /* by its `via` targets */
     size_t followed_count;
@@ -97,6 +99,9 @@ bool facts_name_kind(const struct survey *survey, const char *words,
 bool facts_name_person(const struct survey *survey, const char *words,
                        const struct subject_kind *kind);
 
+/* Whether a column of the table is named as an id of what the words name. */
+bool facts_refers_to(const struct table_facts *table, const char *words);
+
 /* The table that the singular words name, or NULL. */
 struct table_facts *facts_table_named(const struct survey *survey, const char *words);
 struct column_name facts_name(const struct column_facts *facts);
@@ -128,10 +133,24 @@ bool survey_count(const struct survey *survey, const struct subject_kind *kind,
 const char *survey_where(const struct survey *survey, const struct column_facts *facts,
                          const char *value);
 
+/* Asks about each proposed key column whose sample also holds another table's ids. */
+void rivals_ask(struct survey *survey);
+
+/* Whether the type column's value names the kind. "Admin::User" may name another table. */
+bool rivals_type_is_kind(const struct survey *survey, const char *type,
+                         const struct subject_kind *kind);
+
+/* The table that the words name among those with a prefix of this table's name; or NULL. */
+struct table_facts *rivals_sibling(const struct survey *survey, const struct table_facts *table,
+                                   const char *words);
+
 bool keys_propose(struct survey *survey, struct error *err);
 
 /* Decides what the proposed key targets do to their rows. */
 void actions_choose(struct survey *survey);
+
+/* Without any, a row only links two things, and means nothing once one of them has gone. */
+bool actions_has_content(const struct table_facts *table);
 void children_propose(struct survey *survey);
 
 /* Asks about the rows of other people that the proposed children would take. */

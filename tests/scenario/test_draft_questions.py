@@ -171,3 +171,59 @@ def test_the_users_of_other_servers_are_no_orphans(sweep):
     sweep.catalog = accepted(init(sweep, app).json)
     assert sweep.catalog["subjects"]["user"]["match"] == "@*:example.org"
     sweep.run().expect(0, state="verified", rows=1)
+
+
+ADMINS = "CREATE TABLE admin_users (id integer PRIMARY KEY); INSERT INTO admin_users VALUES (41);"
+POSTS = ("CREATE TABLE posts (id integer PRIMARY KEY, user_id integer);"
+         "INSERT INTO posts SELECT n, n FROM numbers;")
+
+
+@pytest.mark.parametrize("before, table, columns, values", [
+    (ADMINS, "roles", "model_type text, model_id integer", "'Admin::User', n"),
+    ("", "roles", "model_type text, model_id integer",
+     "CASE WHEN n < 9 THEN 'User' ELSE 'Staff::User' END, n"),
+    (ADMINS, "admin_logs", "user_id integer", "n"),
+    (POSTS + "CREATE TABLE wp_posts (id integer PRIMARY KEY);", "wp_meta", "post_id integer", "n"),
+    (POSTS, "bookings", "post_id integer, guest_email text", "n, 'ann@mail.test'"),
+    ("CREATE TABLE clients (id integer PRIMARY KEY);", "orders",
+     "client_id integer, user_id integer, total integer", "1, n, 500"),
+    ("CREATE TABLE clinics (id integer PRIMARY KEY); ALTER TABLE users ADD clinic_id integer;",
+     "charts", "clinic_id integer, user_id integer, title text", "1, n, 'x'"),
+    ("", "leads", "user_id integer, email text", "n, 'ann@mail.test'"),
+    ("", "sheets", "user_id integer, shared_with text", "n, '[1, 2]'"),
+    ("", "inodes", "uid integer, gid integer", "n, 0")])
+def test_an_unread_draft_spares_what_may_be_someone_elses(sweep, before, table, columns, values):
+    app = sweep.sqlite("app").create("users", "id integer PRIMARY KEY", LIVING)
+    app.create("numbers", "n integer", EVERYONE)
+    app.execute(f"{before} CREATE TABLE {table} ({columns});"
+                f"INSERT INTO {table} SELECT {values} FROM numbers;")
+    sweep.catalog = init(sweep, app, "--table", "users").json
+    assert sweep.run().status in (0, 3)
+    assert app.count(table) == len(EVERYONE)
+
+
+def test_a_column_that_also_holds_another_tables_ids_raises_a_question(sweep):
+    users, admins = uuids(40, "users"), uuids(2, "admins")
+    app = sweep.sqlite("app").create("users", "id text PRIMARY KEY", users)
+    app.create("staff", "id text PRIMARY KEY", admins)
+    app.create("versions", "whodunnit text", users + admins)
+    assert '"staff"' in questions(init(sweep, app).json)["versions.whodunnit"]
+
+
+def test_a_like_of_a_post_or_a_photo_goes_and_is_not_left_with_neither(sweep, app):
+    app.create("posts", "id integer PRIMARY KEY, user_id integer", [(n, n) for n in EVERYONE])
+    app.create("photos", "id integer PRIMARY KEY")
+    app.create("likes", "user_id integer, post_id integer, photo_id integer, "
+               "CHECK ((post_id IS NULL) <> (photo_id IS NULL))", [(1, GONE, None), (2, 1, None)])
+    sweep.catalog = accepted(init(sweep, app).json)
+    sweep.run().expect(0, state="verified", rows=2)
+
+
+def test_a_placeholder_fits_the_length_of_its_column(sweep, new_database):
+    keys = [f"aaaaaaaa-bbbb-4ccc-8ddd-{n:012}" for n in EVERYONE]
+    app = new_database("postgres").create(
+        "users", "id uuid PRIMARY KEY, email varchar(30) NOT NULL UNIQUE CHECK (email LIKE '%@%'), "
+        "gone integer", [(key, f"p{n}@mail.test", int(n < 2)) for n, key in enumerate(keys)])
+    app.create("notes", "user_id uuid", keys)
+    sweep.catalog = init(sweep, app, "--where", "gone = 0").json
+    sweep.run().expect(0, state="verified", rows=4)

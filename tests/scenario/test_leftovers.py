@@ -43,7 +43,8 @@ def assert_ignore_ends(sweep, finding):
 
 @pytest.mark.parametrize("mark, alive, deleted", [
     ("deleted_at text", None, "2026-01-01"), ("is_deleted integer", 0, 1),
-    ("is_active integer", 1, 0), ("status text", "active", "deleted")])
+    ("is_active integer", 1, 0), ("status text", "active", "deleted"),
+    ("status text", "inactive", "deleted")])
 def test_the_condition_for_an_overlooked_mark_finds_the_deleted(sweep, app, mark, alive, deleted):
     add_users(app, mark, alive, deleted)
     [finding] = findings(sweep, "deletion_mark").values()
@@ -69,6 +70,8 @@ def test_the_lines_for_a_soft_deleted_account_rid_the_database_of_its_address(sw
 
 @pytest.mark.parametrize("check, table, columns, row, place", [
     ("address", "outbox", "recipient text", [ADDRESS], "outbox.recipient"),
+    ("address", "mails", "body text", [f"To: Ann <{ADDRESS}>"], "mails.body"),
+    ("coverage", "jobs", "args text", [f"--- user: {KEYS[0]} (retry)"], "jobs.args"),
     ("pointer", "photos", "user_id {uuid}, file_path text", [KEYS[0], "a/b.jpg"],
      "photos.file_path"),
     ("stays", "orders", "user_id {uuid} REFERENCES users (id) ON DELETE SET NULL, phone text",
