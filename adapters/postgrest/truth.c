@@ -258,9 +258,14 @@ static bool set_up(struct postgrest *server, const struct settings *settings, st
         aim_at_function(server, function);
     else if (!aim_at_table(server, settings, err))
         return false;
-    server->truth.identity =
+    server->truth.identity = (struct truth_identity){
         arena_printf(&server->arena, "%s%s %s", http_address(server->http),
-                     function ? server->function : server->rows, schema ? schema : "");
+                     function ? server->function : server->rows, schema ? schema : ""),
+        {http_address(server->http),
+         arena_printf(&server->arena, "%s.%s.%s", schema ? schema : "",
+                      function ? server->function : settings_text(settings, "table"),
+                      function ? "" : server->column),
+         settings_text(settings, "filter")}};
     return true;
 }
 

@@ -213,12 +213,14 @@ bool sql_truth_open(const struct subject_kind *kind, const struct sql_dialect *d
         close_truth(&truth->base);
         return false;
     }
+    const char *place = arena_printf(&database->arena, "%s.%s.%s",
+                                     source->table->schema ? source->table->schema : "",
+                                     source->table->name, source->column->name);
     truth->base = (struct truth){
         .operations = &operations,
-        .identity =
-            arena_printf(&database->arena, "%s %s.%s.%s %s", address,
-                         source->table->schema ? source->table->schema : "", source->table->name,
-                         source->column->name, source->where ? source->where : ""),
+        .identity = {arena_printf(&database->arena, "%s %s %s", address, place,
+                                  source->where ? source->where : ""),
+                     {arena_string(&database->arena, address), place, source->where}},
         .budget = source->column->indexed && !dialect->costly_calls ? ASK_SIZE : RARE_ASK_SIZE,
         .concurrency = dialect->costly_calls ? 1 : 2,
         .spelling = spelling_of(truth),

@@ -13,7 +13,8 @@ enum { STORES_NAMED = 8 };
 struct affected_stores {
     struct buffer names; /* of the first few, with their owners */
     cJSON *owners;
-    size_t troubled;
+    size_t troubled; /* by a fault of their own */
+    size_t waiting;  /* for a truth */
     size_t failed;
     size_t stores;
 };
@@ -25,6 +26,10 @@ static void survey(const cJSON *result, struct affected_stores *affected)
         const char *owner = json_string(store, "owner");
 
         affected->stores++;
+        if (text_equal(json_string(store, "cause"), "truth")) {
+            affected->waiting++;
+            continue;
+        }
         affected->failed += text_equal(state, "failed");
         if (!text_equal(state, "failed") && !text_equal(state, "blocked"))
             continue;
@@ -40,9 +45,11 @@ static void survey(const cJSON *result, struct affected_stores *affected)
 
 static const char *scope_of(const struct affected_stores *affected)
 {
-    if (!affected->troubled)
+    const size_t count = affected->troubled + affected->waiting;
+
+    if (!count)
         return "no_store";
-    return affected->troubled == affected->stores ? "all_stores" : "some_stores";
+    return count == affected->stores ? "all_stores" : "some_stores";
 }
 
 /* Slack reads <...> as a link or a mention. */
@@ -69,6 +76,9 @@ static const char *headline(struct session *session, const cJSON *result,
 
     buffer_printf(&line, "%s: run %s: %s.", session->catalog->job, session->id,
                   json_string(result, "state"));
+    if (affected->waiting)
+        buffer_printf(&line, " The truth is the cause for %zu of %zu store%s.", affected->waiting,
+                      affected->stores, text_plural((long long)affected->stores));
     if (affected->failed == affected->stores && affected->stores > 1)
         buffer_printf(&line, " All %zu stores failed, so look for a common cause: %s.",
                       affected->stores, buffer_text(&affected->names));
@@ -90,6 +100,7 @@ static void address_to_people(struct session *session, cJSON *result)
     survey(result, &affected);
     json_add_string(result, "job", session->catalog->job);
     json_add_string(result, "scope", scope_of(&affected));
+    json_add_string(result, "cause", affected.waiting ? "truth" : NULL);
     json_add_string(result, "text", headline(session, result, &affected));
     /* Slack takes `blocks` for its own layout, and refuses a message with any other. */
     cJSON_AddItemToObject(result, "blocked_by", cJSON_DetachItemFromObject(result, "blocks"));

@@ -23,6 +23,8 @@ static void describe_store(const struct run *run, const struct store_run *store,
     json_add_string(item, "store", store->config->name);
     json_add_string(item, "state", target_state_names[result_store_state(run, store->config)]);
     json_add_string(item, "owner", store->config->owner);
+    if (result_waits_for_truth(run, store->config))
+        json_add_string(item, "cause", "truth");
     if (store->store && store->store->billed)
         json_add_integer(item, "rows_read", store->store->rows_read);
     else
@@ -242,6 +244,26 @@ static void print_verdict(const struct run *run)
     }
 }
 
+/* Blocks that one command lifts come together, and share it. */
+static void print_blocks(const struct diagnostics *diagnostics)
+{
+    const struct block *blocks = diagnostics->blocks;
+
+    for (size_t i = 0; i < diagnostics->block_count; i++) {
+        size_t first = 0;
+
+        while (!text_equal(blocks[first].release, blocks[i].release))
+            first++;
+        if (first < i)
+            continue;
+        putchar('\n');
+        for (size_t k = i; k < diagnostics->block_count; k++)
+            if (text_equal(blocks[k].release, blocks[i].release))
+                printf("Blocked (%s): %s\n", blocks[k].guard, blocks[k].reason);
+        printf("  %s\n", blocks[i].release);
+    }
+}
+
 static void print_text(const struct run *run)
 {
     const struct session *session = run->session;
@@ -256,11 +278,7 @@ static void print_text(const struct run *run)
         printf("Erasure requests taken up: %d.\n", requests);
     if (session->head_seq)
         printf("Evidence head: %s\n", session->head.text);
-    for (size_t i = 0; i < session->diagnostics.block_count; i++) {
-        const struct block *block = &session->diagnostics.blocks[i];
-
-        printf("\nBlocked (%s): %s\n  %s\n", block->guard, block->reason, block->release);
-    }
+    print_blocks(&session->diagnostics);
 }
 
 void summary_print(const struct invocation *call, const struct run *run, bool show_keys)

@@ -54,6 +54,9 @@ static void attend_to_sweep(struct overview *overview, const struct past_run *ru
                    "Store \"%s\"%s failed in run %s (%s).", store,
                    owner_note(overview, history_owner(overview->session->catalog, store)), run->id,
                    class);
+        else if (text_equal(json_string(item, "cause"), "truth"))
+            attend(overview, "orphan-sweep check, then orphan-sweep run",
+                   "The truth did not answer in run %s (%s).", run->id, class);
         else
             attend(overview, run_again, "Run %s did not finish (%s).", run->id, class);
     }
@@ -177,7 +180,9 @@ void status_print_attention(const cJSON *view)
 
     for (int shown = 0; item && shown < ROWS_SHOWN; shown++, item = item->next) {
         table_cell(&lines, "- %s", fields_text(item, "problem", &lines.arena));
-        table_cell(&lines, "  Next: %s", fields_text(item, "next", &lines.arena));
+        if (shown + 1 == ROWS_SHOWN
+            || !text_equal(json_string(item, "next"), json_string(item->next, "next")))
+            table_cell(&lines, "  Next: %s", fields_text(item, "next", &lines.arena));
     }
     if (item)
         table_cell(&lines, "and %d more, which --json lists",

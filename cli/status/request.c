@@ -51,7 +51,8 @@ void status_describe_request(const struct catalog *catalog, const struct request
         if (text_equal(json_string(line, "state"), "verified"))
             continue;
         json_push_once(stores, json_string(line, "store"));
-        json_push_once(owners, owner ? owner : json_string(line, "owner"));
+        if (!text_equal(json_string(line, "cause"), "truth"))
+            json_push_once(owners, owner ? owner : json_string(line, "owner"));
     }
 }
 

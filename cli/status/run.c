@@ -85,7 +85,8 @@ static void print_notes(const cJSON *view)
     FOR_EACH_JSON (item, json_member(view, "blocks")) {
         table_cell(&lines, "Blocked (%s): %s", fields_text(item, "guard", &lines.arena),
                    fields_text(item, "reason", &lines.arena));
-        table_cell(&lines, "  %s", fields_text(item, "release", &lines.arena));
+        if (!text_equal(json_string(item, "release"), json_string(item->next, "release")))
+            table_cell(&lines, "  %s", fields_text(item, "release", &lines.arena));
     }
     if (lines.count)
         putchar('\n');

@@ -1,6 +1,7 @@
 /* The Absence rule. A checker asks one kind's truth, with retries, and calls a key absent only on a
  * whole reply that holds the canary and nothing that was not asked for. Threads may share
- * absence_ask(). Errors name the truth; ERROR_BLOCKED means that it cannot be trusted at all. */
+ * absence_ask(). Errors name the truth and are `upstream`; ERROR_BLOCKED means that it cannot be
+ * trusted at all. */
 #pragma once
 
 #include "core/ports/truth.h"
@@ -36,7 +37,7 @@ bool absence_sample(const struct subject_kind *kind, struct arena *arena, struct
 bool absence_prepare(struct absence_checker *checker, struct error *err);
 
 /* These three need a prepared checker. */
-const char *absence_identity(const struct absence_checker *checker);
+struct truth_identity absence_identity(const struct absence_checker *checker);
 size_t absence_concurrency(const struct absence_checker *checker);
 
 /* How many members of the set, from `first` on, fill one request; at least one. */

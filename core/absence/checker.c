@@ -63,8 +63,8 @@ int64_t checker_retries(const struct absence_checker *checker)
 
 bool checker_error(const struct absence_checker *checker, struct error *err)
 {
-    return err->kind != ERROR_STOPPED
-           && error_context(err, "the truth of \"%s\"", checker->kind->name);
+    err->upstream = err->kind != ERROR_STOPPED;
+    return err->upstream && error_context(err, "the truth of \"%s\"", checker->kind->name);
 }
 
 bool checker_borrow(struct absence_checker *checker, struct truth **truth, struct error *err)
@@ -106,7 +106,7 @@ bool checker_send(const struct absence_checker *checker, struct truth *truth, st
     }
 }
 
-const char *absence_identity(const struct absence_checker *checker)
+struct truth_identity absence_identity(const struct absence_checker *checker)
 {
     return checker->first->identity;
 }

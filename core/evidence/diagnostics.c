@@ -44,8 +44,8 @@ void diagnostics_fail(struct diagnostics *diagnostics, const char *store, const 
     if (i == diagnostics->failure_count) {
         log_error(err);
         *ARENA_PUSH(&diagnostics->arena, diagnostics->failures, diagnostics->failure_count) =
-            (struct noted_error){store, error_class(err),
-                                 arena_string(&diagnostics->arena, err->message)};
+            (struct noted_error){err->upstream ? NULL : store, error_class(err),
+                                 arena_string(&diagnostics->arena, err->message), err->upstream};
     }
     pthread_mutex_unlock(&diagnostics->mutex);
 }
@@ -116,6 +116,8 @@ void diagnostics_to_json(const struct diagnostics *diagnostics, enum audience us
 
             json_add_string(error, "store", diagnostics->failures[i].store);
             json_add_string(error, "class", diagnostics->failures[i].class);
+            if (diagnostics->failures[i].of_truth)
+                json_add_string(error, "cause", "truth");
         }
     }
     for (size_t i = 0; i < diagnostics->block_count; i++) {

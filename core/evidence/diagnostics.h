@@ -11,6 +11,7 @@ struct noted_error {
     const char *store; /* NULL if it is not one store's */
     const char *class;
     const char *message;
+    bool of_truth;
 };
 
 /* Why a person must look, and what would let the work go on. */
@@ -47,7 +48,7 @@ struct diagnostics {
 void diagnostics_init(struct diagnostics *diagnostics);
 void diagnostics_free(struct diagnostics *diagnostics);
 
-/* A note that is there already is not added again. */
+/* A note that is there already is not added again. An error of the truth is no store's. */
 void diagnostics_warn(struct diagnostics *diagnostics, const char *format, ...) PRINTF_LIKE(2);
 void diagnostics_fail(struct diagnostics *diagnostics, const char *store, const struct error *err);
 void diagnostics_block(struct diagnostics *diagnostics, const char *guard, const char *reason,

@@ -121,9 +121,57 @@ static bool is_new(enum tombstone_state state)
     return state == TOMBSTONE_NONE || state == TOMBSTONE_INTENDED;
 }
 
+/* The store's oldest outcome, if it is among the ledger's first few; else NULL. */
+static bool read_first_outcome(struct intent *intent, struct session *session, cJSON **body,
+                               struct error *err)
+{
+    enum { OUTCOMES_SEARCHED = 64 };
+    const struct entry_filter filter = {.kind = "outcome", .limit = OUTCOMES_SEARCHED};
+    struct entries entries;
+
+    if (!session_entries(session, filter, &intent->arena, &entries, err))
+        return false;
+    for (size_t i = 0; i < entries.count; i++)
+        if (text_equal(entries.items[i].store, intent->config->name))
+            return evidence_parse(&entries.items[i], &intent->arena, body, err);
+    return true;
+}
+
+/* Finds the targets that earlier erasures may have lacked, so that no row there can be said to
+ * have come back. One that the store's first erasure covered is none, though no night has swept it.
+ * A `scrub` may have had a smaller `set` then. */
+static bool find_added(struct intent *intent, struct session *session, const bool *first,
+                       const enum tombstone_state *states, bool *added, struct error *err)
+{
+    const struct store_config *config = intent->config;
+    bool any_first = false;
+    bool any_erased = false;
+    cJSON *outcome = NULL;
+
+    for (size_t i = 0; first && i < config->target_count; i++) {
+        added[i] = first[i];
+        any_first |= first[i];
+    }
+    for (size_t i = 0; i < intent->tombstones.count; i++)
+        any_erased |= states[i] == TOMBSTONE_HERE;
+    if (any_first && any_erased && !read_first_outcome(intent, session, &outcome, err))
+        return false;
+    for (size_t i = 0; outcome && i < config->target_count; i++) {
+        const struct target *target = &config->targets[i];
+        const struct target_id id = target_id(target);
+
+        FOR_EACH_JSON (item, json_member(outcome, "targets"))
+            if (target->action != ACTION_SCRUB && text_equal(json_string(item, "id"), id.text)
+                && text_equal(json_string(item, "action"), action_names[target->action]))
+                added[i] = false;
+    }
+    return true;
+}
+
 /* `states` go by the subjects with a tombstone, in the order of the batch. */
 static void describe_plan(struct intent *intent, const struct intent_plan *plan,
-                          const bool *tombstoned, const enum tombstone_state *states)
+                          const bool *tombstoned, const enum tombstone_state *states,
+                          const bool *added)
 {
     const struct batch *batch = plan->batch;
     bool *fresh_here = ARENA_NEW(&intent->arena, bool, batch->count);
@@ -140,7 +188,8 @@ static void describe_plan(struct intent *intent, const struct intent_plan *plan,
 
         if (!target_erases(&batch->config->targets[item->target]) || !tombstoned[item->subject])
             continue;
-        intent->returned_rows += fresh_here[item->subject] ? 0 : item->rows;
+        if (!fresh_here[item->subject] && !added[item->target])
+            intent->returned_rows += item->rows;
         backlog[item->subject] &= plan->first && plan->first[item->target];
     }
     for (size_t i = 0; i < batch->count; i++)
@@ -188,10 +237,12 @@ bool intent_open(struct intent *intent, struct session *session, const struct in
     intent->tombstones = hash_chosen(session, plan->batch, tombstoned, &intent->arena);
     enum tombstone_state *states =
         ARENA_NEW(&intent->arena, enum tombstone_state, intent->tombstones.count);
+    bool *added = ARENA_NEW(&intent->arena, bool, intent->config->target_count);
 
-    if (!session_tombstones(session, intent->tombstones, intent->config->name, states, err))
+    if (!session_tombstones(session, intent->tombstones, intent->config->name, states, err)
+        || !find_added(intent, session, plan->first, states, added, err))
         return false;
-    describe_plan(intent, plan, tombstoned, states);
+    describe_plan(intent, plan, tombstoned, states, added);
     json_add_integer(intent->body, "planned_after", plan->planned_after);
     return append_intent(intent, session, plan->origin, plan->parent_ids, err);
 }

@@ -14,7 +14,7 @@ struct intent {
     int64_t seq;
     int64_t at;
     bool own;              /* this session wrote it */
-    int64_t returned_rows; /* of subjects that were erased in this store before */
+    int64_t returned_rows; /* of subjects that were erased from the same target before */
     cJSON *body;
     struct hashes tombstones; /* sorted */
     struct arena arena;

@@ -10,7 +10,7 @@ struct retry store_retries(const struct store_config *config)
 
 bool store_error(const struct store_config *config, struct error *err)
 {
-    return err->kind != ERROR_STOPPED && err->kind != ERROR_CATALOG
+    return err->kind != ERROR_STOPPED && err->kind != ERROR_CATALOG && !err->upstream
            && error_context(err, "store \"%s\"", config->name);
 }
 

@@ -34,11 +34,19 @@ struct truth_operations {
     void (*close)(struct truth *truth);
 };
 
+enum truth_part { TRUTH_ADDRESS, TRUTH_TABLE, TRUTH_FILTER, TRUTH_PARTS };
+
+/* Which truth it is, without credentials. */
+struct truth_identity {
+    const char *whole;              /* ledgers hold its hash, so its form must not change */
+    const char *parts[TRUTH_PARTS]; /* only to say what has changed; NULL counts as empty */
+};
+
 /* The first member of each adapter's own struct. */
 struct truth {
     const struct truth_operations *operations;
-    const char *identity; /* address, table and filter, without credentials; set by opening */
-    size_t budget;        /* for one ask() */
-    size_t concurrency;   /* how many handles are worth using at once */
-    enum truth_spelling spelling; /* may be set as late as sample() */
+    struct truth_identity identity; /* set by opening */
+    size_t budget;                  /* for one ask() */
+    size_t concurrency;             /* how many handles are worth using at once */
+    enum truth_spelling spelling;   /* may be set as late as sample() */
 };

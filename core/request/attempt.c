@@ -6,10 +6,6 @@
 /* The first try and four runs. */
 enum { MOST_ATTEMPTS = 5 };
 
-static const char other_truth_reason[] =
-    "the truth has another address, table or filter than on earlier nights; correct it, or "
-    "approve the run that it blocks";
-
 static void prepare_task(const struct request_attempt *attempt, struct request_task *task)
 {
     const struct catalog *catalog = attempt->session->catalog;
@@ -60,16 +56,23 @@ static void ask_truth(const struct request_attempt *attempt, const struct subjec
         absence_confirm_subjects(checker, group.subjects, group.count, presences, &err);
     const bool other_truth =
         asked && group.count
-        && job_state_other_truth(attempt->job_state, kind,
-                                 job_state_truth_name(attempt->session, absence_identity(checker)));
+        && job_state_other_truth(
+            attempt->job_state, kind,
+            job_state_truth_name(attempt->session, absence_identity(checker).whole));
     const char *reason = asked ? alive_reason : arena_string(attempt->arena, err.message);
     if (!asked)
         diagnostics_fail(&attempt->session->diagnostics, NULL, &err);
-    for (size_t i = 0; i < group.count; i++)
-        if (other_truth)
-            task_stop(group.tasks[i], FATE_HELD, other_truth_reason);
-        else if (presences[i] != PRESENCE_ABSENT)
+    if (other_truth)
+        reason = arena_printf(attempt->arena,
+                              "the truth has %s than on earlier nights; correct it, or approve "
+                              "the run that it blocks",
+                              job_state_truth_change(attempt->job_state, attempt->session, kind,
+                                                     absence_identity(checker)));
+    for (size_t i = 0; i < group.count; i++) {
+        if (other_truth || presences[i] != PRESENCE_ABSENT)
             task_stop(group.tasks[i], asked ? FATE_HELD : task_fate_of_error(&err), reason);
+        group.tasks[i]->lacks_truth = other_truth || err.upstream;
+    }
 }
 
 /* A verified request leaves a tombstone even if it found no row. */

@@ -20,8 +20,10 @@ static void fail_group(const struct request_attempt *attempt, struct task_group 
     const char *reason = arena_string(attempt->arena, err->message);
 
     diagnostics_fail(&attempt->session->diagnostics, config->name, err);
-    for (size_t i = 0; i < group.count; i++)
+    for (size_t i = 0; i < group.count; i++) {
         end_in_store(group.tasks[i], config, task_fate_of_error(err), reason);
+        group.tasks[i]->stores[config->number].lacks_truth = err->upstream;
+    }
 }
 
 static void take_fate(const struct request_attempt *attempt, struct request_task *task,

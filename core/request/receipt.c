@@ -70,6 +70,8 @@ static int64_t write_line(const struct request_task *task, const struct target *
     json_add_string(line, "reason", target->reason);
     json_add_string(line, "owner", target->store->owner);
     json_add_string(line, "state", states[store->fate]);
+    if (store->fate != FATE_GONE && (task->lacks_truth || store->lacks_truth))
+        json_add_string(line, "cause", "truth");
     json_add_string(line, "result", result_name(target, store->fate, rows));
     json_add_integer(line, "rows", rows);
     if (target->includes_others)

@@ -14,6 +14,7 @@ struct request_task {
     struct waiting_state waiting;
     bool account_is_fresh; /* noted for the store in hand */
     bool stopped;          /* before any store */
+    bool lacks_truth;      /* and that for a truth's fault */
     enum fate fate;        /* the worst so far */
     const char *reason;
     struct task_store *stores;
@@ -22,7 +23,8 @@ struct request_task {
 struct task_store {
     bool wanted; /* this attempt is to erase here */
     enum fate fate;
-    int64_t *rows; /* by target */
+    bool lacks_truth; /* the fate is a truth's fault */
+    int64_t *rows;    /* by target */
     int64_t *others_rows;
     int64_t restorable_until;
 };

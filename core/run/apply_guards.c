@@ -58,14 +58,16 @@ static bool read_usual_night(struct run *run, const struct kind_run *kind, doubl
     return ok || error_context(err, "could not read the earlier nights");
 }
 
+static struct truth_identity identity_of(struct run *run, const struct subject_kind *kind)
+{
+    return kind->dangling ? (struct truth_identity){.whole = kind->dangling->identity}
+                          : absence_identity(checkers_get(&run->checkers, kind));
+}
+
 /* Whether the kind may go by this truth: the first one, the same as ever, or an approved one. */
 static bool accept_truth(struct run *run, struct kind_run *kind)
 {
-    const struct target *dangling = kind->kind->dangling;
-
-    kind->truth = job_state_truth_name(
-        run->session,
-        dangling ? dangling->identity : absence_identity(checkers_get(&run->checkers, kind->kind)));
+    kind->truth = job_state_truth_name(run->session, identity_of(run, kind->kind).whole);
     return !job_state_other_truth(&run->job_state, kind->kind, kind->truth)
            || approval_covers(run, kind);
 }
@@ -150,10 +152,9 @@ static bool judge_kind(struct run *run, struct kind_run *kind, struct error *err
 
     if (kind->distrusted)
         block(run, "truth_changed",
-              arena_printf(arena,
-                           "the truth of \"%s\" has another address, table or filter than "
-                           "on earlier nights",
-                           name));
+              arena_printf(arena, "the truth of \"%s\" has %s than on earlier nights", name,
+                           job_state_truth_change(&run->job_state, run->session, kind->kind,
+                                                  identity_of(run, kind->kind))));
     if (verdict.guard && kind->kind->dangling)
         block(run, verdict.guard,
               arena_printf(arena, "the values of \"%s\" that \"%s\" lacks: %s",
@@ -167,6 +168,7 @@ static bool judge_kind(struct run *run, struct kind_run *kind, struct error *err
         !kind->distrusted && !verdict.guard && !shares_distrust(run, kind->kind->dangling);
     if (passed || approval_covers(run, kind))
         job_state_set(&run->job_state, JOB_TRUTH, name, kind->truth.text);
+    job_state_note_truth(&run->job_state, run->session, kind->kind, identity_of(run, kind->kind));
     for (size_t i = 0; i < kind->keys.count; i++)
         if (run->options.hold || (!passed && !bits_has(&kind->approved, i)))
             bits_add(&kind->withheld, i);

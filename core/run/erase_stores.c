@@ -214,8 +214,7 @@ static void gather_hints(struct store_turn *turn)
             unusual[i] = value_copy(&turn->arena, value_bytes(VALUE_TEXT, bytes, size));
         }
         turn->hints[t] = (struct spelling_hints){found->forms, {unusual, found->unusual.count}};
-        turn->first[t] =
-            !job_state_get(&turn->run->job_state, JOB_SWEPT, target_id(&config->targets[t]).text);
+        turn->first[t] = !job_state_has_swept(&turn->run->job_state, &config->targets[t]);
     }
 }
 
@@ -281,6 +280,7 @@ static bool try_turn(struct store_turn *turn)
     /* A pause has noted its own block, with the same reason. */
     diagnostics_block(&run->session->diagnostics, "truth", err.message, err.hint);
     run->halted = true;
+    run->halted_by_truth = err.upstream;
     return false;
 }
 

@@ -36,7 +36,7 @@ static void remember_store(struct run *run, const struct store_config *config)
         const bool unusual = run->stores[config->number].targets[i].forms & FORM_BIT(FORM_UNUSUAL);
 
         if (verified)
-            job_state_set(&run->job_state, JOB_SWEPT, id.text, "");
+            job_state_note_swept(&run->job_state, &config->targets[i]);
         if (verified || unusual)
             job_state_set(&run->job_state, JOB_UNUSUAL, id.text, unusual ? "" : NULL);
     }

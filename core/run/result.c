@@ -70,6 +70,32 @@ enum target_state result_store_state(const struct run *run, const struct store_c
     return worst;
 }
 
+static bool has_truth_in_trouble(const struct run *run, const struct target *target)
+{
+    for (size_t k = 0; k < run->session->catalog->kind_count; k++)
+        if ((run->kinds[k].unanswered || run->kinds[k].distrusted)
+            && target_concerns(target, run->kinds[k].kind))
+            return true;
+    return false;
+}
+
+bool result_waits_for_truth(const struct run *run, const struct store_config *config)
+{
+    const struct store_run *store = &run->stores[config->number];
+
+    if (result_store_state(run, config) >= TARGET_SKIPPED)
+        return false;
+    if (store->failed)
+        return store->lacks_truth;
+    if (!store->finished)
+        return run->halted_by_truth;
+    for (size_t i = 0; i < config->target_count; i++)
+        if (result_target_state(run, &config->targets[i]) < TARGET_SKIPPED
+            && !has_truth_in_trouble(run, &config->targets[i]))
+            return false;
+    return true;
+}
+
 int64_t result_orphan_keys(const struct run *run, const struct target *target)
 {
     const struct bits *seen = &store_of(run, target)->targets[target->index].seen;

@@ -16,6 +16,9 @@ enum target_state result_target_state(const struct run *run, const struct target
 
 /* The worst of its targets. */
 enum target_state result_store_state(const struct run *run, const struct store_config *config);
+
+/* Whether the store is failed or blocked only because a truth is out of reach or not trusted. */
+bool result_waits_for_truth(const struct run *run, const struct store_config *config);
 int64_t result_orphan_keys(const struct run *run, const struct target *target);
 int64_t result_orphan_subjects(const struct run *run);
 

@@ -91,6 +91,7 @@ void run_spare(struct run *run, struct kind_run *kind, size_t number, enum fate 
 
 void run_fail_store(struct run *run, struct store_run *store, const struct error *err)
 {
+    store->lacks_truth = err->upstream && (!store->failed || store->lacks_truth);
     store->failed = true;
     diagnostics_fail(&run->session->diagnostics,
                      err->kind == ERROR_STOPPED ? NULL : store->config->name, err);
@@ -104,5 +105,6 @@ void run_fail_kind(struct run *run, struct kind_run *kind, const struct error *e
     } else {
         diagnostics_fail(&run->session->diagnostics, NULL, err);
     }
+    kind->unanswered |= err->upstream;
     kind->failed = true;
 }

@@ -35,6 +35,7 @@ struct kind_run {
     const struct subject_kind *kind;
     bool wanted; /* a chosen store has keys of it */
     bool failed;
+    bool unanswered; /* it failed because its truth did */
     bool distrusted; /* its truth is unfit, or not the one of earlier nights */
     struct hash_text truth;
 
@@ -70,7 +71,8 @@ struct store_run {
     const struct store_config *config;
     bool chosen;
     bool failed;
-    bool finished; /* it has had its whole turn */
+    bool lacks_truth; /* it failed only because a truth did */
+    bool finished;    /* it has had its whole turn */
     struct store *store;
     struct target_run *targets;
     struct bits *held; /* by kind: the subjects that a guard spares throughout this store */
@@ -89,6 +91,7 @@ struct run {
     bool begun;      /* it holds the lease and has written its start */
     bool approvable; /* a guard holds something that --approve would release */
     bool halted;     /* a pause or an unfit truth ended the stores' turns */
+    bool halted_by_truth;
     enum run_state state;
     struct job_state job_state;
     cJSON *approval; /* the record of the approved run; NULL if there is none */

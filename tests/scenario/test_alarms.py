@@ -8,7 +8,7 @@ from collections import defaultdict
 import pytest
 
 from support import ROOT, proxy
-from support.basic_setup import GONE, LIVING
+from support.basic_setup import GONE, LIVING, confirms
 from support.keys import uuids
 from support.ledger import SECRET, contents
 from support.rest import SECRET_KEY
@@ -141,15 +141,20 @@ def test_one_failing_store_is_told_from_everything_down(sweep, setup, hook):
     setup.store["owner"] = "growth team"
     setup.add_store("other", owner="<!channel> & ops").path.unlink()
     sweep.run().expect(1, state="partial")
+    setup.app.path.rename(sweep.folder / "away.db")
+    sweep.run("--force").expect(1, state="failed")
+    (sweep.folder / "away.db").rename(setup.app.path)
     setup.accounts.path.unlink()
     sweep.run("--force").expect(1, state="failed")
 
-    one, everything = (request.json() for request in hook.requests)
+    one, everything, no_truth = (request.json() for request in hook.requests)
 
     assert (one["scope"], one["owners"]) == ("some_stores", ["<!channel> & ops"])
     assert "1 of 2 stores: other failed (&lt;!channel&gt; &amp; ops)" in one["text"]
     assert everything["scope"] == "all_stores" and "All 2 stores failed" in everything["text"]
     assert everything["owners"] == ["growth team", "<!channel> & ops"]
+    assert (no_truth["scope"], no_truth["owners"]) == ("all_stores", ["<!channel> & ops"])
+    assert "The truth is the cause for 1 of 2 stores" in no_truth["text"]
 
 
 def test_a_ledger_out_of_reach_is_posted_too(sweep, setup, hook, metrics):
@@ -225,3 +230,28 @@ def test_no_key_or_credential_gets_out_though_servers_quote_them(sweep, setup, a
         secrets += [key, key.replace("-", ""), key.upper()]
         assert bytes.fromhex(key.replace("-", "")) not in everything
     assert [secret for secret in secrets if secret.encode() in everything] == []
+
+
+@pytest.mark.parametrize("when", ["from the start", "at the confirmation", "emptied", "changed"])
+def test_trouble_with_the_truth_blames_no_stores_owner(sweep, setup, api, hook, metrics, when):
+    setup.store["owner"] = "growth team"
+    setup.add_store("other", owner="ops team")
+    if when == "emptied":
+        setup.accounts.execute("DELETE FROM profiles")
+    elif when == "changed":
+        sweep.run().expect(0)
+        setup.app.insert("activity", GONE)
+        setup.profile["truth"]["filter"] = "id=not.is.null"
+    else:
+        api.inject(proxy.status(400), confirms if when != "from the start" else lambda _: True)
+
+    assert sweep.run("--force").status in (1, 3)
+    assert sweep.command("erase", GONE[0]).status in (1, 3)
+
+    posted = hook.requests[0].json()
+    assert (posted["cause"], posted["owners"], posted["scope"]) == ("truth", [], "all_stores")
+    assert "The truth is the cause for 2 of 2" in posted["text"] and "team" not in posted["text"]
+    shown = sweep.command("status", "--json").json
+    assert "truth" in shown["attention"][0]["problem"] and "team" not in json.dumps(shown)
+    assert [request["owners"] for request in shown["requests"]] == [[]]
+    assert set(metrics()["store_failed"].values()) == {0}
