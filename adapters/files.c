@@ -84,8 +84,10 @@ static bool inspect(struct named_store *store, const char *prefix, struct error 
         return error_hint(err,
                           "Links are never followed. Make the real folder a store's \"path\".");
     }
-    return error_set(err, ERROR_PERMANENT, "could not %s its folder: %s",
-                     folder < 0 ? "open" : "change", strerror(cause));
+    error_format(err, ERROR_PERMANENT, "could not %s its folder: %s",
+                 folder < 0 ? "open" : "change", strerror(cause));
+    err->denied = cause == EACCES || cause == EPERM;
+    return false;
 }
 
 static void end_walk(struct files *files)

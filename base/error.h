@@ -21,6 +21,7 @@ enum error_kind {
 
 struct error {
     enum error_kind kind;
+    bool denied;   /* a privilege is missing */
     bool upstream; /* the fault lies with a system that the step asked, not the one it worked on */
     int64_t retry_after_ms;
     char message[768];

@@ -6,6 +6,7 @@
 #include <locale.h>
 #include <pthread.h>
 #include <string.h>
+#include <strings.h>
 #include <wchar.h>
 #include <wctype.h>
 
@@ -171,4 +172,20 @@ void text_consider(struct nearest *nearest, const char *candidate)
 const char *text_plural(long long count)
 {
     return count == 1 ? "" : "s";
+}
+
+static bool is_word_byte(char byte)
+{
+    return isalnum((unsigned char)byte) || byte == '_';
+}
+
+bool text_mentions(const char *text, const char *name)
+{
+    const size_t size = strlen(name);
+
+    for (const char *at = text; at && *at; at++)
+        if (strncasecmp(at, name, size) == 0 && !is_word_byte(at[size])
+            && (at == text || !is_word_byte(at[-1])))
+            return true;
+    return false;
 }

@@ -8,6 +8,9 @@
 bool text_equal(const char *a, const char *b);
 bool text_starts(const char *text, const char *prefix);
 
+/* Whether the text, which may be NULL, has the name as a word, in either case. */
+bool text_mentions(const char *text, const char *name);
+
 /* The index of `text` in a NULL-terminated list, or -1. */
 int text_index(const char *const *list, const char *text);
 

@@ -65,6 +65,7 @@ static const struct d1_error failures[] = {
     {"levels of trigger recursion", ERROR_PERMANENT, SETBACK_SUBJECT,
      "too many levels of trigger recursion"},
     {"no such ", ERROR_PERMANENT, SETBACK_STORE, NULL},
+    {"foreign key mismatch", ERROR_PERMANENT, SETBACK_STORE, NULL},
     {"syntax error", ERROR_PERMANENT, SETBACK_STORE, NULL},
     {"SQLITE_TOOBIG", ERROR_TOO_LARGE, SETBACK_SUBJECT, "a statement or value is too big for D1"},
     {"SQLITE_NOMEM", ERROR_TOO_LARGE, SETBACK_SUBJECT, "D1 ran out of memory"},

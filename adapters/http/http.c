@@ -357,6 +357,7 @@ bool http_status_error(struct http *http, const char *cause, struct error *err)
 
     error_set(err, status_kind(http->status), "HTTP %ld%s%s", http->status, cause ? ": " : "",
               cause ? cause : "");
+    err->denied = http->status == 403;
     curl_easy_getinfo(http->curl, CURLINFO_RETRY_AFTER, &seconds);
     err->retry_after_ms = MAX(0, MIN(seconds, DAY_SECONDS)) * SECOND_MS;
     if (http->status / 100 == 3)

@@ -53,7 +53,8 @@ static const struct postgres_error statement_failures[] = {
     {"53100", ERROR_BUSY, "the server's disk is full", NULL},
     {"53", ERROR_TRANSIENT, "the server is short of resources", NULL},
     {"54", ERROR_TOO_LARGE, "the statement exceeds a limit of the server", NULL},
-    {"25006", ERROR_PERMANENT, "the transaction is read-only", NULL},
+    {"25006", ERROR_PERMANENT, "the transaction is read-only",
+     "Point \"url\" at the primary, and turn default_transaction_read_only off."},
     {"23502", ERROR_PERMANENT, "a NOT NULL constraint refused it", NULL},
     {"23503", ERROR_PERMANENT, "a foreign key refused it", NULL},
     {"23505", ERROR_PERMANENT, "a unique constraint refused it", NULL},
@@ -125,6 +126,21 @@ bool postgres_blames_rows(const PGresult *result)
     return state != NULL;
 }
 
+/* Its words hold only a table's name, also when a cascade or a trigger meets it. */
+static bool replica_identity_error(const PGresult *result, const char *message, struct error *err)
+{
+    const char *detail = PQresultErrorField(result, PG_DIAG_MESSAGE_DETAIL);
+
+    error_format(
+        err, ERROR_PERMANENT, "%s%s", message,
+        detail ? ": a publication's row filter or column list does not fit its replica identity"
+               : "");
+    return error_hint(err, "%s",
+                      detail
+                          ? "Filter only on columns of the replica identity, and publish them all."
+                          : "Give that table a primary key, or REPLICA IDENTITY FULL.");
+}
+
 bool postgres_statement_error(const PGresult *result, struct error *err)
 {
     const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
@@ -135,8 +151,15 @@ bool postgres_statement_error(const PGresult *result, struct error *err)
 
     if (!state || !message)
         return error_set(err, ERROR_TRANSIENT, "the connection was lost");
+    if (text_equal(PQresultErrorField(result, PG_DIAG_SOURCE_FUNCTION), "CheckCmdReplicaIdentity"))
+        return replica_identity_error(result, message, err);
+    const bool denied = text_equal(state, "42501") && !was_raised(result);
     if (about_the_text(result, state)) {
         error_format(err, ERROR_PERMANENT, "%s", message);
+        err->denied = denied;
+        if (text_equal(state, "428C9"))
+            return error_hint(err, "The database computes that column. Take it out of \"set\", and "
+                                   "set the columns that it is made from.");
         return strstr(message, "row-level security")
                && error_hint(err, "Row security could hide rows. Connect as the table's owner or "
                                   "as a role with BYPASSRLS.");
@@ -146,5 +169,6 @@ bool postgres_statement_error(const PGresult *result, struct error *err)
         failure++;
     error_format(err, failure->kind, "%s (%s%sSQLSTATE %s)", failure->cause,
                  constraint ? constraint : "", constraint ? ", " : "", state);
+    err->denied = denied;
     return add_hint(failure->hint, err);
 }

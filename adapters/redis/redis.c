@@ -44,7 +44,8 @@ static bool explain(struct redis *redis, const char *command, struct error *err)
         disconnect(redis);
     if (text_equal(code, "NOAUTH") || text_equal(command, "AUTH"))
         return error_hint(err, "Check the user and password in \"url\".");
-    if (text_equal(code, "NOPERM"))
+    err->denied = text_equal(code, "NOPERM");
+    if (err->denied)
         return error_hint(err, "The user needs +info +select +scan, and +multi +discard +unlink to "
                                "erase, on the targets' keys.");
     if (text_equal(command, "SELECT"))

@@ -146,6 +146,7 @@ static void add_tables(struct sql_database *database, const struct sql_rows *row
             .derived = text_equal(text_at(row, TABLE_KIND), "derived"),
             .locator = (enum locator)choice_at(row, TABLE_LOCATOR, locators),
             .replaces = flag_at(row, TABLE_REPLACES),
+            .reuses_ids = rows->width > TABLE_REUSES_IDS && flag_at(row, TABLE_REUSES_IDS),
         };
     }
     for (size_t i = 0; i < rows->count; i++)

@@ -18,6 +18,7 @@ enum described_table {
     TABLE_REPLACES,
     TABLE_ANCESTOR_SCHEMA,
     TABLE_ANCESTOR,
+    TABLE_REUSES_IDS, /* may be left out */
 };
 
 enum described_column {
@@ -43,6 +44,24 @@ enum described_reference {
 };
 
 enum described_trigger { TRIGGER_NAME = 2 };
+
+enum described_code {
+    CODE_KIND = 2, /* 'trigger' on the table, 'virtual' table, or 'view' that stores its rows */
+    CODE_NAME,     /* of a trigger; for a view, of a table that it reads */
+    CODE_SCHEMA,   /* of that table */
+    CODE_TEXT,
+    CODE_FLAG, /* the trigger runs code beyond its text; this user may refresh the view */
+};
+
+enum described_repair {
+    REPAIR_ADVICE,
+    REPAIR_STATEMENT, /* follows the advice; may be NULL */
+};
+
+struct sql_refusal {
+    const char *sign; /* in the engine's message */
+    const char *hint;
+};
 
 enum sql_equality {
     SQL_EXACT,      /* the same spelling */
@@ -91,6 +110,12 @@ struct sql_dialect {
     const char *fingerprint;
     /* Takes a table's name, and gives a row if a trigger may delete from it. May be NULL. */
     const char *deleting_code;
+    /* Gives the columns of `enum described_code`, for `check` alone. May be NULL. */
+    const char *copying_code;
+    /* Takes the message with which the engine refused to erase, the schema and the table. Gives the
+     * columns of `enum described_repair` for each flaw that the message is about. May be NULL. */
+    const char *repairs;
+    const struct sql_refusal *refusals; /* for the other messages; ends with zeros; may be NULL */
 
     const char *explain; /* makes a statement prove its privileges and do nothing; may be NULL */
     /* Tables that refer to each other need one of these two: a statement that puts off foreign key

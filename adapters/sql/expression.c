@@ -3,6 +3,7 @@
 #include "adapters/sql/answer.h"
 #include "adapters/sql/order.h"
 #include "adapters/sql/rows.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -100,8 +101,8 @@ static bool follows_the_clock(const struct column_change *change)
         "unixepoch",    "transaction_timestamp", "statement_timestamp"};
 
     for (size_t i = 0; i < LENGTH(clocks); i++)
-        if (sql_mentions(change->expression, clocks[i]))
-            return !sql_mentions(change->expression, change->column->name);
+        if (text_mentions(change->expression, clocks[i]))
+            return !text_mentions(change->expression, change->column->name);
     return false;
 }
 
@@ -124,7 +125,7 @@ static const char *scrubbed_columns(struct sql_store *store, struct sql_builder 
              change < target->changes + target->change_count; change++)
             if (change->column == column)
                 value = sql->dialect->typed(sql, sql_change_value(sql, change), column);
-            else if (!value && sql_mentions(change->expression, column->name))
+            else if (!value && text_mentions(change->expression, column->name))
                 value = sql_column(sql, table, column);
         if (value)
             columns = sql_join(sql, columns, ", ",

@@ -131,10 +131,11 @@ static bool try_statements(struct sql_store *store, const struct table_target *t
                && error_context(err, "reading it with its \"where\"");
     if (store->access == ACCESS_READ || table_target_retains(target) || !dialect->explain)
         return true;
-    return sql_query(
-        &sql, connection,
-        sql_format(&sql, "%s %s WHERE %s", dialect->explain, erasing_head(&sql, target), no_rows),
-        &rows, err);
+    return sql_query(&sql, connection,
+                     sql_format(&sql, "%s %s WHERE %s", dialect->explain,
+                                erasing_head(&sql, target), no_rows),
+                     &rows, err)
+           || sql_refusal_advise(store, target->table, err);
 }
 
 /* Such values travel in hex, which must be that of UTF-8. */

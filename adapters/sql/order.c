@@ -1,9 +1,9 @@
 #include "adapters/sql/order.h"
 
-#include <ctype.h>
+#include "base/text.h"
+
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 /* How much a child needs to go before a parent. */
 enum need {
@@ -30,32 +30,16 @@ struct graph {
     struct node *stack;
 };
 
-static bool is_word_byte(char byte)
-{
-    return isalnum((unsigned char)byte) || byte == '_';
-}
-
-bool sql_mentions(const char *text, const char *name)
-{
-    const size_t size = strlen(name);
-
-    for (const char *at = text; at && *at; at++)
-        if (strncasecmp(at, name, size) == 0 && !is_word_byte(at[size])
-            && (at == text || !is_word_byte(at[-1])))
-            return true;
-    return false;
-}
-
 static enum need need_of(const struct schema *schema, const struct table_target *child,
                          const struct table *parent)
 {
     const struct target *target = child->target;
     enum need need = NEED_NONE;
 
-    if (parent != child->table && sql_mentions(target->where, parent->name))
+    if (parent != child->table && text_mentions(target->where, parent->name))
         need = NEED_CHECKS;
     for (size_t i = 0; i < child->change_count; i++)
-        if (parent != child->table && sql_mentions(child->changes[i].expression, parent->name))
+        if (parent != child->table && text_mentions(child->changes[i].expression, parent->name))
             return NEED_LINK;
     if (target->via_table && schema_table(schema, target->via_schema, target->via_table) == parent)
         return NEED_LINK;

@@ -11,6 +11,3 @@ struct sql_step {
 
 /* One step for each table that has a target. */
 size_t sql_order(const struct table_targets *targets, struct arena *arena, struct sql_step **steps);
-
-/* Whether SQL text, which may be NULL, has the name as a word. */
-bool sql_mentions(const char *text, const char *name);

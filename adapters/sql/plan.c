@@ -2,6 +2,7 @@
 #include "adapters/sql/report.h"
 
 #include "adapters/sql/order.h"
+#include "base/text.h"
 
 static bool any_target(const struct table_target *target)
 {
@@ -13,10 +14,10 @@ static bool where_is_stable(const struct sql_scope *scope, const struct table_ta
 {
     const struct schema *schema = scope->targets->schema;
     bool stable = !scope->sql.dialect->functions_read_tables && !sql_has_side_effects(scope->store)
-                  && !sql_mentions(target->target->where, "select");
+                  && !text_mentions(target->target->where, "select");
 
     for (size_t i = 0; i < schema->table_count; i++)
-        stable &= !sql_mentions(target->target->where, schema->tables[i].name);
+        stable &= !text_mentions(target->target->where, schema->tables[i].name);
     for (size_t i = 0; i < target->table->foreign_key_count; i++)
         stable &= !schema_lets_go(schema, target->table, &target->table->foreign_keys[i]);
     FOR_EACH_TARGET (other, scope->targets)

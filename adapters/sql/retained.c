@@ -3,6 +3,7 @@
 #include "adapters/sql/rows.h"
 
 #include "adapters/sql/order.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 
@@ -16,7 +17,7 @@ static bool is_exposed(struct sql_scope *scope, const struct table_target *targe
     struct sql_rows rows = {0};
 
     FOR_EACH_JSON (item, after)
-        *exposed |= sql_mentions(item->valuestring, table->name);
+        *exposed |= text_mentions(item->valuestring, table->name);
     if (*exposed)
         return true;
     sql_parameter(&scope->sql, value_text(table->name));

@@ -71,6 +71,7 @@ static const struct store_operations operations = {
     .describe = describe,
     .sample = sample,
     .find_dangling = sql_find_dangling,
+    .find_copies = sql_find_copies,
     .try_scrub = sql_try_scrub,
     .close = close_store,
 };

@@ -52,9 +52,14 @@ bool sql_erase(struct store *store, const struct batch *batch, const struct plan
                const struct erase_terms *terms, struct erase_result *result, struct error *err);
 bool sql_find_dangling(struct store *base, const struct target *target, struct cursor *cursor,
                        struct arena *arena, struct dangling_page *page, struct error *err);
+bool sql_find_copies(struct store *base, struct arena *arena, struct copies *copies,
+                     struct error *err);
 bool sql_try_scrub(struct store *base, const struct target *target, const char **column,
                    struct error *err);
 
 /* expression.c: part of the inspection. Fails with ERROR_CATALOG if one does not compile. */
 bool sql_try_expressions(struct sql_store *store, const struct table_target *target,
                          struct arena *arena, struct error *err);
+
+/* refusal.c: gives a hint to an error with which the engine refused to erase, and gives false. */
+bool sql_refusal_advise(struct sql_store *store, const struct table *table, struct error *err);

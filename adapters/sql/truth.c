@@ -1,6 +1,7 @@
 #include "adapters/sql/truth.h"
 
 #include <stdlib.h>
+#include <strings.h>
 
 enum {
     SAMPLE_SIZE = 48,
@@ -162,6 +163,16 @@ static enum truth_spelling spelling_of(const struct sql_truth *truth)
     return holds == COLUMN_UUID || holds == COLUMN_INTEGER ? SPELLING_FIXED : SPELLING_FREE;
 }
 
+/* The engine chooses only the rowid, which is a sole primary key of just this type. */
+static bool reuses_keys(const struct sql_source *source)
+{
+    for (size_t i = 0; i < source->table->column_count; i++)
+        if (source->table->columns[i].primary > 1)
+            return false;
+    return source->table->reuses_ids && source->column->primary
+           && strcasecmp(source->column->type, "integer") == 0;
+}
+
 /* A view with rows of its own is a copy, and lacks whoever signed up since it was made. */
 static bool check_current(const struct table *table, struct error *err)
 {
@@ -223,6 +234,7 @@ bool sql_truth_open(const struct subject_kind *kind, const struct sql_dialect *d
                      {arena_string(&database->arena, address), place, source->where}},
         .budget = source->column->indexed && !dialect->costly_calls ? ASK_SIZE : RARE_ASK_SIZE,
         .concurrency = dialect->costly_calls ? 1 : 2,
+        .reuses_keys = reuses_keys(source),
         .spelling = spelling_of(truth),
     };
     *result = &truth->base;

@@ -32,6 +32,7 @@ bool sqlite_run_error(sqlite3 *db, struct error *err)
         return error_set(err, ERROR_BUSY, "%s", cause);
     case SQLITE_READONLY:
         error_format(err, ERROR_PERMANENT, "%s", cause);
+        err->denied = true;
         return error_hint(err, "This user must be able to write the file and its folder.");
     case SQLITE_TOOBIG:
         return error_set(err, ERROR_TOO_LARGE, "%s", cause);

@@ -5,15 +5,16 @@
 #include "embedded_sql.h"
 
 /* The members of a dialect that the two share. */
-#define SQLITE_DIALECT_MEMBERS                                                             \
-    .tables = sql_sqlite_tables, .columns = sql_sqlite_columns,                            \
-    .foreign_keys = sql_sqlite_foreign_keys, .triggers = sql_sqlite_triggers,              \
-    .fingerprint = sql_sqlite_fingerprint, .deleting_code = sql_sqlite_deleting_code,      \
-    .defer_checks = "PRAGMA defer_foreign_keys = ON", .index_collation = "COLLATE BINARY", \
-    .parameter_mark = '?', .folds_case = true, .loosely_typed = true, .atomic = true,      \
-    .exact = sqlite_exact, .match = sqlite_match, .differs = sqlite_differs,               \
-    .tuple = sqlite_tuple, .condition = sqlite_condition, .json = &sqlite_json,            \
-    .id_part = sqlite_id_part, .typed = sqlite_typed, .refers = sqlite_refers
+#define SQLITE_DIALECT_MEMBERS                                                                 \
+    .tables = sql_sqlite_tables, .columns = sql_sqlite_columns,                                \
+    .foreign_keys = sql_sqlite_foreign_keys, .triggers = sql_sqlite_triggers,                  \
+    .fingerprint = sql_sqlite_fingerprint, .deleting_code = sql_sqlite_deleting_code,          \
+    .copying_code = sql_sqlite_copying_code, .defer_checks = "PRAGMA defer_foreign_keys = ON", \
+    .index_collation = "COLLATE BINARY", .parameter_mark = '?', .folds_case = true,            \
+    .loosely_typed = true, .atomic = true, .exact = sqlite_exact, .match = sqlite_match,       \
+    .differs = sqlite_differs, .tuple = sqlite_tuple, .condition = sqlite_condition,           \
+    .json = &sqlite_json, .id_part = sqlite_id_part, .typed = sqlite_typed,                    \
+    .refers = sqlite_refers
 
 extern const struct sql_json sqlite_json;
 

@@ -15,11 +15,30 @@ static bool wipe(struct sql_store *store, struct error *err)
                        settings_flag(&store->base.config->settings, "vacuum"), err);
 }
 
+static const char needs_application[] =
+    "A trigger, index or constraint uses what only the application has. Rewrite or drop it, or "
+    "let the application erase these rows through a store of type \"command\".";
+static const char broken_trigger[] =
+    "A trigger that the erasure fires refers to what is gone. Correct or drop that trigger.";
+
+static const struct sql_refusal refusals[] = {
+    {"no such function", needs_application},
+    {"unknown function", needs_application},
+    {"no such collation", needs_application},
+    {"no such module", needs_application},
+    {"no such tokenizer", needs_application},
+    {"no such table", broken_trigger},
+    {"no such column", broken_trigger},
+    {"has no column named", broken_trigger},
+    {"values were supplied", broken_trigger},
+    {"generated column", "The database computes that column. Take it out of \"set\", and set the "
+                         "columns that it is made from."},
+    {0},
+};
+
 static const struct sql_dialect dialect = {
-    SQLITE_DIALECT_MEMBERS,
-    .explain = "EXPLAIN QUERY PLAN",
-    .value = sql_parameter,
-    .wipe = wipe,
+    SQLITE_DIALECT_MEMBERS, .explain = "EXPLAIN QUERY PLAN", .repairs = sql_sqlite_repairs,
+    .refusals = refusals,   .value = sql_parameter,          .wipe = wipe,
 };
 
 static bool open_store(const struct store_config *config, enum access access, struct store **store,

@@ -75,8 +75,11 @@ static bool open_file(struct sqlite_connection *connection, const char *name, in
     sqlite3_progress_handler(db, STEPS_BETWEEN_LOOKS, is_overdue, connection);
     sqlite3_create_function(db, "unhex", 1, SQLITE_UTF8 | SQLITE_DETERMINISTIC | SQLITE_INNOCUOUS,
                             NULL, unhex, NULL, NULL);
-    if (access != ACCESS_READ && sqlite3_db_readonly(db, "main"))
-        return error_set(err, ERROR_PERMANENT, "this user may not write the file");
+    if (access != ACCESS_READ && sqlite3_db_readonly(db, "main")) {
+        error_format(err, ERROR_PERMANENT, "this user may not write the file");
+        err->denied = true;
+        return false;
+    }
     return sqlite_execute(db,
                           access == ACCESS_READ
                               ? "PRAGMA query_only = ON"

@@ -84,6 +84,7 @@ bool trino_failure(const cJSON *error, struct error *err)
              && text_index(passing, name) < 0)
         kind = ERROR_PERMANENT;
     error_set(err, kind, "Trino answered %s", name);
+    err->denied = text_equal(name, "PERMISSION_DENIED");
     if (message && text_starts(message, "Retention specified"))
         return error_hint(err, "Raise this store's \"retention\" to the server's minimum.");
     return error_hint(err, "Its query history has the full message.");

@@ -110,6 +110,7 @@ static void check_truth(struct checks *checks, const struct subject_kind *kind)
         checks->checkers[kind->number] = checker;
         checks_add(checks, (struct check_finding){SEVERITY_OK, "truth", place,
                                                   "answers with its canary", NULL});
+        checks_reused_keys(checks, kind);
     } else {
         checks_fail(checks, "truth", place, &err,
                     "Check its address, table, column and credentials.");

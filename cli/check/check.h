@@ -56,6 +56,15 @@ bool checks_target_schema(struct checks *checks, const struct target *target,
 
 void checks_coverage(struct checks *checks, struct store *store, const struct schema *schema);
 
+/* Search indexes, stored views and tables that triggers fill. Only warnings. */
+void checks_copies(struct checks *checks, struct store *store, const struct schema *schema);
+
+/* Warns if the kind's truth, which has a checker, can give a deleted key to a newcomer. */
+void checks_reused_keys(struct checks *checks, const struct subject_kind *kind);
+
+/* Whether the entry is one that ends that warning. The truth need not be in the entry's store. */
+bool checks_accepts_reuse(const struct ignored *ignored, const struct subject_kind *kind);
+
 /* What it shows about the store as a whole. */
 void checks_store_schema(struct checks *checks, const struct store_config *config,
                          const struct schema *schema);

@@ -6,8 +6,6 @@
 #include "core/erase/decide.h"
 #include "core/erase/remedy.h"
 
-#include <string.h>
-
 /* A target and where it is in the schema. */
 struct checked_target {
     struct checks *checks;
@@ -119,13 +117,12 @@ static bool check_other_names(const struct checked_target *checked)
     return find_columns(checked, parent, target->via_columns) && sound;
 }
 
-static bool is_first_of_its(const struct target *target, bool column_too)
+static bool is_first_of_its_column(const struct target *target)
 {
     for (size_t i = 0; i < target->index; i++) {
         const struct target *other = &target->store->targets[i];
 
-        if (target_shares_table(other, target)
-            && (column_too ? text_equal(other->column, target->column) : target_erases(other)))
+        if (target_shares_table(other, target) && text_equal(other->column, target->column))
             return false;
     }
     return true;
@@ -138,7 +135,7 @@ static void check_index(const struct checked_target *checked, const struct colum
     SCOPED(buffer) remedy = {0};
 
     if (column->indexed || table->view || checked->target->path
-        || !is_first_of_its(checked->target, true))
+        || !is_first_of_its_column(checked->target))
         return;
     buffer_puts(&remedy, "CREATE INDEX ");
     buffer_quote(&remedy, '"', arena_printf(arena, "%s_%s_idx", table->name, column->name));
@@ -155,17 +152,6 @@ static void check_index(const struct checked_target *checked, const struct colum
            remedy.bytes);
 }
 
-static void check_triggers(const struct checked_target *checked)
-{
-    if (!target_erases(checked->target) || !is_first_of_its(checked->target, false))
-        return;
-    for (size_t i = 0; i < checked->table->trigger_count; i++)
-        report(checked, SEVERITY_WARNING, "trigger",
-               arena_printf(checked->checks->arena, "erasing may fire trigger \"%s\"",
-                            checked->table->triggers[i]),
-               "If it copies the old row, make that table a target too.");
-}
-
 bool checks_target_schema(struct checks *checks, const struct target *target,
                           const struct schema *schema)
 {
@@ -177,7 +163,6 @@ bool checks_target_schema(struct checks *checks, const struct target *target,
     if (!column)
         return false;
     check_index(&checked, column);
-    check_triggers(&checked);
 
     const bool updates_sound = check_updates(&checked);
     return check_other_names(&checked) && updates_sound;
@@ -242,8 +227,12 @@ static void check_ignored(struct checks *checks, const struct store_config *conf
     for (size_t i = 0; i < config->ignored_count; i++) {
         const struct ignored *ignored = &config->ignored[i];
         const struct table *table = schema_table(schema, ignored->schema, ignored->table);
+        bool of_truth = false;
 
-        if (!table || (ignored->column && !schema_column(schema, table, ignored->column)))
+        for (size_t k = 0; k < checks->catalog->kind_count; k++)
+            of_truth |= checks_accepts_reuse(ignored, &checks->catalog->kinds[k]);
+        if (!of_truth
+            && (!table || (ignored->column && !schema_column(schema, table, ignored->column))))
             checks_add(
                 checks,
                 (struct check_finding){
@@ -253,40 +242,6 @@ static void check_ignored(struct checks *checks, const struct store_config *conf
                                  table ? ignored->column : ignored->table),
                     "Correct or remove the entry."});
     }
-}
-
-static bool is_mentioned(const struct store_config *config, const char *name)
-{
-    const cJSON *after = json_member(config->settings.json, "after");
-
-    FOR_EACH_JSON (statement, after)
-        if (strstr(statement->valuestring, name))
-            return true;
-    for (size_t i = 0; i < config->ignored_count; i++)
-        if (!config->ignored[i].column && text_equal(config->ignored[i].table, name))
-            return true;
-    return false;
-}
-
-/* An FTS5 index, known by its storage, keeps the words of deleted rows until it is merged. */
-static void check_search_index(struct checks *checks, const struct store_config *config,
-                               const struct schema *schema, const struct table *table)
-{
-    struct arena *arena = checks->arena;
-    const struct table *storage =
-        schema_table(schema, NULL, arena_printf(arena, "%s_idx", table->name));
-    SCOPED(buffer) name = {0};
-
-    if (!storage || !storage->derived || storage->schema || is_mentioned(config, table->name))
-        return;
-    buffer_quote(&name, '"', table->name);
-    checks_add(checks,
-               (struct check_finding){
-                   SEVERITY_WARNING, "search_index",
-                   arena_printf(arena, "%s.%s", config->name, table->name),
-                   "a full-text index keeps the words of erased rows",
-                   arena_printf(arena, "Add to \"after\": INSERT INTO %s (%s) VALUES ('rebuild')",
-                                name.bytes, name.bytes)});
 }
 
 static void check_ledger_apart(struct checks *checks, const struct store_config *config,
@@ -318,10 +273,8 @@ void checks_store_schema(struct checks *checks, const struct store_config *confi
         targets.items[i] = table_target_find(schema, &config->targets[i], checks->arena);
     FOR_EACH_TARGET (target, &targets)
         check_reach(checks, &targets, target);
-    for (size_t i = 0; i < schema->table_count; i++) {
+    for (size_t i = 0; i < schema->table_count; i++)
         check_foreign_keys(checks, config, &targets, &schema->tables[i]);
-        check_search_index(checks, config, schema, &schema->tables[i]);
-    }
     check_ignored(checks, config, schema);
     check_ledger_apart(checks, config, schema);
 }

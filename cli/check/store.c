@@ -8,6 +8,7 @@
 enum { SAMPLE_VALUES = 200, SAMPLE_PAGES = 5 };
 
 static const char connection_remedy[] = "Check its address and credentials.";
+static const char read_remedy[] = "Let the sweep's user read it.";
 
 static bool sample_target(struct store *store, const struct target *target, struct arena *arena,
                           struct values *sample, struct error *err)
@@ -67,22 +68,35 @@ static void check_keys(struct checks *checks, struct store *store, const struct 
         && coverage_count_sample(target->kind, checker, sample, &counts, &err))
         judge_keys(checks, target, &counts);
     else
-        checks_fail(checks, "target", target->label, &err, "Check the right to read it.");
+        checks_fail(checks, "target", target->label, &err,
+                    err.denied ? read_remedy : "Remove that cause, and run the check again.");
+}
+
+/* Only a missing privilege is called one: to grant more would not mend the rest. */
+static void fail_to_write(struct checks *checks, const char *place, const struct error *err)
+{
+    if (err->denied)
+        checks_fail(checks, "privileges", place, err, "Let the sweep's user change it.");
+    else if (err->kind == ERROR_PERMANENT)
+        checks_fail(
+            checks, "refusal", place, err,
+            "The store would refuse any erasure here. Remove that cause, or change the target.");
+    else
+        checks_fail(checks, "connection", place, err, "Run the check again.");
 }
 
 /* Inspecting through a handle that could write proves the privileges, and writes nothing. */
 static void check_privileges(struct checks *checks, const struct store_config *config,
                              const bool *sound)
 {
-    static const char remedy[] = "Let the sweep's user change it.";
     struct store *store = NULL;
     struct error err = {0};
 
     if (!store_connect(config, ACCESS_WRITE, &store, &err))
-        checks_fail(checks, "privileges", config->settings.place, &err, remedy);
+        fail_to_write(checks, config->settings.place, &err);
     for (size_t i = 0; store && i < config->target_count; i++)
         if (sound[i] && !store_inspect(store, &config->targets[i], &err))
-            checks_fail(checks, "privileges", config->targets[i].label, &err, remedy);
+            fail_to_write(checks, config->targets[i].label, &err);
     store_close(store);
 }
 
@@ -107,7 +121,8 @@ static bool check_targets(struct checks *checks, struct store *store, const stru
             return false;
         }
         if (!sound[i])
-            checks_fail(checks, "target", target->label, &err, "Correct the target.");
+            checks_fail(checks, "target", target->label, &err,
+                        err.denied ? read_remedy : "Correct the target.");
     }
     for (size_t i = 0; i < config->target_count; i++) {
         if (sound[i] && target_has_keys(&config->targets[i]))
@@ -140,6 +155,7 @@ void checks_store(struct checks *checks, const struct store_config *config)
         checks_fail(checks, "connection", config->settings.place, &err, connection_remedy);
     } else if (check_targets(checks, store, schema) && schema) {
         checks_store_schema(checks, config, schema);
+        checks_copies(checks, store, schema);
         checks_coverage(checks, store, schema);
     }
     if (!found_problem_since(checks, first))

@@ -36,8 +36,9 @@ bool absence_sample(const struct subject_kind *kind, struct arena *arena, struct
 /* Connects and finds a canary. Later calls give the same result at once. */
 bool absence_prepare(struct absence_checker *checker, struct error *err);
 
-/* These three need a prepared checker. */
+/* These four need a prepared checker. */
 struct truth_identity absence_identity(const struct absence_checker *checker);
+bool absence_reuses_keys(const struct absence_checker *checker);
 size_t absence_concurrency(const struct absence_checker *checker);
 
 /* How many members of the set, from `first` on, fill one request; at least one. */

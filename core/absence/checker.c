@@ -111,6 +111,11 @@ struct truth_identity absence_identity(const struct absence_checker *checker)
     return checker->first->identity;
 }
 
+bool absence_reuses_keys(const struct absence_checker *checker)
+{
+    return checker->first->reuses_keys;
+}
+
 size_t absence_concurrency(const struct absence_checker *checker)
 {
     return MAX(checker->first->concurrency, 1);

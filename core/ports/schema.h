@@ -57,6 +57,7 @@ struct table {
 
     enum locator locator;
     bool replaces;                /* a conflict with a unique value may delete the other row */
+    bool reuses_ids;              /* the engine may give a new row the rowid of a deleted one */
     const struct table *ancestor; /* the table of which it is a partition or an heir */
 };
 

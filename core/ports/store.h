@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "core/ports/batch.h"
+#include "core/ports/copies.h"
 #include "core/ports/freshness.h"
 #include "core/ports/row_facts.h"
 
@@ -162,6 +163,10 @@ struct store_operations {
     bool (*describe)(struct store *store, const struct schema **schema, struct error *err);
     bool (*sample)(struct store *store, const struct table *table, const struct column *column,
                    size_t limit, struct arena *arena, struct values *values, struct error *err);
+
+    /* Likewise, after describe(). Reads only the schema; the copies live in `arena`. */
+    bool (*find_copies)(struct store *store, struct arena *arena, struct copies *copies,
+                        struct error *err);
 
     /* Only with tables. The next page of an anti-join, in `arena`. */
     bool (*find_dangling)(struct store *store, const struct target *target, struct cursor *cursor,

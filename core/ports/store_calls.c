@@ -82,6 +82,19 @@ bool store_describe(struct store *store, const struct schema **schema, struct er
     return true;
 }
 
+bool store_find_copies(struct store *store, struct arena *arena, struct copies *copies,
+                       struct error *err)
+{
+    struct retry retry = store_retries(store->config);
+
+    *copies = (struct copies){0};
+    while (store->operations->find_copies
+           && !store->operations->find_copies(store, arena, copies, err))
+        if (!retry_wait(&retry, err))
+            return store_error(store->config, err);
+    return true;
+}
+
 void store_close(struct store *store)
 {
     if (store)

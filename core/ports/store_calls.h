@@ -24,6 +24,9 @@ bool store_compile_expressions(const struct store_config *config, struct error *
 /* Gives a NULL schema for a store without tables. */
 bool store_describe(struct store *store, const struct schema **schema, struct error *err);
 
+bool store_find_copies(struct store *store, struct arena *arena, struct copies *copies,
+                       struct error *err);
+
 /* Accepts NULL. */
 void store_close(struct store *store);
 

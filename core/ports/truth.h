@@ -48,5 +48,6 @@ struct truth {
     struct truth_identity identity; /* set by opening */
     size_t budget;                  /* for one ask() */
     size_t concurrency;             /* how many handles are worth using at once */
+    bool reuses_keys;               /* its engine may give a deleted account's key to a new one */
     enum truth_spelling spelling;   /* may be set as late as sample() */
 };

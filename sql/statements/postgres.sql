@@ -161,3 +161,71 @@ SELECT max(pg_relation_size(oid)) / current_setting('block_size')::int,
        sum(pg_relation_filenode(oid)::bigint)
 FROM family JOIN pg_class USING (oid)
 HAVING NOT bool_or(relkind = 'f');
+
+-- Triggers and rules with their code, and each materialized view with the tables under it, a view
+-- after those that it reads. The functions that a trigger's own calls count as its code. One that
+-- builds its statements may take a table's name as an argument, so those are given as inserts.
+-- name: postgres_copying_code
+WITH RECURSIVE reads (reader, source) AS (
+    SELECT DISTINCT r.ev_class, d.refobjid
+    FROM pg_rewrite r
+    JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid
+                    AND d.refclassid = 'pg_class'::regclass AND d.refobjid <> r.ev_class
+    WHERE r.ev_type = '1' AND r.oid >= 16384
+), under (reader, source, depth) AS (
+    SELECT reader, source, 1 FROM reads JOIN pg_class c ON c.oid = reader AND c.relkind = 'm'
+    UNION
+    SELECT u.reader, r.source, u.depth + 1 FROM under u JOIN reads r ON r.reader = u.source
+    WHERE u.depth < 100
+), functions AS MATERIALIZED (
+    SELECT p.oid, p.prosrc, l.lanname <> 'plpgsql' AS foreign_code,
+           (SELECT string_agg(callee.prosrc, E';\n') FROM pg_proc callee
+            WHERE callee.oid >= 16384 AND callee.oid <> p.oid AND callee.proname::text IN (
+                SELECT word[1] FROM regexp_matches(lower(p.prosrc), '(\w+)"?\s*\(', 'g') word))
+               AS called
+    FROM pg_proc p JOIN pg_language l ON l.oid = p.prolang
+    WHERE p.oid IN (SELECT tgfoid FROM pg_trigger WHERE NOT tgisinternal)
+), code (owner, kind, name, source_space, words, flag, depth) AS (
+    SELECT tgrelid, 'trigger', tgname, NULL::name,
+           concat_ws(E';\n', prosrc, called,
+                     CASE WHEN foreign_code OR prosrc ~* '\mexecute\M'
+                          THEN replace('\000' || encode(tgargs, 'escape'), '\000', '; INSERT INTO ')
+                     END),
+           foreign_code OR called IS NOT NULL, 0
+    FROM pg_trigger JOIN functions f ON f.oid = tgfoid WHERE NOT tgisinternal AND tgenabled <> 'D'
+    UNION ALL
+    SELECT ev_class, 'trigger', rulename, NULL, pg_get_ruledef(oid), true, 0
+    FROM pg_rewrite WHERE oid >= 16384 AND ev_type <> '1'
+    UNION ALL
+    SELECT DISTINCT u.reader, 'view', s.relname, n.nspname, NULL, pg_has_role(v.relowner, 'USAGE'),
+           max(u.depth) OVER (PARTITION BY u.reader)
+    FROM under u
+    JOIN pg_class v ON v.oid = u.reader
+    JOIN pg_class s ON s.oid = u.source
+    JOIN pg_namespace n ON n.oid = s.relnamespace
+)
+SELECT n.nspname, c.relname, kind, name, source_space, words, flag::int
+FROM code JOIN pg_class c ON c.oid = owner JOIN pg_namespace n ON n.oid = c.relnamespace
+ORDER BY depth, 1, 2, 4;
+
+-- The table $2.$3 and its descendants that lack a replica identity, if the message $1 is about that.
+-- name: postgres_repairs
+WITH RECURSIVE family (oid) AS (
+    SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE n.nspname = $2 AND c.relname = $3
+    UNION
+    SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid
+), tables AS (
+    SELECT c.oid, c.relreplident,
+           EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND indimmediate)
+               AS keyed
+    FROM family JOIN pg_class c USING (oid)
+    WHERE c.relkind = 'r' AND c.relreplident <> 'f'
+      AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisreplident)
+)
+SELECT 'A published table needs a replica identity. As its owner, run:',
+       format('ALTER TABLE %s REPLICA IDENTITY %s;', oid::regclass,
+              CASE WHEN keyed THEN 'DEFAULT' ELSE 'FULL' END)
+FROM tables
+WHERE NOT (keyed AND relreplident = 'd') AND $1::text LIKE '%not have a replica identity%'
+ORDER BY 2;

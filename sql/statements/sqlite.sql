@@ -6,7 +6,8 @@
 SELECT NULL AS space, l.name, 1 AS visible,
        CASE l.type WHEN 'shadow' THEN 'derived' ELSE l.type END AS kind,
        CASE WHEN l.type = 'view' THEN NULL WHEN l.wr THEN 'primary' ELSE 'rowid' END AS locator,
-       m.sql LIKE '%CONFLICT%REPLACE%' AS replaces, NULL AS ancestor_space, NULL AS ancestor
+       m.sql LIKE '%CONFLICT%REPLACE%' AS replaces, NULL AS ancestor_space, NULL AS ancestor,
+       l.type = 'table' AND NOT l.wr AND m.sql NOT LIKE '%AUTOINCREMENT%' AS reuses_ids
 FROM pragma_table_list l JOIN sqlite_master m ON m.name = l.name AND m.type IN ('table', 'view')
 WHERE l.schema = 'main' AND l.name NOT GLOB 'sqlite_*' AND l.name NOT GLOB '_cf_*'
   AND (?1 = '' OR l.name = ?1 COLLATE NOCASE)
@@ -75,3 +76,41 @@ WITH triggers AS (
 SELECT NULL AS space, tbl_name, name FROM triggers
 WHERE substr(words, 1, instr(words, ' ON ')) NOT LIKE '% INSERT '
 ORDER BY tbl_name, name;
+
+-- name: sqlite_copying_code
+SELECT NULL AS space, tbl_name, CASE type WHEN 'table' THEN 'virtual' ELSE type END AS kind, name,
+       NULL AS source_space, sql, 0 AS flag
+FROM sqlite_master WHERE type = 'trigger' OR (type = 'table' AND sql LIKE 'CREATE VIRTUAL%')
+ORDER BY tbl_name, name;
+
+-- The foreign keys that the message ?1 is about. One that names no columns means the primary key.
+-- name: sqlite_repairs
+WITH children AS MATERIALIZED (
+    SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0
+), keys AS MATERIALIZED (
+    SELECT t.name AS child, f."table" AS parent, count(*) AS width, count(f."to") AS named,
+           group_concat(printf('"%w"', coalesce(f."to", f."from")), ', ') AS columns,
+           group_concat(f."to", '_') AS words,
+           sum(f."to" COLLATE NOCASE IN (SELECT name FROM pragma_table_xinfo(f."table"))) AS found,
+           (SELECT count(*) FROM pragma_table_xinfo(f."table") WHERE pk) AS primary_width,
+           (SELECT type FROM sqlite_master WHERE name = f."table" COLLATE NOCASE) AS type
+    FROM children t CROSS JOIN pragma_foreign_key_list(t.name) f
+    WHERE ?1 IN ('no such table: main.' || f."table",
+                 printf('foreign key mismatch - "%w" referencing "%w"', t.name, f."table"))
+    GROUP BY t.name, f.id
+)
+SELECT printf('A foreign key of "%w" refers to that table. Make "%w" anew without the key, or run:',
+              child, child),
+       printf('CREATE TABLE IF NOT EXISTS "%w" (%s, PRIMARY KEY (%s));', parent, columns, columns)
+FROM keys WHERE type IS NULL
+UNION ALL
+SELECT printf('A foreign key of "%w" refers to columns that are not unique. Run:', child),
+       printf('CREATE UNIQUE INDEX IF NOT EXISTS "%w_%w_key" ON "%w" (%s);',
+              parent, words, parent, columns)
+FROM keys WHERE type = 'table' AND found = width
+UNION ALL
+SELECT printf('A foreign key of "%w" refers to a key that "%w" lacks. Make "%w" anew, with a '
+              || 'foreign key that names unique columns of a table.', child, parent, child), NULL
+FROM keys WHERE type = 'view'
+   OR (type = 'table' AND CASE named WHEN 0 THEN primary_width <> width ELSE found < width END)
+ORDER BY 2;
