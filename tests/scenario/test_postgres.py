@@ -181,6 +181,9 @@ def test_a_standby_can_be_read_but_neither_erased_nor_believed(sweep, visits):
 
         run_on(sweep, standby, "visits", arguments=["--dry-run"]).expect(0, rows=1)
         assert "standby" in sweep.run().expect(1, rows=0).stderr
+        assert [(finding["check"], finding["remedy"])
+                for finding in sweep.command("check", "--json").expect(1).json["findings"]
+                if finding["severity"] == "problem"] == [("refusal", 'Point "url" at the primary.')]
         sweep.subject(standby.truth())
         assert "standby" in run_on(sweep, visits, "visits").expect(3).json["blocks"][0]["reason"]
     assert visits.count("visits") == 2

@@ -55,7 +55,8 @@ def test_check_applies_a_scrub_twice(sweep, people, expression, repeats):
 
     findings = sweep.command("check", "--json").expect(0 if repeats else 1).json["findings"]
 
-    assert [finding["check"] for finding in findings] == ["scrub"] * (not repeats)
+    checks = [finding["check"] for finding in findings if finding["check"] != "reused_keys"]
+    assert checks == ["scrub"] * (not repeats)
 
 
 def test_a_scrub_that_never_comes_to_rest_changes_nothing(sweep, people):
