@@ -10,7 +10,7 @@ struct retry store_retries(const struct store_config *config)
 
 bool store_error(const struct store_config *config, struct error *err)
 {
-    return err->kind != ERROR_STOPPED && err->kind != ERROR_CATALOG
+    return err->kind != ERROR_STOPPED && err->kind != ERROR_CATALOG && !err->upstream
            && error_context(err, "store \"%s\"", config->name);
 }
 
@@ -77,6 +77,19 @@ bool store_describe(struct store *store, const struct schema **schema, struct er
 
     *schema = NULL;
     while (store->operations->describe && !store->operations->describe(store, schema, err))
+        if (!retry_wait(&retry, err))
+            return store_error(store->config, err);
+    return true;
+}
+
+bool store_find_copies(struct store *store, struct arena *arena, struct copies *copies,
+                       struct error *err)
+{
+    struct retry retry = store_retries(store->config);
+
+    *copies = (struct copies){0};
+    while (store->operations->find_copies
+           && !store->operations->find_copies(store, arena, copies, err))
         if (!retry_wait(&retry, err))
             return store_error(store->config, err);
     return true;
