@@ -15,7 +15,7 @@ from support.faults import SEED
 from support.ledger import SECRET
 from support.live_app import ALIVE_WHERE, Application
 from support.live_checks import Checks
-from support.live_schema import EVERYONE, USERS, Schema, absent
+from support.live_schema import LAST, MATCH, Schema, absent
 
 STEPS_A_CASE = 100
 MOST_QUIET_NIGHTS = 4
@@ -49,7 +49,7 @@ class History:
             self.events["batches"] += 1
             own = self.checks.open_intents().keys() - earlier_intents
             assert own, "rows went without an open intent"
-            self.checks.erased[max(own)] = erased
+            self.checks.batch_erased(max(own), erased)
 
     def release_if_awaited(self):
         if self.app.holding and self.app.is_awaited():
@@ -100,22 +100,25 @@ class History:
         self.observe(earlier)
         return command.finish()
 
-    def command(self, arguments, subjects, outermost=True):
+    def command(self, arguments, subjects=(), outermost=True):
         self.events["steps"] += 1
         since = len(self.checks.history) - 1
+        if outermost:
+            self.checks.started = since
         result = self.follow(self.gated(*arguments, "--json"), outermost and arguments[0] == "run")
         assert result.status in (0, 1, 3, -9), result.output
         self.checks.command_ended()
         state = result.json["state"] if result.status >= 0 else "killed"
         self.events[state] += 1
         if state == "verified":
-            self.checks.check_verified(since, subjects)
+            self.checks.check_verified(since, self.checks.swept() if arguments[0] == "run"
+                                       else subjects)
         while self.app.holding:
             self.act(in_command=False)
 
     def request(self, outermost=True):
-        user = self.chance.choice(sorted(absent(self.checks.state)) * 3 + [USERS])
-        living = user == USERS and self.chance.random() < 0.3
+        user = self.chance.choice(sorted(absent(self.checks.state)) * 3 + [LAST])
+        living = user == LAST and self.chance.random() < 0.3
         if living:
             self.checks.requested.add(user)
         self.command(["erase", user, *["--living"] * living], [user], outermost)
@@ -128,26 +131,26 @@ class History:
             if sort == "erase":
                 self.request()
             else:
-                self.command([sort, *["--force"] * (sort == "run")],
-                             EVERYONE if sort == "run" else [])
+                self.command([sort, *["--force"] * (sort == "run")])
 
 
 @pytest.mark.parametrize("engine, seed", CASES)
 def test_no_living_row_is_lost_none_is_left_and_each_counts_once(sweep, new_database, gated,
                                                                  record_property, engine, seed):
     chance = random.Random(f"{engine} {seed}")
-    schema = Schema(chance)
+    schema = Schema(chance, engine)
     database = new_database(engine)
     accounts = database if chance.random() < 0.8 else new_database("sqlite")
     sweep.catalog["ledger"]["secret"] = SECRET
     sweep.subject(accounts.truth("users", where=ALIVE_WHERE), kind="user", key="integer",
-                  guard={"max_share": 1})
+                  guard={"max_share": 1}, **({"match": MATCH} if schema.match else {}))
     sweep.store("app", database.store(*(target.settings() for target in schema.targets),
                                       batch_subjects=chance.choice([1, 2, 100, 100]), retries=2))
     if chance.random() < 0.3:
         sweep.catalog["stores"]["app"]["after"] = ["UPDATE t0 SET flag = flag"]
     with closing(Application(chance, schema, database, accounts)) as app:
         sweep.run().expect(0)
+        app.fill()  # only now, or that run would erase dangling rows unseen
         history = History(chance, gated, app, Checks(schema, sweep.ledger, app.state()))
         history.live()
 
@@ -160,7 +163,7 @@ def test_no_living_row_is_lost_none_is_left_and_each_counts_once(sweep, new_data
         # that its own batch has lifted.
         for _ in range(MOST_QUIET_NIGHTS):
             before = history.checks.state
-            history.command(["run", "--force"], EVERYONE)
+            history.command(["run", "--force"])
             if history.checks.state == before:
                 break
         assert sweep.run("--force", at=timedelta(minutes=2)).status in (0, 3)

@@ -4,9 +4,11 @@ import sqlite3
 
 import psycopg2
 
-from .live_schema import ANCHOR, USERS, Row, Table, absent
+from .live_schema import ANCHOR, EVERYONE, Row, Table, absent
 
 ROW_IDS = 14
+MORTALS = [user for user in EVERYONE if user != ANCHOR]
+USERS = Table("users", id_type="PRIMARY KEY")
 ALIVE_WHERE = "flag = 1"  # 0 is a deleted account that can be restored, and NULL is undecided
 STUCK = 2  # the `name` of rows that a trigger refuses to delete
 
@@ -48,12 +50,13 @@ class Session:
 
     def read(self, tables):
         join = "string_agg" if self.database.engine == "postgres" else "group_concat"
-        line = " || ',' || ".join(f"coalesce(CAST({name} AS text), '')" for name in Row._fields)
-        [texts] = self.rows("SELECT " + ", ".join(f"(SELECT {join}({line}, ';') FROM {table})"
+        line = " || '|' || ".join(f"coalesce(CAST({name} AS text), '')" for name in Row._fields)
+        [texts] = self.rows("SELECT " + ", ".join(f"(SELECT {join}({line}, ';') FROM {table.name})"
                                                   for table in tables))
-        rows = [[Row(*(int(cell) if cell else None for cell in line.split(",")))
-                 for line in (text.split(";") if text else [])] for text in texts]
-        return {table: {row.uid: row for row in found} for table, found in zip(tables, rows)}
+        rows = [[Row(*map(table.parse, Row._fields, line.split("|")))
+                 for line in (text.split(";") if text else [])]
+                for table, text in zip(tables, texts)]
+        return {table.name: {row.uid: row for row in found} for table, found in zip(tables, rows)}
 
     def close(self):
         if self.connection:
@@ -82,27 +85,29 @@ class Application:
         if self.engine == "sqlite":
             journal = self.random.choice(["WAL", "WAL", "DELETE"])
             database.execute(f"PRAGMA journal_mode = {journal}")
-        accounts.execute(Table("users", id_type="PRIMARY KEY").definition())
-        accounts.execute(";".join(self._insert("users", id=user, flag=1)
-                                  for user in range(1, USERS + 1)))
+        accounts.execute(USERS.definition())
+        accounts.execute(";".join(self._insert(USERS, id=user, flag=1) for user in EVERYONE))
         script = [table.definition() for table in (*self.schema.tables, self.schema.audit)]
-        script += [self._insert(table.name, id=number, a=ANCHOR, b=ANCHOR)
+        script += [self._insert(table, id=number, a=ANCHOR, b=ANCHOR, parent=number - 1 or None)
                    for table in (*self.schema.tables, self.schema.audit) for number in (1, 2)]
         database.execute(";".join(script))
+
+    def fill(self):
         for _ in range(6 * len(self.schema.tables)):
             self.writer.attempt(self._write(self.state()))
 
     def state(self):
-        tables = [table.name for table in (*self.schema.tables, self.schema.audit)]
-        tables += ["extra"] * ("extra" in self.extras)
+        tables = [*self.schema.tables, self.schema.audit]
+        tables += [Table("extra")] * ("extra" in self.extras)
         if self.accounts is self.writer:
-            return self.reader.read([*tables, "users"])
-        return {**self.reader.read(tables), **self.accounts.read(["users"])}
+            return self.reader.read([*tables, USERS])
+        return {**self.reader.read(tables), **self.accounts.read([USERS])}
 
     def _insert(self, table, **values):
         values = {"uid": next(self.uids), "name": 1, **values}
-        given = {name: value for name, value in values.items() if value is not None}
-        return f"INSERT INTO {table} ({', '.join(given)}) VALUES {tuple(given.values())}"
+        given = {name: table.literal(name, value) for name, value in values.items()
+                 if value is not None}
+        return f"INSERT INTO {table.name} ({', '.join(given)}) VALUES ({', '.join(given.values())})"
 
     def _maybe(self, share, values):
         return self.random.choice(values) if values and self.random.random() < share else None
@@ -113,57 +118,82 @@ class Application:
         return doomed if doomed and self.random.random() < 0.8 else rows
 
     def _user(self):
-        return self.random.randint(ANCHOR + 1, USERS)
+        return self.random.choice(MORTALS)
+
+    def _second_key(self, table):
+        if table.shape("b") == "list":
+            return tuple(self._user() for _ in range(self.random.choice([0, 0, 0, 1, 2, 3])))
+        return self._maybe(0.12, MORTALS)
+
+    def _heir(self):
+        return self._maybe(0.85, [ANCHOR] * 9 + MORTALS)
 
     def _write(self, state, user=None):
         """Mostly under a parent of the same user, but also of others, and of none that is left."""
         table = self.random.choice(self.schema.tables)
         free = sorted(set(range(3, ROW_IDS + 1)) - {row.id for row in state[table.name].values()})
+        via = [target for target in self.schema.on(table) if target.via]
         parent = self._maybe(0.3 if table.parent is table or user else 0.85,
                              self._aimed(state[table.parent.name].values()))
-        faithful = parent and self.random.random() < (0.6 if self.doomed else 0.93)
+        shared = self.doomed or any("others" in target.extras for target in via)
+        faithful = parent and self.random.random() < (0.6 if shared else 0.93)
         owner = user or (parent.a if faithful else self._user())
-        late = None if table.on_delete else self._maybe(0.3, range(3, ROW_IDS + 1))
+        late = None if table.on_delete else self._maybe(
+            0.7 if any(target.erases_dangling for target in via) else 0.3, range(3, ROW_IDS + 1))
+        # A parent may come just as its children are erased for lack of it.
+        awaited = sorted({row.parent for child in self.schema.tables if child.parent is table
+                          for row in state[child.name].values()
+                          if row.uid in self.doomed and row.parent in free})
         if not free:
             return self._remove(state)
-        return [self._insert(table.name, id=self.random.choice(free),
+        zone = parent.zone if parent and self.random.random() < 0.9 else self.random.randint(1, 2)
+        return [self._insert(table, zone=zone, heir=self._heir(),
+                             id=self._maybe(0.5, awaited) or self.random.choice(free),
                              flag=self.random.randint(0, 1),
                              a=owner if user or self.random.random() < 0.8 else None,
-                             b=self._maybe(0.12, range(2, USERS + 1)),
+                             b=self._second_key(table),
                              parent=parent.id if parent else late,
                              name=STUCK if self.random.random() < 0.1 else 1)]
 
     def _some_row(self, state):
-        tables = {uid: table.name for table in self.schema.tables for uid in state[table.name]}
-        row = self._maybe(1, self._aimed(state[table][uid] for uid, table in tables.items()))
-        return (tables[row.uid], row.uid) if row else ("t0", 0)
+        tables = {uid: table for table in self.schema.tables for uid in state[table.name]}
+        row = self._maybe(1, self._aimed(state[table.name][uid]
+                                         for uid, table in tables.items()))
+        return (tables[row.uid], row.uid) if row else (self.schema.tables[0], 0)
 
     def _remove(self, state):
-        return ["DELETE FROM {} WHERE uid = {}".format(*self._some_row(state))]
+        return ["DELETE FROM {.name} WHERE uid = {}".format(*self._some_row(state))]
 
     def _edit(self, state):
         table, uid = self._some_row(state)
-        change = self.random.choice(["flag = 1 - flag", "flag = flag", f"a = {self._user()}",
-                                     "parent = NULL"])
-        return [f"UPDATE {table} SET {change} WHERE uid = {uid}"]
+        changes = ["flag = 1 - flag", "flag = flag", f"a = {table.literal('a', self._user())}",
+                   "parent = NULL"]
+        targets = self.schema.on(table)
+        if any(target.action == "scrub" for target in targets):
+            changes += ["note = NULL", "note = uid"]
+        if any(target.bequeaths for target in targets):
+            changes += [f"heir = {self._heir() or 'NULL'}"] * 2
+        if table.shape("b") == "list" and any(target.column == "b" for target in targets):
+            changes += [f"b = {table.literal('b', self._second_key(table))}"] * 2
+        return [f"UPDATE {table.name} SET {self.random.choice(changes)} WHERE uid = {uid}"]
 
     def _leave(self, state):
         change = self.random.choice(["DELETE FROM users"] * 6 + ["UPDATE users SET flag = 0"] * 5
                                     + ["UPDATE users SET flag = NULL"])
-        owners = [user for user in range(2, USERS + 1)
+        owners = [user for user in MORTALS
                   if user not in absent(state) and self.schema.reach(state, user)]
         return [f"{change} WHERE id = {self._maybe(0.9, owners) or self._user()}"]
 
     def _arrive(self, state):
         """Restores an account, or gives a newcomer an old id and a first row."""
         flags = {row.id: row.flag for row in state["users"].values()}
-        away = [user for user in range(2, USERS + 1) if flags.get(user) != 1]
+        away = [user for user in MORTALS if flags.get(user) != 1]
         wanted = [user for user in away if self.doomed and self.schema.reach(state, user)]
         user = self.random.choice(wanted or away or [ANCHOR])
         if user in flags:
             return [f"UPDATE users SET flag = 1 WHERE id = {user}"]
         first = self._write(state, user) if self.accounts is self.writer else []
-        return [self._insert("users", id=user, flag=1), *first]
+        return [self._insert(USERS, id=user, flag=1), *first]
 
     def _trigger(self, name, table, timing, condition, action):
         if self.engine != "postgres":
@@ -177,13 +207,14 @@ class Application:
     def _addition(self, name, state):
         table = self.random.choice(self.schema.tables)
         if name == "extra":
-            table = self.schema.tables[0]
-            rows = [self._insert("extra", id=row.id, a=ANCHOR, parent=row.id)
-                    for row in state[table.name].values()]
-            return [Table("extra", table, "CASCADE").definition(), *rows], "DROP TABLE extra"
+            extra = Table("extra", self.schema.tables[0], "CASCADE")
+            rows = [self._insert(extra, id=row.id, a=ANCHOR, parent=row.id)
+                    for row in state[extra.parent.name].values()]
+            return [extra.definition(), *rows], "DROP TABLE extra"
         if name == "copying":
-            return self._trigger(name, table.name, "AFTER", "old.a IS NOT NULL",
-                                 "INSERT INTO audit (uid, id, a) VALUES (-old.uid, 3, old.a)")
+            owner = table.owner_sql("old")
+            return self._trigger(name, table.name, "AFTER", f"{owner} IS NOT NULL",
+                                 f"INSERT INTO audit (uid, id, a) VALUES (-old.uid, 3, {owner})")
         if name == "refusing":
             refusal = "RAISE 'stuck'" if self.engine == "postgres" \
                 else "SELECT RAISE(ABORT, 'stuck')"
@@ -210,8 +241,8 @@ class Application:
     def step(self, state, in_command):
         """No program can see an account come back to another database after its last question."""
         apart = self.accounts is not self.writer
-        self.doomed = {uid for user in absent(state) if in_command
-                       for _, uid in self.schema.reach(state, user)}
+        self.doomed = {uid for subject in absent(state) | self.schema.dangling(state) if in_command
+                       for _, uid in self.schema.reach(state, subject)}
         [action] = self.random.choices(
             [self._write, self._edit, self._remove, self._leave, self._arrive, self.migrate],
             [5, 5, 0.5, 1, 0 if apart else 2, 2] if in_command else [9, 1, 0.5, 4, 4, 0.7])
