@@ -42,10 +42,19 @@ static bool is_above_accounts(const struct survey *survey, const struct column_f
     return false;
 }
 
-/* A column that names a second party which is no subject: a team, a tenant, a client. */
-static const struct column_facts *party_of(const struct survey *survey,
-                                           const struct table_facts *table)
+static bool is_party(const struct survey *survey, const struct column_facts *id)
 {
+    return (name_is_party(id->table->singular) && !other_owner(id->table, NULL))
+           || is_above_accounts(survey, id);
+}
+
+/* A column that names a second party which is no subject: a team, a tenant, a client. A cascade
+ * from the account outweighs all but a team. */
+static const struct column_facts *party_of(const struct survey *survey,
+                                           const struct column_facts *key)
+{
+    const struct table_facts *table = key->table;
+
     FOR_EACH_COLUMN(other, table)
     {
         const struct column_facts *parent =
@@ -56,9 +65,7 @@ static const struct column_facts *party_of(const struct survey *survey,
                 || text_equal(other->words, "tenant")
                 || (parent
                     && (name_is_team(parent->table->singular)
-                        || (name_is_party(parent->table->singular)
-                            && !other_owner(parent->table, NULL))
-                        || is_above_accounts(survey, parent)))))
+                        || (key->on_delete != REACTION_CASCADE && is_party(survey, parent))))))
             return other;
     }
     return NULL;
@@ -178,7 +185,7 @@ static bool ask_whether_shared(const struct survey *survey, const struct column_
 {
     const struct table_facts *table = facts->table;
     const struct column_facts *owner = other_owner(table, facts);
-    const struct column_facts *team = party_of(survey, table);
+    const struct column_facts *team = party_of(survey, facts);
     const bool creator = name_is_creator(role_of(facts));
     const bool substance = actions_has_content(table);
 
