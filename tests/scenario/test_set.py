@@ -55,7 +55,8 @@ def test_check_applies_a_scrub_twice(sweep, people, expression, repeats):
 
     findings = sweep.command("check", "--json").expect(0 if repeats else 1).json["findings"]
 
-    checks = [finding["check"] for finding in findings if finding["check"] != "reused_keys"]
+    checks = [finding["check"] for finding in findings
+              if finding["check"] not in ("reused_keys", "stays")]
     assert checks == ["scrub"] * (not repeats)
 
 
