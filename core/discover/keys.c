@@ -172,7 +172,7 @@ static const char *likelier_owner(const struct column_facts *facts, const struct
     const struct table_facts *rival = facts->rival;
 
     if (found->kind->key_type == KEY_INTEGER && found->clue == CLUE_NAME && facts->link == LINK_NAME
-        && !facts->parent->holds && !facts->parent->accounts_of
+        && facts->parent && !facts->parent->holds && !facts->parent->accounts_of
         && strchr(facts->parent->table->singular, '_'))
         return facts->parent->table->table->name;
     if (found->kind->key_type != KEY_INTEGER || found->clue != CLUE_PERSON)

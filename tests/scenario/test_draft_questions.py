@@ -227,3 +227,12 @@ def test_a_placeholder_fits_the_length_of_its_column(sweep, new_database):
     app.create("notes", "user_id uuid", keys)
     sweep.catalog = init(sweep, app, "--where", "gone = 0").json
     sweep.run().expect(0, state="verified", rows=4)
+
+
+def test_a_column_named_after_its_own_table_has_no_parent(sweep):
+    app = sweep.sqlite("app").create("users", "id integer PRIMARY KEY, user_id integer",
+                                     [(n, n) for n in LIVING])
+    app.create("notes", "user_id integer", EVERYONE)
+    sweep.subject(app.truth("users"), "user", "integer")
+    sweep.store("app", app.store({"table": "notes", "column": "user_id"}))
+    sweep.run().expect(0, state="verified", rows=1)
