@@ -157,7 +157,7 @@ class Checks:
                     *(rows[other] for other in subjects if other != subject)):
                 continue
             for target, uid in set.intersection(*(self._reach(state, subject, False)
-                                                  for state in self.history[self.first_change:])):
+                                                  for state in self._states_seen(subject))):
                 left = after[target.table.name].get(uid)
                 assert "review" not in target.extras, f"{subject} was not held for review"
                 assert not left or target.has_left(left, subject), \
@@ -170,6 +170,14 @@ class Checks:
                 link for state, found in zip(self.window, states) for target, uid in found
                 if uid not in after[target.table.name]
                 for link in self.schema.links(target.table, state[target.table.name][uid])}
+
+    def _states_seen(self, subject):
+        """A wildcard's texts are read for the plan, so a later text waits for a further batch."""
+        planned = self.history[min(self.started, self.first_change):]
+        texts = {frozenset(match for match in self._reach(state, subject, False)
+                           if match[0].table.shape(match[0].column) == "wildcard")
+                 for state in planned}
+        return planned if len(texts) > 1 else self.history[self.first_change:]
 
     def _owe_children(self, subject, table, parent, after):
         for target in self.schema.targets:
