@@ -7,7 +7,9 @@ static bool sweep_orphans(struct run *run, struct error *err)
 {
     /* clang-format off */
     return serve_requests(run, err)
+           && recover_stores(run)
            && walk_targets(run, err)
+           && drop_childless(run, err)
            && spare_subjects(run, err)
            && hold_open_questions(run)
            && apply_guards(run, err)
@@ -18,7 +20,9 @@ static bool sweep_orphans(struct run *run, struct error *err)
 static bool replay_tombstones(struct run *run, struct error *err)
 {
     /* clang-format off */
-    return walk_targets(run, err)
+    return recover_stores(run)
+           && walk_targets(run, err)
+           && drop_childless(run, err)
            && spare_subjects(run, err)
            && hold_open_questions(run)
            && spare_revived(run, err)

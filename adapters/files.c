@@ -64,6 +64,24 @@ static bool open_root(struct named_store *store, const struct settings *settings
            || error_set(err, ERROR_PERMANENT, "could not open %s: %s", path, strerror(errno));
 }
 
+static bool is_dot(const char *name)
+{
+    return strcmp(name, ".") == 0 || strcmp(name, "..") == 0;
+}
+
+static bool root_is_empty(const struct files *files)
+{
+    const int root = open_child(files->root, ".");
+    DIR *folder = root < 0 ? NULL : memory_check(fdopendir(root));
+    const struct dirent *child = NULL;
+
+    while (folder && (child = readdir(folder)) && is_dot(child->d_name))
+        child = NULL;
+    if (folder)
+        closedir(folder);
+    return !child;
+}
+
 /* A missing folder is an error: an unmounted volume must not pass for an empty one. */
 static bool inspect(struct named_store *store, const char *prefix, struct error *err)
 {
@@ -77,6 +95,7 @@ static bool inspect(struct named_store *store, const char *prefix, struct error 
     free(path);
     if (folder >= 0)
         close(folder);
+    store->store.bare = root_is_empty((struct files *)store);
     if (ok)
         return true;
     if (cause == ELOOP || cause == ENOTDIR) {
@@ -163,15 +182,67 @@ static bool step(struct files *files, const struct name_listing *listing, struct
         return error_set(err, ERROR_PERMANENT, "could not read a folder: %s", strerror(errno));
     if (!child) {
         /* An empty folder counts as a row: its name alone tells of the subject. */
-        if (--files->depth)
+        files->depth--;
+        if (files->path.size)
             add_entry(files, (struct named_entry){.container = !level->empty}, arena, page);
         closedir(level->folder);
         return true;
     }
-    if (strcmp(child->d_name, ".") == 0 || strcmp(child->d_name, "..") == 0)
+    if (is_dot(child->d_name))
         return true;
     level->empty = false;
     return visit(files, listing, dirfd(level->folder), child->d_name, arena, page, err);
+}
+
+static bool is_missing(int cause)
+{
+    return cause == ENOENT || cause == ENAMETOOLONG;
+}
+
+static bool is_no_folder(int cause)
+{
+    return cause == ENOTDIR || cause == ELOOP;
+}
+
+/* A walk starts in the last folder that its prefix names. */
+static bool begin_walk(struct files *files, const char *prefix, struct arena *arena,
+                       struct error *err)
+{
+    char *path = arena_string(arena, prefix);
+    const char *leaf = NULL;
+
+    end_walk(files);
+    const int folder = open_parent(files, path, &leaf);
+    if (folder < 0)
+        return is_missing(errno) || is_no_folder(errno)
+               || error_set(err, ERROR_PERMANENT, "could not open a folder: %s", strerror(errno));
+    buffer_add(&files->path, prefix, (size_t)(leaf - path));
+    const bool ok = enter(files, folder, ".", err);
+    close(folder);
+    return ok;
+}
+
+static bool examine(struct named_store *store, const char *name, struct arena *arena,
+                    struct named_entries *found, struct error *err)
+{
+    const char *leaf = NULL;
+    const int folder = open_parent((struct files *)store, arena_string(arena, name), &leaf);
+    struct stat status = {0};
+    const int cause =
+        folder >= 0 && fstatat(folder, leaf, &status, AT_SYMLINK_NOFOLLOW) == 0 ? 0 : errno;
+
+    if (folder >= 0)
+        close(folder);
+    if (cause && !is_no_folder(cause))
+        return is_missing(cause)
+               || error_set(err, ERROR_PERMANENT, "could not examine a file: %s", strerror(cause));
+    const char *whole = arena_printf(arena, "%s%s", name, S_ISDIR(status.st_mode) ? "/" : "");
+    *ARENA_PUSH(arena, found->items, found->count) =
+        (struct named_entry){.name = {whole, strlen(whole)},
+                             .size = status.st_size,
+                             .container = S_ISDIR(status.st_mode),
+                             .link = cause || S_ISLNK(status.st_mode)};
+    return true;
 }
 
 static bool list(struct named_store *store, const struct name_listing *listing,
@@ -184,8 +255,7 @@ static bool list(struct named_store *store, const struct name_listing *listing,
 
     *page = (struct named_entries){0};
     if (!cursor->position.size) {
-        end_walk(files);
-        ok = enter(files, files->root, ".", err);
+        ok = begin_walk(files, listing->prefix, arena, err);
     } else if (files->cursor != cursor) {
         return error_set(err, ERROR_PERMANENT, "the walk through the folders was interrupted");
     }
@@ -266,6 +336,7 @@ static bool open_store(const struct store_config *config, enum access access, st
         .open = open_root,
         .inspect = inspect,
         .list = list,
+        .examine = examine,
         .remove = remove_entries,
         .describe = describe,
         .close = close_files,
@@ -285,6 +356,7 @@ const struct driver files_driver = {
     .connection = connection,
     .target_settings = pattern_settings,
     .target_name = "pattern",
+    .separator = '/',
     .check_store = check_store,
     .open_store = open_store,
 };

@@ -1,24 +1,30 @@
 #include "cli/key_list.h"
 #include "cli/table.h"
 #include "core/absence/absence.h"
+#include "core/erase/follow.h"
 #include "core/erase/parent_ids.h"
-#include "core/erase/plan.h"
+#include "core/erase/spelling.h"
 #include "core/ports/store_calls.h"
 #include "core/request/disclosure.h"
-#include "core/request/spelling.h"
 
 #include <stdio.h>
 
 enum { ROWS_UNKNOWN = -1 };
 
+/* What the ledger knows of where else an erasure would look. */
+struct find_store {
+    bool wanted; /* it has such keys, and has not failed */
+    const struct spelling_hints *hints;
+    struct parent_ids kept;
+};
+
 struct find_search {
     const struct invocation *call;
     const struct subject_kind *kind;
     bool exports;
-    struct store **stores; /* NULL for one that has failed or has no such keys */
-    /* By store: what the ledger knows of where else an erasure would look. */
-    const struct spelling_hints **hints;
-    struct parent_ids *kept;
+    const struct key_list *list;
+    struct store_readers readers;
+    struct find_store *stores;
     enum status status;
 
     /* Of the key in hand. */
@@ -46,49 +52,76 @@ static void print_row(void *context, const struct target *target, const cJSON *r
     json_print(line);
 }
 
-/* Each subject is a batch by itself, so a row that two of them share counts for both. */
-static bool search_store(struct find_search *search, struct store *store,
-                         const struct subject *subject, struct error *err)
+/* An ordinary store is asked once for all the keys, and an instance for the one in hand. */
+static bool recall(struct find_search *search, struct store *store, struct find_store *known,
+                   struct arena *arena, struct error *err)
 {
+    const bool instance = store->config->instance;
+    const struct subject *subjects = search->list->subjects + (instance ? search->key->subject : 0);
+
+    if (known->hints || !search->readers.session)
+        return true;
+    return parent_ids_load(search->readers.session, store->config, arena, &known->kept, err)
+           && spelling_search(search->readers.job_state, store, subjects,
+                              instance ? 1 : search->list->subject_count, arena, &known->hints,
+                              err);
+}
+
+/* Each subject is a batch by itself, so a row that two of them share counts for both. */
+static bool search_store(void *context, struct store *store, struct error *err)
+{
+    struct find_search *search = context;
     const size_t number = store->config->number;
-    int64_t *rows = search->rows[number];
-    int64_t *others_rows = search->others_rows[number];
     SCOPED(arena) arena = {0};
+    struct find_store passing = {0};
+    struct find_store *known = store->config->instance ? &passing : &search->stores[number];
+    struct following following = {&search->readers, .judges = search->exports};
     struct batch batch;
     struct plan plan;
     struct batch_findings found = {.batch = &batch, .arena = &arena};
 
-    batch_init(&batch, store->config, subject, 1, search->hints[number]);
-    parent_ids_attach(&search->kept[number], &batch);
-    const bool ok = plan_make(store, &found, &plan, err)
+    if (!recall(search, store, known, known == &passing ? &arena : &search->readers.arena, err))
+        return false;
+    batch_init(&batch, store->config, &search->list->subjects[search->key->subject], 1,
+               known->hints);
+    parent_ids_attach(&known->kept, &batch);
+    const bool ok = follow_plan(&following, store, &batch, &found, &plan, err)
                     && (!search->exports || !found.rows.count
                         || disclosure_export(store, &found, &plan, print_row, search, err));
-    for (size_t i = 0; ok && i < store->config->target_count; i++)
-        rows[i] = others_rows[i] = 0;
     for (size_t i = 0; ok && i < found.rows.count; i++) {
         const struct tally_item *item = &found.rows.items[i];
 
-        rows[item->target] += item->rows;
-        others_rows[item->target] += item->others ? item->rows : 0;
+        search->rows[number][item->target] += item->rows;
+        search->others_rows[number][item->target] += item->others ? item->rows : 0;
     }
     tally_free(&found.rows);
     batch_free(&batch);
     return ok;
 }
 
-static void search_stores(struct find_search *search, const struct subject *subject)
+static void set_rows(struct find_search *search, const struct store_config *config, int64_t rows)
+{
+    for (size_t i = 0; i < config->target_count; i++)
+        search->rows[config->number][i] = search->others_rows[config->number][i] = rows;
+}
+
+static void search_stores(struct find_search *search)
 {
     const struct catalog *catalog = search->call->catalog;
     struct error err = {0};
 
     for (size_t s = 0; s < catalog->store_count; s++) {
-        for (size_t i = 0; i < catalog->stores[s].target_count; i++)
-            search->rows[s][i] = search->others_rows[s][i] = ROWS_UNKNOWN;
-        if (search->stores[s] && !search_store(search, search->stores[s], subject, &err)) {
+        const struct store_config *config = &catalog->stores[s];
+        bool *wanted = &search->stores[s].wanted;
+
+        set_rows(search, config, 0);
+        if (*wanted
+            && !readers_visit(&search->readers, config, false, search_store, search, &err)) {
             give_up(search, &err);
-            store_close(search->stores[s]);
-            search->stores[s] = NULL;
+            *wanted = false;
         }
+        if (!*wanted)
+            set_rows(search, config, ROWS_UNKNOWN);
     }
 }
 
@@ -176,57 +209,49 @@ static void ask_truth(struct find_search *search, const struct key_list *list,
     absence_free(checker);
 }
 
-static void open_stores(struct find_search *search, struct arena *arena)
+static void choose_stores(struct find_search *search, struct arena *arena)
 {
     const struct catalog *catalog = search->call->catalog;
-    struct error err = {0};
 
-    search->stores = ARENA_NEW(arena, struct store *, catalog->store_count);
+    search->stores = ARENA_NEW(arena, struct find_store, catalog->store_count);
     search->rows = ARENA_NEW(arena, int64_t *, catalog->store_count);
     search->others_rows = ARENA_NEW(arena, int64_t *, catalog->store_count);
     for (size_t s = 0; s < catalog->store_count; s++) {
         search->rows[s] = ARENA_NEW(arena, int64_t, catalog->stores[s].target_count);
         search->others_rows[s] = ARENA_NEW(arena, int64_t, catalog->stores[s].target_count);
-        if (store_has_kind(&catalog->stores[s], search->kind)
-            && !store_open(&catalog->stores[s], ACCESS_READ, &search->stores[s], &err))
-            give_up(search, &err);
+        search->stores[s].wanted = store_has_kind(&catalog->stores[s], search->kind);
     }
 }
 
-/* Whoever may only read the stores can still use `find`, with the usual spellings. */
-static void consult_ledger(struct find_search *search, const struct key_list *list,
-                           struct arena *arena)
+static void search_keys(struct find_search *search, const enum presence *presences)
 {
-    const struct catalog *catalog = search->call->catalog;
-    struct session session;
-    struct job_state job_state = {0};
-    struct error err = {0};
-    const bool opened = session_open(&session, catalog, ACCESS_READ, &err)
-                        && job_state_load(&job_state, &session, "", &err);
+    const struct key_list *list = search->list;
 
-    search->hints = ARENA_NEW(arena, const struct spelling_hints *, catalog->store_count);
-    search->kept = ARENA_NEW(arena, struct parent_ids, catalog->store_count);
-    if (!opened)
-        log_warning("without the ledger, only the usual spellings are looked up: %s", err.message);
-    for (size_t s = 0; opened && s < catalog->store_count; s++) {
-        if (!search->stores[s]
-            || (parent_ids_load(&session, &catalog->stores[s], arena, &search->kept[s], &err)
-                && spelling_search(&job_state, search->stores[s], list->subjects,
-                                   list->subject_count, arena, &search->hints[s], &err)))
+    for (search->key = list->keys; search->key < list->keys + list->count; search->key++) {
+        search_stores(search);
+        if (search->exports)
             continue;
-        give_up(search, &err);
-        store_close(search->stores[s]);
-        search->stores[s] = NULL;
+        cJSON *result = describe(search, presences[search->key->subject]);
+        if (search->call->json) {
+            json_print(result);
+        } else {
+            print_text(search, result);
+            cJSON_Delete(result);
+        }
     }
-    job_state_free(&job_state);
-    session_close(&session);
 }
 
 static bool find(struct invocation *call, struct error *err)
 {
-    struct find_search search = {
-        .call = call, .exports = option_given(call, "export"), .status = STATUS_DONE};
     struct key_list list;
+    struct find_search search = {.call = call,
+                                 .exports = option_given(call, "export"),
+                                 .list = &list,
+                                 .readers.catalog = call->catalog,
+                                 .status = STATUS_DONE};
+    struct session session;
+    struct job_state job_state = {0};
+    struct error unread = {0};
 
     if (!key_list_read(call, &list, err) || !catalog_try_secrets(call->catalog, err))
         return false;
@@ -234,22 +259,18 @@ static bool find(struct invocation *call, struct error *err)
     search.kind = list.subjects[0].kind;
     if (!search.exports)
         ask_truth(&search, &list, presences);
-    open_stores(&search, &call->arena);
-    consult_ledger(&search, &list, &call->arena);
-    for (search.key = list.keys; search.key < list.keys + list.count; search.key++) {
-        search_stores(&search, &list.subjects[search.key->subject]);
-        if (search.exports)
-            continue;
-        cJSON *result = describe(&search, presences[search.key->subject]);
-        if (call->json) {
-            json_print(result);
-        } else {
-            print_text(&search, result);
-            cJSON_Delete(result);
-        }
-    }
-    for (size_t s = 0; s < call->catalog->store_count; s++)
-        store_close(search.stores[s]);
+    choose_stores(&search, &call->arena);
+    /* Whoever may only read the stores can still use `find`, with the usual spellings. */
+    if (session_open(&session, call->catalog, ACCESS_READ, &unread)
+        && job_state_load(&job_state, &session, "", &unread))
+        search.readers = (struct store_readers){call->catalog, &session, .job_state = &job_state};
+    else
+        log_warning("without the ledger, only the usual spellings are looked up: %s",
+                    unread.message);
+    search_keys(&search, presences);
+    readers_free(&search.readers);
+    job_state_free(&job_state);
+    session_close(&session);
     call->status = search.status;
     return true;
 }

@@ -40,7 +40,7 @@ static cJSON *new_request(const char *operation, const struct target *target)
     json_add_integer(request, "version", PROTOCOL_VERSION);
     json_add_string(request, "operation", operation);
     json_add_string(request, "target", target->name);
-    json_add_string(request, "subject", target->kind->name);
+    json_add_string(request, "subject", target->kind ? target->kind->name : NULL);
     return request;
 }
 
@@ -143,31 +143,47 @@ static bool ask(const struct command_store *command, const char *operation,
     return ok || error_context(err, "%s", question->target->name);
 }
 
+/* A target's keys in their one spelling, or a follower's values as they are stored. */
+static struct command_call all_keys(const struct batch *batch, const struct target *target,
+                                    struct arena *arena)
+{
+    const struct followed *followed = &batch->followed[target->index];
+    const size_t room = target->pointer ? followed->values.count : batch->count;
+    const char **keys = ARENA_NEW(arena, const char *, room);
+    size_t *places = ARENA_NEW(arena, size_t, room);
+    size_t count = 0;
+
+    for (size_t place = 0; !target->pointer && place < batch->count; place++) {
+        if (batch->subjects[place].kind != target->kind || !batch->spellings[target->index].count)
+            continue;
+        keys[count] = key_spell(&batch->subjects[place].key, FORM_TEXT, arena).bytes;
+        places[count++] = place;
+    }
+    FOR_EACH_FOLLOWED (number, followed) {
+        const struct span value = followed_value(followed, number);
+
+        keys[count] = arena_copy(arena, value.bytes, value.size);
+        places[count++] = followed->owners[number];
+    }
+    return (struct command_call){target, keys, places, count};
+}
+
 static bool ask_targets(const struct command_store *command, const char *operation,
                         const struct batch *batch, reply_reader *read_reply, void *context,
                         struct error *err)
 {
     const size_t most = (size_t)settings_integer(&batch->config->settings, "keys_per_call");
-    SCOPED(arena) arena = {0};
-    const char **keys = ARENA_NEW(&arena, const char *, batch->count);
-    size_t *places = ARENA_NEW(&arena, size_t, batch->count);
     bool ok = true;
 
     for (size_t i = 0; ok && i < batch->config->target_count; i++) {
-        const struct target *target = &batch->config->targets[i];
-        size_t count = 0;
+        SCOPED(arena) arena = {0};
+        const struct command_call all = all_keys(batch, &batch->config->targets[i], &arena);
 
-        for (size_t place = 0; place < batch->count; place++) {
-            if (batch->subjects[place].kind != target->kind)
-                continue;
-            keys[count] = key_spell(&batch->subjects[place].key, FORM_TEXT, &arena).bytes;
-            places[count++] = place;
-        }
-        for (size_t done = 0; ok && done < count; done += most)
-            ok = ask(
-                command, operation,
-                &(struct command_call){target, keys + done, places + done, MIN(count - done, most)},
-                read_reply, context, err);
+        for (size_t done = 0; ok && done < all.count; done += most)
+            ok = ask(command, operation,
+                     &(struct command_call){all.target, all.keys + done, all.places + done,
+                                            MIN(all.count - done, most)},
+                     read_reply, context, err);
     }
     return ok;
 }

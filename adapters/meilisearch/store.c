@@ -191,7 +191,7 @@ static bool take(struct document_search *search, const struct target *target, co
     const char *primary_key = search->meilisearch->indexes[target->index].primary_key;
     size_t place = 0;
 
-    if (!batch_find(search->batch, target->kind, field_value(document, target->column), &place))
+    if (!batch_find_owner(search->batch, target, field_value(document, target->column), &place))
         return true;
     const cJSON *id = primary_key ? field_find(document, primary_key) : NULL;
     if (!id || !id->valuestring)

@@ -1,4 +1,4 @@
-#include "adapters/names/store.h"
+#include "adapters/names/search.h"
 
 #include "base/bits.h"
 #include "base/stop.h"
@@ -9,42 +9,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A full page of a listing is taken to cost as much as this many look-ups of one subject. */
-enum { LOOKUPS_PER_PAGE = 4, FINGERPRINT_SIZE = 16 };
-
 const struct setting pattern_settings[] = {
     {.name = "pattern", .type = SETTING_TEXT, .required = true},
     {0},
 };
 
-/* A pass over the entries that one target holds for a batch. */
-struct name_search {
-    struct named_store *store;
-    const struct batch *batch;
-    const struct target *target;
-    const struct value *spelling; /* set while one spelling is being looked up */
-
-    /* What to do with them: any of these. */
-    struct tally *tally;
-    export_visitor *visit;
-    void *context;
-    bool removes;
-
-    size_t counted; /* the tally's size before this target */
-    struct set seen;
-    bool changed;
-};
-
-static struct value span_value(struct span span)
-{
-    return value_bytes(VALUE_TEXT, span.bytes, span.size);
-}
-
 static bool parse_target(const struct target *target, enum pattern_grammar grammar,
                          struct pattern *pattern, struct error *err)
 {
-    return pattern_parse(pattern, settings_text(&target->settings, "pattern"), grammar,
-                         target->kind->key_type, err)
+    return target->pointer
+           || pattern_parse(pattern, settings_text(&target->settings, "pattern"), grammar,
+                            target->kind->key_type, err)
            || error_context(err, "%s.pattern", target->settings.place);
 }
 
@@ -57,27 +32,6 @@ bool named_store_check(const struct store_config *config, enum pattern_grammar g
         if (!parse_target(&config->targets[i], grammar, &pattern, err))
             return false;
     return true;
-}
-
-static bool yields(const struct named_store *store, size_t target, struct span name)
-{
-    for (size_t i = 0; i < store->store.config->target_count; i++)
-        if (i != target && pattern_yields(&store->patterns[target], &store->patterns[i], name))
-            return true;
-    return false;
-}
-
-static bool read_key(const struct named_store *store, size_t target,
-                     const struct named_entry *entry, struct span *key)
-{
-    const struct pattern *pattern = &store->patterns[target];
-    /* A link in the key's place may lead to anything that the pattern goes on to name. */
-    const bool stands_in = entry->link && pattern_admits(pattern, entry->name, key) && key->bytes
-                           && !memchr(key->bytes, pattern->separator,
-                                      (size_t)(entry->name.bytes + entry->name.size - key->bytes));
-
-    return (stands_in || pattern_match(pattern, entry->name, key))
-           && !yields(store, target, entry->name);
 }
 
 bool named_store_wants(const struct named_store *store, const struct name_listing *listing,
@@ -113,20 +67,11 @@ cJSON *named_store_json(struct span bytes)
     return json;
 }
 
-static char *prefix_of(const struct named_store *store, const struct target *target,
-                       const char *key, struct arena *arena)
-{
-    struct buffer prefix = {0};
-
-    pattern_prefix(&store->patterns[target->index], key, &prefix);
-    return buffer_finish(&prefix, arena);
-}
-
 static bool inspect(struct store *base, const struct target *target, struct error *err)
 {
     struct named_store *store = (struct named_store *)base;
     SCOPED(arena) arena = {0};
-    const bool ok = store->system->inspect(store, prefix_of(store, target, NULL, &arena), err);
+    const bool ok = store->system->inspect(store, names_prefix(store, target, NULL, &arena), err);
 
     return ok || error_context(err, "%s", target->name);
 }
@@ -136,7 +81,7 @@ static bool scan(struct store *base, const struct target *target, struct cursor 
 {
     struct named_store *store = (struct named_store *)base;
     const struct name_listing listing = {
-        .prefix = prefix_of(store, target, NULL, arena), .target = target, .keys_only = true};
+        .prefix = names_prefix(store, target, NULL, arena), .target = target, .keys_only = true};
     struct named_entries entries = {0};
     struct span last = {"", 0};
 
@@ -147,193 +92,13 @@ static bool scan(struct store *base, const struct target *target, struct cursor 
     for (size_t i = 0; i < entries.count; i++) {
         struct span key;
 
-        if (!read_key(store, target->index, &entries.items[i], &key)
+        if (!names_read_key(store, target->index, &entries.items[i], &key)
             || (key.size == last.size && memcmp(key.bytes, last.bytes, key.size) == 0))
             continue;
         page->items[page->count++] = value_copy(arena, span_value(key));
         last = key;
     }
     return true;
-}
-
-static bool owner_in(const struct name_search *search, size_t target,
-                     const struct named_entry *entry, struct span *key, size_t *place)
-{
-    return read_key(search->store, target, entry, key)
-           && batch_find(search->batch, search->batch->config->targets[target].kind,
-                         span_value(*key), place);
-}
-
-static bool is_repeat(struct name_search *search, const struct named_entry *entry)
-{
-    const struct hash fingerprint = hash_sha256(entry->name.bytes, entry->name.size);
-    const size_t before = search->seen.count;
-
-    return set_add(&search->seen, fingerprint.bytes, FINGERPRINT_SIZE) < before;
-}
-
-/* An entry that several targets match is the first one's, so that it counts once. */
-static bool is_sought(struct name_search *search, const struct named_entry *entry, size_t *place)
-{
-    const struct value *spelling = search->spelling;
-    struct span key;
-    size_t other = 0;
-
-    if (!owner_in(search, search->target->index, entry, &key, place))
-        return false;
-    if (spelling
-        && (key.size != spelling->size || memcmp(key.bytes, spelling->bytes, key.size) != 0))
-        return false;
-    for (size_t i = 0; i < search->target->index; i++)
-        if (owner_in(search, i, entry, &key, &other))
-            return false;
-    return search->removes || !search->store->system->repeats || !is_repeat(search, entry);
-}
-
-static void count_entry(struct name_search *search, size_t place)
-{
-    struct tally *tally = search->tally;
-    struct tally_item *last =
-        tally->count > search->counted ? &tally->items[tally->count - 1] : NULL;
-
-    if (last && last->subject == place)
-        last->rows++;
-    else
-        tally_add(tally, search->target->index, place, 1);
-}
-
-static bool export_entry(struct name_search *search, const struct named_entry *entry, size_t place,
-                         struct error *err)
-{
-    cJSON *row = cJSON_CreateObject();
-
-    cJSON_AddItemToObject(row, "name", named_store_json(entry->name));
-    const bool ok = search->store->system->describe(search->store, entry, row, err);
-    if (ok)
-        search->visit(search->context, &(struct exported_row){search->target, place, .row = row});
-    cJSON_Delete(row);
-    return ok;
-}
-
-/* Leaves only the sought entries in the page. */
-static bool sift(struct name_search *search, struct named_entries *page, struct error *err)
-{
-    size_t kept = 0;
-
-    for (size_t i = 0; i < page->count; i++) {
-        const struct named_entry entry = page->items[i];
-        size_t place = 0;
-
-        if (!is_sought(search, &entry, &place))
-            continue;
-        page->items[kept++] = entry;
-        if (search->tally && !entry.container)
-            count_entry(search, place);
-        if (search->visit && !entry.container && !export_entry(search, &entry, place, err))
-            return false;
-    }
-    page->count = kept;
-    return true;
-}
-
-static bool remove_entries(struct name_search *search, struct named_entries entries,
-                           struct error *err)
-{
-    if (!search->removes || !entries.count)
-        return true;
-    search->changed = true;
-    return search->store->system->remove(search->store, entries, err);
-}
-
-/* Reads at most `most_pages`. A page is removed only after the next has been read, because a
- * system may need the last entry to find its place. */
-static bool search_prefix(struct name_search *search, const char *prefix, size_t most_pages,
-                          bool *finished, struct error *err)
-{
-    const struct name_listing listing = {prefix, search->target, search->batch, false};
-    struct named_store *store = search->store;
-    struct cursor cursor = {0};
-    struct arena former_arena = {0};
-    struct named_entries former = {0};
-    bool ok = true;
-
-    for (size_t pages = 0; ok && !cursor.finished && pages < most_pages; pages++) {
-        struct arena arena = {0};
-        struct named_entries page = {0};
-
-        ok = (!pages || stop_check(err))
-             && store->system->list(store, &listing, &cursor, &arena, &page, err)
-             && sift(search, &page, err) && remove_entries(search, former, err);
-        arena_free(&former_arena);
-        former_arena = arena;
-        former = page;
-    }
-    ok = ok && (!cursor.finished || remove_entries(search, former, err));
-    *finished = cursor.finished;
-    arena_free(&former_arena);
-    buffer_free(&cursor.position);
-    return ok;
-}
-
-static bool search_spellings(struct name_search *search, struct spellings spellings,
-                             struct error *err)
-{
-    bool ok = true;
-    bool finished = false;
-
-    for (size_t i = 0; ok && i < spellings.count; i++) {
-        SCOPED(arena) arena = {0};
-
-        search->spelling = &spellings.items[i].value;
-        if (search->spelling->type != VALUE_TEXT)
-            continue;
-        const char *prefix =
-            prefix_of(search->store, search->target, search->spelling->bytes, &arena);
-        ok = search_prefix(search, prefix, SIZE_MAX, &finished, err);
-    }
-    search->spelling = NULL;
-    return ok;
-}
-
-/* Lists the whole target, unless that proves dearer than looking each subject up. */
-static bool search_target(struct name_search *search, struct error *err)
-{
-    struct named_store *store = search->store;
-    const size_t index = search->target->index;
-    const struct spellings spellings = search->batch->spellings[index];
-    const bool can_seek = store->system->seeks && !pattern_scatters(&store->patterns[index]);
-    const size_t budget = can_seek ? 1 + spellings.count / LOOKUPS_PER_PAGE : SIZE_MAX;
-    struct arena arena = {0};
-    bool finished = false;
-    bool ok = true;
-
-    /* An export cannot take back what it has printed. */
-    if (budget >= store->known_pages[index] && !(can_seek && search->visit)) {
-        ok = search_prefix(search, prefix_of(store, search->target, NULL, &arena), budget,
-                           &finished, err);
-        if (ok && !finished)
-            store->known_pages[index] = budget + 1;
-        if (!finished && search->tally)
-            search->tally->count = search->counted;
-    }
-    arena_free(&arena);
-    return ok && (finished || search_spellings(search, spellings, err));
-}
-
-static bool search_targets(struct name_search *search, struct error *err)
-{
-    const struct store_config *config = search->batch->config;
-    bool ok = true;
-
-    search->seen.width = FINGERPRINT_SIZE;
-    for (size_t i = 0; ok && i < config->target_count; i++) {
-        search->target = &config->targets[i];
-        search->counted = search->tally ? search->tally->count : 0;
-        if (search->batch->spellings[i].count)
-            ok = search_target(search, err) || error_context(err, "%s", search->target->name);
-        set_free(&search->seen);
-    }
-    return ok;
 }
 
 /* Whether a name made from this subject's key would be read as someone else's, or as nobody's. */
@@ -349,7 +114,7 @@ static bool is_misread(const struct named_store *store, const struct target *tar
     key_to_text(&subject->key, &key);
     pattern_example(pattern, key.text, &name);
     return strchr(key.text, pattern->separator)
-           || yields(store, target->index, (struct span){name.bytes, name.size});
+           || names_yield(store, target->index, (struct span){name.bytes, name.size});
 }
 
 static void mark_claimants(const struct named_store *store, const struct batch *batch,
@@ -372,13 +137,14 @@ static bool plan_target(struct named_store *store, const struct batch *batch,
                         const struct target *target, struct arena *arena, struct plan *plan,
                         struct error *err)
 {
-    const struct name_listing listing = {.prefix = prefix_of(store, target, NULL, arena)};
+    const struct name_listing listing = {.prefix = names_prefix(store, target, NULL, arena)};
     struct cursor cursor = {.finished = true};
     SCOPED(bits) claimants = {0};
     bool ok = true;
 
     for (size_t place = 0; cursor.finished && place < batch->count; place++)
-        cursor.finished = !is_misread(store, target, &batch->subjects[place]);
+        cursor.finished = !batch->spellings[target->index].count
+                          || !is_misread(store, target, &batch->subjects[place]);
     while (ok && !cursor.finished) {
         SCOPED(arena) page_arena = {0};
         struct named_entries page = {0};
@@ -400,12 +166,39 @@ static bool plan_target(struct named_store *store, const struct batch *batch,
     return ok || error_context(err, "%s", target->name);
 }
 
+static bool plan_follower(struct named_store *store, const struct batch *batch,
+                          const struct target *follower, struct arena *arena, struct plan *plan,
+                          struct error *err)
+{
+    SCOPED(bits) misled = {0};
+    struct name_search search = {store, batch, .misled = &misled, .target = follower};
+    const bool can_mislead =
+        store->system->examine
+        || (store->system->grammar == PATTERN_PATH && !follower->pointer->folder);
+    const char *reason = arena_printf(
+        arena, "under %s, a value of \"%s\" leads through a link, or to a %s", follower->name,
+        follower->pointer->label, follower->pointer->folder ? "file" : "folder");
+
+    if (can_mislead && !names_search_target(&search, err))
+        return error_context(err, "%s", follower->name);
+    FOR_EACH_BIT (place, &misled)
+        *ARENA_PUSH(arena, plan->obstacles, plan->obstacle_count) = (struct obstacle){
+            OBSTACLE_REACHES_OTHERS, place, reason,
+            "Only a pattern that ends in / takes a folder, and links are never followed. Correct "
+            "the pattern, or remove by hand what is the subject's and clear the value.",
+            NO_CANDIDATE};
+    return true;
+}
+
 static bool plan_batch(struct store *base, const struct batch *batch, struct arena *arena,
                        struct plan *plan, struct error *err)
 {
-    for (size_t i = 0; i < base->config->target_count; i++)
-        if (!plan_target((struct named_store *)base, batch, &base->config->targets[i], arena, plan,
-                         err))
+    const struct store_config *config = base->config;
+
+    for (const struct target *target = config->targets;
+         target < config->targets + config->target_count; target++)
+        if (!(target->pointer ? plan_follower : plan_target)((struct named_store *)base, batch,
+                                                             target, arena, plan, err))
             return false;
     return true;
 }
@@ -417,7 +210,7 @@ static bool count(struct store *base, const struct batch *batch, const struct pl
         .store = (struct named_store *)base, .batch = batch, .tally = tally};
 
     (void)plan;
-    return search_targets(&search, err);
+    return names_search(&search, err);
 }
 
 static bool erase(struct store *base, const struct batch *batch, const struct plan *plan,
@@ -431,7 +224,7 @@ static bool erase(struct store *base, const struct batch *batch, const struct pl
     store->refused = 0;
     bool ok = store->access == ACCESS_READ
                   ? error_set(err, ERROR_PERMANENT, "the store is open for reading only")
-                  : search_targets(&search, err);
+                  : names_search(&search, err);
     result->outcome = ok ? ERASE_DONE : search.changed ? ERASE_UNKNOWN : ERASE_NOT_DONE;
     if (ok && store->refused) {
         result->outcome = ERASE_PARTLY;
@@ -448,7 +241,7 @@ static bool export(struct store *base, const struct batch *batch, const struct p
         .store = (struct named_store *)base, .batch = batch, .visit = visit, .context = context};
 
     (void)plan;
-    return search_targets(&search, err);
+    return names_search(&search, err);
 }
 
 static void close_store(struct store *base)

@@ -39,6 +39,11 @@ struct name_operations {
                  struct cursor *cursor, struct arena *arena, struct named_entries *page,
                  struct error *err);
 
+    /* For a tree of folders; else NULL. The entry of that name, if any, in `arena`. A folder is a
+     * container, and a name that leads through anything but folders is a link. */
+    bool (*examine)(struct named_store *store, const char *name, struct arena *arena,
+                    struct named_entries *found, struct error *err);
+
     /* Removes listed entries in order; one that is gone already is no error. Whatever the system
      * refuses to let go is passed to named_store_refused(), and the rest goes on. */
     bool (*remove)(struct named_store *store, struct named_entries entries, struct error *err);
@@ -58,7 +63,7 @@ struct named_store {
     struct store store;
     const struct name_operations *system;
     enum access access;
-    struct pattern *patterns; /* by target index */
+    struct pattern *patterns; /* by target index; a follower has none */
     size_t *known_pages;      /* by target index: its listing is at least this long */
     int64_t refused;
     char refusal[128];

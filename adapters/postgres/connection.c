@@ -186,7 +186,7 @@ void postgres_roll_back(struct postgres_connection *connection)
     PQclear(result);
 }
 
-enum { LIMIT_COUNT = 3 };
+enum { LIMIT_COUNT = 4 };
 
 static struct sql_statement set_limits(const struct postgres_connection *connection,
                                        int64_t lock_wait_ms, struct value *limits)
@@ -194,6 +194,7 @@ static struct sql_statement set_limits(const struct postgres_connection *connect
     limits[0] = value_integer(connection->timeout_ms);
     limits[1] = value_integer(MIN(connection->timeout_ms / 2 + 1, lock_wait_ms));
     limits[2] = value_integer(connection->timeout_ms + REPLY_GRACE_MS);
+    limits[3] = value_text(connection->base.schema);
     return (struct sql_statement){
         .text = sql_postgres_limits, .parameters = limits, .parameter_count = LIMIT_COUNT};
 }
@@ -291,6 +292,7 @@ struct postgres_connection *postgres_second_connection(const struct postgres_con
     struct postgres_connection *second = memory_zeroed(1, sizeof *second);
 
     *second = (struct postgres_connection){.base.operations = &operations,
+                                           .base.schema = connection->base.schema,
                                            .url = connection->url,
                                            .access = ACCESS_READ,
                                            .standby = connection->standby,

@@ -3,6 +3,7 @@
 #include "adapters/sql/rows.h"
 #include "adapters/sql/truth.h"
 #include "base/text.h"
+#include "core/ports/instances.h"
 #include "embedded_sql.h"
 
 #include <inttypes.h>
@@ -10,6 +11,11 @@
 
 static const struct setting server_settings[] = {
     {.name = "url", .type = SETTING_SECRET, .required = true},
+    {0},
+};
+
+static const struct setting store_settings[] = {
+    {.name = "schemas", .type = SETTING_TEXT},
     {0},
 };
 
@@ -205,7 +211,7 @@ static bool needs_vacuum(const struct sql_store *store, const struct table *tabl
     FOR_EACH_TARGET (target, &store->targets) {
         any_changed |= store->changed[target->target->index];
         changed |= target->table == table && store->changed[target->target->index];
-        erases |= target->table == table && !table_target_retains(target);
+        erases |= target->table == table && table_target_changes(target);
     }
     return any_changed ? changed : erases;
 }
@@ -240,6 +246,7 @@ static const struct sql_dialect dialect = {
     .foreign_keys = sql_postgres_foreign_keys,
     .triggers = sql_postgres_triggers,
     .blocks = sql_postgres_blocks,
+    .scope = sql_postgres_scope,
     .fingerprint = sql_postgres_fingerprint,
     .deleting_code = sql_postgres_deleting_code,
     .copying_code = sql_postgres_copying_code,
@@ -272,6 +279,26 @@ static bool open_store(const struct store_config *config, enum access access, st
     return sql_store_open(postgres_connect, &dialect, config, access, store, err);
 }
 
+static bool list_schemas(const struct store_config *config, struct arena *arena,
+                         struct instance_names *names, struct error *err)
+{
+    struct sql_connection *connection = NULL;
+    struct sql_rows rows = {0};
+
+    if (!postgres_connect(&config->settings, ACCESS_READ, &connection, err))
+        return false;
+    const bool ok = connection->operations->query(
+        connection, &(struct sql_statement){.text = sql_postgres_schemas}, arena, &rows, err);
+    for (size_t i = 0; ok && i < rows.count; i++) {
+        const char *name = value_as_text(rows.cells[i]);
+
+        if (instance_name_fits(settings_text(&config->settings, "schemas"), name))
+            *ARENA_PUSH(arena, names->items, names->count) = (struct instance_name){name, NULL};
+    }
+    connection->operations->close(connection);
+    return ok;
+}
+
 static bool open_truth(const struct subject_kind *kind, struct truth **truth, struct error *err)
 {
     struct sql_connection *connection = NULL;
@@ -286,7 +313,10 @@ const struct driver postgres_driver = {
     .type = "postgres",
     .connection = server_settings,
     .truth_settings = sql_truth_settings,
+    .store_settings = store_settings,
     .has_tables = true,
+    .template_setting = "schemas",
+    .list_instances = list_schemas,
     .open_store = open_store,
     .open_truth = open_truth,
     .open_ledger = postgres_ledger_open,

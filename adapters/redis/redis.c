@@ -357,6 +357,7 @@ const struct driver redis_driver = {
     .connection = connection,
     .target_settings = pattern_settings,
     .target_name = "pattern",
+    .separator = ':',
 #if WITH_HIREDIS
     .check_store = check_store,
     .open_store = open_store,

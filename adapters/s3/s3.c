@@ -457,6 +457,7 @@ const struct driver s3_driver = {
     .connection = connection,
     .target_settings = pattern_settings,
     .target_name = "pattern",
+    .separator = '/',
 #if WITH_EXPAT
     .check_store = check_store,
     .open_store = open_store,

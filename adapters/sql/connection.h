@@ -84,6 +84,7 @@ struct sql_operations {
 struct sql_connection {
     const struct sql_operations *operations;
     bool blames_rows;   /* set when a query fails on a value, as other rows might not have */
+    const char *schema; /* if set, a name without a schema is sought there first */
     int64_t *rows_read; /* if set, an engine that charges for reading adds to it */
 };
 

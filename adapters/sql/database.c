@@ -28,17 +28,57 @@ static struct table *table_at(struct schema *schema, const struct value *row, si
     return table ? &schema->tables[table - schema->tables] : NULL;
 }
 
+/* Without an instance's search path, so that a truth's name means what it does to the truth. */
+static bool ask(struct sql_database *database, const struct sql_statement *statement,
+                struct sql_rows *rows, struct error *err)
+{
+    struct sql_connection *connection = database->connection;
+    const char *schema = connection->schema;
+
+    connection->schema = NULL;
+    const bool ok =
+        connection->operations->query(connection, statement, &database->arena, rows, err);
+    connection->schema = schema;
+    return ok;
+}
+
 static bool fetch(struct sql_database *database, const char *text, const char *name,
                   struct sql_rows *rows, struct error *err)
 {
-    const struct value parameter = value_text(name);
+    const struct value parameters[] = {value_text(name), database->scope};
     const struct sql_statement statement = {
-        .text = text, .parameters = &parameter, .parameter_count = name != NULL};
+        .text = text,
+        .parameters = name ? parameters : parameters + 1,
+        .parameter_count = (size_t)(name != NULL) + (database->dialect->scope != NULL)};
 
     *rows = (struct sql_rows){0};
-    return !text
-           || database->connection->operations->query(database->connection, &statement,
-                                                      &database->arena, rows, err);
+    return !text || ask(database, &statement, rows, err);
+}
+
+bool sql_narrow(struct sql_database *database, const struct store_config *config, struct error *err)
+{
+    const struct catalog *catalog = config->catalog;
+    struct sql_builder sql = {.dialect = database->dialect, .arena = &database->arena};
+    struct sql_rows rows;
+
+    if (!database->connection->schema)
+        return true;
+    cJSON *truths = cJSON_CreateArray();
+    for (size_t k = 0; k < catalog->kind_count; k++) {
+        const char *schema = json_string(catalog->kinds[k].truth.json, "schema");
+        const char *table = json_string(catalog->kinds[k].truth.json, "table");
+
+        if (table && catalog_holds_truth(config, &catalog->kinds[k]))
+            json_push_string(truths, sql_table(&sql, &(struct table){schema, .name = table}));
+    }
+    sql_parameter(&sql, value_text(database->connection->schema));
+    sql_parameter(&sql, value_text(json_text(sql.arena, truths)));
+    cJSON_Delete(truths);
+    const struct sql_statement statement = sql_finish(&sql, database->dialect->scope);
+    if (!ask(database, &statement, &rows, err))
+        return false;
+    database->scope = rows.cells[0];
+    return true;
 }
 
 static void add_column(struct sql_database *database, struct table *table, const struct value *row)
@@ -132,6 +172,7 @@ static bool read_parts(struct sql_database *database, const char *text, const ch
 static void add_tables(struct sql_database *database, const struct sql_rows *rows)
 {
     static const char *const locators[] = {"", "rowid", "primary", "blocks", NULL};
+    const char *instance = database->connection->schema;
     struct schema *schema = &database->schema;
 
     *schema = (struct schema){ARENA_NEW(&database->arena, struct table, rows->count), rows->count,
@@ -142,7 +183,9 @@ static void add_tables(struct sql_database *database, const struct sql_rows *row
         schema->tables[i] = (struct table){
             .schema = text_at(row, DESCRIBED_SCHEMA),
             .name = text_at(row, DESCRIBED_TABLE),
-            .visible = flag_at(row, TABLE_VISIBLE),
+            .visible = instance ? text_equal(text_at(row, DESCRIBED_SCHEMA), instance)
+                                : flag_at(row, TABLE_VISIBLE),
+            .on_path = flag_at(row, TABLE_VISIBLE),
             .view = text_equal(text_at(row, TABLE_KIND), "view"),
             .derived = text_equal(text_at(row, TABLE_KIND), "derived"),
             .locator = (enum locator)choice_at(row, TABLE_LOCATOR, locators),
@@ -207,6 +250,8 @@ bool sql_find_table(const struct sql_database *database, const char *schema, con
     for (size_t i = 0; i < database->schema.table_count; i++) {
         const struct table *other = &database->schema.tables[i];
 
+        if (database->connection->schema && !other->visible)
+            continue;
         if (text_equal(other->name, name))
             return other->schema ? error_hint(err, "Set \"schema\" to \"%s\".", other->schema)
                                  : error_hint(err, "Leave \"schema\" out: this engine has none.");

@@ -8,8 +8,13 @@ struct sql_database {
     struct sql_connection *connection;
     struct schema schema;
     bool described;
+    struct value scope; /* the dialect's answer for an instance; NULL for all tables */
     struct arena arena;
 };
+
+/* If the connection is one schema's, limits what is described to the tables that concern it. */
+bool sql_narrow(struct sql_database *database, const struct store_config *config,
+                struct error *err);
 
 /* Reads the schema, once: all of it, or just the columns of the tables named `only`. */
 bool sql_describe(struct sql_database *database, const char *only, struct error *err);
@@ -33,6 +38,7 @@ struct sql_source {
     const char *where;
     const char *term;                  /* an expression to read instead; may be NULL */
     const struct table_target *target; /* whose scrubbed rows are left out; likewise */
+    bool with_scrubbed;                /* all the same */
 };
 
 /* The same for a term of the table, which may be a column. */

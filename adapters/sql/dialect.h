@@ -106,6 +106,10 @@ struct sql_dialect {
     const char *foreign_keys;
     const char *triggers;
     const char *blocks;
+    /* For an engine whose schemas can be instances. Takes one, and the truths' tables as a JSON
+     * array of quoted names. Its one value, or NULL for all tables, is then the last parameter of
+     * the first four above and of the fingerprint. */
+    const char *scope;
     /* Takes the targets' tables as a JSON array of names. Its answer, named as by sql_output(),
      * changes with whatever a plan relies on. May be NULL. */
     const char *fingerprint;

@@ -126,7 +126,7 @@ static struct sql_label whole_script(struct sql_script *script)
     const struct table *last = NULL;
 
     FOR_EACH_TARGET (target, scope->targets) {
-        if (table_target_retains(target) || !sql_capture_of(scope, target)->rows
+        if (!table_target_changes(target) || !sql_capture_of(scope, target)->rows
             || target->table == last)
             continue;
         label.table = last ? NULL : target->table;
@@ -196,7 +196,7 @@ bool sql_erase(struct store *store, const struct batch *batch, const struct plan
                 script.batch.statements[i].changes;
     FOR_EACH_TARGET (target, scope->targets)
         scope->store->changed[target->target->index] |= result->outcome != ERASE_NOT_DONE
-                                                        && !table_target_retains(target)
+                                                        && table_target_changes(target)
                                                         && sql_capture_of(scope, target)->rows;
     return done;
 }

@@ -9,6 +9,14 @@
 
 enum { TRIED_ROWS = 1000 };
 
+bool sql_expression_error(const struct sql_store *store, const char *place, struct error *err)
+{
+    if (err->kind != ERROR_PERMANENT || strstr(err->message, "permission denied"))
+        return false;
+    err->kind = ERROR_CATALOG;
+    return error_context(err, "%s: %s.sql", store->base.config->catalog->path, place);
+}
+
 /* In a condition, because a query's result would let an aggregate pass. */
 bool sql_try_expressions(struct sql_store *store, const struct table_target *target,
                          struct arena *arena, struct error *err)
@@ -25,11 +33,10 @@ bool sql_try_expressions(struct sql_store *store, const struct table_target *tar
                                     sql_table(&sql, target->table), sql_change_value(&sql, change)),
                          &rows, err))
             continue;
-        if (err->kind != ERROR_PERMANENT || strstr(err->message, "permission denied"))
-            return false;
-        err->kind = ERROR_CATALOG;
-        return error_context(err, "%s: %s.set.%s.sql", store->base.config->catalog->path,
-                             target->target->settings.place, target->target->assignments[i].column);
+        return sql_expression_error(store,
+                                    sql_format(&sql, "%s.set.%s", target->target->settings.place,
+                                               target->target->assignments[i].column),
+                                    err);
     }
     return true;
 }

@@ -49,12 +49,14 @@ static bool check_key(const struct sql_database *database, const struct target *
 
     if (!sql_find_table(database, target->schema, target->table, &table, err))
         return false;
-    if (table->view) {
+    if (table->view && target->action != ACTION_LOOKUP) {
         error_format(err, ERROR_PERMANENT, "\"%s\" is a view", target->name);
         return error_hint(err, "List the table under it: a view hides foreign keys and rows.");
     }
     if (!find_columns(database, table, target->columns, target->column_count, &column, err))
         return false;
+    if (target->pointer)
+        return true;
     if (!target_has_keys(target))
         return sql_find_table(database, target->via_schema, target->via_table, &table, err)
                && find_columns(database, table, target->via_columns, target->column_count, &column,
@@ -129,7 +131,7 @@ static bool try_statements(struct sql_store *store, const struct table_target *t
                       &rows, err))
         return where && err->kind == ERROR_PERMANENT
                && error_context(err, "reading it with its \"where\"");
-    if (store->access == ACCESS_READ || table_target_retains(target) || !dialect->explain)
+    if (store->access == ACCESS_READ || !table_target_changes(target) || !dialect->explain)
         return true;
     return sql_query(&sql, connection,
                      sql_format(&sql, "%s %s WHERE %s", dialect->explain,
@@ -165,6 +167,8 @@ static bool read_fingerprint(struct sql_store *store, struct sql_builder *sql,
         json_push_string(names, config->targets[i].table);
     sql_parameter(sql, value_text(json_text(sql->arena, names)));
     cJSON_Delete(names);
+    if (sql->dialect->scope)
+        sql_parameter(sql, store->database.scope);
     *query = sql_finish(sql, sql->dialect->fingerprint);
     return connection->operations->query(connection, query, sql->arena, rows, err);
 }
@@ -177,6 +181,8 @@ bool sql_store_describe(struct sql_store *store, struct error *err)
     struct sql_statement query;
     struct sql_rows rows;
 
+    if (!database->described && !sql_narrow(database, store->base.config, err))
+        return false;
     if (!database->described && store->access != ACCESS_READ && sql.dialect->fingerprint) {
         if (!read_fingerprint(store, &sql, &query, &rows, err))
             return false;
@@ -198,6 +204,7 @@ bool sql_inspect(struct store *base, const struct target *target, struct error *
     const bool ok = check_key(database, target, err) && check_changes(database, found, err)
                     && check_encoding(store, target, &arena, err)
                     && sql_try_expressions(store, found, &arena, err)
+                    && sql_try_pointers(store, found, &arena, err)
                     && try_statements(store, found, &arena, err);
     if (!ok)
         found->table = NULL;
@@ -215,7 +222,7 @@ static bool may_fire(const struct table *table, const struct table_target *targe
     for (size_t i = 0; i < table->foreign_key_count; i++)
         fires |= table->foreign_keys[i].parent
                  && schema_related(table->foreign_keys[i].parent, target->table);
-    return fires && table->trigger_count && !table_target_retains(target);
+    return fires && table->trigger_count && table_target_changes(target);
 }
 
 static bool find_truths(struct sql_store *store, struct error *err)

@@ -219,11 +219,13 @@ bool sql_follow_parents(struct sql_scope *scope, struct plan *plan, struct error
         if (scope->batch->kept_ids[i].count)
             ok = add_kept_ids(&search, &scope->targets->items[i], &reused[i], err);
     FOR_EACH_TARGET (child, scope->targets) {
-        const struct spellings dangling = sql_capture_of(scope, child)->dangling;
+        const struct spellings given = child->target->pointer
+                                           ? scope->batch->spellings[child->target->index]
+                                           : sql_capture_of(scope, child)->dangling;
 
-        for (size_t i = 0; i < dangling.count; i++)
-            add_once(&search, &search.growths[child->target->index], dangling.items[i].value,
-                     dangling.items[i].subject);
+        for (size_t i = 0; i < given.count; i++)
+            add_once(&search, &search.growths[child->target->index], given.items[i].value,
+                     given.items[i].subject);
     }
     ok = ok && (scope->batch->keys_only || follow_to_the_end(&search, err));
     for (size_t i = 0; i < count; i++) {
@@ -234,7 +236,7 @@ bool sql_follow_parents(struct sql_scope *scope, struct plan *plan, struct error
             ok = report_reused(&search, target, &reused[i], &reused_ids[i], &with_children[i], err);
         sql_sort(growth->items, growth->count);
         parent_ids[i] = (struct spellings){growth->items, growth->count};
-        if (target->via_column)
+        if (!target_has_keys(target->target))
             scope->captures[i].values = parent_ids[i];
         set_free(&growth->seen);
         set_free(&reused[i].seen);

@@ -31,7 +31,8 @@ static bool needs_pins(struct sql_scope *scope, const struct table_target *targe
     const struct sql_row_name name = sql_row_name(scope, target->table);
     const bool may_change = target->target->where && !where_is_stable(scope, target);
 
-    if (!name.lead || scope->store->access == ACCESS_READ || !sql_in_play(scope, target))
+    if (!name.lead || scope->store->access == ACCESS_READ || !sql_in_play(scope, target)
+        || target->target->action == ACTION_LOOKUP)
         return false;
     return may_change
            || (!name.moves
@@ -219,7 +220,8 @@ static bool settle_values(struct sql_scope *scope, struct plan *plan, struct err
 
         if (target_has_keys(target->target))
             sql_capture_of(scope, target)->values = values;
-        else if (values.count && !sql_confirm_dangling(scope, target, has_parent, err))
+        else if (target->via_table && values.count
+                 && !sql_confirm_dangling(scope, target, has_parent, err))
             return false;
     }
     return sql_spell_patterns(scope, false, err) && sql_follow_parents(scope, plan, err);
@@ -239,6 +241,8 @@ static bool ask_questions(struct sql_store *store, const struct batch *batch, st
     plan->captured = scope;
     if (!settle_values(scope, plan, err))
         return false;
+    if (batch->values_only)
+        return true;
     FOR_EACH_TARGET (target, scope->targets)
         sql_capture_of(scope, target)->pinned = needs_pins(scope, target);
     if (!report_matched(scope, true, plan->rows, err))

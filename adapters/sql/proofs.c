@@ -30,7 +30,7 @@ static const char *counted(struct sql_scope *scope, const struct table *table, s
 
 static bool changes_rows(const struct sql_scope *scope, const struct table_target *target)
 {
-    return !table_target_retains(target) && sql_capture_of(scope, target)->rows;
+    return table_target_changes(target) && sql_capture_of(scope, target)->rows;
 }
 
 /* A pinned row that is missing has either gone, with a cascade or trigger, or been updated. */
@@ -166,8 +166,9 @@ static bool has_dependents(const struct sql_scope *scope, const struct table_tar
     FOR_EACH_TARGET (child, scope->targets)
         if (target_follows(child->target, target->target))
             return true;
-    return table_target_deletes(target)
-           && schema_is_referred_to(scope->targets->schema, target->table);
+    return target->target->follower_count
+           || (table_target_deletes(target)
+               && schema_is_referred_to(scope->targets->schema, target->table));
 }
 
 /* Any row about which the core would have something to decide is left for a further batch. */
@@ -231,7 +232,7 @@ void sql_prove_result(struct sql_script *script)
         if (table_target_retains(target) && capture->rows)
             forbid(script, SQL_PROVE_RETAINED, target->table, has_lost_rows(scope, target));
         forbid(script, SQL_PROVE_RETAINED, target->table, sql_lost_retained(scope, target));
-        if (table_target_retains(target) || !sql_in_play(scope, target))
+        if (!table_target_changes(target) || !sql_in_play(scope, target))
             continue;
         if (capture->rows)
             forbid_rows(script, SQL_PROVE_GONE, target->table, unchanged(scope, target));

@@ -45,7 +45,7 @@ struct sql_test sql_followed(struct sql_scope *scope, const struct table_target 
 {
     struct sql_builder *sql = &scope->sql;
 
-    if (!target_has_keys(target->target))
+    if (target->via_table)
         return sql_matched(scope, target);
     return sql_and(sql, sql_term_in(sql, target, sql_capture_of(scope, target)->values),
                    sql_where(sql, target->target->where));

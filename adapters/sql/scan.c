@@ -1,5 +1,6 @@
 /* The keys of a target's rows that are still to be erased. */
 #include "adapters/sql/store.h"
+#include "core/ports/pointer.h"
 
 static void add_keys(struct values *keys, const struct target *target, struct value value,
                      struct arena *arena)
@@ -46,9 +47,11 @@ bool sql_scan(struct store *base, const struct target *target, struct cursor *cu
     struct values stored = {0};
 
     source.target = found;
+    source.with_scrubbed = target_outlasts_children(target);
     FOR_EACH_TARGET (child, &store->targets)
-        if (!cursor->position.size && target->action == ACTION_SCRUB && child->table
-            && target_erases(child->target) && target_follows(child->target, target)
+        if (!cursor->position.size && !source.with_scrubbed && target->action == ACTION_SCRUB
+            && child->table && target_changes(child->target)
+            && target_follows(child->target, target)
             && !add_scrubbed_parents(store, found, child, &sql, &keys, err))
             return sql_read_error(target, err);
     if (!sql_walk(&store->database, &source, base->config->catalog->page_size, cursor, arena,

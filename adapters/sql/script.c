@@ -65,7 +65,7 @@ static bool counts_itself(struct sql_scope *scope, const struct sql_check *check
         related += schema_related(target->table, check->table);
         sole = target->table == check->table ? target : sole;
     }
-    if (!sole || related > 1 || table_target_retains(sole) || !sql_capture_of(scope, sole)->rows)
+    if (!sole || related > 1 || !table_target_changes(sole) || !sql_capture_of(scope, sole)->rows)
         return false;
     sql_capture_of(scope, sole)->counts_itself = true;
     return true;

@@ -63,6 +63,7 @@ static const struct store_operations operations = {
     .scan = sql_scan,
     .plan = sql_plan,
     .report_rows = sql_report_rows,
+    .read_pointers = sql_read_pointers,
     .await_turn = await_turn,
     .erase = sql_erase,
     .await_end = await_end,
@@ -101,6 +102,8 @@ bool sql_store_open(sql_connector *connect, const struct sql_dialect *dialect,
         config->target_count};
     store->goes_first = ARENA_NEW(arena, bool, config->target_count);
     store->changed = ARENA_NEW(arena, bool, config->target_count);
+    if (dialect->scope)
+        connection->schema = config->instance;
     connection->rows_read = &store->base.rows_read;
     *opened = &store->base;
     return true;

@@ -46,6 +46,8 @@ bool sql_plan(struct store *store, const struct batch *batch, struct arena *aren
               struct plan *plan, struct error *err);
 bool sql_report_rows(struct store *store, const struct plan *plan, struct row_visitor visitor,
                      struct error *err);
+bool sql_read_pointers(struct store *store, struct plan *plan, const struct pointer_search *search,
+                       struct error *err);
 bool sql_export(struct store *store, const struct batch *batch, const struct plan *plan,
                 export_visitor *visit, void *context, struct error *err);
 bool sql_erase(struct store *store, const struct batch *batch, const struct plan *plan,
@@ -60,6 +62,13 @@ bool sql_try_scrub(struct store *base, const struct target *target, const char *
 /* expression.c: part of the inspection. Fails with ERROR_CATALOG if one does not compile. */
 bool sql_try_expressions(struct sql_store *store, const struct table_target *target,
                          struct arena *arena, struct error *err);
+
+/* pointers.c: likewise, for the pointers of the target's followers. */
+bool sql_try_pointers(struct sql_store *store, const struct table_target *target,
+                      struct arena *arena, struct error *err);
+
+/* For an error in compiling the expression at that place of the catalog. Gives false. */
+bool sql_expression_error(const struct sql_store *store, const char *place, struct error *err);
 
 /* refusal.c: gives a hint to an error with which the engine refused to erase, and gives false. */
 bool sql_refusal_advise(struct sql_store *store, const struct table *table, struct error *err);

@@ -186,9 +186,12 @@ static bool check_current(const struct table *table, struct error *err)
 static bool find_source(const struct sql_database *database, const struct subject_kind *kind,
                         struct sql_source *source, struct error *err)
 {
+    const char *schema = settings_text(&kind->truth, "schema");
+    const char *name = settings_text(&kind->truth, "table");
+    const struct table *on_path = schema_truth_table(&database->schema, schema, name);
+
     source->where = settings_text(&kind->truth, "where");
-    return sql_find_table(database, settings_text(&kind->truth, "schema"),
-                          settings_text(&kind->truth, "table"), &source->table, err)
+    return sql_find_table(database, on_path ? on_path->schema : schema, name, &source->table, err)
            && check_current(source->table, err)
            && sql_find_column(database, source->table, settings_text(&kind->truth, "column"),
                               &source->column, err);

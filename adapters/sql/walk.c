@@ -99,8 +99,9 @@ static const char *narrowed(struct sql_walk *walk, const char *condition)
     const struct sql_test rows =
         sql_and(sql, (struct sql_test){condition}, sql_where(sql, source->where));
 
-    return sql_text(source->target ? sql_and(sql, rows, sql_unscrubbed(sql, source->target))
-                                   : rows);
+    return sql_text(source->target && !source->with_scrubbed
+                        ? sql_and(sql, rows, sql_unscrubbed(sql, source->target))
+                        : rows);
 }
 
 static const char *present(struct sql_walk *walk)
@@ -294,7 +295,7 @@ static struct sql_walk start(struct sql_database *database, const struct sql_sou
 struct sql_source sql_source_of(const struct table *table, struct sql_term term, const char *where)
 {
     return (struct sql_source){table, term.column, where, term.column->name ? NULL : term.text,
-                               NULL};
+                               NULL,  false};
 }
 
 static struct values values_of(struct sql_walk *walk)

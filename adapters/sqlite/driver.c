@@ -5,7 +5,12 @@
 #include "adapters/sqlite/dialect.h"
 
 static const struct setting file_settings[] = {
-    {.name = "path", .type = SETTING_PATH, .required = true},
+    {.name = "path", .type = SETTING_PATH, .required = true, .unless = "paths"},
+    {0},
+};
+
+static const struct setting store_settings[] = {
+    {.name = "paths", .type = SETTING_TEXT},
     {0},
 };
 
@@ -60,7 +65,11 @@ const struct driver sqlite_driver = {
     .type = "sqlite",
     .connection = file_settings,
     .truth_settings = sql_truth_settings,
+    .store_settings = store_settings,
     .has_tables = true,
+    .template_setting = "paths",
+    .instance_setting = "path",
+    .list_instances = sqlite_list_files,
     .open_store = open_store,
     .open_truth = open_truth,
     .open_ledger = sqlite_ledger_open,

@@ -16,3 +16,7 @@ bool sqlite_wipe(struct sql_connection *connection, bool vacuum, struct error *e
 
 bool sqlite_ledger_open(const struct settings *settings, enum access access, struct ledger **ledger,
                         struct error *err);
+
+/* The files that a store's `paths` matches, each once. */
+bool sqlite_list_files(const struct store_config *config, struct arena *arena,
+                       struct instance_names *names, struct error *err);

@@ -118,7 +118,7 @@ bool trino_wipe(struct sql_store *store, struct error *err)
         bool changed = false;
 
         FOR_EACH_TARGET (target, &store->targets) {
-            erases |= target->table == table && !table_target_retains(target);
+            erases |= target->table == table && table_target_changes(target);
             changed |= target->table == table && store->changed[target->target->index];
         }
         if (erases

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "core/discover/coverage.h"
+#include "core/ports/instances.h"
 #include "core/ports/store_calls.h"
 
 enum { SAMPLE_VALUES = 200, TABLE_PAGES = 2, SAMPLE_PAGES = 5 };
@@ -143,9 +144,8 @@ static bool found_problem_since(const struct checks *checks, size_t first)
     return false;
 }
 
-void checks_store(struct checks *checks, const struct store_config *config)
+static void check_database(struct checks *checks, const struct store_config *config)
 {
-    const size_t first = checks->finding_count;
     struct store *store = NULL;
     const struct schema *schema = NULL;
     struct error err = {0};
@@ -158,6 +158,19 @@ void checks_store(struct checks *checks, const struct store_config *config)
         checks_copies(checks, store, schema);
         checks_coverage(checks, store, schema);
     }
+    store_close(store);
+}
+
+void checks_store(struct checks *checks, const struct store_config *config)
+{
+    const size_t first = checks->finding_count;
+    struct instances instances = {0};
+    struct error err = {0};
+
+    if (!instances_list(config, checks->arena, &instances, &err))
+        checks_fail(checks, "connection", config->settings.place, &err, connection_remedy);
+    FOR_EACH_INSTANCE (instance, instances)
+        check_database(checks, instance);
     if (!found_problem_since(checks, first))
         checks_add(checks, (struct check_finding){
                                SEVERITY_OK, "store", config->settings.place,
@@ -165,5 +178,4 @@ void checks_store(struct checks *checks, const struct store_config *config)
                                             config->target_count,
                                             text_plural((long long)config->target_count)),
                                NULL});
-    store_close(store);
 }

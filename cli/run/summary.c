@@ -18,19 +18,31 @@ enum status summary_status(const struct run *run)
     return statuses[run->state];
 }
 
-static void describe_store(const struct run *run, const struct store_run *store, cJSON *item)
+static int64_t restorable_until(const struct run *run, const struct store_config *config)
 {
+    int64_t until = 0;
+
+    FOR_EACH_RUN_OF (store, run, config)
+        until = MAX(until, store->restorable_until);
+    return until;
+}
+
+static void describe_store(const struct run *run, const struct store_config *config, cJSON *item)
+{
+    const struct store_run *store = run_first_of(run, config);
+    const int64_t until = restorable_until(run, config);
+
     json_add_string(item, "store", store->config->name);
     json_add_string(item, "state", target_state_names[result_store_state(run, store->config)]);
     json_add_string(item, "owner", store->config->owner);
+    result_add_instances(run, config, item);
     if (result_waits_for_truth(run, store->config))
         json_add_string(item, "cause", "truth");
     if (store->store && store->store->billed)
         json_add_integer(item, "rows_read", store->store->rows_read);
     else
         cJSON_AddNullToObject(item, "rows_read");
-    json_add_string(item, "restorable_until",
-                    store->restorable_until ? clock_timestamp(store->restorable_until).text : NULL);
+    json_add_string(item, "restorable_until", until ? clock_timestamp(until).text : NULL);
 }
 
 static int64_t erased_rows(const struct run *run)
@@ -56,7 +68,7 @@ cJSON *summary_json(const struct run *run)
         json_add_integer(spared, reasons[i], run->spared[FATE_KEPT + i]);
     cJSON *stores = cJSON_AddArrayToObject(result, "stores");
     for (size_t s = 0; s < session->catalog->store_count; s++)
-        describe_store(run, &run->stores[s], json_push_object(stores));
+        describe_store(run, &session->catalog->stores[s], json_push_object(stores));
     cJSON_AddItemToObject(result, "requests", cJSON_Duplicate(run->requests, true));
     json_add_string(result, "head", session->head_seq ? session->head.text : NULL);
     return result;
@@ -150,7 +162,7 @@ static void print_targets(const struct run *run, int64_t *rows)
 
             table_cells(&table, names, LENGTH(names));
             if (target_has_keys(target)) {
-                table_number(&table, run->stores[s].targets[i].keys);
+                table_number(&table, result_sum(run, target).keys);
                 table_number(&table, result_orphan_keys(run, target));
             } else {
                 table_cells(&table, (const char *const[]){"-", "-"}, 2);
@@ -177,12 +189,12 @@ static void print_counts(const char *title, const char *const *names, const int6
         printf("%s: %s.\n", title, buffer_text(&line));
 }
 
-static void print_rows_apart(const struct run *run, const struct store_run *store)
+static void print_rows_apart(const struct run *run, const struct store_config *config)
 {
-    for (size_t i = 0; i < store->config->target_count; i++) {
-        const struct target *target = &store->config->targets[i];
+    for (size_t i = 0; i < config->target_count; i++) {
+        const struct target *target = &config->targets[i];
         const int64_t others = result_others_rows(run, target, FOR_RESULT);
-        const int64_t dangling = store->targets[i].dangling_rows;
+        const int64_t dangling = result_sum(run, target).dangling_rows;
 
         if (others)
             printf("Other people's rows among those of \"%s\": %s.\n", target->label,
@@ -207,15 +219,20 @@ static void print_details(const struct run *run, const int64_t *rows)
                "them.\n",
                number_text(run->returned_rows).text);
     for (size_t s = 0; s < run->session->catalog->store_count; s++) {
-        const struct store_run *store = &run->stores[s];
+        const struct store_config *config = &run->session->catalog->stores[s];
+        const struct store_run *store = run_first_of(run, config);
+        const int64_t until = restorable_until(run, config);
 
-        print_rows_apart(run, store);
+        if (store->config->instance)
+            printf("Instances of \"%s\": %s.\n", config->name,
+                   number_text((int64_t)(run->first_store[s + 1] - run->first_store[s])).text);
+        print_rows_apart(run, config);
         if (store->store && store->store->billed)
             printf("Rows read in \"%s\", which bills them: %s.\n", store->config->name,
                    number_text(store->store->rows_read).text);
-        if (store->restorable_until)
+        if (until)
             printf("Backups of \"%s\" can restore the erased rows until %s.\n", store->config->name,
-                   clock_timestamp(store->restorable_until).text);
+                   clock_timestamp(until).text);
     }
 }
 
@@ -268,7 +285,7 @@ static void print_text(const struct run *run)
 {
     const struct session *session = run->session;
     const int requests = cJSON_GetArraySize(run->requests);
-    int64_t rows[ACTION_RETAIN + 1] = {0};
+    int64_t rows[ACTION_LOOKUP + 1] = {0};
 
     if (run->begun || run->options.dry)
         print_targets(run, rows);

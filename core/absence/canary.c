@@ -1,6 +1,7 @@
 #include "core/absence/checker.h"
 
 #include "base/retry.h"
+#include "core/ports/instances.h"
 #include "core/ports/store_calls.h"
 
 enum { SEEK_KEYS = 2000, SEEK_KEYS_PER_REQUEST = 50 };
@@ -50,8 +51,8 @@ static bool seek_in_page(struct absence_checker *checker, struct truth *truth, s
 }
 
 /* A store that fails here fails again in its own walk, which reports it. */
-static bool seek_in_store(struct absence_checker *checker, struct truth *truth,
-                          const struct store_config *config, struct error *err)
+static bool seek_in_database(struct absence_checker *checker, struct truth *truth,
+                             const struct store_config *config, struct error *err)
 {
     struct store *store = NULL;
     struct error unreported;
@@ -75,6 +76,20 @@ static bool seek_in_store(struct absence_checker *checker, struct truth *truth,
     }
     store_close(store);
     return ok;
+}
+
+static bool seek_in_store(struct absence_checker *checker, struct truth *truth,
+                          const struct store_config *config, struct error *err)
+{
+    SCOPED(arena) arena = {0};
+    struct instances instances = {0};
+    struct error unreported;
+
+    instances_list(config, &arena, &instances, &unreported);
+    FOR_EACH_INSTANCE (instance, instances)
+        if (!checker->canary_count && !seek_in_database(checker, truth, instance, err))
+            return false;
+    return true;
 }
 
 static bool sample(struct absence_checker *checker, struct truth *truth, size_t *sampled,

@@ -149,6 +149,11 @@ static bool read_stores(struct catalog *catalog, struct error *err)
         if (!store_read(catalog, &settings, store, err))
             return false;
     }
+    if (!pointers_link(catalog, err))
+        return false;
+    for (size_t i = 0; i < catalog->store_count; i++)
+        if (!dangling_add_kinds(catalog, &catalog->stores[i], err))
+            return false;
     return true;
 }
 

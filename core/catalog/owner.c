@@ -66,13 +66,13 @@ static bool refuse_any(const struct settings *settings, const char *const *names
     return true;
 }
 
-static bool read_via(struct arena *arena, const struct settings *via, struct target *target,
-                     struct error *err)
+static bool read_parent(struct arena *arena, const struct settings *via, struct target *target,
+                        struct error *err)
 {
-    const struct settings *settings = &target->settings;
-    const char *dangling = settings_text(settings, "dangling");
     struct column_names names = {0};
 
+    if (cJSON_IsObject(json_member(via->json, "column")))
+        return settings_error(via, "column", err, "{\"sql\": ...} needs \"store\"");
     if (!SETTINGS_CHECK(via, err, place_settings) || !read_columns(arena, via, &names, err))
         return false;
     if (names.count != target->column_count)
@@ -83,6 +83,21 @@ static bool read_via(struct arena *arena, const struct settings *via, struct tar
     target->via_table = settings_text(via, "table");
     target->via_column = names.joined;
     target->via_columns = names.items;
+    return true;
+}
+
+static bool read_via(struct arena *arena, const struct settings *via, struct target *target,
+                     struct error *err)
+{
+    const struct settings *settings = &target->settings;
+    const char *dangling = settings_text(settings, "dangling");
+
+    if (!(json_member(via->json, "store") ? pointer_read(arena, target, err)
+                                          : read_parent(arena, via, target, err)))
+        return false;
+    if (dangling && (target->pointer || target->action == ACTION_LOOKUP))
+        return settings_error(settings, "dangling", err, "cannot go with %s",
+                              target->pointer ? "a parent in another store" : "\"lookup\"");
     target->includes_others = text_equal(settings_text(settings, "others"), "include");
     target->dangling = (enum dangling)(dangling ? text_index(dangling_names, dangling) : 0);
     return refuse_any(settings, (const char *const[]){"path", "pattern", NULL},

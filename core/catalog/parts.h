@@ -28,11 +28,21 @@ bool owner_read(struct arena *arena, struct target *target, struct error *err);
 /* Once a store's targets are read: every `via` must lead to a key, and none in a circle. */
 bool via_check(struct store_config *store, struct error *err);
 
+/* One `via`, in its store or across: it must have a target to follow. */
+bool via_check_parents(const struct target *child, struct error *err);
+
+/* pointer.c: reads a `via` that names a store and, once all stores are read, links those. */
+bool pointer_read(struct arena *arena, struct target *target, struct error *err);
+bool pointers_link(struct catalog *catalog, struct error *err);
+
 /* Then: gives each target that erases its dangling rows a kind for their values. */
 bool dangling_add_kinds(struct catalog *catalog, struct store_config *store, struct error *err);
 
 /* Before the kinds are read: how many such kinds the catalog may need. */
 size_t dangling_most_kinds(const struct catalog *catalog);
+
+/* Reads {"sql": ...}. */
+bool expression_read(const struct settings *value, const char **expression, struct error *err);
 
 /* False for a list or an object. Text is borrowed from the item. */
 bool scalar_read(const cJSON *item, struct value *value);

@@ -93,14 +93,18 @@ static bool read_targets(struct catalog *catalog, struct store_config *store, st
 
         target->store = store;
         target->index = index;
+        target->number = catalog->target_count++;
         target->settings = settings_item(&list, item, index, &catalog->arena);
         if (!target_read(catalog, target, err))
             return false;
+        if (store->is_template && (target->schema || target->via_schema))
+            return settings_error(&target->settings, NULL, err,
+                                  "names a \"schema\", but in a template each instance is one");
         for (size_t i = 0; i < index; i++)
             if (!check_pair(&store->targets[i], target, err))
                 return false;
     }
-    return via_check(store, err) && dangling_add_kinds(catalog, store, err);
+    return via_check(store, err);
 }
 
 static bool read_ignored(struct arena *arena, struct store_config *store, struct error *err)
@@ -146,8 +150,12 @@ bool store_read(struct catalog *catalog, const struct settings *settings,
 {
     store->catalog = catalog;
     store->settings = *settings;
-    if (!connection_read(catalog, settings, ROLE_STORE, &store->driver, err)
-        || !read_targets(catalog, store, err))
+    store->title = arena_printf(&catalog->arena, "store \"%s\"", store->name);
+    if (!connection_read(catalog, settings, ROLE_STORE, &store->driver, err))
+        return false;
+    store->is_template = store->driver->template_setting
+                         && json_member(settings->json, store->driver->template_setting);
+    if (!read_targets(catalog, store, err))
         return false;
     store->owner = settings_text(settings, "owner");
     store->restorable_ms = store->driver->restorable_ms;

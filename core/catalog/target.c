@@ -30,6 +30,8 @@ static const struct setting entry_settings[] = {
      .type = SETTING_TEXT,
      .fallback = "\"delete\"",
      .choices = (const char *const[]){"delete", NULL}},
+    {.name = "via", .type = SETTING_OBJECT},
+    {.name = "review", .type = SETTING_TEXT},
     {0},
 };
 
@@ -62,13 +64,12 @@ static bool could_be_orphan(const struct target *target, struct value value)
            && kind_judges(kind, &key) && !key_set_find(&kind->keep, &key, NULL);
 }
 
-static bool read_expression(const struct settings *value, struct assignment *assignment,
-                            struct error *err)
+bool expression_read(const struct settings *value, const char **expression, struct error *err)
 {
     if (!SETTINGS_CHECK(value, err, expression_settings))
         return false;
-    assignment->expression = settings_text(value, "sql");
-    const char *flaw = sql_text_condition_flaw(assignment->expression);
+    *expression = settings_text(value, "sql");
+    const char *flaw = sql_text_condition_flaw(*expression);
     if (!flaw)
         return true;
     settings_format_error(value, "sql", err, "%s", flaw);
@@ -91,7 +92,7 @@ static bool read_assignment(struct arena *arena, const struct target *target,
         return error_hint(err, "To change it too, use \"action\": \"anonymize\".");
     }
     if (cJSON_IsObject(item))
-        return read_expression(&object, assignment, err);
+        return expression_read(&object, &assignment->expression, err);
     if (!scalar_read(item, value) || (value->type == VALUE_REAL && !isfinite(value->real)))
         return settings_error(set, item->string, err,
                               "must be a string, a number, true, false, null or {\"sql\": ...}");
@@ -150,7 +151,6 @@ static bool read_table(struct arena *arena, struct target *target, struct error 
 
     target->schema = settings_text(settings, "schema");
     target->table = settings_text(settings, "table");
-    target->review = settings_text(settings, "review");
     target->where = settings_text(settings, "where");
     target->reason = settings_text(settings, "reason");
     target->name = target->schema ? arena_printf(arena, "%s.%s", target->schema, target->table)
@@ -181,6 +181,11 @@ static const char *identify(struct arena *arena, const struct target *target)
         buffer_printf(&text, "path %s", target->path->text);
     if (target->pattern)
         buffer_printf(&text, "pattern %s", settings_text(&target->settings, "pattern"));
+    if (target->pointer)
+        buffer_printf(&text, "via %s %s", target->pointer->label,
+                      target->pointer->expression ? target->pointer->expression : "");
+    if (target->action == ACTION_LOOKUP)
+        buffer_puts(&text, "lookup");
     const struct hash hash = hash_sha256(text.bytes, text.size);
     buffer_free(&text);
     return arena_copy(arena, hash_to_text(&hash).text, IDENTITY_DIGITS);
@@ -199,10 +204,13 @@ bool target_read(struct catalog *catalog, struct target *target, struct error *e
         || !read_kind(catalog, target, err))
         return false;
     target->action = (enum action)text_index(action_names, settings_text(settings, "action"));
+    target->review = settings_text(settings, "review");
     if (!driver->has_tables) {
         target->name = settings_text(settings, driver->target_name);
         target->column =
             driver->target_column ? settings_text(settings, driver->target_column) : NULL;
+        if (json_member(settings->json, "via") && !pointer_read(arena, target, err))
+            return false;
     } else if (!read_table(arena, target, err)) {
         return false;
     }

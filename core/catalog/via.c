@@ -24,30 +24,37 @@ static void resolve_schema(struct target *child)
             child->via_schema = child->schema;
 }
 
-static bool refuse_missing_parent(const struct target *child, struct error *err)
+static bool refuse_missing_parent(const struct target *child, const struct store_config *store,
+                                  const char *table, struct error *err)
 {
-    struct nearest nearest = {.wanted = child->via_table};
+    struct nearest nearest = {.wanted = table};
 
-    for (size_t i = 0; i < child->store->target_count; i++)
-        if (!names_table_of(&child->store->targets[i], &child->store->targets[i])
-            && i != child->index)
-            text_consider(&nearest, child->store->targets[i].name);
+    for (size_t i = 0; i < store->target_count; i++)
+        if (!names_table_of(&store->targets[i], &store->targets[i]) && &store->targets[i] != child)
+            text_consider(&nearest, store->targets[i].name);
     settings_format_error(
-        &child->settings, "via", err, "table \"%s\" has no target%s to follow", child->via_table,
+        &child->settings, "via", err, "table \"%s\" has no target%s to follow", table,
         child->kind && child->store->catalog->kind_count > 1 ? " of this subject" : "");
-    if (!nearest.name || text_equal(nearest.name, child->via_table))
+    if (child->pointer)
+        return error_hint(err,
+                          "List it in %s, under the same \"schema\" as here. With \"action\": "
+                          "\"lookup\" its rows stay as they are.",
+                          store->title);
+    if (!nearest.name || text_equal(nearest.name, table))
         return error_hint(err, "List the parent table as a target of this store too.");
     return error_hint(err, "Did you mean \"%s\"? The parent must be a target of the same store.",
                       nearest.name);
 }
 
-static bool check_parents(const struct target *child, struct error *err)
+bool via_check_parents(const struct target *child, struct error *err)
 {
+    const struct store_config *store = child->pointer ? child->pointer->store : child->store;
+    const char *table = child->pointer ? child->pointer->table : child->via_table;
     bool any = false;
     bool any_erases = false;
 
-    for (size_t i = 0; i < child->store->target_count; i++) {
-        const struct target *parent = &child->store->targets[i];
+    for (size_t i = 0; i < store->target_count; i++) {
+        const struct target *parent = &store->targets[i];
 
         /* A table's references to itself cannot be where its rows are first found. */
         if (target_names_parent(child, parent) && !names_table_of(parent, parent)) {
@@ -56,13 +63,14 @@ static bool check_parents(const struct target *child, struct error *err)
         }
     }
     if (!any)
-        return refuse_missing_parent(child, err);
+        return refuse_missing_parent(child, store, table, err);
     if (any_erases || !target_erases(child))
         return true;
     settings_format_error(&child->settings, "via", err,
                           "the rows of \"%s\" are retained, so their children cannot be erased",
-                          child->via_table);
-    return error_hint(err, "Give this target \"action\": \"retain\" as well.");
+                          table);
+    return error_hint(err, "Give this target \"action\": \"retain\" as well, or add a \"lookup\" "
+                           "target on that table.");
 }
 
 /* A reference that is only cleared leads nowhere, if the table's rows go by another target. */
@@ -103,7 +111,7 @@ bool via_check(struct store_config *store, struct error *err)
             resolve_schema(&store->targets[i]);
     for (size_t i = 0; sound && i < store->target_count; i++)
         if (store->targets[i].via_table)
-            sound = check_parents(&store->targets[i], err)
+            sound = via_check_parents(&store->targets[i], err)
                     && check_no_cycle(&store->targets[i], visits, err);
     free(visits);
     return sound;

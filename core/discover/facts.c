@@ -109,7 +109,7 @@ static void describe_table(struct survey *survey, const struct table *table)
     facts->written_schema = table->visible ? NULL : table->schema;
     facts->written_name = table->name;
     facts->singular = name_singular(table->name, survey->arena);
-    facts->skipped = table->view || table->derived;
+    facts->skipped = table->view || table->derived || (survey->config->instance && !table->visible);
     facts->columns = ARENA_NEW(survey->arena, struct column_facts, table->column_count);
     for (size_t i = 0; i < table->column_count; i++) {
         const struct column *column = &table->columns[i];
@@ -249,7 +249,8 @@ static void note_target(struct survey *survey, const struct target *target)
     }
 
     const struct table *parent =
-        schema_table(survey->schema, target->via_schema, target->via_table);
+        target->via_table ? schema_table(survey->schema, target->via_schema, target->via_table)
+                          : NULL;
     if (parent)
         *ARENA_PUSH(survey->arena, facts->table->followed, facts->table->followed_count) =
             facts_of(survey, parent);

@@ -117,7 +117,7 @@ void others_ask(struct survey *survey)
             hanging.counts[t] += bits_has(&hanging.above[i], t);
     }
     for (size_t i = 0; i < count; i++)
-        if (hanging.above[i].size && !is_asked_above(&hanging, &hanging.above[i]))
+        if (hanging.above[i].count && !is_asked_above(&hanging, &hanging.above[i]))
             survey_ask(
                 survey, &all[i],
                 "These rows may be other people's, and hang from rows of \"%s\" that get erased.",

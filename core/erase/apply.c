@@ -66,7 +66,8 @@ static void split(struct erasure_pass *pass, const struct error *err)
 {
     pass->size = (pass->attempt.chosen + 1) / 2;
     if (err->kind == ERROR_TOO_LARGE) {
-        pass->ceiling = pass->size;
+        /* One subject with many values says nothing of the next. */
+        pass->ceiling = pass->attempt.following.crowded ? pass->ceiling : pass->size;
     } else {
         pass->suspects = pass->attempt.chosen;
         pass->attempt.isolating = true;
@@ -82,7 +83,7 @@ static bool set_aside(struct erasure_pass *pass, const struct error *err)
     struct batch_attempt *attempt = &pass->attempt;
     const struct store *store = attempt->erasure->store;
     /* The store's name goes before each cause when it is told. */
-    const size_t named = strlen("store \"\": ") + strlen(store->config->name);
+    const size_t named = strlen(store->config->title) + strlen(": ");
 
     pass->stuck_at = pass->stuck_at ? pass->stuck_at : clock_elapsed_ms();
     pass->slow_plans += !attempt->planned && err->kind == ERROR_TOO_LARGE;
@@ -158,7 +159,7 @@ static bool work_through(struct erasure_pass *pass, struct error *err)
         if (end == ATTEMPT_ENDED && erasure->mode == ERASURE_ERASE
             && !stop_sleep(settings_ms(&config->settings, "rest"), err))
             return false;
-        log_progress("store \"%s\": batch %zu", config->name, erasure->batches + 1);
+        log_progress("%s: batch %zu", config->title, erasure->batches + 1);
         end = attempt_prepare(&pass->attempt, err);
         if (end == ATTEMPT_READY)
             end = attempt_commit(&pass->attempt, err);
@@ -197,6 +198,7 @@ bool erasure_apply(struct erasure *erasure, struct error *err)
     if (ok && erasure->mode == ERASURE_ERASE && erasure->batches > 1 && release_holds(erasure))
         ok = work_through(&pass, err);
     const struct recovery recovery = {.session = erasure->session,
+                                      .readers = erasure->readers,
                                       .lease = lease_kind_of(erasure->origin),
                                       .known = pass.attempt.doubted,
                                       .known_count = pass.attempt.doubted_count,

@@ -2,11 +2,12 @@
 #include "core/erase/attempt.h"
 
 #include "base/bits.h"
+#include "base/clock.h"
 #include "base/stop.h"
 #include "base/text.h"
 #include "core/absence/absence.h"
+#include "core/erase/children.h"
 #include "core/erase/heirs.h"
-#include "core/erase/plan.h"
 #include "core/evidence/intent.h"
 #include "core/ports/store_calls.h"
 
@@ -71,7 +72,9 @@ void attempt_blame(struct batch_attempt *attempt, size_t number, struct cause ca
         erasure->first_causes[number] = (uint32_t)index + 1;
     if (*fate == FATE_UNDECIDED || cause.guard)
         erasure->causes[index].subjects++;
-    *fate = cause.guard ? FATE_HELD : FATE_SET_ASIDE;
+    *fate = cause.waits ? FATE_PENDING : FATE_SET_ASIDE;
+    if (cause.guard)
+        *fate = FATE_HELD;
 }
 
 /* Those who have a fate leave. Without a chosen subject, the rest wait for their own turn. */
@@ -123,11 +126,19 @@ static bool plan(struct batch_attempt *attempt, struct error *err)
         .batch = &attempt->batch,
         .candidates = erasure->mode == ERASURE_COUNT ? NULL : &erasure->candidates,
         .arena = &attempt->arena};
-    if (!plan_make(erasure->store, &attempt->findings, &attempt->plan, err))
+    attempt->following = (struct following){erasure->readers, erasure->mode != ERASURE_COUNT,
+                                            erasure->checkers, .divisible = attempt->chosen > 1};
+    if (!follow_plan(&attempt->following, erasure->store, &attempt->batch, &attempt->findings,
+                     &attempt->plan, err))
         return false;
     warn_of_reused_ids(attempt);
-    return erasure->mode == ERASURE_COUNT
-           || heirs_judge(erasure->checkers, &attempt->findings, err);
+    if (erasure->mode == ERASURE_COUNT)
+        return true;
+    return heirs_judge(erasure->checkers, &attempt->findings, err)
+           && (erasure->mode != ERASURE_ERASE || attempt->findings.obstacle_count
+               || !attempt_has_work(attempt, &attempt->findings.rows)
+               || children_await(&attempt->following, erasure->store, &attempt->plan,
+                                 &attempt->findings, err));
 }
 
 /* Gives whether anyone has joined. */
@@ -148,15 +159,19 @@ static bool widen(struct batch_attempt *attempt)
     return attempt->member_count > attempt->batch.count;
 }
 
-static struct cause hold_for(const struct obstacle *obstacle)
+static struct cause cause_of(const struct obstacle *obstacle)
 {
     static const char *const guards[] = {[OBSTACLE_FOREIGN_KEY] = "foreign_key",
                                          [OBSTACLE_REACHES_OTHERS] = "reaches_others",
                                          [OBSTACLE_HEIR] = "heir",
-                                         [OBSTACLE_REVIEW] = "review"};
+                                         [OBSTACLE_REVIEW] = "review",
+                                         [OBSTACLE_CHILDREN] = NULL};
 
-    return (struct cause){
-        .guard = guards[obstacle->kind], .reason = obstacle->reason, .remedy = obstacle->release};
+    return (struct cause){.guard = guards[obstacle->kind],
+                          .waits = obstacle->kind == OBSTACLE_CHILDREN,
+                          .reason = obstacle->reason,
+                          .remedy = obstacle->release,
+                          .kind = ERROR_BUSY};
 }
 
 /* The plan is the confirmation of a dangling value. Gives whether one has a parent again. */
@@ -186,13 +201,16 @@ static bool follow_decision(struct batch_attempt *attempt)
         const size_t place = obstacle->subject;
 
         if (erasure->mode == ERASURE_COUNT) {
-            const size_t index = find_cause(erasure, hold_for(obstacle));
+            const size_t index = find_cause(erasure, cause_of(obstacle));
 
             erasure->causes[index].subjects++;
+            if (erasure->obstructed)
+                bits_add(erasure->obstructed, attempt->members[place]);
         } else if (decide_obstacle(findings, obstacle) == fates[place]) {
             attempt_blame(attempt, attempt->members[place],
-                          fates[place] == FATE_HELD ? hold_for(obstacle)
-                                                    : *erasure_cause(erasure, obstacle->other));
+                          fates[place] == FATE_HELD || obstacle->other == NO_CANDIDATE
+                              ? cause_of(obstacle)
+                              : *erasure_cause(erasure, obstacle->other));
         }
     }
     return erasure->mode != ERASURE_COUNT && findings->obstacle_count;
@@ -215,21 +233,39 @@ static bool confirm_kind(struct batch_attempt *attempt, const struct subject_kin
     return asked;
 }
 
-bool attempt_confirm(struct batch_attempt *attempt, bool *spared, struct error *err)
+static bool confirm_subjects(struct batch_attempt *attempt, bool *spared, struct error *err)
 {
     const struct erasure *erasure = attempt->erasure;
     const struct catalog *catalog = erasure->session->catalog;
 
-    if (erasure->mode == ERASURE_ERASE && attempt_has_work(attempt, &attempt->findings.rows)) {
-        if (!store_await_turn(erasure->store, err))
-            return false;
-        attempt->freshness = freshness_start();
-    }
     for (size_t i = 0; i < catalog->kind_count; i++)
         if (erasure_confirms(erasure, &catalog->kinds[i])
             && !confirm_kind(attempt, &catalog->kinds[i], spared, err))
             return false;
     return true;
+}
+
+/* The truth's answer may have been long in coming, and the parents' in turn. */
+bool attempt_confirm(struct batch_attempt *attempt, bool *spared, struct error *err)
+{
+    const struct erasure *erasure = attempt->erasure;
+
+    if (erasure->mode != ERASURE_ERASE || !attempt_has_work(attempt, &attempt->findings.rows))
+        return confirm_subjects(attempt, spared, err);
+    if (!store_await_turn(erasure->store, err))
+        return false;
+    attempt->freshness = freshness_start();
+    if (!confirm_subjects(attempt, spared, err))
+        return false;
+    if (*spared || !follow_count(&attempt->batch))
+        return true;
+    const int64_t start = clock_elapsed_ms();
+    if (!follow_recheck(&attempt->following, &attempt->batch, spared, err))
+        return false;
+    if (*spared || clock_elapsed_ms() - start < FRESH_FOR_MS)
+        return true;
+    attempt->freshness = freshness_start();
+    return confirm_subjects(attempt, spared, err);
 }
 
 static bool was_erased_alive(const struct parent_ids *kept, const struct subject *subject)
@@ -324,7 +360,7 @@ enum attempt_end attempt_prepare(struct batch_attempt *attempt, struct error *er
     if (!plan_and_confirm(attempt, err)) {
         const bool too_large = err->kind == ERROR_TOO_LARGE;
         const bool own =
-            too_large ? erasure->store->atomic
+            too_large ? erasure->store->atomic || attempt->following.crowded
                       : err->kind == ERROR_PERMANENT && attempt->plan.setback == SETBACK_SUBJECT;
 
         attempt->setback = own ? SETBACK_SUBJECT : SETBACK_STORE;

@@ -10,6 +10,7 @@
 
 #include "base/retry.h"
 #include "core/erase/erasure.h"
+#include "core/erase/follow.h"
 #include "core/erase/parent_ids.h"
 
 enum attempt_end {
@@ -47,6 +48,7 @@ struct batch_attempt {
     /* The try's own. */
     struct arena arena;
     struct parent_ids kept;
+    struct following following;
     struct batch batch;
     struct plan plan;
     struct batch_findings findings;
@@ -66,6 +68,7 @@ void attempt_blame(struct batch_attempt *attempt, size_t number, struct cause ca
 void attempt_free(struct batch_attempt *attempt);
 
 /* What the halves share. */
+/* `spared` is set if a subject or a followed value has dropped out. */
 bool attempt_confirm(struct batch_attempt *attempt, bool *spared, struct error *err);
 bool attempt_has_work(const struct batch_attempt *attempt, const struct tally *tally);
 void attempt_credit(const struct batch_attempt *attempt, const struct tally_item *item,

@@ -93,6 +93,7 @@ static enum attempt_end look_up(struct batch_attempt *attempt, const struct inte
 {
     struct erasure *erasure = attempt->erasure;
     const struct recovery recovery = {.session = erasure->session,
+                                      .readers = erasure->readers,
                                       .lease = lease_kind_of(erasure->origin),
                                       .known = attempt->batch.subjects,
                                       .known_count = attempt->batch.count,
@@ -281,8 +282,8 @@ enum attempt_end attempt_commit(struct batch_attempt *attempt, struct error *err
 
     if (!may_go_on(erasure, err))
         return ATTEMPT_FAILED;
-    log_detail("store \"%s\": erasing %zu subject%s", erasure->store->config->name,
-               attempt->batch.count, text_plural((long long)attempt->batch.count));
+    log_detail("%s: erasing %zu subject%s", erasure->store->config->title, attempt->batch.count,
+               text_plural((long long)attempt->batch.count));
     if (intent_open(&intent, erasure->session, &planned, err)) {
         freshness_wait(&attempt->freshness, clock_elapsed_ms() - start);
         end = carry_out(attempt, &intent, err);

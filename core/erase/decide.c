@@ -20,13 +20,15 @@ static size_t other_in(const struct batch_findings *findings, const struct menti
     return number;
 }
 
-/* In a dry run, the rows of the earlier batches are still there. */
+/* In a dry run, and before a parent's turn, the rows of the earlier batches are still there. */
 static bool would_be_gone(const struct batch_findings *findings, const struct mention *mention)
 {
     const size_t other = other_in(findings, mention);
 
-    return other != NO_CANDIDATE && findings->candidates->fates[other] == FATE_COUNTED
-           && !table_target_retains(mention->target);
+    if (other == NO_CANDIDATE || table_target_retains(mention->target))
+        return false;
+    const enum fate fate = (enum fate)findings->candidates->fates[other];
+    return fate == FATE_COUNTED || (fate == FATE_GONE && findings->ahead);
 }
 
 static struct obstacle word(struct batch_findings *findings, struct wording wanted)
@@ -93,7 +95,8 @@ static const struct table_target *lost_retained(const struct row_facts *row,
                                                 const struct table_target *reaching)
 {
     const bool takes_all =
-        table_target_deletes(reaching) || (reaching->via_column && table_target_destroys(reaching));
+        table_target_deletes(reaching)
+        || (!target_has_keys(reaching->target) && table_target_destroys(reaching));
 
     FOR_EACH_MENTION (mention, row)
         if (retains_from(mention, reaching)
@@ -159,7 +162,8 @@ static bool deletes_by_key(const struct table_target *target)
 
 static bool takes_others(const struct table_target *target)
 {
-    return target->target->includes_others && table_target_destroys(target);
+    return target->target->includes_others
+           && (table_target_destroys(target) || target->target->action == ACTION_LOOKUP);
 }
 
 /* Its rows go whoever else they name. */
@@ -285,7 +289,8 @@ void decide_count(void *context, const struct row_facts *row)
     struct batch_findings *findings = context;
 
     FOR_EACH_MENTION (mention, row) {
-        if (!mention->matched || row->relation != ROW_MATCHED)
+        if (!mention->matched || row->relation != ROW_MATCHED
+            || mention->target->target->action == ACTION_LOOKUP)
             continue;
         const struct mention *counted = counted_mention(row, mention);
         struct tally_item item = {.target = mention->target->target->index,
@@ -293,8 +298,8 @@ void decide_count(void *context, const struct row_facts *row)
 
         if (counted == mention) {
             item.rows = row->rows;
-            item.others = mention->target->via_column && is_matched_by(row, takes_others)
-                          && !is_matched_by(row, deletes_by_key)
+            item.others = !target_has_keys(mention->target->target)
+                          && is_matched_by(row, takes_others) && !is_matched_by(row, deletes_by_key)
                           && names_stranger(findings, row, mention->target, mention->subject);
         }
         if (counted == mention
@@ -323,9 +328,10 @@ void decide_row(void *findings, const struct row_facts *row)
 enum fate decide_obstacle(const struct batch_findings *findings, const struct obstacle *obstacle)
 {
     if (obstacle->other == NO_CANDIDATE)
-        return FATE_HELD;
+        return obstacle->kind == OBSTACLE_CHILDREN ? FATE_PENDING : FATE_HELD;
     const enum fate other = (enum fate)findings->candidates->fates[obstacle->other];
-    return other == FATE_UNDECIDED || other == FATE_SET_ASIDE ? other : FATE_HELD;
+    return other == FATE_UNDECIDED || other == FATE_SET_ASIDE || other == FATE_PENDING ? other
+                                                                                       : FATE_HELD;
 }
 
 /* A hold is the last word only if no other candidate's fate could still lift it. */

@@ -26,12 +26,13 @@ struct heir {
     struct obstacle otherwise;
 };
 
-/* Set the first four members; `targets` and `candidates` may be NULL. */
+/* Set the first five members; `targets` and `candidates` may be NULL. */
 struct batch_findings {
     const struct batch *batch;
     const struct table_targets *targets;
     const struct candidates *candidates;
     struct arena *arena;
+    bool ahead; /* the candidates' fates are those of a child store, whose turn comes first */
 
     struct tally rows; /* each counted once; the caller frees it */
     struct obstacle *obstacles;
@@ -40,6 +41,7 @@ struct batch_findings {
     size_t heir_count;
     struct wording *wordings; /* of the obstacles so far */
     size_t wording_count;
+    bool parents_in_doubt; /* some of the obstacles are a parent store's */
 };
 
 /* Both are a `row_visitor` for findings. The first only counts. */
@@ -48,8 +50,9 @@ void decide_row(void *findings, const struct row_facts *row);
 
 void decide_heir(struct batch_findings *findings, const struct heir *heir, bool alive);
 
-/* FATE_HELD or, if the row in the way names another candidate, FATE_SET_ASIDE along with that one,
- * or FATE_UNDECIDED until the batch has been planned again with it. */
+/* FATE_PENDING for children in another store. Else FATE_HELD or, if the row in the way names
+ * another candidate, FATE_SET_ASIDE or FATE_PENDING along with that one, or FATE_UNDECIDED until
+ * the batch has been planned again with it. */
 enum fate decide_obstacle(const struct batch_findings *findings, const struct obstacle *obstacle);
 
 /* By place in the batch, in the findings' arena: FATE_ERASE, or the fate of an obstacle. */

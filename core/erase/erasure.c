@@ -19,16 +19,17 @@ const struct cause *erasure_cause(const struct erasure *erasure, size_t number)
     return &erasure->causes[erasure->first_causes[number] - 1];
 }
 
-bool erasure_note_set_aside(const struct erasure *erasure)
+bool erasure_note_set_aside(const struct erasure *erasure, bool with_waiting)
 {
+    const struct store_config *config = erasure->store->config;
     bool any = false;
 
     for (const struct cause *cause = erasure->causes;
          cause < erasure->causes + erasure->cause_count; cause++) {
-        if (cause->guard)
+        if (cause->guard || (cause->waits && !with_waiting))
             continue;
         diagnostics_set_aside(&erasure->session->diagnostics,
-                              (struct set_aside){erasure->store->config->name, cause->table,
+                              (struct set_aside){config->name, config->title, cause->table,
                                                  cause->reason, cause->remedy, cause->subjects},
                               cause->kind);
         any = true;
@@ -42,15 +43,15 @@ bool erasure_wipe(struct session *session, struct store *store)
 
     if (store_wipe(store, &err))
         return true;
-    diagnostics_warn(&session->diagnostics, "store \"%s\": %s%s%s", store->config->name,
-                     err.message, err.hint[0] ? ". " : "", err.hint);
+    diagnostics_warn(&session->diagnostics, "%s: %s%s%s", store->config->title, err.message,
+                     err.hint[0] ? ". " : "", err.hint);
     return false;
 }
 
 bool erasure_remains_error(const struct store_config *config, size_t subjects, struct error *err)
 {
-    error_set(err, ERROR_BUSY, "store \"%s\": %zu subject%s still had rows after the erasure",
-              config->name, subjects, text_plural((long long)subjects));
+    error_set(err, ERROR_BUSY, "%s: %zu subject%s still had rows after the erasure", config->title,
+              subjects, text_plural((long long)subjects));
     return error_hint(err, "Run again. If they stay, look for a trigger that keeps them, a writer "
                            "that adds them, or a service that is slow to confirm.");
 }

@@ -10,6 +10,7 @@
 
 #include "core/absence/absence.h"
 #include "core/erase/decide.h"
+#include "core/erase/readers.h"
 #include "core/evidence/evidence.h"
 
 enum erasure_mode {
@@ -21,9 +22,10 @@ enum erasure_mode {
 /* Which subjects must be confirmed absent. The others go even if they are alive. */
 enum confirmation { CONFIRM_ALL, CONFIRM_INTEGER_KEYS, CONFIRM_NONE };
 
-/* Why subjects were held or set aside. */
+/* Why subjects were held, set aside or left waiting. */
 struct cause {
-    const char *guard; /* NULL if they were set aside */
+    const char *guard; /* NULL unless they were held */
+    bool waits;        /* for their children in another store */
     const char *table; /* may be NULL */
     const char *reason;
     const char *remedy;
@@ -34,6 +36,7 @@ struct cause {
 struct erasure {
     struct session *session;
     struct checkers *checkers;
+    struct store_readers *readers;
     struct store *store;
     struct candidates candidates;
     enum origin origin;
@@ -56,6 +59,7 @@ struct erasure {
 
     /* If set, it takes the same rows by the candidates' numbers. */
     struct tally *detail;
+    struct bits *obstructed; /* if set, a count adds those whom something would hold */
 
     struct cause *causes; /* one for each reason */
     size_t cause_count;
@@ -68,11 +72,16 @@ void erasure_free(struct erasure *erasure);
 
 bool erasure_confirms(const struct erasure *erasure, const struct subject_kind *kind);
 
-/* For a candidate that was held or set aside. */
+/* For a candidate that was held, set aside or left waiting. */
 const struct cause *erasure_cause(const struct erasure *erasure, size_t number);
 
-/* Notes the subjects set aside, as errors and under `set_aside`. Gives whether there were any. */
-bool erasure_note_set_aside(const struct erasure *erasure);
+/* Notes the subjects set aside, and if asked those left waiting, as errors and under `set_aside`.
+ * Gives whether there were any. */
+bool erasure_note_set_aside(const struct erasure *erasure, bool with_waiting);
+
+/* A store that waits for its children has their turn and its own again, up to so many in all. The
+ * application may add a pointer meanwhile, or a value's other holder may leave. */
+enum { MOST_ROUNDS = 3 };
 
 /* Lets the store remove what erased rows left in its files. False after a warning. */
 bool erasure_wipe(struct session *session, struct store *store);

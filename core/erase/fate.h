@@ -20,7 +20,7 @@ enum fate {
     FATE_FAILED,    /* by an error that another try would meet again */
     FATE_SET_ASIDE, /* by one that the next run may not meet */
     FATE_REMAINS,   /* erased, but the verifying query still found rows */
-    FATE_PENDING,   /* it waits out a pause or a slow service, which costs a request no attempt */
+    FATE_PENDING,   /* it waits for a pause, a slow service or its children; costs no attempt */
     FATE_COUNTED,   /* in a dry run */
     FATE_GONE,
 };

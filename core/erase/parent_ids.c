@@ -8,14 +8,20 @@
 
 #include "base/cipher.h"
 #include "base/text.h"
+#include "core/evidence/intent.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-static const char *prefix_of(const struct store_config *config, struct arena *arena)
+/* Of an entry that only keeps its subject. */
+static const char no_link[] = "-";
+
+static const char *prefix_of(const struct session *session, const struct store_config *config,
+                             struct arena *arena)
 {
-    return arena_printf(arena, "parent-ids\n%s\n%s\n", config->catalog->job, config->name);
+    return arena_printf(arena, "parent-ids\n%s\n%s%s%s\n", config->catalog->job, config->name,
+                        config->instance ? "\t" : "", intent_instance(session, config).text);
 }
 
 /* No kind of subject has a line break in its name, so the key is never a tombstone. */
@@ -27,6 +33,15 @@ static struct hash cipher_key(const struct session *session)
 static bool keeps_ids(const struct target *target)
 {
     return target->via_table && target_erases(target);
+}
+
+static bool may_have_records(const struct store_config *config)
+{
+    bool may = config->ancestors || (config->driver->has_tables && !config->instance);
+
+    for (size_t i = 0; i < config->target_count; i++)
+        may |= keeps_ids(&config->targets[i]);
+    return may;
 }
 
 static const char *link_of(const struct target *target, struct arena *arena)
@@ -155,8 +170,8 @@ bool parent_ids_load(struct session *session, const struct store_config *config,
 {
     const struct hash key = cipher_key(session);
     struct facts facts = {0};
-    bool ok = !config->driver->has_tables
-              || session_facts(session, prefix_of(config, arena), arena, &facts, err);
+    bool ok = !may_have_records(config)
+              || session_facts(session, prefix_of(session, config, arena), arena, &facts, err);
 
     *kept = (struct parent_ids){ARENA_NEW(arena, struct kept_record, facts.count), 0};
     for (size_t i = 0; ok && i < facts.count; i++) {
@@ -164,12 +179,12 @@ bool parent_ids_load(struct session *session, const struct store_config *config,
         SCOPED(buffer) text = {0};
 
         record->name = facts.items[i].name;
-        ok = cipher_open(&text, &key, facts.items[i].value)
-             || error_set(err, ERROR_PERMANENT,
-                          "the parents' ids that the ledger keeps for store \"%s\" are damaged",
-                          config->name)
-             || error_hint(err, "Restore the ledger, or delete its facts whose names start with "
-                                "\"parent-ids\" and look for children without a parent by hand.");
+        ok =
+            cipher_open(&text, &key, facts.items[i].value)
+            || error_set(err, ERROR_PERMANENT,
+                         "the parents' ids that the ledger keeps for %s are damaged", config->title)
+            || error_hint(err, "Restore the ledger, or delete its facts whose names start with "
+                               "\"parent-ids\" and look for children without a parent by hand.");
         read_record(session->catalog, buffer_text(&text), record, arena);
     }
     return ok;
@@ -221,7 +236,7 @@ struct fact parent_ids_fact(const struct session *session, const char *name,
 
     hash_random(&chance, sizeof chance);
     if (!name)
-        record.name = arena_printf(arena, "%s%llx", prefix_of(config, arena), chance);
+        record.name = arena_printf(arena, "%s%llx", prefix_of(session, config, arena), chance);
     for (size_t i = 0; i < batch->count; i++)
         record.subjects[i] = (struct kept_subject){batch->subjects[i], living};
     for (size_t t = 0; plan->parent_ids && t < config->target_count; t++) {
@@ -234,8 +249,11 @@ struct fact parent_ids_fact(const struct session *session, const char *name,
                 *ARENA_PUSH(&scratch, record.ids, record.id_count) =
                     (struct kept_id){ids.items[i].subject, link, ids.items[i].value};
     }
-    const struct fact fact = seal(session, &record, arena);
-    return fact;
+    for (size_t i = 0; config->ancestors && i < batch->count; i++)
+        if (!ended || !ended[i])
+            *ARENA_PUSH(&scratch, record.ids, record.id_count) =
+                (struct kept_id){i, no_link, value_integer(0)};
+    return seal(session, &record, arena);
 }
 
 static void drop_ended(struct kept_record *record, const struct batch *batch, const bool *ended)

@@ -1,6 +1,7 @@
 /* Once a parent row has gone, its id is the only way to its children. So the ids that a batch
  * follows are kept in the ledger, encrypted with their subjects' keys, from its intent until a
- * query has found no child left. Each batch has one fact for them.
+ * query has found no child left. Each batch has one fact for them. In a store with followers it
+ * also keeps the subjects themselves, since no walk there would find their keys again.
  *
  *     parent_ids_load()     before each plan
  *     parent_ids_attach()   the plan follows the kept ids too

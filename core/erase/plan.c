@@ -12,7 +12,8 @@ bool plan_make(struct store *store, struct batch_findings *findings, struct plan
         *findings = (struct batch_findings){.batch = findings->batch,
                                             .targets = store->targets,
                                             .candidates = findings->candidates,
-                                            .arena = findings->arena};
+                                            .arena = findings->arena,
+                                            .ahead = findings->ahead};
         *plan = (struct plan){.rows = {decide_row, findings}};
         if (store_plan(store, findings->batch, findings->arena, plan, err))
             break;

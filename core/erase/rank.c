@@ -1,5 +1,6 @@
 #include "core/erase/rank.h"
 
+#include "core/ports/pointer.h"
 #include "core/ports/store_calls.h"
 
 #include <strings.h>
@@ -13,7 +14,8 @@ static bool is_truths_name(const struct subject_kind *kind, const char *name)
 
 static bool has_truths_name(const struct subject_kind *kind, const struct store *store)
 {
-    const struct schema *schema = store && store->targets ? store->targets->schema : NULL;
+    const struct schema *schema =
+        store && store->targets && !store->config->instance ? store->targets->schema : NULL;
 
     for (size_t i = 0; schema && i < schema->table_count; i++)
         if (is_truths_name(kind, schema->tables[i].name))
@@ -28,7 +30,7 @@ enum rank store_rank(const struct store_config *config, const struct store *stor
     if (!store_lists_keys(config))
         return RANK_UNLISTABLE;
     for (size_t i = 0; i < config->target_count; i++)
-        if (target_has_keys(&config->targets[i])
+        if (target_has_keys(&config->targets[i]) && config->targets[i].action != ACTION_LOOKUP
             && is_truths_name(config->targets[i].kind, config->targets[i].table))
             return RANK_TRUTHS_TABLE;
     for (size_t k = 0; k < catalog->kind_count; k++)
@@ -36,4 +38,24 @@ enum rank store_rank(const struct store_config *config, const struct store *stor
             || has_truths_name(&catalog->kinds[k], store))
             return RANK_TRUTHS_DATABASE;
     return RANK_ORDINARY;
+}
+
+const size_t *rank_children_first(const struct catalog *catalog, struct arena *arena)
+{
+    size_t *order = ARENA_NEW(arena, size_t, catalog->store_count);
+
+    for (size_t descendants = 0, count = 0; count < catalog->store_count; descendants++)
+        for (size_t s = 0; s < catalog->store_count; s++)
+            if (catalog->stores[s].descendant_count == descendants)
+                order[count++] = s;
+    return order;
+}
+
+void rank_after_children(const struct store_config *config, enum rank *ranks)
+{
+    const struct catalog *catalog = config->catalog;
+
+    for (size_t s = 0; config->descendant_count && s < catalog->store_count; s++)
+        if (store_descends(&catalog->stores[s], config))
+            ranks[config->number] = MAX(ranks[config->number], ranks[s]);
 }

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "core/erase/follow.h"
 #include "core/erase/parent_ids.h"
-#include "core/erase/plan.h"
 #include "core/ports/store_calls.h"
 
 /* A batch is sent within so long of its intent, give or take the second of freshness. */
@@ -46,28 +46,31 @@ static bool search_store(struct intent_keys *search, struct store *store, struct
     return true;
 }
 
-/* They have no tombstones, but are kept with the intent's ids until a batch has verified them. */
-static bool add_dangling(struct intent_keys *search, struct session *session,
-                         const struct intent *intent, struct error *err)
+/* The subjects that are kept with the intent's ids, until a batch has verified them. */
+static bool load_kept(struct intent_keys *search, struct session *session,
+                      const struct intent *intent, struct kept_record *own, struct error *err)
 {
     struct parent_ids kept = {0};
-    const bool ok = !json_integer(intent->body, "dangling_values")
+    const bool ok = !(json_integer(intent->body, "dangling_values") || intent->config->ancestors)
                     || parent_ids_load(session, intent->config, &search->arena, &kept, err);
 
-    for (const struct kept_record *record = kept.records; ok && record < kept.records + kept.count;
-         record++) {
-        for (size_t i = 0;
-             text_equal(record->name, intent_parent_ids(intent)) && i < record->subject_count;
-             i++) {
-            const struct subject *subject = &record->subjects[i].subject;
-
-            if (!subject->kind || !subject->kind->dangling)
-                continue;
-            *ARENA_PUSH(&search->arena, search->subjects, search->count) = *subject;
-            search->dangling++;
-        }
-    }
+    for (size_t i = 0; ok && i < kept.count; i++)
+        if (text_equal(kept.records[i].name, intent_parent_ids(intent)))
+            *own = kept.records[i];
     return ok;
+}
+
+/* Dangling values have no tombstones. */
+static void add_dangling(struct intent_keys *search, const struct kept_record *kept)
+{
+    for (size_t i = 0; i < kept->subject_count; i++) {
+        const struct subject *subject = &kept->subjects[i].subject;
+
+        if (!subject->kind || !subject->kind->dangling)
+            continue;
+        *ARENA_PUSH(&search->arena, search->subjects, search->count) = *subject;
+        search->dangling++;
+    }
 }
 
 enum lease_kind lease_kind_of(enum origin origin)
@@ -118,7 +121,7 @@ static bool visit_later_outcome(void *context, const struct entry *entry, const 
     struct hashes survivors = {0};
     int64_t shared = 0;
 
-    if (!text_equal(entry->store, changes->intent->config->name))
+    if (!intent_is_in(changes->recovery->session, entry, body, changes->intent->config))
         return true;
     const bool read =
         session_attached(changes->recovery->session, entry->closes, &arena, &tombstoned, err)
@@ -144,7 +147,7 @@ static bool visit_open_intent(void *context, const struct entry *entry, const cJ
     struct hashes tombstoned = {0};
 
     if (changes->recovery->alone || is_under_own_lease(changes->recovery, body)
-        || !text_equal(entry->store, changes->intent->config->name))
+        || !intent_is_in(changes->recovery->session, entry, body, changes->intent->config))
         return true;
     if (!session_attached(changes->recovery->session, entry->seq, changes->arena, &tombstoned, err))
         return false;
@@ -189,7 +192,7 @@ static void count_dangling(struct later_changes *changes, const struct batch_res
     changes->dangling = MAX(planned, kept);
     changes->overtaken |= kept < planned;
     for (size_t i = after->batch->count - kept; i < after->batch->count; i++)
-        changes->dangling_gone += !with_rows[i] && !plan->has_parent[i];
+        changes->dangling_gone += !with_rows[i] && !(plan->has_parent && plan->has_parent[i]);
 }
 
 /* The planned rows that are missing, less those that are not. */
@@ -264,7 +267,9 @@ static bool close_from_count(const struct recovery *recovery, struct store *stor
 
     batch_init(&batch, store->config, search->subjects, search->count,
                search->walked ? search->hints : recovery->hints);
-    bool ok = (!batch.count || plan_make(store, &found, &plan, err))
+    bool ok = (!batch.count
+               || follow_plan(&(struct following){.readers = recovery->readers}, store, &batch,
+                              &found, &plan, err))
               && gather_changes(&changes, &after, err);
     if (ok)
         count_dangling(&changes, &after, &plan, search->dangling);
@@ -287,6 +292,7 @@ bool recovery_resolve(const struct recovery *recovery, struct store *store,
                       const struct intent *intent, enum resolution *resolution, struct error *err)
 {
     struct intent_keys search = {.session = recovery->session, .wanted = intent->tombstones};
+    struct kept_record kept = {0};
     bool ended = false;
     bool ok = store_await_end(store, intent->seq, &ended, err);
 
@@ -296,17 +302,24 @@ bool recovery_resolve(const struct recovery *recovery, struct store *store,
     for (size_t i = 0; i < recovery->known_count; i++)
         consider(&search, &recovery->known[i]);
     search.walked = search.count < search.wanted.count;
-    if (ended && (!search.walked || store_lists_keys(store->config)))
-        ok = (!search.walked || search_store(&search, store, err))
-             && add_dangling(&search, recovery->session, intent, err)
-             && close_from_count(recovery, store, intent, &search, resolution, err);
+    ok = ok
+         && (!ended
+             || (load_kept(&search, recovery->session, intent, &kept, err)
+                 && (!search.walked || search_store(&search, store, err))));
+    for (size_t i = 0; i < kept.subject_count; i++)
+        if (kept.subjects[i].subject.kind)
+            consider(&search, &kept.subjects[i].subject);
+    if (ok && ended && (search.count == search.wanted.count || store_lists_keys(store->config))) {
+        add_dangling(&search, &kept);
+        ok = close_from_count(recovery, store, intent, &search, resolution, err);
+    }
     arena_free(&search.arena);
     return ok;
 }
 
 struct intent_scan {
     const struct recovery *recovery;
-    const char *store_name;
+    const struct store_config *config; /* NULL for those that name no store */
     struct store *store;
     bool closes;
     bool any_open;
@@ -321,7 +334,8 @@ static bool visit_intent(void *context, const struct entry *entry, const cJSON *
     enum resolution resolution = RESOLUTION_OPEN;
     struct intent intent = {0};
 
-    if (!text_equal(entry->store, pass->store_name) || !is_under_own_lease(recovery, body))
+    if (!intent_is_in(recovery->session, entry, body, pass->config)
+        || !is_under_own_lease(recovery, body))
         return true;
     const bool ok =
         !pass->closes
@@ -347,14 +361,13 @@ static bool scan_intents(struct intent_scan pass, bool *any_open, struct error *
 bool recovery_needed(const struct recovery *recovery, const struct store_config *config,
                      bool *needed, struct error *err)
 {
-    return scan_intents((struct intent_scan){.recovery = recovery, .store_name = config->name},
-                        needed, err);
+    return scan_intents((struct intent_scan){.recovery = recovery, .config = config}, needed, err);
 }
 
 bool recovery_close(const struct recovery *recovery, struct store *store, bool *any_open,
                     struct error *err)
 {
-    return scan_intents((struct intent_scan){recovery, store->config->name, store, .closes = true},
+    return scan_intents((struct intent_scan){recovery, store->config, store, .closes = true},
                         any_open, err);
 }
 
@@ -362,5 +375,5 @@ bool recovery_close_storeless(const struct recovery *recovery, struct error *err
 {
     bool ignored = false;
 
-    return scan_intents((struct intent_scan){recovery, "", NULL, .closes = true}, &ignored, err);
+    return scan_intents((struct intent_scan){recovery, NULL, NULL, .closes = true}, &ignored, err);
 }

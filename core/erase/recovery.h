@@ -5,6 +5,7 @@
  * that has some of its subjects, since both could claim the same rows. */
 #pragma once
 
+#include "core/erase/readers.h"
 #include "core/evidence/intent.h"
 #include "core/ports/store.h"
 
@@ -15,6 +16,7 @@ enum lease_kind lease_kind_of(enum origin origin);
 struct recovery {
     struct session *session;
     enum lease_kind lease;
+    struct store_readers *readers;
     bool alone; /* the session holds both leases */
     /* Subjects whose keys are at hand. If they cover an intent, the store need not be walked. */
     const struct subject *known;
@@ -30,7 +32,7 @@ enum resolution {
     RESOLUTION_COMMITTED,
 };
 
-/* Whether the store has intents to close. */
+/* Whether the store has intents to close; for a template, whether any instance has. */
 bool recovery_needed(const struct recovery *recovery, const struct store_config *config,
                      bool *needed, struct error *err);
 

@@ -86,7 +86,7 @@ static const char *place_line(const struct remedy *remedy, const struct table *t
 {
     FOR_EACH_TARGET (target, remedy->targets)
         if (target->table == table && target->via_table == remedy->target->table
-            && !target->target->where && !table_target_retains(target)
+            && !target->target->where && table_target_changes(target)
             && target->target->column_count == key->column_count
             && table_target_refers_by(remedy->targets->schema, target, key))
             return line_replace(target->target, line, remedy->arena);
@@ -207,6 +207,10 @@ const char *remedy_others(const struct remedy *remedy)
 {
     const struct target *target = remedy->target->target;
 
+    if (target->action == ACTION_LOOKUP)
+        return say(
+            remedy, "This lets the children of those rows go all the same. %s",
+            line_replace(target, line_set(line_of(target), "others", "include"), remedy->arena));
     if (holds_accounts(remedy, remedy->target->table))
         return say(remedy,
                    "Those rows are accounts. This keeps them, and clears their reference. %s",
@@ -215,7 +219,7 @@ const char *remedy_others(const struct remedy *remedy)
         remedy,
         "To keep those rows, give this target the action \"unlink\", or anonymize \"%s\" and "
         "drop it. This lets them go with their parent, as likes do. %s",
-        target->via_table,
+        target_parent_name(target),
         line_replace(target, line_set(line_of(target), "others", "include"), remedy->arena));
 }
 
@@ -249,6 +253,9 @@ const char *remedy_name_owner(const struct remedy *remedy)
                                                        "retain"),
                                               "reason", "shared with other people"),
                                      remedy->arena));
+    for (size_t i = 0; i < remedy->target->target->follower_count; i++)
+        lines = say(remedy, "%s Remove %s.", lines,
+                    remedy->target->target->followers[i]->settings.place);
     return say(remedy, "Those rows have no one owner. This lets their children stay.%s", lines);
 }
 

@@ -4,7 +4,26 @@
 
 static const char *name_of(const struct target *target, struct arena *arena)
 {
-    return arena_printf(arena, "\"%s.%s\"", target->name, target->column);
+    return arena_printf(arena, "\"%s%s%s\"", target->name, target->column ? "." : "",
+                        target->column ? target->column : "");
+}
+
+struct obstacle wording_unfit(const struct target *follower, struct arena *arena)
+{
+    const char *flaws = follower->store->driver->separator == '/'
+                            ? "is absolute, holds ., .. or //, or is no path at all"
+                            : "is not text";
+
+    return (struct obstacle){
+        .kind = OBSTACLE_REACHES_OTHERS,
+        .reason = arena_printf(arena, "target %s follows a value of \"%s\" that %s",
+                               name_of(follower, arena), follower->pointer->label, flaws),
+        .release = arena_printf(arena,
+                                "Correct or clear the value. If there are many such, make "
+                                "%s.via.column {\"sql\": ...} with an expression that gives the "
+                                "name, or NULL where there is nothing to erase.",
+                                follower->settings.place),
+        .other = NO_CANDIDATE};
 }
 
 struct obstacle wording_review(const struct target *target, struct arena *arena)
@@ -61,7 +80,7 @@ static const char *reason_of(const struct wording *wording, struct arena *arena)
             "%s unlinks rows of other subjects, and a \"via\" target would erase their children",
             name);
     return arena_printf(arena, "%s leads from \"%s\" to rows of other subjects", name,
-                        target->via_table);
+                        target_parent_name(target));
 }
 
 static const char *release_of(const struct wording *wording, const struct table_targets *targets,

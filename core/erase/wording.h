@@ -28,3 +28,6 @@ void wording_write(struct wording *wording, const struct table_targets *targets,
 
 /* The same two texts for a target with an open question, which needs no schema. */
 struct obstacle wording_review(const struct target *target, struct arena *arena);
+
+/* Likewise for a followed value that its store cannot be given. */
+struct obstacle wording_unfit(const struct target *follower, struct arena *arena);

@@ -15,7 +15,7 @@ void diagnostics_free(struct diagnostics *diagnostics)
     arena_free(&diagnostics->arena);
 }
 
-void diagnostics_warn(struct diagnostics *diagnostics, const char *format, ...)
+bool diagnostics_warn(struct diagnostics *diagnostics, const char *format, ...)
 {
     SCOPED(buffer) text = {0};
     size_t i = 0;
@@ -25,12 +25,14 @@ void diagnostics_warn(struct diagnostics *diagnostics, const char *format, ...)
     while (i < diagnostics->warning_count
            && !text_equal(diagnostics->warnings[i], buffer_text(&text)))
         i++;
-    if (i == diagnostics->warning_count) {
+    const bool fresh = i == diagnostics->warning_count;
+    if (fresh) {
         log_warning("%s", buffer_text(&text));
         *ARENA_PUSH(&diagnostics->arena, diagnostics->warnings, diagnostics->warning_count) =
             arena_string(&diagnostics->arena, buffer_text(&text));
     }
     pthread_mutex_unlock(&diagnostics->mutex);
+    return fresh;
 }
 
 void diagnostics_fail(struct diagnostics *diagnostics, const char *store, const struct error *err)
@@ -70,7 +72,7 @@ void diagnostics_set_aside(struct diagnostics *diagnostics, struct set_aside not
 {
     struct error err;
 
-    error_format(&err, kind, "store \"%s\": %zu subject%s set aside: %s", note.store, note.subjects,
+    error_format(&err, kind, "%s: %zu subject%s set aside: %s", note.title, note.subjects,
                  note.subjects == 1 ? " was" : "s were", note.cause);
     error_format_hint(&err, "%s", note.remedy);
     diagnostics_fail(diagnostics, note.store, &err);

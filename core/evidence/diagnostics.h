@@ -24,6 +24,7 @@ struct block {
 /* Subjects whom a store refused, and who are tried again next time. */
 struct set_aside {
     const char *store;
+    const char *title;
     const char *table; /* NULL if it is not known */
     const char *cause;
     const char *remedy;
@@ -48,8 +49,9 @@ struct diagnostics {
 void diagnostics_init(struct diagnostics *diagnostics);
 void diagnostics_free(struct diagnostics *diagnostics);
 
-/* A note that is there already is not added again. An error of the truth is no store's. */
-void diagnostics_warn(struct diagnostics *diagnostics, const char *format, ...) PRINTF_LIKE(2);
+/* A note that is there already is not added again; the first call says whether it was new. An error
+ * of the truth is no store's. */
+bool diagnostics_warn(struct diagnostics *diagnostics, const char *format, ...) PRINTF_LIKE(2);
 void diagnostics_fail(struct diagnostics *diagnostics, const char *store, const struct error *err);
 void diagnostics_block(struct diagnostics *diagnostics, const char *guard, const char *reason,
                        const char *release);

@@ -6,6 +6,56 @@
 #include "core/ports/store.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+struct instance_tag intent_instance(const struct session *session,
+                                    const struct store_config *config)
+{
+    struct instance_tag tag = {""};
+
+    if (config->instance) {
+        const struct hash hash = hasher_hash(session->hasher, "\ninstance\n", config->instance,
+                                             strlen(config->instance));
+
+        text_to_hex(tag.text, hash.bytes, sizeof tag.text / 2);
+    }
+    return tag;
+}
+
+bool intent_is_in(const struct session *session, const struct entry *entry, const cJSON *body,
+                  const struct store_config *config)
+{
+    const char *instance = json_string(body, "instance");
+
+    if (!text_equal(entry->store, config ? config->name : ""))
+        return false;
+    return !config || (config->is_template && !config->instance)
+           || text_equal(instance ? instance : "", intent_instance(session, config).text);
+}
+
+/* The tombstones know only the template, so each instance has a set of those erased in it. */
+static const char *erased_set(const struct session *session, const struct store_config *config,
+                              struct arena *arena)
+{
+    return arena_printf(arena, "erased:%s:%s", config->name, intent_instance(session, config).text);
+}
+
+static bool read_states(struct intent *intent, const struct session *session,
+                        enum tombstone_state *states, struct error *err)
+{
+    const struct store_config *config = intent->config;
+    const size_t count = config->instance ? intent->tombstones.count : 0;
+    int64_t *since = ARENA_NEW(&intent->arena, int64_t, count);
+    const bool ok = session_tombstones(session, intent->tombstones, config->name, states, err)
+                    && (!count
+                        || session_set_times(session, erased_set(session, config, &intent->arena),
+                                             intent->tombstones, since, err));
+
+    for (size_t i = 0; i < count; i++)
+        if (states[i] == TOMBSTONE_HERE && !since[i])
+            states[i] = TOMBSTONE_ELSEWHERE;
+    return ok;
+}
 
 bool *subjects_with_rows(const struct batch *batch, const struct tally *tally, struct arena *arena)
 {
@@ -239,7 +289,9 @@ bool intent_open(struct intent *intent, struct session *session, const struct in
         ARENA_NEW(&intent->arena, enum tombstone_state, intent->tombstones.count);
     bool *added = ARENA_NEW(&intent->arena, bool, intent->config->target_count);
 
-    if (!session_tombstones(session, intent->tombstones, intent->config->name, states, err)
+    if (intent->config->instance)
+        json_add_string(intent->body, "instance", intent_instance(session, intent->config).text);
+    if (!read_states(intent, session, states, err)
         || !find_added(intent, session, plan->first, states, added, err))
         return false;
     describe_plan(intent, plan, tombstoned, states, added);
@@ -274,6 +326,7 @@ struct new_outcome {
     struct hashes gone;
     bool any_left; /* of the survivors, or of the dangling values */
     int64_t rows;
+    int64_t new_in_store; /* of those gone: not yet erased in any instance of the template */
     cJSON *body;
 };
 
@@ -376,7 +429,15 @@ static bool append_outcome(struct new_outcome *outcome, struct session *session,
                     until && outcome->rows ? clock_timestamp(until).text : NULL);
     json_add_string(outcome->body, "attached", evidence_digest(outcome->survivors).text);
     const struct fact no_ids = {intent_parent_ids(intent), NULL};
+    SCOPED(arena) arena = {0};
+    struct set_change erased = {.add = outcome->gone, .at = clock_now()};
+    if (intent->config && intent->config->instance) {
+        json_add_string(outcome->body, "instance", json_string(intent->body, "instance"));
+        json_add_integer(outcome->body, "new_in_store", outcome->new_in_store);
+        erased.name = erased_set(session, intent->config, &arena);
+    }
     const struct ledger_change change = {.survivors = outcome->survivors,
+                                         .set = erased.name ? &erased : NULL,
                                          .facts = &no_ids,
                                          .fact_count = no_ids.name && outcome->after->undone};
     return evidence_append(session, &entry, outcome->body, change, NULL, err);
@@ -392,9 +453,12 @@ bool intent_close(const struct intent *intent, struct session *session,
     part_survivors(&outcome, session, &arena);
     count_targets(&outcome, erased);
     enum tombstone_state *states = ARENA_NEW(&arena, enum tombstone_state, outcome.gone.count);
-    bool ok = session_tombstones(session, outcome.gone, NULL, states, err);
-    for (size_t i = 0; i < outcome.gone.count; i++)
+    const char *template = intent->config && intent->config->instance ? intent->config->name : NULL;
+    bool ok = session_tombstones(session, outcome.gone, template, states, err);
+    for (size_t i = 0; i < outcome.gone.count; i++) {
         new_subjects += is_new(states[i]);
+        outcome.new_in_store += states[i] != TOMBSTONE_HERE;
+    }
     if (ok)
         ok = append_outcome(&outcome, session, new_subjects, err);
     else

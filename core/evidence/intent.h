@@ -8,6 +8,7 @@
 #pragma once
 
 #include "core/evidence/evidence.h"
+#include "core/ports/instances.h"
 
 struct intent {
     const struct store_config *config;
@@ -19,6 +20,16 @@ struct intent {
     struct hashes tombstones; /* sorted */
     struct arena arena;
 };
+
+/* How the ledger knows an instance: by a keyed hash, since its name may be a person's. Empty for
+ * an ordinary store. Its entries have the template as their store, and this as `instance`. */
+struct instance_tag intent_instance(const struct session *session,
+                                    const struct store_config *config);
+
+/* Whether an intent or an outcome is that database's, or any instance's of that template, or, for
+ * NULL, names no store. */
+bool intent_is_in(const struct session *session, const struct entry *entry, const cJSON *body,
+                  const struct store_config *config);
 
 /* NULL if the list does not have it. */
 const struct hash *hashes_find(struct hashes sorted, const struct hash *hash);

@@ -1,6 +1,8 @@
 #include "core/ports/batch.h"
 
+#include "base/text.h"
 #include "core/ports/id.h"
+#include "core/ports/instances.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -43,6 +45,46 @@ bool batch_find(const struct batch *batch, const struct subject_kind *kind, stru
 
     return key_parse(kind->key_type, stored, &subject.key, NULL) == KEY_VALID
            && subject_index_find(&batch->places, &subject, place);
+}
+
+bool batch_find_owner(const struct batch *batch, const struct target *target, struct value stored,
+                      size_t *place)
+{
+    const struct followed *followed = &batch->followed[target->index];
+    SCOPED(buffer) scratch = {0};
+    size_t number = 0;
+
+    if (!target->pointer)
+        return batch_find(batch, target->kind, stored, place);
+    if (!followed_find(followed, followed_bytes(stored, &scratch), &number))
+        return false;
+    *place = followed->owners[number];
+    return true;
+}
+
+void spelling_list_add(struct spelling_list *list, struct span value, bool blobs, size_t place,
+                       struct arena *arena)
+{
+    const struct value text = value_copy(arena, value_bytes(VALUE_TEXT, value.bytes, value.size));
+    const struct value blob = value_bytes(VALUE_BLOB, text.bytes, text.size);
+    enum key_form stored = FORM_UNUSUAL;
+    struct key key;
+
+    *ARENA_PUSH(arena, list->items, list->count) = (struct spelling){text, place};
+    if (blobs)
+        *ARENA_PUSH(arena, list->items, list->count) = (struct spelling){blob, place};
+    if (key_parse(KEY_INTEGER, text, &key, &stored) != KEY_MALFORMED && stored == FORM_TEXT) {
+        *ARENA_PUSH(arena, list->items, list->count) =
+            (struct spelling){value_integer(key.integer), place};
+        return;
+    }
+    const bool packed = blobs && !text_valid(text.bytes, text.size);
+    if (key_parse(KEY_UUID, packed ? blob : text, &key, &stored) != KEY_VALID)
+        return;
+    for (enum key_form form = 0; form < FORM_UNUSUAL; form++)
+        if (form != stored && key_forms(KEY_UUID) & FORM_BIT(form))
+            *ARENA_PUSH(arena, list->items, list->count) =
+                (struct spelling){key_spell(&key, form, arena), place};
 }
 
 static unsigned forms_to_try(const struct target *target, const struct spelling_hints *hints)
@@ -94,11 +136,13 @@ static struct spellings add_unusual(struct batch *batch, const struct subject_ki
 
 static struct spellings spell_dangling(struct batch *batch, const struct subject_kind *kind)
 {
+    const struct instance_tag tag = instance_tag(batch->config);
     struct spelling *items = NULL;
     size_t count = 0;
 
     for (size_t place = 0; place < batch->count; place++)
-        if (batch->subjects[place].kind == kind)
+        if (batch->subjects[place].kind == kind
+            && id_key_has_tag(&batch->subjects[place].key, tag.text))
             *ARENA_PUSH(&batch->arena, items, count) =
                 (struct spelling){id_from_key(&batch->subjects[place].key, &batch->arena), place};
     return (struct spellings){items, count};
@@ -139,11 +183,14 @@ void batch_init(struct batch *batch, const struct store_config *config,
         subject_index_add(&batch->places, &subjects[i]);
     }
     batch->subjects = copies;
+    batch->followed = ARENA_NEW(&batch->arena, struct followed, config->target_count);
     spell_targets(batch, hints);
 }
 
 void batch_free(struct batch *batch)
 {
+    for (size_t i = 0; batch->followed && i < batch->config->target_count; i++)
+        followed_free(&batch->followed[i]);
     set_free(&batch->places);
     arena_free(&batch->arena);
     *batch = (struct batch){0};

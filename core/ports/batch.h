@@ -1,7 +1,7 @@
 /* Subjects that are erased together in one store, and what was counted for them. */
 #pragma once
 
-#include "core/ports/config.h"
+#include "core/ports/followed.h"
 
 struct subject {
     const struct subject_kind *kind;
@@ -23,6 +23,17 @@ struct spellings {
     size_t count;
 };
 
+/* A list that grows in an arena. */
+struct spelling_list {
+    struct spelling *items;
+    size_t count;
+};
+
+/* Adds the ways in which a column may hold a followed value: as text, as a blob if `blobs`, and as
+ * the number or the uuid that it is. */
+void spelling_list_add(struct spelling_list *list, struct span value, bool blobs, size_t place,
+                       struct arena *arena);
+
 /* What is known of the way that one target spells its keys. */
 struct spelling_hints {
     unsigned forms; /* FORM_BIT of each usual form to try; 0 for all */
@@ -34,12 +45,14 @@ struct batch {
     const struct subject *subjects;
     size_t count;
     /* By target index: the stored values to match, exactly. A `via` target has only its dangling
-     * values. Targets with the same list share `items`. A store skips values that its column cannot
-     * hold. */
-    const struct spellings *spellings;
+     * values, and a follower those of `followed`, except in a store of names. Targets with the same
+     * list share `items`. A store skips values that its column cannot hold. */
+    struct spellings *spellings;
+    struct followed *followed; /* likewise; only a follower has any */
     /* Likewise, or NULL: for `via` targets, the ids of parents that an earlier batch erased. */
     const struct spellings *kept_ids;
-    bool keys_only; /* `via` targets follow nothing; only for reading */
+    bool keys_only;   /* `via` targets follow nothing; only for reading */
+    bool values_only; /* its plan reports no rows, and serves only to read pointers */
 
     struct set places;
     struct arena arena;
@@ -54,6 +67,10 @@ void batch_free(struct batch *batch);
 /* The place of the subject that a stored value names, in whatever spelling. */
 bool batch_find(const struct batch *batch, const struct subject_kind *kind, struct value stored,
                 size_t *place);
+
+/* The same for a target that has keys or is a follower. */
+bool batch_find_owner(const struct batch *batch, const struct target *target, struct value stored,
+                      size_t *place);
 
 struct tally_item {
     size_t target;  /* index */

@@ -1,12 +1,14 @@
 #include "core/ports/config.h"
 
 #include "base/text.h"
+#include "core/ports/pointer.h"
 
 #include <fnmatch.h>
 #include <strings.h>
 #include <sys/stat.h>
 
-const char *const action_names[] = {"delete", "unlink", "anonymize", "scrub", "retain", NULL};
+const char *const action_names[] = {"delete", "unlink", "anonymize", "scrub",
+                                    "retain", "lookup", NULL};
 
 static bool same_file(const char *a, const char *b)
 {
@@ -92,15 +94,20 @@ bool catalog_find_kind(const struct catalog *catalog, const char *name,
 
 bool store_has_kind(const struct store_config *config, const struct subject_kind *kind)
 {
+    bool has = false;
+
     for (size_t i = 0; i < config->target_count; i++)
-        if (target_has_keys(&config->targets[i]) && config->targets[i].kind == kind)
-            return true;
-    return false;
+        has |= !config->targets[i].via_table && config->targets[i].kind == kind;
+    for (size_t i = 0; !has && i < config->target_count; i++)
+        has = config->targets[i].pointer && target_concerns(&config->targets[i], kind);
+    return has;
 }
 
 bool target_concerns(const struct target *target, const struct subject_kind *kind)
 {
-    return target->kind ? target->kind == kind : store_has_kind(target->store, kind);
+    if (target->kind)
+        return target->kind == kind;
+    return store_has_kind(target->pointer ? target->pointer->store : target->store, kind);
 }
 
 bool kind_judges(const struct subject_kind *kind, const struct key *key)
@@ -147,6 +154,9 @@ bool target_computes(const struct target *target)
     for (size_t i = 0; i < target->assignment_count; i++)
         if (target->assignments[i].expression)
             return true;
+    for (size_t i = 0; i < target->follower_count; i++)
+        if (target->followers[i]->pointer->expression)
+            return true;
     return false;
 }
 
@@ -178,12 +188,22 @@ struct value target_key_in(const struct target *target, struct value stored)
 
 bool target_has_keys(const struct target *target)
 {
-    return !target->via_table;
+    return !target->via_table && !target->pointer;
 }
 
 bool target_erases(const struct target *target)
 {
     return target->action != ACTION_RETAIN;
+}
+
+bool target_changes(const struct target *target)
+{
+    return target_erases(target) && target->action != ACTION_LOOKUP;
+}
+
+const char *target_parent_name(const struct target *target)
+{
+    return target->pointer ? target->pointer->label : target->via_table;
 }
 
 bool target_shares_table(const struct target *a, const struct target *b)
@@ -198,14 +218,23 @@ static bool kinds_meet(const struct target *a, const struct target *b)
 
 bool target_names_parent(const struct target *child, const struct target *parent)
 {
-    return child->via_table && text_equal(child->via_table, parent->table)
-           && text_equal(child->via_schema, parent->schema) && kinds_meet(child, parent);
+    const struct pointer *pointer = child->pointer;
+
+    return parent->table && parent->store == (pointer ? pointer->store : child->store)
+           && text_equal(pointer ? pointer->table : child->via_table, parent->table)
+           && text_equal(pointer ? pointer->schema : child->via_schema, parent->schema)
+           && kinds_meet(child, parent);
+}
+
+static bool owns_rows(const struct target *target)
+{
+    return target->action == ACTION_DELETE || target->action == ACTION_LOOKUP;
 }
 
 /* Whether `other` has the better claim to say whose rows a table's are. */
 static bool outranks(const struct target *other, const struct target *parent)
 {
-    return other->action == ACTION_DELETE
+    return owns_rows(other)
            || ((other->action == ACTION_ANONYMIZE || other->action == ACTION_SCRUB)
                && parent->action == ACTION_UNLINK && !text_equal(other->column, parent->column));
 }
@@ -214,12 +243,13 @@ bool target_follows(const struct target *child, const struct target *parent)
 {
     if (!target_names_parent(child, parent))
         return false;
-    if (!target_erases(child) || parent->action == ACTION_DELETE)
+    if (!target_erases(child) || owns_rows(parent)
+        || (child->pointer && pointer_is_set_by(child->pointer, parent)))
         return true;
     if (!target_erases(parent) || parent == child)
         return false;
-    for (size_t i = 0; i < child->store->target_count; i++) {
-        const struct target *other = &child->store->targets[i];
+    for (size_t i = 0; i < parent->store->target_count; i++) {
+        const struct target *other = &parent->store->targets[i];
 
         if (other != child && outranks(other, parent) && target_names_parent(child, other)
             && kinds_meet(parent, other))
@@ -245,6 +275,8 @@ void target_to_json(const struct target *target, cJSON *object)
     json_add_string(object, "target", target->name);
     json_add_string(object, "column", target->column);
     json_add_string(object, "action", action_names[target->action]);
+    if (target->pointer)
+        json_add_string(object, "via", target->pointer->label);
     if (target->path)
         json_add_string(object, "path", target->path->text);
     if (target->pattern)

@@ -29,7 +29,14 @@ struct subject_kind {
     const struct target *dangling;
 };
 
-enum action { ACTION_DELETE, ACTION_UNLINK, ACTION_ANONYMIZE, ACTION_SCRUB, ACTION_RETAIN };
+enum action {
+    ACTION_DELETE,
+    ACTION_UNLINK,
+    ACTION_ANONYMIZE,
+    ACTION_SCRUB,
+    ACTION_RETAIN,
+    ACTION_LOOKUP, /* its rows are never counted */
+};
 extern const char *const action_names[];
 
 struct assignment {
@@ -48,9 +55,25 @@ struct json_path {
     bool list; /* each element of the array there is a key */
 };
 
-struct target {
+/* The column of another store whose values a target follows. That target is a "follower". */
+struct pointer {
     const struct store_config *store;
-    size_t index; /* in its store */
+    const char *schema;
+    const char *table;
+    const char *column; /* NULL with an expression */
+    const char *expression;
+    const char *label; /* store.table.column, for messages */
+
+    /* In a store of names, a value stands for the name between these two. */
+    const char *prefix;
+    const char *suffix;
+    bool folder; /* and for all below it: the pattern ends in the separator, which `suffix` lacks */
+};
+
+struct target {
+    const struct store_config *store; /* never an instance */
+    size_t index;                     /* in its store */
+    size_t number;                    /* in the catalog */
     /* NULL only for a `via` target that follows parents of every kind. */
     const struct subject_kind *kind;
     const char *name;     /* [schema.]table, or the pattern, index or name */
@@ -60,13 +83,17 @@ struct target {
     enum action action;
     const char *reason;
     struct settings settings;
+    const char *review; /* an open question */
+    struct pointer *pointer;
 
     /* Only in stores with tables. */
+    const struct target **followers; /* of its rows */
+    size_t follower_count;
     const char *schema;
     const char *table;
     const char *where;
     const char *via_schema;
-    const char *via_table; /* set if `column` holds a parent's id in place of a key */
+    const char *via_table; /* set if `column` holds the id of a parent in this store */
     const char *via_column;
     const char **columns; /* more than one only with `via`, which has as many */
     const char **via_columns;
@@ -76,7 +103,6 @@ struct target {
     bool includes_others;
     enum dangling dangling;
     const struct subject_kind *dangling_kind; /* set if its dangling rows are erased */
-    const char *review;                       /* an open question */
     const struct assignment *assignments;
     size_t assignment_count;
 };
@@ -91,6 +117,7 @@ struct ignored {
 struct store_config {
     const struct catalog *catalog;
     const char *name;
+    const char *title; /* store "app", for messages; with the instance, if it is one */
     size_t number;
     const char *owner;
     const struct driver *driver;
@@ -100,6 +127,14 @@ struct store_config {
     const struct ignored *ignored;
     size_t ignored_count;
     int64_t restorable_ms; /* the longest retention of its backups and of the system itself */
+
+    /* A template stands for many like databases. Each is a copy of it, with `instance` set. */
+    bool is_template;
+    const char *instance;
+
+    /* By store: whether it has a parent, near or far, of a target here. NULL if none has. */
+    const bool *ancestors;
+    size_t descendant_count; /* the reverse; a parent always has more than its child */
 };
 
 struct catalog {
@@ -116,6 +151,7 @@ struct catalog {
     size_t swept_kind_count; /* with the kinds of dangling values, which follow the others */
     struct store_config *stores;
     size_t store_count;
+    size_t target_count;
 
     cJSON *written; /* as the user wrote it, without defaults */
     const struct driver *const *drivers;
@@ -138,9 +174,14 @@ bool catalog_find_kind(const struct catalog *catalog, const char *name,
 /* Whether the key is this kind's truth's to judge. */
 bool kind_judges(const struct subject_kind *kind, const struct key *key);
 
-/* Whether the target's column holds keys, and whether its rows are changed at all. */
+/* Whether the target's column holds keys; whether it leads to an erasure, of its own rows or, for a
+ * lookup, of their children; and whether its own rows change. */
 bool target_has_keys(const struct target *target);
 bool target_erases(const struct target *target);
+bool target_changes(const struct target *target);
+
+/* The table that its `via` names, for messages. */
+const char *target_parent_name(const struct target *target);
 
 /* Whether one row may hold several of its keys. */
 bool target_has_list(const struct target *target);
@@ -149,7 +190,7 @@ bool target_has_list(const struct target *target);
 bool target_id_is_key(const struct target *target, struct value id,
                       const struct subject_kind **kind, struct key *key);
 
-/* Whether its `set` has an expression. */
+/* Whether its `set`, or the pointer of a follower, has an expression. */
 bool target_computes(const struct target *target);
 
 /* Whether a walk of the target yields keys of the kind, which may be that of its dangling values.
@@ -163,16 +204,18 @@ struct value target_key_in(const struct target *target, struct value stored);
 /* Whether both name the same table of one store. */
 bool target_shares_table(const struct target *a, const struct target *b);
 
-/* Whether the `via` of `child` names the table of `parent`, for a kind that both can have. */
+/* Whether the `via` of `child` names the table of `parent`, here or in another store, for a kind
+ * that both can have. */
 bool target_names_parent(const struct target *child, const struct target *parent);
 
-/* Whether `child` is a `via` target that follows `parent`. A child follows the delete targets of
- * its parent table or, if there are none, the ones that update: not one that unlinks, though,
- * if another column's anonymizes or scrubs. A retained child follows all. */
+/* Whether `child` is a `via` target that follows `parent`. A child follows the targets of its
+ * parent table that delete or look up or, if there are none, the ones that update: not one that
+ * unlinks, though, if another column's anonymizes or scrubs. A retained child follows all, and a
+ * follower also any that overwrites its pointer. */
 bool target_follows(const struct target *child, const struct target *parent);
 
-/* Whether any of the store's targets holds keys of the kind, and whether this one can hold its
- * rows. */
+/* Whether any of the store's targets holds keys of the kind or follows them from another store, and
+ * whether this one can hold its rows. */
 bool store_has_kind(const struct store_config *config, const struct subject_kind *kind);
 bool target_concerns(const struct target *target, const struct subject_kind *kind);
 

@@ -18,6 +18,16 @@ enum access {
     ACCESS_CREATE, /* for the ledger alone */
 };
 
+struct instance_name {
+    const char *name;    /* for people; it does not change with the catalog's folder */
+    const char *address; /* the value of the driver's `instance_setting`, if it has one */
+};
+
+struct instance_names {
+    struct instance_name *items;
+    size_t count;
+};
+
 struct driver {
     const char *type;
     const char *missing_library; /* set if this build lacks the driver */
@@ -35,6 +45,14 @@ struct driver {
     bool has_tables;
     const char *target_name;
     const char *target_column;
+    char separator; /* set if targets are patterns of names: what ends a folder's */
+
+    /* For a system with templates: the store setting that makes one, the setting that each instance
+     * gets, and what matches now, in `arena`. */
+    const char *template_setting;
+    const char *instance_setting;
+    bool (*list_instances)(const struct store_config *config, struct arena *arena,
+                           struct instance_names *names, struct error *err);
 
     /* How long the system itself can bring erased rows back, and under what name. */
     int64_t restorable_ms;

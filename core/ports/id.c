@@ -95,10 +95,12 @@ void id_fold(struct buffer *out, struct values parts)
     }
 }
 
-bool id_to_key(struct value id, struct arena *arena, struct key *key)
+bool id_to_key(struct value id, const char *tag, struct arena *arena, struct key *key)
 {
     struct buffer text = {0};
 
+    if (*tag)
+        buffer_printf(&text, "@%s ", tag);
     if (id.type == VALUE_INTEGER) {
         buffer_printf(&text, "i%" PRId64, id.integer);
     } else if (id.type == VALUE_REAL) {
@@ -112,11 +114,20 @@ bool id_to_key(struct value id, struct arena *arena, struct key *key)
     return key_parse(KEY_TEXT, value_text(buffer_finish(&text, arena)), key, NULL) == KEY_VALID;
 }
 
+bool id_key_has_tag(const struct key *key, const char *tag)
+{
+    if (key->text[0] != '@')
+        return !*tag;
+    return *tag && key->size > strlen(tag) && memcmp(key->text + 1, tag, strlen(tag)) == 0;
+}
+
 struct value id_from_key(const struct key *key, struct arena *arena)
 {
-    const char *rest = arena_copy(arena, key->text + 1, key->size - 1);
+    const char *whole = arena_copy(arena, key->text, key->size);
+    const char *type = *whole == '@' ? whole + strcspn(whole, " ") + 1 : whole;
+    const char *rest = type + 1;
 
-    switch (key->text[0]) {
+    switch (*type) {
     case 'i':
         return value_integer(strtoll(rest, NULL, 10));
     case 'r':
@@ -124,6 +135,6 @@ struct value id_from_key(const struct key *key, struct arena *arena)
     case 't':
         return value_text(rest);
     default:
-        return from_hex(key->text[0] == 'b' ? VALUE_BLOB : VALUE_TEXT, rest, strlen(rest), arena);
+        return from_hex(*type == 'b' ? VALUE_BLOB : VALUE_TEXT, rest, strlen(rest), arena);
     }
 }

@@ -17,6 +17,8 @@ bool id_as_key(struct value part, struct key *key);
 /* Adds what all the spellings of one id have in common, in either case. */
 void id_fold(struct buffer *out, struct values parts);
 
-/* A dangling value as the key of a subject, in `arena`, and back. False if it is too long. */
-bool id_to_key(struct value id, struct arena *arena, struct key *key);
+/* A dangling value as the key of a subject, in `arena`, and back. False if it is too long. The tag
+ * tells one instance's values from another's; it is empty, or hex digits. */
+bool id_to_key(struct value id, const char *tag, struct arena *arena, struct key *key);
+bool id_key_has_tag(const struct key *key, const char *tag);
 struct value id_from_key(const struct key *key, struct arena *arena);

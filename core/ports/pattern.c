@@ -221,6 +221,28 @@ bool pattern_parse(struct pattern *pattern, const char *text, enum pattern_gramm
     return true;
 }
 
+bool pattern_split(const char *text, char separator, struct arena *arena, const char **prefix,
+                   const char **suffix, struct error *err)
+{
+    struct pattern pattern = {.grammar = separator == '/' ? PATTERN_PATH : PATTERN_FLAT,
+                              .separator = separator};
+    SCOPED(buffer) name = {0};
+
+    if (!read_symbols(&pattern, text, err) || !check_segments(&pattern, err))
+        return false;
+    if (!pattern_is_exact(&pattern)) {
+        error_set(err, ERROR_USAGE, "with \"via\", a value names one thing, so * has no place");
+        return error_hint(err,
+                          "Give each variant a target, or end the pattern in \"%c\" to take a "
+                          "whole folder.",
+                          separator);
+    }
+    pattern_example(&pattern, "", &name);
+    *prefix = arena_copy(arena, buffer_text(&name), pattern.key);
+    *suffix = arena_string(arena, buffer_text(&name) + pattern.key);
+    return true;
+}
+
 /* Matches the segments above `depth`, as far as the name goes, and gives the one at `depth`; its
  * `bytes` are NULL if the name ends sooner. */
 static bool descend(const struct pattern *pattern, struct span name, size_t depth,

@@ -37,6 +37,11 @@ struct span {
 bool pattern_parse(struct pattern *pattern, const char *text, enum pattern_grammar grammar,
                    enum key_type key_type, struct error *err);
 
+/* For a follower's pattern, in which {key} is a whole value and * is refused: the texts before and
+ * after it, in `arena`. */
+bool pattern_split(const char *text, char separator, struct arena *arena, const char **prefix,
+                   const char **suffix, struct error *err);
+
 /* Whether the name matches. `key` is what stands in the key's place, and may be malformed. */
 bool pattern_match(const struct pattern *pattern, struct span name, struct span *key);
 

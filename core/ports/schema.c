@@ -23,6 +23,17 @@ const struct table *schema_table(const struct schema *schema, const char *schema
     return NULL;
 }
 
+const struct table *schema_truth_table(const struct schema *schema, const char *schema_name,
+                                       const char *name)
+{
+    if (schema_name)
+        return schema_table(schema, schema_name, name);
+    for (size_t i = 0; i < schema->table_count; i++)
+        if (schema->tables[i].on_path && same_name(schema, schema->tables[i].name, name))
+            return &schema->tables[i];
+    return NULL;
+}
+
 const struct column *schema_column(const struct schema *schema, const struct table *table,
                                    const char *name)
 {

@@ -46,7 +46,8 @@ enum locator { LOCATOR_NONE, LOCATOR_ROWID, LOCATOR_PRIMARY_KEY, LOCATOR_BLOCKS 
 struct table {
     const char *schema; /* NULL where the engine has none */
     const char *name;
-    bool visible; /* found without naming its schema */
+    bool visible; /* a target finds it without naming its schema */
+    bool on_path; /* so does a truth; the two differ only where a schema is an instance */
     bool view;
     bool derived; /* a partition, or a search index's own storage: reached through another table */
     struct column *columns;
@@ -71,6 +72,8 @@ struct schema {
 /* NULL if there is none. A NULL `schema_name` finds a visible table. */
 const struct table *schema_table(const struct schema *schema, const char *schema_name,
                                  const char *name);
+const struct table *schema_truth_table(const struct schema *schema, const char *schema_name,
+                                       const char *name);
 const struct column *schema_column(const struct schema *schema, const struct table *table,
                                    const char *name);
 

@@ -237,6 +237,10 @@ static bool check_setting(const struct settings *settings, const struct setting 
 {
     cJSON *value = json_member(settings->json, setting->name);
 
+    if (setting->unless && json_member(settings->json, setting->unless))
+        return !value
+               || settings_error(settings, setting->unless, err, "cannot go with \"%s\"",
+                                 setting->name);
     if (!value && setting->required)
         return settings_error(settings, NULL, err, "\"%s\" is missing", setting->name);
     if (!value && setting->fallback) {

@@ -23,6 +23,7 @@ struct setting {
     const char *name;
     enum setting_type type;
     bool required;
+    const char *unless;   /* a setting that can stand in its place, but not beside it */
     const char *fallback; /* the default, as JSON */
     double least;
     double most; /* 0 for no bound */

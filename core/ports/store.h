@@ -22,6 +22,7 @@ enum obstacle_kind {
     OBSTACLE_REACHES_OTHERS, /* a retained row, or a row of a subject outside the batch */
     OBSTACLE_HEIR,           /* a row would pass to someone who is not alive */
     OBSTACLE_REVIEW,         /* a target with an open question has rows of the subject */
+    OBSTACLE_CHILDREN,       /* another store still has what the subject's rows point to */
 };
 
 /* Why a subject cannot be erased as the catalog stands. */
@@ -113,6 +114,23 @@ struct dangling_page {
     int64_t values; /* added up over the pages: all the target's distinct ones, if any dangles */
 };
 
+/* Which of a follower's pointers to read. */
+struct pointer_search {
+    const struct target *follower;
+
+    /* Without this, those of the rows that it follows for the batch. With it, those of all other
+     * rows that meet any of the tests below; a store may give more. */
+    bool others;
+    struct spellings equal;
+    struct spellings folded; /* trimmed, and in lower case */
+    struct spellings starts; /* texts */
+    bool untidy;             /* it starts with / or ., or holds // or /. */
+
+    /* A value may repeat, and lasts for the visit. False ends the search. */
+    bool (*visit)(void *context, struct value value, size_t subject);
+    void *context;
+};
+
 struct store_operations {
     /* Proves, changing nothing, that the target can be swept: its names exist, its `where` runs,
      * its column can hold the keys and, on a handle that writes, the privileges suffice. The core
@@ -135,6 +153,10 @@ struct store_operations {
                   struct tally *tally, struct error *err);
     bool (*report_rows)(struct store *store, const struct plan *plan, struct row_visitor visitor,
                         struct error *err);
+
+    /* Only with tables. On a handle that writes, the answer becomes a condition of the plan. */
+    bool (*read_pointers)(struct store *store, struct plan *plan,
+                          const struct pointer_search *search, struct error *err);
 
     /* Waits now for whatever erase() would have to wait for, such as its turn under a rate limit.
      * May be NULL. */
@@ -189,6 +211,7 @@ struct store {
     bool atomic;                         /* erase() changes exactly the planned rows, or none */
     int64_t in_flight_ms; /* how long a batch that was sent may yet take effect unseen */
     size_t most_subjects; /* in a batch, if the system has a limit of its own; else 0 */
+    bool bare;            /* set by inspect(): it is empty, as if a volume were not mounted */
     bool billed;          /* the system charges for `rows_read` */
     int64_t rows_read;
     /* Set by inspect() if erased rows stay this long in old files that only a later wipe() can

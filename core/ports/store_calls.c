@@ -10,8 +10,20 @@ struct retry store_retries(const struct store_config *config)
 
 bool store_error(const struct store_config *config, struct error *err)
 {
+    /* One instance may be on an older schema. */
+    if (config->instance && err->kind == ERROR_CATALOG)
+        err->kind = ERROR_PERMANENT;
     return err->kind != ERROR_STOPPED && err->kind != ERROR_CATALOG && !err->upstream
-           && error_context(err, "store \"%s\"", config->name);
+           && error_context(err, "%s", config->title);
+}
+
+static bool only_looks_up(const struct store_config *config)
+{
+    bool only = config->target_count > 0;
+
+    for (size_t i = 0; i < config->target_count; i++)
+        only &= config->targets[i].action == ACTION_LOOKUP;
+    return only;
 }
 
 bool store_connect(const struct store_config *config, enum access access, struct store **store,
@@ -20,6 +32,7 @@ bool store_connect(const struct store_config *config, enum access access, struct
     struct retry retry = store_retries(config);
 
     *store = NULL;
+    access = only_looks_up(config) ? ACCESS_READ : access;
     while (!config->driver->open_store(config, access, store, err)) {
         *store = NULL;
         if (!retry_wait(&retry, err))
@@ -59,7 +72,7 @@ bool store_compile_expressions(const struct store_config *config, struct error *
     struct error found = {0};
     bool ok = true;
 
-    for (size_t i = 0; ok && i < config->target_count; i++)
+    for (size_t i = 0; ok && !config->is_template && i < config->target_count; i++)
         ok = !target_computes(&config->targets[i])
              || ((store || config->driver->open_store(config, ACCESS_READ, &store, &found))
                  && store->operations->inspect(store, &config->targets[i], &found));
@@ -194,6 +207,17 @@ bool store_export(struct store *store, const struct batch *batch, const struct p
     return store_error(store->config, err);
 }
 
+bool store_read_pointers(struct store *store, struct plan *plan,
+                         const struct pointer_search *search, struct error *err)
+{
+    struct retry retry = store_retries(store->config);
+
+    while (!store->operations->read_pointers(store, plan, search, err))
+        if (!retry_wait(&retry, err))
+            return store_error(store->config, err);
+    return true;
+}
+
 bool store_await_end(struct store *store, int64_t intent, bool *ended, struct error *err)
 {
     struct retry retry = store_retries(store->config);
@@ -236,7 +260,8 @@ bool store_erase(struct store *store, const struct batch *batch, const struct pl
 
 bool store_wipe(struct store *store, struct error *err)
 {
-    return !store->operations->wipe || store->operations->wipe(store, err);
+    return !store->operations->wipe || only_looks_up(store->config)
+           || store->operations->wipe(store, err);
 }
 
 size_t store_batch_size(const struct store *store)
@@ -248,7 +273,15 @@ size_t store_batch_size(const struct store *store)
 
 bool store_lists_keys(const struct store_config *config)
 {
-    return !config->driver->lists_keys || config->driver->lists_keys(config);
+    for (size_t i = 0; store_takes_its_time(config) && i < config->target_count; i++)
+        if (target_has_keys(&config->targets[i]))
+            return false;
+    return true;
+}
+
+bool store_takes_its_time(const struct store_config *config)
+{
+    return config->driver->lists_keys && !config->driver->lists_keys(config);
 }
 
 int64_t store_restorable_until(const struct store *store)

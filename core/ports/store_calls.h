@@ -8,7 +8,8 @@
 /* The tries that the store's settings allow a step. */
 struct retry store_retries(const struct store_config *config);
 
-/* Opens the store and inspects every target. */
+/* Opens an ordinary store or an instance, and inspects every target. One with nothing but lookups
+ * is only read. */
 bool store_open(const struct store_config *config, enum access access, struct store **store,
                 struct error *err);
 
@@ -17,8 +18,8 @@ bool store_connect(const struct store_config *config, enum access access, struct
                    struct error *err);
 bool store_inspect(struct store *store, const struct target *target, struct error *err);
 
-/* Before anything is touched: a usage error if the store refuses an expression of a `set`. It makes
- * one try, and any other trouble is left for the store's own turn. */
+/* Before anything is touched: a usage error if the store refuses an expression. It makes one try,
+ * and any other trouble is left for the store's own turn, as is all of a template's. */
 bool store_compile_expressions(const struct store_config *config, struct error *err);
 
 /* Gives a NULL schema for a store without tables. */
@@ -62,6 +63,9 @@ bool store_try_scrub(struct store *store, const struct target *target, const cha
 bool store_export(struct store *store, const struct batch *batch, const struct plan *plan,
                   export_visitor *visit, void *context, struct error *err);
 
+bool store_read_pointers(struct store *store, struct plan *plan,
+                         const struct pointer_search *search, struct error *err);
+
 /* Sets `ended`, which stays false while the intent's transaction may still be open. */
 bool store_await_end(struct store *store, int64_t intent, bool *ended, struct error *err);
 
@@ -81,7 +85,11 @@ bool store_wipe(struct store *store, struct error *err);
 /* The most subjects for one batch. */
 size_t store_batch_size(const struct store *store);
 
+/* False if some of its keys can be learnt only from elsewhere. */
 bool store_lists_keys(const struct store_config *config);
+
+/* Whether it is a service that may erase some time after it has accepted a batch. */
+bool store_takes_its_time(const struct store_config *config);
 
 /* Puts the store's name before the error, and gives false. */
 bool store_error(const struct store_config *config, struct error *err);

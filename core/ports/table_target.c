@@ -83,7 +83,7 @@ static void find_accounts(const struct schema *schema, struct table_target *foun
         const struct subject_kind *kind = &store->catalog->kinds[k];
         const char *name = json_string(kind->truth.json, "table");
         const struct table *truth =
-            name ? schema_table(schema, json_string(kind->truth.json, "schema"), name) : NULL;
+            name ? schema_truth_table(schema, json_string(kind->truth.json, "schema"), name) : NULL;
 
         if (truth && schema_related(truth, found->table) && catalog_holds_truth(store, kind))
             found->accounts[k] =
@@ -125,7 +125,12 @@ bool table_target_deletes(const struct table_target *target)
 
 bool table_target_updates(const struct table_target *target)
 {
-    return !table_target_deletes(target) && !table_target_retains(target);
+    return table_target_changes(target) && !table_target_deletes(target);
+}
+
+bool table_target_changes(const struct table_target *target)
+{
+    return target_changes(target->target);
 }
 
 bool table_target_retains(const struct table_target *target)
@@ -135,7 +140,7 @@ bool table_target_retains(const struct table_target *target)
 
 bool table_target_destroys(const struct table_target *target)
 {
-    return target->target->action != ACTION_UNLINK && !table_target_retains(target);
+    return target->target->action != ACTION_UNLINK && table_target_changes(target);
 }
 
 bool table_target_assigns(const struct table_target *target, const struct column *column)
@@ -190,7 +195,8 @@ bool table_target_bequeaths(const struct table_targets *targets, const struct ta
 
 bool table_target_precedes(const struct table_target *other, const struct table_target *target)
 {
-    if (other->table != target->table
+    if (other->table != target->table || other->target->action == ACTION_LOOKUP
+        || target->target->action == ACTION_LOOKUP
         || table_target_retains(other) != table_target_retains(target))
         return false;
     if (table_target_deletes(other) != table_target_deletes(target))
@@ -198,13 +204,23 @@ bool table_target_precedes(const struct table_target *other, const struct table_
     return other->target->index < target->target->index;
 }
 
+static bool takes_from_children(const struct target *child)
+{
+    return target_erases(child) && child->action != ACTION_UNLINK;
+}
+
 bool table_target_reaches_others(const struct table_targets *targets,
                                  const struct table_target *target)
 {
-    if (target->target->action != ACTION_UNLINK && !target_has_list(target->target))
-        return target->via_column && table_target_destroys(target);
+    const struct target *own = target->target;
+
+    if (own->action != ACTION_UNLINK && !target_has_list(own))
+        return !target_has_keys(own) && target_erases(own);
     FOR_EACH_TARGET (child, targets)
-        if (table_target_destroys(child) && target_follows(child->target, target->target))
+        if (takes_from_children(child->target) && target_follows(child->target, own))
+            return true;
+    for (size_t i = 0; i < own->follower_count; i++)
+        if (takes_from_children(own->followers[i]))
             return true;
     return false;
 }

@@ -46,6 +46,7 @@ struct table_target table_target_find(const struct schema *schema, const struct 
 bool table_target_has_accounts(const struct table_target *target);
 bool table_target_deletes(const struct table_target *target);
 bool table_target_updates(const struct table_target *target);
+bool table_target_changes(const struct table_target *target); /* one of those two */
 bool table_target_retains(const struct table_target *target);
 bool table_target_destroys(const struct table_target *target); /* deletes or overwrites */
 bool table_target_assigns(const struct table_target *target, const struct column *column);

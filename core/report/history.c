@@ -189,11 +189,15 @@ static bool add_outcome(void *context, const struct entry *entry, const cJSON *b
     const char *until = json_string(body, "restorable_until");
     if (until && (!store->restorable_until || strcmp(until, store->restorable_until) > 0))
         store->restorable_until = arena_string(&reader->history->arena, until);
-    store->subjects += origin == ORIGIN_SWEEP ? json_integer(body, "subjects") : 0;
+    /* Someone with rows in many instances of a template is one subject. */
+    const int64_t in_store =
+        json_integer(body, json_member(body, "instance") ? "new_in_store" : "subjects");
+    store->subjects += origin == ORIGIN_SWEEP ? in_store : 0;
     for (; item; item = item->next) {
         struct target_total *target = target_in(reader, quarter, store, item);
         const int64_t rows = json_integer(item, "rows");
-        const int64_t subjects = json_integer(item, "subjects");
+        const int64_t all = json_integer(item, "subjects");
+        const int64_t subjects = json_member(body, "instance") ? MIN(all, in_store) : all;
 
         target->rows[origin] += rows;
         if (origin != ORIGIN_SWEEP)

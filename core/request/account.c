@@ -18,7 +18,7 @@ struct account_rows {
 
 static bool holds_accounts(const struct table_target *target)
 {
-    return target_has_keys(target->target) && target_erases(target->target)
+    return target_has_keys(target->target) && target_changes(target->target)
            && target->column->unique;
 }
 
@@ -98,7 +98,7 @@ void accounts_recognize(const struct request_attempt *attempt, const struct stor
         if (!task->stopped && !task_needs_absence(task) && task->waiting.account.text[0]
             && text_equal(task->waiting.account_store.text, name.text))
             group_add(&group, task);
-    if (!group.count)
+    if (!group.count || config->is_template)
         return;
     if (!store_open(config, ACCESS_READ, &store, &err))
         diagnostics_fail(&attempt->session->diagnostics, config->name, &err);
@@ -122,7 +122,8 @@ void accounts_recognize(const struct request_attempt *attempt, const struct stor
 bool accounts_remember(const struct request_attempt *attempt, struct task_group group,
                        struct store *store, struct error *err)
 {
-    if (!group.count || store_rank(store->config, store) <= RANK_ORDINARY)
+    if (!group.count || store->config->instance
+        || store_rank(store->config, store) <= RANK_ORDINARY)
         return true;
     const struct hash_text *hashes =
         account_hashes(attempt->session, store, group.subjects, group.count, attempt->arena);

@@ -1,6 +1,7 @@
 #include "core/request/attempt.h"
 
 #include "core/erase/recovery.h"
+#include "core/ports/pointer.h"
 #include "core/request/task.h"
 
 /* The first try and four runs. */
@@ -24,6 +25,13 @@ static void prepare_task(const struct request_attempt *attempt, struct request_t
     }
     for (size_t s = 0; s < catalog->store_count; s++)
         task->stores[s].wanted = !receipt_covers(task, &catalog->stores[s]);
+    /* A parent that is still there may have gained a pointer since. */
+    for (const struct store_config *child = catalog->stores;
+         child < catalog->stores + catalog->store_count; child++)
+        for (size_t s = 0; child->ancestors && s < catalog->store_count; s++)
+            task->stores[child->number].wanted |= store_descends(child, &catalog->stores[s])
+                                                  && task->stores[s].wanted
+                                                  && store_has_kind(child, task->subject.kind);
     if (task->waiting.key_reused)
         task_stop(task, FATE_HELD, key_reused_reason);
     if (key_set_find(&task->subject.kind->keep, &task->subject.key, NULL))
@@ -135,18 +143,33 @@ static void conclude(const struct request_attempt *attempt, struct request_task 
     cJSON_Delete(task->earlier);
 }
 
+static void erase_in_stores(const struct request_attempt *attempt)
+{
+    const struct catalog *catalog = attempt->session->catalog;
+    const size_t *order = rank_children_first(catalog, attempt->arena);
+    enum rank *ranks = ARENA_NEW(attempt->arena, enum rank, catalog->store_count);
+
+    for (size_t s = 0; s < catalog->store_count; s++)
+        ranks[s] = store_rank(&catalog->stores[s], NULL);
+    for (enum rank rank = 0; rank < RANKS; rank++) {
+        for (size_t i = 0; i < catalog->store_count; i++) {
+            rank_after_children(&catalog->stores[order[i]], ranks);
+            if (ranks[order[i]] == rank)
+                erase_in_store(attempt, &catalog->stores[order[i]], &ranks[order[i]]);
+        }
+    }
+}
+
 bool attempt_requests(struct session *session, struct checkers *checkers, bool in_run,
                       struct requests requests, struct arena *arena, struct error *err)
 {
     const struct catalog *catalog = session->catalog;
     struct job_state job_state = {0};
-    const struct request_attempt attempt = {session,
-                                            checkers,
-                                            &job_state,
-                                            in_run,
-                                            ARENA_NEW(arena, struct request_task, requests.count),
-                                            requests.count,
-                                            arena};
+    struct store_readers readers = {catalog, session, .job_state = &job_state};
+    const struct request_attempt attempt = {
+        session,        checkers, &job_state,
+        &readers,       in_run,   ARENA_NEW(arena, struct request_task, requests.count),
+        requests.count, arena};
 
     if (!job_state_load(&job_state, session, "", err))
         return false;
@@ -158,13 +181,8 @@ bool attempt_requests(struct session *session, struct checkers *checkers, bool i
         accounts_recognize(&attempt, &catalog->stores[s]);
     for (size_t k = 0; k < catalog->kind_count; k++)
         ask_truth(&attempt, &catalog->kinds[k]);
-    enum rank *ranks = ARENA_NEW(arena, enum rank, catalog->store_count);
-    for (size_t s = 0; s < catalog->store_count; s++)
-        ranks[s] = store_rank(&catalog->stores[s], NULL);
-    for (enum rank rank = 0; rank < RANKS; rank++)
-        for (size_t s = 0; s < catalog->store_count; s++)
-            if (ranks[s] == rank)
-                erase_in_store(&attempt, &catalog->stores[s], &ranks[s]);
+    erase_in_stores(&attempt);
+    readers_free(&readers);
     add_tombstones_without_rows(&attempt);
     for (size_t i = 0; i < requests.count; i++)
         conclude(&attempt, &attempt.tasks[i]);

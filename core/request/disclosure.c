@@ -5,6 +5,7 @@
 #include "core/discover/names.h"
 #include "core/erase/wording.h"
 #include "core/ports/id.h"
+#include "core/ports/pointer.h"
 #include "core/ports/store_calls.h"
 
 #include <string.h>
@@ -29,7 +30,7 @@ struct disclosure {
     disclosure_visitor *visit;
     void *context;
     struct accounts *accounts; /* by target */
-    bool *shares_ids; /* likewise: a row that is not the subject's has one of its ids too */
+    bool *shares_ids; /* likewise: a row that is not the subject's may have one of its ids too */
     struct set ids;
     struct bits others_ids; /* that a row of someone else has */
     struct parent_row *parents;
@@ -205,11 +206,32 @@ static void disclose(void *context, const struct exported_row *row)
 {
     struct disclosure *disclosure = context;
     bool by_key = false;
-    const bool whole = !row->facts
-                       || !(is_others(disclosure, row, &by_key)
-                            || bits_has(&disclosure->others_ids, own_id(disclosure, row, by_key)));
+    const bool whole =
+        row->facts ? !is_others(disclosure, row, &by_key)
+                         && !bits_has(&disclosure->others_ids, own_id(disclosure, row, by_key))
+                   : !disclosure->shares_ids[row->target->index];
+    const cJSON *mention = row->mention ? row->mention : &(cJSON){.type = cJSON_Object};
 
-    disclosure->visit(disclosure->context, row->target, whole ? row->row : row->mention, whole);
+    if (row->target->action != ACTION_LOOKUP)
+        disclosure->visit(disclosure->context, row->target, whole ? row->row : mention, whole);
+}
+
+/* Whose each parent row is cannot be seen from here, so any that may be another's is enough. */
+static bool may_follow_others(const struct batch_findings *findings, const struct target *follower)
+{
+    const struct catalog *catalog = follower->store->catalog;
+    SCOPED(bits) ancestors = {0};
+    bool may = findings->parents_in_doubt || follower->review;
+
+    target_add_ancestors(follower, &ancestors);
+    for (const struct store_config *store = catalog->stores;
+         store < catalog->stores + catalog->store_count; store++)
+        for (const struct target *target = store->targets;
+             target < store->targets + store->target_count; target++)
+            may |= bits_has(&ancestors, target->number)
+                   && (target->includes_others || target->action == ACTION_UNLINK
+                       || target_has_list(target));
+    return may;
 }
 
 bool disclosure_export(struct store *store, const struct batch_findings *findings,
@@ -226,6 +248,9 @@ bool disclosure_export(struct store *store, const struct batch_findings *finding
     for (size_t i = 0; i < findings->wording_count; i++)
         if (findings->wordings[i].harm == HARM_SHARED_ID)
             disclosure.shares_ids[findings->wordings[i].target->target->index] = true;
+    for (size_t i = 0; i < batch->config->target_count; i++)
+        if (batch->config->targets[i].pointer)
+            disclosure.shares_ids[i] = may_follow_others(findings, &batch->config->targets[i]);
     for (size_t i = 0; store->targets && i < store->targets->count; i++) {
         disclosure.accounts[i] = accounts_in(&disclosure, &store->targets->items[i]);
         has_children |= plan->parent_ids[i].count > 0;

@@ -1,16 +1,27 @@
 /* The requests' turn in one store. */
 #include "core/request/task.h"
 
+#include "base/stop.h"
 #include "core/erase/erasure.h"
 #include "core/erase/recovery.h"
+#include "core/erase/spelling.h"
 #include "core/evidence/claim.h"
+#include "core/ports/pointer.h"
 #include "core/ports/store_calls.h"
-#include "core/request/spelling.h"
+
+/* Some of the tasks in one store. It lasts for all of its instances. */
+struct request_turn {
+    const struct request_attempt *attempt;
+    struct task_group all;
+    bool repeated; /* an earlier attempt may have been killed before it wiped the files */
+    bool counted;  /* their retained rows here have been counted already */
+    bool may_wait; /* for another turn of the children */
+};
 
 static void end_in_store(struct request_task *task, const struct store_config *config,
                          enum fate fate, const char *reason)
 {
-    task->stores[config->number].fate = fate;
+    task->stores[config->number].fate = MIN(task->stores[config->number].fate, fate);
     task_set_back(task, fate, reason);
 }
 
@@ -26,14 +37,16 @@ static void fail_group(const struct request_attempt *attempt, struct task_group 
     }
 }
 
-static void take_fate(const struct request_attempt *attempt, struct request_task *task,
+static void take_fate(const struct request_turn *turn, struct request_task *task,
                       const struct erasure *erasure, size_t number)
 {
+    const struct request_attempt *attempt = turn->attempt;
     const struct store_config *config = erasure->store->config;
     const enum fate fate = (enum fate)erasure->candidates.fates[number];
     struct error err = {0};
 
-    task->stores[config->number].restorable_until = erasure->restorable_until;
+    task->stores[config->number].restorable_until =
+        MAX(task->stores[config->number].restorable_until, erasure->restorable_until);
     if (task->account_is_fresh && !erasure->sent)
         task->waiting.account = (struct hash_text){""};
     task->account_is_fresh = false;
@@ -41,16 +54,18 @@ static void take_fate(const struct request_attempt *attempt, struct request_task
         task->waiting.seen_absent = true;
         task->stopped = true;
         end_in_store(task, config, FATE_HELD, alive_reason);
-    } else if (fate == FATE_HELD || fate == FATE_SET_ASIDE) {
+    } else if (fate == FATE_PENDING && turn->may_wait && task->fate == FATE_GONE) {
+        task->stores[config->number].waits = true;
+    } else if (fate == FATE_HELD || fate == FATE_SET_ASIDE || fate == FATE_PENDING) {
         const struct cause *cause = erasure_cause(erasure, number);
 
         end_in_store(task, config, fate,
-                     arena_printf(attempt->arena, "store \"%s\": %s. %s", config->name,
-                                  cause->reason, cause->remedy));
+                     arena_printf(attempt->arena, "%s: %s. %s", config->title, cause->reason,
+                                  cause->remedy));
     } else if (fate == FATE_REMAINS) {
         erasure_remains_error(config, 1, &err);
         /* An outside service may take its time, and is not hurried by giving up. */
-        end_in_store(task, config, store_lists_keys(config) ? FATE_SET_ASIDE : FATE_PENDING,
+        end_in_store(task, config, store_takes_its_time(config) ? FATE_PENDING : FATE_SET_ASIDE,
                      arena_string(attempt->arena, err.message));
     }
 }
@@ -83,16 +98,19 @@ static bool find_subject(void *index, const struct subject *subject, size_t *num
 }
 
 /* Gives whether anything was erased. */
-static bool erase_group(const struct request_attempt *attempt, struct task_group group,
+static bool erase_group(const struct request_turn *turn, struct task_group group,
                         struct store *store, const struct spelling_hints *hints,
                         enum confirmation confirmation, bool in_doubt)
 {
+    const struct request_attempt *attempt = turn->attempt;
     const struct store_config *config = store->config;
-    unsigned char *fates = ARENA_NEW(attempt->arena, unsigned char, group.count);
+    SCOPED(arena) arena = {0};
+    unsigned char *fates = ARENA_NEW(&arena, unsigned char, group.count);
     struct group_index index = {.subjects = group.subjects};
     struct tally detail = {0};
     struct erasure erasure = {.session = attempt->session,
                               .checkers = attempt->checkers,
+                              .readers = attempt->readers,
                               .store = store,
                               .candidates = {group.count, &index, get_subject, find_subject, fates},
                               .origin = ORIGIN_REQUEST,
@@ -102,18 +120,20 @@ static bool erase_group(const struct request_attempt *attempt, struct task_group
                               .in_doubt = in_doubt && group.count,
                               .gate = attempt->in_run ? wait_if_paused : NULL,
                               .detail = &detail,
-                              .rows = ARENA_NEW(attempt->arena, int64_t, config->target_count)};
-    struct task_group unfinished = group_empty(attempt);
+                              .rows = ARENA_NEW(&arena, int64_t, config->target_count)};
+    struct task_group unfinished = group_with_room(group.count, &arena);
     struct error err = {0};
 
     for (size_t i = 0; i < group.count; i++)
         subject_index_add(&index.numbers, &group.subjects[i]);
     const bool applied = erasure_apply(&erasure, &err);
     const bool any = detail.count > 0;
-    erasure_note_set_aside(&erasure);
+    erasure_note_set_aside(&erasure, false);
     for (size_t i = 0; i < detail.count; i++) {
         struct task_store *found = &group.tasks[detail.items[i].subject]->stores[config->number];
 
+        if (turn->counted && !target_erases(&config->targets[detail.items[i].target]))
+            continue;
         if (!found->rows) {
             found->rows = ARENA_NEW(attempt->arena, int64_t, config->target_count);
             found->others_rows = ARENA_NEW(attempt->arena, int64_t, config->target_count);
@@ -123,7 +143,7 @@ static bool erase_group(const struct request_attempt *attempt, struct task_group
             detail.items[i].others ? detail.items[i].rows : 0;
     }
     for (size_t i = 0; i < group.count; i++) {
-        take_fate(attempt, group.tasks[i], &erasure, i);
+        take_fate(turn, group.tasks[i], &erasure, i);
         if (fates[i] == FATE_UNDECIDED)
             group_add(&unfinished, group.tasks[i]);
     }
@@ -155,17 +175,90 @@ static bool sits_out(const struct request_task *task, enum rank rank)
     return task->stopped || (may_take_account && task->fate != FATE_GONE);
 }
 
+static void erase_in_database(const struct request_turn *turn, struct store *store)
+{
+    const struct request_attempt *attempt = turn->attempt;
+    const struct task_group all = turn->all;
+    SCOPED(arena) arena = {0};
+    struct task_group absent = group_with_room(all.count, &arena);
+    struct task_group living = group_with_room(all.count, &arena);
+    struct recovery recovery = {attempt->session, LEASE_OF_REQUESTS, attempt->readers,
+                                .known = all.subjects, .known_count = all.count};
+    bool in_doubt = false;
+    struct error err = {0};
+
+    for (size_t i = 0; i < all.count; i++)
+        if (!all.tasks[i]->stopped)
+            group_add(task_needs_absence(all.tasks[i]) ? &absent : &living, all.tasks[i]);
+    if (!spelling_search(attempt->job_state, store, all.subjects, all.count, &arena,
+                         &recovery.hints, &err)
+        || !recovery_close(&recovery, store, &in_doubt, &err)
+        || !accounts_remember(attempt, living, store, &err)) {
+        fail_group(attempt, all, store->config, &err);
+        return;
+    }
+    const bool erased_absent =
+        erase_group(turn, absent, store, recovery.hints, CONFIRM_ALL, in_doubt);
+    const bool erased_living =
+        erase_group(turn, living, store, recovery.hints, CONFIRM_NONE, in_doubt);
+    if (erased_absent || erased_living || turn->repeated)
+        wipe(attempt->session, store);
+}
+
+/* With a `rank`, it raises that instead if the store turns out to be a truth's database. */
+static void take_turn(const struct request_turn *turn, const struct store_config *config,
+                      enum rank *rank)
+{
+    struct instances instances = {0};
+    struct error err = {0};
+
+    if (turn->all.count && !readers_instances(turn->attempt->readers, config, &instances, &err))
+        fail_group(turn->attempt, turn->all, config, &err);
+    FOR_EACH_INSTANCE (instance, instances) {
+        struct store *store = NULL;
+
+        if (!store_open(instance, ACCESS_WRITE, &store, &err))
+            fail_group(turn->attempt, turn->all, instance, &err);
+        else if (rank && store_rank(instance, store) > *rank)
+            *rank = store_rank(instance, store);
+        else
+            erase_in_database(turn, store);
+        store_close(store);
+        if (instance->instance && !stop_check(&err)) {
+            fail_group(turn->attempt, turn->all, config, &err);
+            return;
+        }
+    }
+}
+
+/* Leaves in the turn those who wait for their children, and gives those stores another turn. */
+static void serve_children(struct request_turn *turn, const struct store_config *config)
+{
+    const struct catalog *catalog = config->catalog;
+    const struct task_group served = turn->all;
+
+    turn->all = group_empty(turn->attempt);
+    for (size_t i = 0; i < served.count; i++) {
+        if (served.tasks[i]->stores[config->number].waits)
+            group_add(&turn->all, served.tasks[i]);
+        served.tasks[i]->stores[config->number].waits = false;
+    }
+    if (!turn->all.count)
+        return;
+    const size_t *order = rank_children_first(catalog, turn->attempt->arena);
+    const struct request_turn again = {turn->attempt, turn->all, .counted = true};
+    for (size_t i = 0; i < catalog->store_count; i++)
+        if (store_descends(&catalog->stores[order[i]], config))
+            take_turn(&again, &catalog->stores[order[i]], NULL);
+    for (size_t i = 0; i < turn->all.count; i++)
+        if (turn->all.tasks[i]->stopped)
+            end_in_store(turn->all.tasks[i], config, turn->all.tasks[i]->fate, NULL);
+}
+
 void erase_in_store(const struct request_attempt *attempt, const struct store_config *config,
                     enum rank *rank)
 {
-    struct task_group all = group_empty(attempt);
-    struct task_group absent = group_empty(attempt);
-    struct task_group living = group_empty(attempt);
-    struct store *store = NULL;
-    const struct spelling_hints *hints = NULL;
-    bool repeated = false; /* an earlier attempt may have been killed before it wiped the files */
-    bool in_doubt = false;
-    struct error err = {0};
+    struct request_turn turn = {attempt, .all = group_empty(attempt)};
 
     for (size_t i = 0; i < attempt->count; i++) {
         struct request_task *task = &attempt->tasks[i];
@@ -175,36 +268,13 @@ void erase_in_store(const struct request_attempt *attempt, const struct store_co
         if (sits_out(task, *rank)) {
             task->stores[config->number].fate = task->fate;
         } else {
-            repeated |= task->request->version > 1;
-            group_add(&all, task);
-            group_add(task_needs_absence(task) ? &absent : &living, task);
+            turn.repeated |= task->request->version > 1;
+            group_add(&turn.all, task);
         }
     }
-    if (!all.count)
-        return;
-    struct recovery recovery = {attempt->session, LEASE_OF_REQUESTS, .known = all.subjects,
-                                .known_count = all.count};
-    const bool opened = store_open(config, ACCESS_WRITE, &store, &err);
-    if (opened && store_rank(config, store) > *rank) {
-        *rank = store_rank(config, store);
-        store_close(store);
-        return;
+    for (size_t round = 1; turn.all.count; round++) {
+        turn.may_wait = round < MOST_ROUNDS;
+        take_turn(&turn, config, rank);
+        serve_children(&turn, config);
     }
-    const bool spelt = opened
-                       && spelling_search(attempt->job_state, store, all.subjects, all.count,
-                                          attempt->arena, &hints, &err);
-    recovery.hints = hints;
-    if (spelt && recovery_close(&recovery, store, &in_doubt, &err)
-        && accounts_remember(attempt, living, store, &err)) {
-        const bool erased_absent =
-            erase_group(attempt, absent, store, hints, CONFIRM_ALL, in_doubt);
-        const bool erased_living =
-            erase_group(attempt, living, store, hints, CONFIRM_NONE, in_doubt);
-
-        if (erased_absent || erased_living || repeated)
-            wipe(attempt->session, store);
-    } else {
-        fail_group(attempt, all, config, &err);
-    }
-    store_close(store);
 }

@@ -5,8 +5,13 @@ const char alive_reason[] = "the truth does not show this subject absent; delete
 
 struct task_group group_empty(const struct request_attempt *attempt)
 {
-    return (struct task_group){ARENA_NEW(attempt->arena, struct request_task *, attempt->count),
-                               ARENA_NEW(attempt->arena, struct subject, attempt->count), 0};
+    return group_with_room(attempt->count, attempt->arena);
+}
+
+struct task_group group_with_room(size_t count, struct arena *arena)
+{
+    return (struct task_group){ARENA_NEW(arena, struct request_task *, count),
+                               ARENA_NEW(arena, struct subject, count), 0};
 }
 
 void group_add(struct task_group *group, struct request_task *task)

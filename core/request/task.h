@@ -3,6 +3,7 @@
 
 #include "core/erase/fate.h"
 #include "core/erase/rank.h"
+#include "core/erase/readers.h"
 #include "core/evidence/job_state.h"
 #include "core/request/waiting.h"
 
@@ -22,6 +23,7 @@ struct request_task {
 
 struct task_store {
     bool wanted; /* this attempt is to erase here */
+    bool waits;  /* for its children, which are about to have another turn */
     enum fate fate;
     bool lacks_truth; /* the fate is a truth's fault */
     int64_t *rows;    /* by target */
@@ -35,6 +37,7 @@ struct request_attempt {
     struct session *session;
     struct checkers *checkers;
     const struct job_state *job_state;
+    struct store_readers *readers;
     bool in_run;
     struct request_task *tasks;
     size_t count;
@@ -48,8 +51,9 @@ struct task_group {
     size_t count;
 };
 
-/* With room for all. */
+/* With room for all, or for so many. */
 struct task_group group_empty(const struct request_attempt *attempt);
+struct task_group group_with_room(size_t count, struct arena *arena);
 void group_add(struct task_group *group, struct request_task *task);
 
 /* Both keep the worst that has happened. A stopped task visits no further store. */

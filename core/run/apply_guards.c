@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "core/run/approval.h"
 #include "core/run/guard.h"
+#include "core/run/instance_sets.h"
 #include "core/run/subject_sets.h"
 
 #include <stdlib.h>
@@ -105,7 +106,7 @@ static bool judge_others(struct run *run, struct kind_run *kind, const struct bi
     int64_t approved = 0;
     const bool read = session_set_size(run->session, today.name, &counts.orphans, err)
                       && subject_set_find(today, others, INT64_MAX, &counted, err)
-                      && (!others->size || read_usual_night(run, kind, &counts.usual_night, err));
+                      && (!others->count || read_usual_night(run, kind, &counts.usual_night, err));
 
     for (size_t i = 0; i < kind->keys.count; i++) {
         counts.orphans += bits_has(others, i) && !bits_has(&counted, i);
@@ -113,15 +114,15 @@ static bool judge_others(struct run *run, struct kind_run *kind, const struct bi
     }
     bits_free(&counted);
     json_add_integer(run->found, kind->kind->name, counts.orphans + approved);
-    if (others->size)
+    if (others->count)
         *verdict = guard_kind(&kind->kind->guard, counts);
     return read;
 }
 
 static bool has_unverified(const struct run *run, const struct kind_run *kind)
 {
-    for (size_t s = 0; s < run->session->catalog->store_count; s++)
-        if (run->stores[s].unverified[kind->kind->number].size)
+    FOR_EACH_STORE_RUN (store, run)
+        if (store->unverified[kind->kind->number].count)
             return true;
     return false;
 }
@@ -162,7 +163,7 @@ static bool judge_kind(struct run *run, struct kind_run *kind, struct error *err
                            verdict.reason));
     else if (verdict.guard)
         block(run, verdict.guard, arena_printf(arena, "subject \"%s\": %s", name, verdict.reason));
-    if (run->options.hold && (others.size || kind->approved.size || has_unverified(run, kind)))
+    if (run->options.hold && (others.count || kind->approved.count || has_unverified(run, kind)))
         block(run, "hold", "held for review, as --hold asks");
     const bool passed =
         !kind->distrusted && !verdict.guard && !shares_distrust(run, kind->kind->dangling);
@@ -180,32 +181,74 @@ static bool judge_kind(struct run *run, struct kind_run *kind, struct error *err
 static bool is_unapproved(const struct kind_run *kind, const struct target_run *found,
                           size_t number)
 {
-    return bits_has(&found->seen, number) && run_is_orphan(kind, number)
-           && !(found->approved && bits_has(&kind->approved, number));
+    return run_is_orphan(kind, number) && !(found->approved && bits_has(&kind->approved, number));
 }
 
-static void judge_target(struct run *run, struct store_run *store, const struct target *target)
+/* NULL if no guard judges the target by itself. In an ordinary store, dangling values are judged
+ * as a kind; one instance's would hide among the others'. */
+static const struct kind_run *judged_kind(const struct run *run, const struct store_run *store,
+                                          const struct target *target)
 {
-    const struct kind_run *kind = &run->kinds[target->kind->number];
-    const struct target_run *found = &store->targets[target->index];
-    const struct target_id id = target_id(target);
-    struct target_counts counts = {.keys = found->keys};
+    if (!store->chosen || store->failed || !target_erases(target) || target->review)
+        return NULL;
+    if (target_has_keys(target))
+        return target->kind->review ? NULL : &run->kinds[target->kind->number];
+    return store->config->instance && target->dangling_kind
+               ? &run->kinds[target->dangling_kind->number]
+               : NULL;
+}
 
-    /* What an unaccepted truth calls alive proves nothing about the column. */
-    if (!kind->distrusted && (found->living_keys || found->approved))
-        job_state_set(&run->job_state, JOB_TRUSTED, id.text, "");
-    counts.trusted = found->living_keys || job_state_get(&run->job_state, JOB_TRUSTED, id.text);
-    for (size_t i = 0; i < kind->keys.count; i++)
-        counts.orphans += is_unapproved(kind, found, i);
+/* What an unaccepted truth calls alive proves nothing about the column. */
+static bool earns_trust(const struct run *run, const struct store_run *store,
+                        const struct target *target)
+{
+    const struct kind_run *kind = judged_kind(run, store, target);
+    const struct target_run *found = &store->targets[target->index];
+
+    return kind && !kind->distrusted && !found->trusted && (found->living_keys || found->approved);
+}
+
+static void trust(struct target_run *found)
+{
+    found->trusted = true;
+}
+
+static bool recall_trusted_instances(struct run *run, struct error *err)
+{
+    const char *name = arena_printf(&run->session->arena, "trusted:%s", run->session->catalog->job);
+
+    return instance_set_find(run, name, trust, err)
+           && (run->options.dry || instance_set_add(run, name, earns_trust, err));
+}
+
+static void judge_target(struct run *run, struct store_run *store, const struct target *target,
+                         const struct kind_run *kind)
+{
+    const struct store_config *config = store->config;
+    struct target_run *found = &store->targets[target->index];
+    struct target_counts counts = {.keys = target_has_keys(target) ? found->keys : found->values};
+
+    if (!config->instance) {
+        const struct target_id id = target_id(target);
+
+        if (earns_trust(run, store, target))
+            job_state_set(&run->job_state, JOB_TRUSTED, id.text, "");
+        found->trusted = job_state_get(&run->job_state, JOB_TRUSTED, id.text);
+    }
+    counts.trusted = found->living_keys || found->trusted || earns_trust(run, store, target);
+    FOR_EACH_BIT (number, &found->seen)
+        counts.orphans += is_unapproved(kind, found, number);
 
     const struct verdict verdict = guard_target(&kind->kind->guard, counts);
     if (!verdict.guard)
         return;
     block(run, verdict.guard,
-          arena_printf(&run->session->arena, "target \"%s\": %s", target->label, verdict.reason));
-    for (size_t i = 0; i < kind->keys.count; i++)
-        if (is_unapproved(kind, found, i))
-            bits_add(&store->held[target->kind->number], i);
+          arena_printf(&run->session->arena, "%s%starget \"%s\": %s",
+                       config->instance ? config->title : "", config->instance ? ": " : "",
+                       target->label, verdict.reason));
+    FOR_EACH_BIT (number, &found->seen)
+        if (is_unapproved(kind, found, number))
+            bits_add(&store->held[kind->kind->number], number);
 }
 
 bool apply_guards(struct run *run, struct error *err)
@@ -223,16 +266,14 @@ bool apply_guards(struct run *run, struct error *err)
         if (!kind->wanted)
             json_add_integer(run->found, kind->kind->name, earlier);
     }
-    for (size_t s = 0; s < catalog->store_count; s++) {
-        struct store_run *store = &run->stores[s];
+    if (!approval_apply_to_instances(run, err) || !recall_trusted_instances(run, err))
+        return false;
+    FOR_EACH_STORE_RUN (store, run) {
+        for (size_t i = 0; i < store->config->target_count; i++) {
+            const struct kind_run *kind = judged_kind(run, store, &store->config->targets[i]);
 
-        for (size_t i = 0; store->chosen && !store->failed && i < store->config->target_count;
-             i++) {
-            const struct target *target = &store->config->targets[i];
-
-            if (target_has_keys(target) && target_erases(target) && !target->review
-                && !target->kind->review)
-                judge_target(run, store, target);
+            if (kind)
+                judge_target(run, store, &store->config->targets[i], kind);
         }
     }
     return run->options.dry || !run->approvable || approval_offer(run, err);

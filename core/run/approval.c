@@ -1,6 +1,7 @@
 #include "core/run/approval.h"
 
 #include "base/text.h"
+#include "core/run/instance_sets.h"
 #include "core/run/result.h"
 #include "core/run/subject_sets.h"
 
@@ -87,10 +88,8 @@ bool approval_apply(struct run *run, struct kind_run *kind, struct error *err)
 {
     const cJSON *targets = json_member(json_member(run->approval, "approvable"), "targets");
 
-    for (size_t s = 0; s < run->session->catalog->store_count; s++) {
-        struct store_run *store = &run->stores[s];
-
-        for (size_t i = 0; i < store->config->target_count; i++)
+    FOR_EACH_STORE_RUN (store, run) {
+        for (size_t i = 0; !store->config->instance && i < store->config->target_count; i++)
             if (store->config->targets[i].kind == kind->kind)
                 store->targets[i].approved =
                     json_flag(targets, target_id(&store->config->targets[i]).text);
@@ -101,9 +100,44 @@ bool approval_apply(struct run *run, struct kind_run *kind, struct error *err)
                             INT64_MAX, &kind->approved, err);
 }
 
+static const char *instances_of(struct run *run, const char *id)
+{
+    return arena_printf(&run->session->arena, BRIEF_SET "%s:%s:instances",
+                        run->session->catalog->job, id);
+}
+
+static void approve(struct target_run *found)
+{
+    found->approved = true;
+}
+
+bool approval_apply_to_instances(struct run *run, struct error *err)
+{
+    const bool ok = !run->approval
+                    || instance_set_find(run, instances_of(run, json_string(run->approval, "run")),
+                                         approve, err);
+
+    FOR_EACH_STORE_RUN (store, run) {
+        for (size_t i = 0; store->config->instance && i < store->config->target_count; i++) {
+            const struct target *target = &store->config->targets[i];
+            const struct subject_kind *kind =
+                target_has_keys(target) ? target->kind : target->dangling_kind;
+
+            store->targets[i].approved &= kind && approval_covers(run, &run->kinds[kind->number]);
+        }
+    }
+    return ok;
+}
+
+static bool has_orphans(const struct run *run, const struct store_run *store,
+                        const struct target *target)
+{
+    return !store->failed && result_orphans_in(run, store, target);
+}
+
 bool approval_offer(struct run *run, struct error *err)
 {
-    bool ok = true;
+    bool ok = instance_set_add(run, instances_of(run, run->session->id), has_orphans, err);
 
     for (size_t k = 0; ok && k < run->session->catalog->swept_kind_count; k++) {
         SCOPED(bits) orphans = orphans_of(&run->kinds[k]);
@@ -123,8 +157,12 @@ void approval_describe(const struct run *run, cJSON *body)
     for (size_t k = 0; k < catalog->swept_kind_count; k++)
         if (run->kinds[k].truth.text[0])
             json_add_string(truths, catalog->kinds[k].name, run->kinds[k].truth.text);
-    for (size_t s = 0; s < catalog->store_count; s++)
-        for (size_t i = 0; i < catalog->stores[s].target_count; i++)
-            if (!run->stores[s].failed && result_orphan_keys(run, &catalog->stores[s].targets[i]))
-                cJSON_AddTrueToObject(targets, target_id(&catalog->stores[s].targets[i]).text);
+    FOR_EACH_STORE_RUN (store, run) {
+        for (size_t i = 0; !store->config->instance && i < store->config->target_count; i++) {
+            const struct target *target = &store->config->targets[i];
+
+            if (target_has_keys(target) && has_orphans(run, store, target))
+                cJSON_AddTrueToObject(targets, target_id(target).text);
+        }
+    }
 }

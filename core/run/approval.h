@@ -18,6 +18,9 @@ bool approval_covers(const struct run *run, const struct kind_run *kind);
 /* Sets the `approved` of a covered kind and of its targets. */
 bool approval_apply(struct run *run, struct kind_run *kind, struct error *err);
 
+/* Then: the same for the targets of those instances in which that run saw orphans. */
+bool approval_apply_to_instances(struct run *run, struct error *err);
+
 /* Files this run's orphans, and adds to its entry what an approval is bound to. */
 bool approval_offer(struct run *run, struct error *err);
 void approval_describe(const struct run *run, cJSON *body);

@@ -2,6 +2,7 @@
 
 #include "core/evidence/claim.h"
 #include "core/evidence/lease.h"
+#include "core/ports/pointer.h"
 #include "core/request/request.h"
 #include "core/run/approval.h"
 
@@ -29,6 +30,34 @@ static bool day_is_done(struct run *run, bool *done, struct error *err)
            || claim_finished(run->session, done, err);
 }
 
+/* Only a parent's walk tells a child its subjects, and only its guards let them go. */
+static bool check_choice(const struct run *run, struct error *err)
+{
+    const struct catalog *catalog = run->session->catalog;
+
+    FOR_EACH_BIT (child, &run->options.only) {
+        for (size_t s = 0; s < catalog->store_count; s++) {
+            if (!store_descends(&catalog->stores[child], &catalog->stores[s])
+                || bits_has(&run->options.only, s))
+                continue;
+            error_format(err, ERROR_USAGE, "%s follows %s, and cannot be swept without it",
+                         catalog->stores[child].title, catalog->stores[s].title);
+            return error_hint(err, "Add --only %s.", catalog->stores[s].name);
+        }
+    }
+    return true;
+}
+
+static void choose_linked(struct run *run, const struct store_config *config)
+{
+    FOR_EACH_STORE_RUN (store, run) {
+        if (store->chosen || !store_is_linked(store->config, config))
+            continue;
+        store->chosen = true;
+        choose_linked(run, store->config);
+    }
+}
+
 static void choose_stores(struct run *run)
 {
     const struct catalog *catalog = run->session->catalog;
@@ -36,13 +65,16 @@ static void choose_stores(struct run *run)
 
     if (run->options.force && run->full)
         job_state_forget(&run->job_state, JOB_DONE);
-    for (size_t i = 0; i < catalog->store_count; i++) {
-        struct store_run *store = &run->stores[i];
+    FOR_EACH_STORE_RUN (store, run) {
         /* One that cannot list its keys is done only when all the others are. */
         const bool done = resumes && store_lists_keys(store->config)
                           && job_state_get(&run->job_state, JOB_DONE, store->config->name);
 
-        store->chosen = run->full ? !done : bits_has(&run->options.only, i);
+        store->chosen |= run->full ? !done : bits_has(&run->options.only, store->config->number);
+        if (store->chosen && run->full)
+            choose_linked(run, store->config);
+    }
+    FOR_EACH_STORE_RUN (store, run) {
         if (store->chosen && resumes)
             job_state_set(&run->job_state, JOB_DONE, store->config->name, NULL);
         for (size_t k = 0; store->chosen && k < catalog->kind_count; k++)
@@ -100,7 +132,8 @@ bool begin_run(struct run *run, bool *work, struct error *err)
     bool done = false;
     bool won = dry;
 
-    if (!approval_load(run, run->options.approve, err) || !find_pause(run, &paused, err))
+    if (!check_choice(run, err) || !approval_load(run, run->options.approve, err)
+        || !find_pause(run, &paused, err))
         return false;
     run->halted = paused && !dry;
     if (run->halted)
@@ -126,8 +159,8 @@ bool begin_run(struct run *run, bool *work, struct error *err)
     if (!is_sweep(run) && !warn_without_tombstones(session, err))
         return false;
     choose_stores(run);
-    for (size_t i = 0; i < session->catalog->store_count; i++)
-        if (run->stores[i].chosen && !store_compile_expressions(run->stores[i].config, err))
+    FOR_EACH_STORE_RUN (store, run)
+        if (store->chosen && !store_compile_expressions(store->config, err))
             return false;
     *work = dry || write_start(run, err);
     return *work;

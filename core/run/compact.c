@@ -2,24 +2,20 @@
 
 #include "core/run/grace.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-/* Replaces the bits by those of the absent keys, under their new numbers, and counts the others by
- * presence. */
-static void renumber(const struct key_queue *queue, struct bits *bits, int64_t *counts)
+/* Replaces the bits by those of the absent keys, under their new `numbers` if there are any, and
+ * counts all by presence. */
+static void renumber(const struct key_queue *queue, const uint32_t *numbers, struct bits *bits,
+                     int64_t *counts)
 {
     struct bits kept = {0};
-    size_t number = 0;
 
-    for (size_t i = 0; i < queue->kind->keys.count; i++) {
-        const bool absent = queue->presences[i] == PRESENCE_ABSENT;
-
-        if (bits_has(bits, i)) {
-            counts[queue->presences[i]]++;
-            if (absent)
-                bits_add(&kept, number);
-        }
-        number += absent;
+    FOR_EACH_BIT (i, bits) {
+        counts[queue->presences[i]]++;
+        if (queue->presences[i] == PRESENCE_ABSENT)
+            bits_add(&kept, numbers ? numbers[i] : i);
     }
     bits_free(bits);
     *bits = kept;
@@ -47,21 +43,43 @@ static void drop_unusual(struct key_queue *queue, struct set *unusual)
     queue->unusual_bytes += set_memory(unusual);
 }
 
-static void compact_targets(struct key_queue *queue, struct store_run *store)
+static void sift(const struct key_queue *queue, const uint32_t *numbers, struct target_run *found)
 {
-    for (size_t i = 0; i < store->config->target_count; i++) {
-        const struct target *target = &store->config->targets[i];
-        struct target_run *found = &store->targets[i];
-        int64_t counts[PRESENCES] = {0};
+    int64_t counts[PRESENCES] = {0};
 
-        if (!target_has_keys(target) || target->kind != queue->kind->kind)
-            continue;
-        renumber(queue, &found->seen, counts);
-        found->living_keys += counts[PRESENCE_ALIVE];
-        found->malformed_keys += counts[PRESENCE_REFUSED];
-        found->keys -= counts[PRESENCE_REFUSED];
-        drop_unusual(queue, &found->unusual);
+    renumber(queue, numbers, &found->seen, counts);
+    found->living_keys += counts[PRESENCE_ALIVE];
+    found->malformed_keys += counts[PRESENCE_REFUSED];
+    found->keys -= counts[PRESENCE_REFUSED];
+}
+
+void key_queue_sift_retired(struct key_queue *queue)
+{
+    for (size_t i = 0; i < queue->retired_count; i++)
+        sift(queue, NULL, queue->retired[i]);
+    queue->retired_count = 0;
+    queue->retired_bytes = 0;
+}
+
+static void compact_targets(struct key_queue *queue, int64_t *erasable_counts)
+{
+    struct kind_run *kind = queue->kind;
+    uint32_t *numbers = memory_zeroed(kind->keys.count + 1, sizeof *numbers);
+
+    for (size_t i = 0; i < kind->keys.count; i++)
+        numbers[i + 1] = numbers[i] + (queue->presences[i] == PRESENCE_ABSENT);
+    queue->unusual_bytes = 0;
+    FOR_EACH_STORE_RUN (store, queue->run) {
+        for (size_t i = 0; i < store->config->target_count; i++) {
+            if (!target_lists(&store->config->targets[i], kind->kind))
+                continue;
+            sift(queue, numbers, &store->targets[i]);
+            if (store->targets[i].unusual)
+                drop_unusual(queue, store->targets[i].unusual);
+        }
     }
+    renumber(queue, numbers, &kind->erasable, erasable_counts);
+    free(numbers);
 }
 
 void key_queue_compact(struct key_queue *queue)
@@ -83,10 +101,7 @@ void key_queue_compact(struct key_queue *queue)
             key_set_add(&kind->undecided, &subject.key);
         }
     }
-    queue->unusual_bytes = 0;
-    for (size_t i = 0; i < run->session->catalog->store_count; i++)
-        compact_targets(queue, &run->stores[i]);
-    renumber(queue, &kind->erasable, counts);
+    compact_targets(queue, counts);
     /* A forgotten key may come again, so the guards get the largest count and not the sum. */
     kind->key_count = MAX(kind->key_count, counts[PRESENCE_ALIVE] + counts[PRESENCE_UNDECIDED]
                                                + counts[PRESENCE_ABSENT]);

@@ -66,7 +66,7 @@ static bool start_waits(struct subject_set absent, const struct bits *waiting, s
     SCOPED(bits) fresh = {0};
     int64_t ahead = 0;
     bool ok = session_write(absent.session, (struct ledger_change){.set = &tidying}, err)
-              && (!waiting->size || evidence_ahead_of_clock(absent.session, &ahead, err))
+              && (!waiting->count || evidence_ahead_of_clock(absent.session, &ahead, err))
               && (!ahead || subject_set_find(absent, waiting, INT64_MAX, &begun, err));
 
     for (size_t i = 0; ahead && i < absent.kind->keys.count; i++)
@@ -102,10 +102,10 @@ bool grace_spare(struct run *run, struct kind_run *kind, struct error *err)
 
 static bool walked_everywhere(const struct run *run, const struct kind_run *kind)
 {
-    for (size_t s = 0; s < run->session->catalog->store_count; s++)
-        if (!run->stores[s].finished
-            && (kind->kind->dangling ? kind->kind->dangling->store == run->stores[s].config
-                                     : store_has_kind(run->stores[s].config, kind->kind)))
+    FOR_EACH_STORE_RUN (store, run)
+        if (!store->finished
+            && (kind->kind->dangling ? kind->kind->dangling->store->number == store->config->number
+                                     : store_has_kind(store->config, kind->kind)))
             return false;
     return kind->wanted && !kind->failed;
 }

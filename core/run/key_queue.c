@@ -8,6 +8,7 @@
 enum {
     /* Past this the living keys are forgotten, and asked about again if they turn up again. */
     MEMORY_LIMIT = 48 << 20,
+    RETIRED_LIMIT = 4 << 20,
     TOMBSTONES_PER_LOOKUP = 2000,
     UNUSUAL_OVERHEAD = 16,
 };
@@ -25,6 +26,7 @@ void key_queue_init(struct key_queue *queue, struct run *run, struct kind_run *k
 void key_queue_free(struct key_queue *queue)
 {
     free(queue->presences);
+    free(queue->retired);
     pthread_cond_destroy(&queue->changed);
     pthread_mutex_destroy(&queue->mutex);
 }
@@ -34,16 +36,27 @@ static size_t memory_used(const struct key_queue *queue)
     return set_memory(&queue->kind->keys) + queue->kind->keys.count + queue->unusual_bytes;
 }
 
-static void make_room(struct key_queue *queue)
+static void forget_living_keys(struct key_queue *queue)
+{
+    key_queue_compact(queue);
+    queue->memory_limit = MAX(queue->memory_limit, memory_used(queue) * 3 / 2);
+}
+
+static void lock_queue(struct key_queue *queue)
+{
+    pthread_mutex_lock(&queue->mutex);
+    while (queue->draining)
+        pthread_cond_wait(&queue->changed, &queue->mutex);
+}
+
+static void make_room(struct key_queue *queue, void (*once_answered)(struct key_queue *queue))
 {
     queue->draining = true;
     pthread_cond_broadcast(&queue->changed);
     while (!queue->kind->failed && queue->answered < queue->kind->keys.count)
         pthread_cond_wait(&queue->changed, &queue->mutex);
-    if (!queue->kind->failed) {
-        key_queue_compact(queue);
-        queue->memory_limit = MAX(queue->memory_limit, memory_used(queue) * 3 / 2);
-    }
+    if (!queue->kind->failed)
+        once_answered(queue);
     queue->draining = false;
     pthread_cond_broadcast(&queue->changed);
 }
@@ -66,21 +79,20 @@ static void add_value(struct key_queue *queue, const struct target *target,
         bits_add(&kind->erasable, number);
     found->forms |= FORM_BIT(form);
     if (form == FORM_UNUSUAL) {
-        set_add(&found->unusual, stored.bytes, stored.size);
+        found->unusual = found->unusual ? found->unusual : memory_zeroed(1, sizeof(struct set));
+        set_add(found->unusual, stored.bytes, stored.size);
         queue->unusual_bytes += stored.size + UNUSUAL_OVERHEAD;
     }
 }
 
-bool key_queue_add(struct key_queue *queue, const struct target *target, struct values page)
+bool key_queue_add(struct key_queue *queue, const struct target *target, struct target_run *found,
+                   struct values page)
 {
-    struct target_run *found = &queue->run->stores[target->store->number].targets[target->index];
     struct kind_run *kind = queue->kind;
 
-    pthread_mutex_lock(&queue->mutex);
-    while (queue->draining)
-        pthread_cond_wait(&queue->changed, &queue->mutex);
+    lock_queue(queue);
     if (memory_used(queue) > queue->memory_limit)
-        make_room(queue);
+        make_room(queue, forget_living_keys);
     const size_t before = kind->keys.count;
     const bool open = !kind->failed;
     for (size_t i = 0; open && i < page.count; i++)
@@ -91,6 +103,18 @@ bool key_queue_add(struct key_queue *queue, const struct target *target, struct 
                  target->label);
     pthread_mutex_unlock(&queue->mutex);
     return open;
+}
+
+void key_queue_retire(struct key_queue *queue, struct target_run *found)
+{
+    lock_queue(queue);
+    queue->retired = memory_reserve(queue->retired, &queue->retired_capacity,
+                                    queue->retired_count + 1, sizeof(struct target_run *));
+    queue->retired[queue->retired_count++] = found;
+    queue->retired_bytes += bits_memory(&found->seen);
+    if (queue->retired_bytes > RETIRED_LIMIT)
+        make_room(queue, key_queue_sift_retired);
+    pthread_mutex_unlock(&queue->mutex);
 }
 
 /* Waits for a full request, or for the last keys. Gives 0 when there will be no more. */
@@ -190,12 +214,12 @@ void key_queue_finish(struct key_queue *queue)
     if (!kind->failed && queue->checker
         && !absence_check_spellings(queue->checker, &kind->keys, &living, &err))
         run_fail_kind(queue->run, kind, &err);
-    if (!kind->failed && living.size) {
+    if (!kind->failed && living.count) {
         for (size_t i = 0; i < kind->keys.count; i++)
             if (bits_has(&living, i))
                 queue->presences[i] = PRESENCE_ALIVE;
         key_queue_compact(queue);
     }
     if (kind->failed)
-        set_free(&kind->keys);
+        run_forget_keys(queue->run, kind);
 }

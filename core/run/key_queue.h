@@ -18,6 +18,10 @@ struct key_queue {
     size_t handed_out; /* to the askers */
     size_t answered;
     size_t unusual_bytes;
+    struct target_run **retired; /* walked, and still with their living keys */
+    size_t retired_count;
+    size_t retired_capacity;
+    size_t retired_bytes;
     bool draining; /* the askers should not wait for a full request */
     bool closed;
 };
@@ -26,7 +30,12 @@ void key_queue_init(struct key_queue *queue, struct run *run, struct kind_run *k
 void key_queue_free(struct key_queue *queue);
 
 /* False if the kind has failed, and its targets need no more walking. */
-bool key_queue_add(struct key_queue *queue, const struct target *target, struct values page);
+bool key_queue_add(struct key_queue *queue, const struct target *target, struct target_run *found,
+                   struct values page);
+
+/* For a target of an instance, once it is walked. From time to time those keep only their absent
+ * keys, so that memory does not grow with the instances. */
+void key_queue_retire(struct key_queue *queue, struct target_run *found);
 
 /* An asker's thread. It ends when the queue is closed and answered, or has failed. */
 void *key_queue_ask(void *argument);
@@ -38,3 +47,7 @@ void key_queue_finish(struct key_queue *queue);
 /* Drops all keys but the absent ones, and renumbers those. The caller has the mutex, and every key
  * has its answer. */
 void key_queue_compact(struct key_queue *queue);
+
+/* Under the same conditions: does so for just the retired targets, whose keys keep their numbers.
+ */
+void key_queue_sift_retired(struct key_queue *queue);

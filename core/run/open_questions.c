@@ -21,12 +21,13 @@ static void hold_kind(struct run *run, struct kind_run *kind)
 /* A target with `via` has no keys; its subjects are held when their batch is planned. */
 static void hold_subjects_in(struct run *run, struct store_run *store, const struct target *target)
 {
-    struct arena *arena = &run->session->arena;
+    SCOPED(arena) scratch = {0};
+    struct arena *arena = &scratch;
     const struct kind_run *kind = &run->kinds[target->kind->number];
     bool any = false;
 
-    for (size_t i = 0; i < kind->keys.count; i++) {
-        if (bits_has(&store->targets[target->index].seen, i) && !bits_has(&kind->spared, i)) {
+    FOR_EACH_BIT (i, &store->targets[target->index].seen) {
+        if (!bits_has(&kind->spared, i)) {
             bits_add(&store->held[target->kind->number], i);
             any = true;
         }
@@ -35,7 +36,7 @@ static void hold_subjects_in(struct run *run, struct store_run *store, const str
         return;
     const struct obstacle obstacle = wording_review(target, arena);
     diagnostics_block(&run->session->diagnostics, "review",
-                      arena_printf(arena, "store \"%s\": %s", store->config->name, obstacle.reason),
+                      arena_printf(arena, "%s: %s", target->store->title, obstacle.reason),
                       obstacle.release);
 }
 
@@ -46,7 +47,7 @@ bool hold_open_questions(struct run *run)
     for (size_t k = 0; k < catalog->kind_count; k++)
         if (catalog->kinds[k].review && run->kinds[k].wanted)
             hold_kind(run, &run->kinds[k]);
-    for (struct store_run *store = run->stores; store < run->stores + catalog->store_count; store++)
+    FOR_EACH_STORE_RUN (store, run)
         for (size_t i = 0; !store->failed && i < store->config->target_count; i++)
             if (store->config->targets[i].review && target_has_keys(&store->config->targets[i]))
                 hold_subjects_in(run, store, &store->config->targets[i]);

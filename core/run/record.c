@@ -19,6 +19,8 @@ static enum run_state state_of(const struct run *run)
         progress |= state > TARGET_SKIPPED
                     || job_state_get(&run->job_state, JOB_DONE, catalog->stores[s].name) != NULL;
     }
+    FOR_EACH_STORE_RUN (store, run)
+        progress |= store->config->instance && store->finished && !store->failed;
     if (diagnostics->block_count)
         return RUN_BLOCKED;
     if (failed)
@@ -33,7 +35,7 @@ static void remember_store(struct run *run, const struct store_config *config)
     for (size_t i = 0; i < config->target_count; i++) {
         const struct target_id id = target_id(&config->targets[i]);
         const bool verified = result_target_state(run, &config->targets[i]) == TARGET_VERIFIED;
-        const bool unusual = run->stores[config->number].targets[i].forms & FORM_BIT(FORM_UNUSUAL);
+        const bool unusual = result_sum(run, &config->targets[i]).forms & FORM_BIT(FORM_UNUSUAL);
 
         if (verified)
             job_state_note_swept(&run->job_state, &config->targets[i]);

@@ -3,65 +3,98 @@
 const char *const target_state_names[] = {"failed",  "blocked",  "skipped",
                                           "planned", "verified", NULL};
 
-static const struct store_run *store_of(const struct run *run, const struct target *target)
+struct target_run result_sum(const struct run *run, const struct target *target)
 {
-    return &run->stores[target->store->number];
+    struct target_run sum = {0};
+
+    FOR_EACH_RUN_OF (store, run, target->store) {
+        const struct target_run *found = &store->targets[target->index];
+
+        sum.forms |= found->forms;
+        sum.keys += found->keys;
+        sum.malformed_keys += found->malformed_keys;
+        sum.rows += found->rows;
+        sum.withheld_rows += found->withheld_rows;
+        sum.others_rows += found->others_rows;
+        sum.withheld_others_rows += found->withheld_others_rows;
+        sum.dangling_rows += found->dangling_rows;
+        sum.left_rows += found->left_rows;
+    }
+    return sum;
 }
 
-static bool has_held_orphans(const struct run *run, const struct target *target)
+void result_add_instances(const struct run *run, const struct store_config *config, cJSON *object)
 {
-    const struct store_run *store = store_of(run, target);
-    const struct kind_run *kind = &run->kinds[target->kind->number];
+    int64_t count = 0;
 
-    for (size_t i = 0; i < kind->keys.count; i++)
-        if (bits_has(&store->targets[target->index].seen, i) && run_is_orphan(kind, i)
+    FOR_EACH_RUN_OF (store, run, config)
+        count += store->config->instance != NULL;
+    if (config->is_template)
+        json_add_integer(object, "instances", count);
+}
+
+/* A follower's value may hold its subject without a row to show for it. */
+static bool has_held_orphans(const struct run *run, const struct store_run *store,
+                             const struct target *target)
+{
+    for (size_t k = 0; target->pointer && k < run->session->catalog->swept_kind_count; k++)
+        if (store->held[k].count)
+            return true;
+    if (!target_has_keys(target))
+        return false;
+    const struct kind_run *kind = &run->kinds[target->kind->number];
+    FOR_EACH_BIT (i, &store->targets[target->index].seen)
+        if (run_is_orphan(kind, i)
             && (bits_has(&kind->withheld, i) || bits_has(&store->held[target->kind->number], i)))
             return true;
     return false;
 }
 
-/* What the truths of its kind, or of every kind in its store, leave of a target's best state. */
-static enum target_state state_by_truth(const struct run *run, const struct target *target,
-                                        enum target_state best)
+/* What the truths of its kinds leave of a target's best state. */
+static enum target_state state_by_truth(const struct run *run, const struct target *target)
 {
-    for (size_t i = 0; i < target->store->target_count; i++) {
-        const struct subject_kind *kind = target->store->targets[i].kind;
+    enum target_state best = run->options.dry ? TARGET_PLANNED : TARGET_VERIFIED;
 
-        if (!kind || (target->kind && kind != target->kind))
-            continue;
-        if (run->kinds[kind->number].distrusted)
-            best = MIN(best, TARGET_BLOCKED);
-        else if (run->kinds[kind->number].failed)
-            best = TARGET_FAILED;
-    }
+    for (const struct kind_run *kind = run->kinds;
+         kind < run->kinds + run->session->catalog->kind_count; kind++)
+        if ((kind->distrusted || kind->failed) && target_concerns(target, kind->kind))
+            best = kind->distrusted ? MIN(best, TARGET_BLOCKED) : TARGET_FAILED;
     return best;
 }
 
-enum target_state result_target_state(const struct run *run, const struct target *target)
+static enum target_state state_in(const struct run *run, const struct store_run *store,
+                                  const struct target *target)
 {
-    const struct store_run *store = store_of(run, target);
-
     if (store->failed)
         return TARGET_FAILED;
     if (!store->chosen)
         return TARGET_SKIPPED;
     if (!store->finished)
         return run->halted ? TARGET_BLOCKED : TARGET_FAILED;
-    const bool held =
-        store->targets[target->index].withheld_rows
-        || (target_has_keys(target) && target_erases(target) && has_held_orphans(run, target));
-    if (held)
-        return TARGET_BLOCKED;
-    return state_by_truth(run, target, run->options.dry ? TARGET_PLANNED : TARGET_VERIFIED);
+    const bool held = store->targets[target->index].withheld_rows
+                      || (target_erases(target) && has_held_orphans(run, store, target));
+    return held ? TARGET_BLOCKED : state_by_truth(run, target);
+}
+
+enum target_state result_target_state(const struct run *run, const struct target *target)
+{
+    enum target_state worst = TARGET_VERIFIED;
+
+    FOR_EACH_RUN_OF (store, run, target->store) {
+        const enum target_state state = state_in(run, store, target);
+
+        worst = MIN(worst, state);
+    }
+    return worst;
 }
 
 enum target_state result_store_state(const struct run *run, const struct store_config *config)
 {
-    const struct store_run *store = &run->stores[config->number];
     enum target_state worst = run->options.dry ? TARGET_PLANNED : TARGET_VERIFIED;
 
-    if (!store->chosen || store->failed)
-        return store->failed ? TARGET_FAILED : TARGET_SKIPPED;
+    FOR_EACH_RUN_OF (store, run, config)
+        if (!store->chosen || store->failed)
+            return store->failed ? TARGET_FAILED : TARGET_SKIPPED;
     for (size_t i = 0; i < config->target_count; i++) {
         const enum target_state state = result_target_state(run, &config->targets[i]);
 
@@ -79,33 +112,49 @@ static bool has_truth_in_trouble(const struct run *run, const struct target *tar
     return false;
 }
 
-bool result_waits_for_truth(const struct run *run, const struct store_config *config)
+static bool waits_for_truth(const struct run *run, const struct store_run *store)
 {
-    const struct store_run *store = &run->stores[config->number];
+    const struct store_config *config = store->config;
 
-    if (result_store_state(run, config) >= TARGET_SKIPPED)
-        return false;
     if (store->failed)
         return store->lacks_truth;
     if (!store->finished)
         return run->halted_by_truth;
     for (size_t i = 0; i < config->target_count; i++)
-        if (result_target_state(run, &config->targets[i]) < TARGET_SKIPPED
+        if (state_in(run, store, &config->targets[i]) < TARGET_SKIPPED
             && !has_truth_in_trouble(run, &config->targets[i]))
             return false;
     return true;
 }
 
-int64_t result_orphan_keys(const struct run *run, const struct target *target)
+bool result_waits_for_truth(const struct run *run, const struct store_config *config)
 {
-    const struct bits *seen = &store_of(run, target)->targets[target->index].seen;
+    if (result_store_state(run, config) >= TARGET_SKIPPED)
+        return false;
+    FOR_EACH_RUN_OF (store, run, config)
+        if (!waits_for_truth(run, store))
+            return false;
+    return true;
+}
+
+int64_t result_orphans_in(const struct run *run, const struct store_run *store,
+                          const struct target *target)
+{
+    const struct subject_kind *kind =
+        target_has_keys(target) ? target->kind : target->dangling_kind;
     int64_t count = 0;
 
-    if (!target_has_keys(target))
-        return 0;
-    const struct kind_run *kind = &run->kinds[target->kind->number];
-    for (size_t i = 0; i < kind->keys.count; i++)
-        count += bits_has(seen, i) && !bits_has(&kind->spared, i);
+    FOR_EACH_BIT (i, &store->targets[target->index].seen)
+        count += !bits_has(&run->kinds[kind->number].spared, i);
+    return count;
+}
+
+int64_t result_orphan_keys(const struct run *run, const struct target *target)
+{
+    int64_t count = 0;
+
+    FOR_EACH_RUN_OF (store, run, target->store)
+        count += target_has_keys(target) ? result_orphans_in(run, store, target) : 0;
     return count;
 }
 
@@ -121,16 +170,16 @@ int64_t result_orphan_subjects(const struct run *run)
 
 int64_t result_target_rows(const struct run *run, const struct target *target, enum audience use)
 {
-    const struct target_run *found = &store_of(run, target)->targets[target->index];
+    const struct target_run sum = result_sum(run, target);
 
-    return found->rows + (use == FOR_RESULT ? found->withheld_rows : 0);
+    return sum.rows + (use == FOR_RESULT ? sum.withheld_rows : 0);
 }
 
 int64_t result_others_rows(const struct run *run, const struct target *target, enum audience use)
 {
-    const struct target_run *found = &store_of(run, target)->targets[target->index];
+    const struct target_run sum = result_sum(run, target);
 
-    return found->others_rows + (use == FOR_RESULT ? found->withheld_others_rows : 0);
+    return sum.others_rows + (use == FOR_RESULT ? sum.withheld_others_rows : 0);
 }
 
 int64_t result_rows(const struct run *run, enum audience use)
@@ -148,19 +197,20 @@ int64_t result_rows(const struct run *run, enum audience use)
 static void describe_target(const struct run *run, const struct target *target, enum audience use,
                             cJSON *item)
 {
-    const struct target_run *found = &store_of(run, target)->targets[target->index];
+    const struct target_run sum = result_sum(run, target);
 
     target_to_json(target, item);
     json_add_string(item, "state", target_state_names[result_target_state(run, target)]);
-    json_add_integer(item, "keys", found->keys);
+    result_add_instances(run, target->store, item);
+    json_add_integer(item, "keys", sum.keys);
     json_add_integer(item, "orphan_keys", result_orphan_keys(run, target));
-    json_add_integer(item, "malformed_keys", found->malformed_keys);
+    json_add_integer(item, "malformed_keys", sum.malformed_keys);
     json_add_integer(item, "rows", result_target_rows(run, target, use));
     if (target_has_keys(target))
         return;
     json_add_integer(item, "others_rows", result_others_rows(run, target, use));
     if (target->dangling != DANGLING_IGNORE)
-        json_add_integer(item, "dangling_rows", found->dangling_rows);
+        json_add_integer(item, "dangling_rows", sum.dangling_rows);
 }
 
 void result_to_json(const struct run *run, enum audience use, cJSON *object)

@@ -12,6 +12,14 @@ enum target_state {
 };
 extern const char *const target_state_names[];
 
+/* A template's figures are the sums of its instances', and its state is the worst of theirs. */
+
+/* Only the counts and `forms` are set. */
+struct target_run result_sum(const struct run *run, const struct target *target);
+
+/* Adds `instances` for a template. */
+void result_add_instances(const struct run *run, const struct store_config *config, cJSON *object);
+
 enum target_state result_target_state(const struct run *run, const struct target *target);
 
 /* The worst of its targets. */
@@ -20,6 +28,8 @@ enum target_state result_store_state(const struct run *run, const struct store_c
 /* Whether the store is failed or blocked only because a truth is out of reach or not trusted. */
 bool result_waits_for_truth(const struct run *run, const struct store_config *config);
 int64_t result_orphan_keys(const struct run *run, const struct target *target);
+int64_t result_orphans_in(const struct run *run, const struct store_run *store,
+                          const struct target *target); /* or dangling values */
 int64_t result_orphan_subjects(const struct run *run);
 
 /* The rows that went or, for a reader of a dry or blocked run, would go. The total leaves retained

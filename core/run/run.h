@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "core/absence/absence.h"
 #include "core/erase/fate.h"
+#include "core/erase/readers.h"
 #include "core/evidence/evidence.h"
 #include "core/evidence/job_state.h"
 #include "core/ports/store_calls.h"
@@ -54,7 +55,7 @@ struct kind_run {
 struct target_run {
     struct bits seen;
     unsigned forms;
-    struct set unusual; /* stored spellings that cannot be written from the key */
+    struct set *unusual; /* stored spellings that cannot be written from the key; may be NULL */
     int64_t keys;
     int64_t living_keys;
     int64_t malformed_keys;
@@ -64,27 +65,33 @@ struct target_run {
     int64_t others_rows;   /* of `rows`, and of `withheld_rows`: those that name other people */
     int64_t withheld_others_rows;
     int64_t dangling_rows; /* found before the erasure */
+    int64_t left_rows;     /* those of them that are left alone */
+    int64_t values;        /* of a target with dangling ones: with those that have a parent */
     bool approved;
+    bool trusted; /* in an instance: by earlier nights */
 };
 
+/* One database: an ordinary store, an instance, or a template whose instances are not known. */
 struct store_run {
     const struct store_config *config;
     bool chosen;
     bool failed;
-    bool lacks_truth; /* it failed only because a truth did */
-    bool finished;    /* it has had its whole turn */
-    struct store *store;
+    bool lacks_truth;    /* it failed only because a truth did */
+    bool finished;       /* it has had its whole turn */
+    struct store *store; /* an instance is open only while it is worked on */
     struct target_run *targets;
     struct bits *held; /* by kind: the subjects that a guard spares throughout this store */
     struct bits
         *unverified; /* by kind: erased before, but their children are still to be verified */
     bool in_doubt;   /* an intent could not be closed yet */
+    bool unwiped;    /* its files may still hold erased bytes */
     int64_t restorable_until;
 };
 
 struct run {
     struct session *session;
     struct checkers checkers;
+    struct store_readers readers;
     struct run_options options;
     struct time_text day;
     bool full;
@@ -100,18 +107,41 @@ struct run {
 
     struct kind_run *kinds; /* with those of dangling values */
     struct store_run *stores;
+    size_t store_count;
+    size_t *first_store; /* by the catalog's store, and one more: where its databases begin */
     int64_t spared[FATE_ERASE]; /* by fate */
     int64_t returned_rows;
 };
+
+/* All databases, and those of one store of the catalog. */
+#define FOR_EACH_STORE_RUN(item, run)                                                            \
+    for (struct store_run * (item) = (run)->stores; (item) < (run)->stores + (run)->store_count; \
+         (item)++)
+#define FOR_EACH_RUN_OF(item, run, config)                                                 \
+    for (struct store_run * (item) = (run)->stores + (run)->first_store[(config)->number]; \
+         (item) < (run)->stores + (run)->first_store[(config)->number + 1]; (item)++)
 
 /* The run borrows the session, and owns `options.only`. Freeing it gives up its lease. */
 void run_init(struct run *run, struct session *session, struct run_options options);
 void run_free(struct run *run);
 
+/* Once the stores are chosen: puts its instances in the place of each template. */
+void run_find_instances(struct run *run);
+
+/* A store's only database, or the first. */
+struct store_run *run_first_of(const struct run *run, const struct store_config *config);
+
+/* The second keeps an ordinary store open. */
+bool run_open(const struct run *run, struct store_run *store, struct error *err);
+void run_release(struct store_run *store);
+
 /* An orphan is absent, not spared, and has a key in a target that erases. */
 bool run_is_orphan(const struct kind_run *kind, size_t number);
 struct subject run_subject(const struct kind_run *kind, size_t number);
 void run_spare(struct run *run, struct kind_run *kind, size_t number, enum fate fate);
+
+/* For a kind that has failed. */
+void run_forget_keys(struct run *run, struct kind_run *kind);
 
 /* Notes the error, and takes the store or the kind out of the run. */
 void run_fail_store(struct run *run, struct store_run *store, const struct error *err);

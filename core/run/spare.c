@@ -84,9 +84,9 @@ bool spare_subjects(struct run *run, struct error *err)
 {
     const size_t kind_count = run->session->catalog->swept_kind_count;
 
-    for (size_t s = 0; s < run->session->catalog->store_count; s++)
-        if (!add_unverified(run, &run->stores[s], err))
-            run_fail_store(run, &run->stores[s], err);
+    FOR_EACH_STORE_RUN (store, run)
+        if (!add_unverified(run, store, err))
+            run_fail_store(run, store, err);
     for (size_t k = 0; k < kind_count; k++)
         spare_kept(run, &run->kinds[k]);
     if (!spare_requested(run, err))
@@ -124,7 +124,7 @@ bool spare_revived(struct run *run, struct error *err)
             continue;
         if (!spare_living(run, kind, err)) {
             run_fail_kind(run, kind, err);
-            set_free(&kind->keys);
+            run_forget_keys(run, kind);
         }
         const long long alive = run->spared[FATE_ALIVE] - before;
         if (alive)

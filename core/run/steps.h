@@ -11,9 +11,15 @@ bool begin_run(struct run *run, bool *work, struct error *err);
 /* Takes up the erasure requests that are due or unfinished. */
 bool serve_requests(struct run *run, struct error *err);
 
-/* Closes the intents of killed runs, walks the targets, and leaves each kind's absent keys. For a
- * replay those are the keys with a tombstone. */
+/* Lists the templates' instances, and closes the intents of killed runs. It cannot fail. */
+bool recover_stores(struct run *run);
+
+/* Walks the targets, and leaves each kind's absent keys. For a replay those are the keys with a
+ * tombstone. */
 bool walk_targets(struct run *run, struct error *err);
+
+/* Drops the keys that only a lookup has, with no children left. */
+bool drop_childless(struct run *run, struct error *err);
 
 /* Spares `keep` keys, those in their `grace`, and those whose request is not yet due. */
 bool spare_subjects(struct run *run, struct error *err);
@@ -30,7 +36,8 @@ bool apply_guards(struct run *run, struct error *err);
 /* For a replay, in place of the guards: spares the subjects that are alive again. */
 bool spare_revived(struct run *run, struct error *err);
 
-/* Store by store, erases what is released and counts the rest. A dry run only counts. */
+/* Store by store, children first, erases what is released and counts the rest. A dry run only
+ * counts. */
 bool erase_stores(struct run *run, struct error *err);
 
 /* Sets the run's state, writes its entry and finishes the claim. */

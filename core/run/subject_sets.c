@@ -31,7 +31,7 @@ bool subject_set_find(struct subject_set set, const struct bits *chosen, int64_t
 {
     struct page *page = memory_zeroed(1, sizeof *page);
     int64_t count = 0;
-    bool ok = !chosen->size || session_set_size(set.session, set.name, &count, err);
+    bool ok = !chosen->count || session_set_size(set.session, set.name, &count, err);
 
     while (ok && count && next_page(set, chosen, page)) {
         ok = session_set_times(set.session, set.name, (struct hashes){page->hashes, page->count},

@@ -5,11 +5,9 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "core/discover/coverage.h"
-#include "core/erase/recovery.h"
-#include "core/evidence/lease.h"
-#include "core/request/request.h"
 #include "core/run/dangling.h"
 #include "core/run/key_queue.h"
+#include "core/run/result.h"
 
 #include <stdatomic.h>
 
@@ -22,73 +20,13 @@ struct store_walks {
     atomic_size_t next_store;
 };
 
-static bool open_store(const struct run *run, struct store_run *store, struct error *err)
-{
-    return store->store
-           || store_open(store->config, run->options.dry ? ACCESS_READ : ACCESS_WRITE,
-                         &store->store, err);
-}
-
-static bool close_intents(struct run *run, struct store_run *store, const struct recovery *recovery,
-                          struct error *err)
-{
-    bool needed = false;
-    bool any_open = false;
-
-    if (!recovery_needed(recovery, store->config, &needed, err))
-        return false;
-    if (!needed)
-        return true;
-    job_state_set(&run->job_state, JOB_UNWIPED, store->config->name, "");
-    const bool ok =
-        open_store(run, store, err) && recovery_close(recovery, store->store, &any_open, err);
-    store->in_doubt |= any_open;
-    return ok;
-}
-
-/* A request can end with its intent open, and then no other request may come to close it. */
-static bool recover_intents(struct run *run, struct store_run *store, struct error *err)
-{
-    struct recovery job = {.session = run->session, .lease = LEASE_OF_JOB};
-    const struct recovery requests = {run->session, LEASE_OF_REQUESTS, .alone = true};
-    bool needed = false;
-
-    if (!recovery_needed(&requests, store->config, &needed, err)
-        || (needed && !request_take_lease(run->session, 0, &job.alone, err)))
-        return false;
-    const bool ok = close_intents(run, store, &job, err)
-                    && (!job.alone || close_intents(run, store, &requests, err));
-    if (job.alone)
-        lease_drop(run->session);
-    return ok;
-}
-
-static bool adopt_unwiped(struct run *run, const struct store_config *config, struct error *err)
-{
-    struct session *session = run->session;
-    const char *name = job_state_unwiped_fact(session, config);
-    const char *left = NULL;
-
-    if (!session_fact(session, name, &left, err))
-        return false;
-    if (!left)
-        return true;
-    job_state_set(&run->job_state, JOB_UNWIPED, config->name, "");
-    const struct fact facts[] = {{name, NULL}, job_state_fact(&run->job_state, &session->arena)};
-    return session_write(session,
-                         (struct ledger_change){.facts = facts, .fact_count = LENGTH(facts)}, err);
-}
-
-static bool recover(struct run *run, struct store_run *store, struct error *err)
-{
-    return recover_intents(run, store, err) && adopt_unwiped(run, store->config, err);
-}
-
 static void warn_uncatalogued(void *context, const char *text)
 {
     struct diagnostics *diagnostics = context;
 
-    diagnostics_warn(diagnostics, "%s", text);
+    /* Each instance of a template has the same gaps. */
+    if (!diagnostics_warn(diagnostics, "%s", text))
+        return;
     pthread_mutex_lock(&diagnostics->mutex);
     diagnostics->uncatalogued++;
     pthread_mutex_unlock(&diagnostics->mutex);
@@ -108,6 +46,7 @@ static void test_coverage(struct run *run, struct store *store)
 
 struct queue_input {
     struct key_queue *queue;
+    struct target_run *found;
     bool open;
 };
 
@@ -117,23 +56,25 @@ static bool queue_page(void *context, const struct target *target, struct values
     struct queue_input *input = context;
 
     (void)err;
-    input->open = key_queue_add(input->queue, target, page);
+    input->open = key_queue_add(input->queue, target, input->found, page);
     return input->open;
 }
 
 static bool walk_store(struct store_walks *walk, struct store_run *store, struct error *err)
 {
-    if (!open_store(walk->run, store, err))
+    if (!run_open(walk->run, store, err))
         return false;
     for (size_t i = 0; store_lists_keys(store->config) && i < store->config->target_count; i++) {
         const struct target *target = &store->config->targets[i];
 
         if (!target_has_keys(target))
             continue;
-        struct queue_input input = {&walk->queues[target->kind->number], true};
+        struct queue_input input = {&walk->queues[target->kind->number], &store->targets[i], true};
         log_detail("walking \"%s\"", target->label);
         if (!store_walk(store->store, target, queue_page, &input, err) && input.open)
             return false;
+        if (store->config->instance)
+            key_queue_retire(input.queue, input.found);
     }
     if (walk->run->options.origin != ORIGIN_SWEEP)
         return true;
@@ -146,13 +87,13 @@ static void *walk_stores(void *argument)
     struct store_walks *walk = argument;
     struct run *run = walk->run;
 
-    for (size_t i = walk->next_store++; i < run->session->catalog->store_count;
-         i = walk->next_store++) {
+    for (size_t i = walk->next_store++; i < run->store_count; i = walk->next_store++) {
         struct store_run *store = &run->stores[i];
         struct error err = {0};
 
-        if (store->chosen && !store->failed && !walk_store(walk, store, &err))
+        if (store->chosen && !store->failed && !(stop_check(&err) && walk_store(walk, store, &err)))
             run_fail_store(run, store, &err);
+        run_release(store);
     }
     return NULL;
 }
@@ -178,7 +119,7 @@ static size_t prepare_kind(struct key_queue *queue)
 static void walk_and_ask(struct store_walks *walk)
 {
     const struct catalog *catalog = walk->run->session->catalog;
-    const size_t walker_count = MIN(catalog->store_count, MOST_WALKERS);
+    const size_t walker_count = MIN(walk->run->store_count, MOST_WALKERS);
     SCOPED(arena) arena = {0};
     pthread_t walkers[MOST_WALKERS];
     pthread_t *askers = NULL;
@@ -198,11 +139,19 @@ static void walk_and_ask(struct store_walks *walk)
         pthread_join(askers[i], NULL);
 }
 
-static void warn_of_malformed_keys(struct run *run, const struct store_run *store)
+/* At once, since the batches of a child store look this store's keys up by it. */
+static void note_unusual_spellings(struct run *run, const struct store_config *config)
 {
-    for (size_t i = 0; i < store->config->target_count; i++) {
-        const struct target *target = &store->config->targets[i];
-        const long long count = store->targets[i].malformed_keys;
+    for (size_t i = 0; i < config->target_count; i++)
+        if (result_sum(run, &config->targets[i]).forms & FORM_BIT(FORM_UNUSUAL))
+            job_state_set(&run->job_state, JOB_UNUSUAL, target_id(&config->targets[i]).text, "");
+}
+
+static void warn_of_malformed_keys(struct run *run, const struct store_config *config)
+{
+    for (size_t i = 0; i < config->target_count; i++) {
+        const struct target *target = &config->targets[i];
+        const long long count = result_sum(run, target).malformed_keys;
 
         if (count)
             diagnostics_warn(
@@ -233,9 +182,6 @@ bool walk_targets(struct run *run, struct error *err)
     struct store_walks walk = {
         run, ARENA_NEW(&run->session->arena, struct key_queue, catalog->kind_count), 0};
 
-    for (size_t i = 0; !run->options.dry && i < catalog->store_count; i++)
-        if (run->stores[i].chosen && !recover(run, &run->stores[i], err))
-            run_fail_store(run, &run->stores[i], err);
     for (size_t k = 0; k < catalog->kind_count; k++)
         key_queue_init(&walk.queues[k], run, &run->kinds[k]);
     walk_and_ask(&walk);
@@ -246,7 +192,10 @@ bool walk_targets(struct run *run, struct error *err)
     log_progress_end();
     for (size_t k = 0; k < catalog->kind_count; k++)
         warn_of_undecided_keys(run, &run->kinds[k]);
-    for (size_t i = 0; i < catalog->store_count; i++)
-        warn_of_malformed_keys(run, &run->stores[i]);
+    for (size_t i = 0; i < catalog->store_count; i++) {
+        note_unusual_spellings(run, &catalog->stores[i]);
+        warn_of_malformed_keys(run, &catalog->stores[i]);
+        dangling_warn(run, &catalog->stores[i]);
+    }
     return stop_check(err);
 }

@@ -102,19 +102,26 @@ SELECT subject FROM evidence JOIN tombstones USING (seq) WHERE seq = $1 AND clos
 UNION ALL
 SELECT subject FROM evidence JOIN survivors USING (seq) WHERE seq = $1 AND closes IS NOT NULL;
 
--- The numbers are those of enum tombstone_state. CROSS JOIN makes SQLite start from the list.
+-- The numbers are those of enum tombstone_state. Each search ends at its first find, since a subject
+-- may have a tombstone for each of thousands of instances.
 -- name: ledger_tombstone_states
-SELECT asked.value,
-       CASE WHEN intent.kind = 'intent' AND outcome.seq IS NULL THEN 1
-            WHEN intent.store = $2 THEN 3
-            ELSE 2 END
+WITH filed AS NOT MATERIALIZED (
+    SELECT tombstones.subject, intent.store, intent.kind = 'intent' AND outcome.seq IS NULL AS open
+    FROM tombstones
+    JOIN evidence AS intent ON intent.seq = tombstones.seq
+    LEFT JOIN evidence AS outcome ON outcome.closes = intent.seq
+    WHERE intent.closes IS NULL
+      AND NOT EXISTS (SELECT 1 FROM survivors
+                      WHERE survivors.seq = outcome.seq AND survivors.subject = tombstones.subject)
+)
+SELECT asked.value, coalesce(
+    CASE WHEN CAST($2 AS TEXT) IS NOT NULL THEN
+        (SELECT 3 FROM filed WHERE subject = asked.key AND NOT open AND store = $2 LIMIT 1) END,
+    (SELECT 2 FROM filed WHERE subject = asked.key AND NOT open LIMIT 1),
+    (SELECT 1 FROM filed WHERE subject = asked.key LIMIT 1),
+    0)
 FROM json_each($1) AS asked
-CROSS JOIN tombstones
-JOIN evidence AS intent ON intent.seq = tombstones.seq
-LEFT JOIN evidence AS outcome ON outcome.closes = intent.seq
-WHERE tombstones.subject = asked.key AND intent.closes IS NULL
-  AND NOT EXISTS (SELECT 1 FROM survivors
-                  WHERE survivors.seq = outcome.seq AND survivors.subject = tombstones.subject);
+WHERE (SELECT 1 FROM tombstones WHERE subject = asked.key LIMIT 1) IS NOT NULL;
 
 -- name: ledger_marked
 SELECT asked.value, marks.at FROM json_each($1) AS asked CROSS JOIN marks

@@ -1,5 +1,6 @@
 -- PostgreSQL's fixed statements. The four that describe a database give the columns listed in
--- adapters/sql/dialect.h; $1 is one table's name, or empty for all.
+-- adapters/sql/dialect.h; $1 is one table's name, or empty for all. Their last parameter, and the
+-- fingerprint's, is the answer of postgres_scope, or NULL for the whole database.
 
 -- Opens every transaction. With row_security off, a policy raises an error and hides nothing.
 -- name: postgres_limits
@@ -10,7 +11,39 @@ SELECT pg_is_in_recovery(), pg_backend_pid(),
        set_config('row_security', 'off', true),
        set_config('standard_conforming_strings', 'on', true),
        set_config('bytea_output', 'hex', true),
-       set_config('jit', 'off', true);
+       set_config('jit', 'off', true),
+       CASE WHEN $4::text IS NOT NULL THEN set_config('search_path', concat_ws(',', quote_ident($4),
+           nullif(current_setting('search_path'), '')), true) END;
+
+-- name: postgres_schemas
+SELECT nspname FROM pg_namespace WHERE nspname !~ '^(pg_|information_schema$)';
+
+-- The tables of the schema $1, their families, those that a foreign key joins to any of these, and
+-- the tables named in $2. pg_depend has an index for each step.
+-- name: postgres_scope
+WITH RECURSIVE family (oid) AS (
+    SELECT objid FROM pg_depend
+    WHERE refclassid = 'pg_namespace'::regclass AND classid = 'pg_class'::regclass
+      AND refobjid = (SELECT oid FROM pg_namespace WHERE nspname = $1)
+    UNION
+    SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid
+), line (oid) AS (
+    SELECT oid FROM family
+    UNION
+    SELECT inhparent FROM pg_inherits JOIN line ON inhrelid = line.oid
+)
+SELECT ARRAY(
+    SELECT oid FROM line
+    UNION
+    SELECT unnest(ARRAY[conrelid, confrelid]) FROM pg_constraint
+    WHERE contype = 'f' AND oid = ANY (ARRAY(
+        SELECT objid FROM pg_depend
+        WHERE refclassid = 'pg_class'::regclass AND classid = 'pg_constraint'::regclass
+          AND refobjid = ANY (ARRAY(SELECT oid FROM line))))
+    UNION
+    SELECT to_regclass(name) FROM json_array_elements_text($2::json) name
+    WHERE to_regclass(name) IS NOT NULL
+)::text;
 
 -- Held by a batch until it ends, so that another process can wait for that. $1 is its intent.
 -- name: postgres_mark_batch
@@ -32,15 +65,20 @@ WHERE pid = $1 AND granted AND locktype = 'relation' AND mode = 'AccessExclusive
 WITH listed AS (
     SELECT oid FROM pg_class
     WHERE relname = ANY (ARRAY(SELECT json_array_elements_text($1::json))::name[])
+      AND ($2::oid[] IS NULL OR oid = ANY ($2))
 )
 SELECT ROW('key', oid, conrelid::regclass, conkey, confkey, confdeltype)::text
 FROM pg_constraint WHERE contype = 'f' AND conparentid = 0 AND confrelid IN (
     SELECT oid FROM listed UNION ALL SELECT inhrelid FROM pg_inherits
     UNION ALL SELECT inhparent FROM pg_inherits)
+  AND ($2 IS NULL OR oid = ANY (ARRAY(
+    SELECT objid FROM pg_depend WHERE refclassid = 'pg_class'::regclass AND refobjid = ANY ($2))))
 UNION ALL
-SELECT ROW('trigger', oid, tgenabled, tgtype)::text FROM pg_trigger WHERE NOT tgisinternal
+SELECT ROW('trigger', oid, tgenabled, tgtype)::text FROM pg_trigger
+WHERE NOT tgisinternal AND ($2 IS NULL OR tgrelid = ANY ($2))
 UNION ALL
-SELECT ROW('rule', oid)::text FROM pg_rewrite WHERE ev_type IN ('2', '4')
+SELECT ROW('rule', oid)::text FROM pg_rewrite
+WHERE ev_type IN ('2', '4') AND ($2 IS NULL OR ev_class = ANY ($2))
 UNION ALL
 SELECT ROW('column', attrelid, attnum, attname, atttypid, attnotnull, attcollation)::text
 FROM pg_attribute WHERE attnum > 0 AND attrelid IN (SELECT oid FROM listed)
@@ -74,7 +112,7 @@ LEFT JOIN pg_inherits i ON i.inhrelid = c.oid AND i.inhseqno = 1
 LEFT JOIN pg_class p ON p.oid = i.inhparent
 LEFT JOIN pg_namespace pn ON pn.oid = p.relnamespace
 WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND n.nspname !~ '^(pg_|information_schema$)'
-  AND $1::text IN ('', c.relname::text)
+  AND $1::text IN ('', c.relname::text) AND ($2::oid[] IS NULL OR c.oid = ANY ($2))
 ORDER BY 1, 2;
 
 -- name: postgres_columns
@@ -120,7 +158,7 @@ CROSS JOIN LATERAL (
            OR pg_get_expr(x.indpred, c.oid) = format('(%I IS NOT NULL)', a.attname))
 ) leads
 WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND n.nspname !~ '^(pg_|information_schema$)'
-  AND $1::text IN ('', c.relname::text)
+  AND $1::text IN ('', c.relname::text) AND ($2::oid[] IS NULL OR c.oid = ANY ($2))
 ORDER BY 1, 2, a.attnum;
 
 -- name: postgres_foreign_keys
@@ -135,7 +173,7 @@ JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = k.child
 JOIN pg_class p ON p.oid = f.confrelid
 JOIN pg_namespace pn ON pn.oid = p.relnamespace
 JOIN pg_attribute pa ON pa.attrelid = p.oid AND pa.attnum = k.parent
-WHERE f.contype = 'f' AND f.conparentid = 0
+WHERE f.contype = 'f' AND f.conparentid = 0 AND ($1::oid[] IS NULL OR f.conrelid = ANY ($1))
 ORDER BY 1, 2, f.conname, k.place;
 
 -- Rules count as triggers. 24 is the mask for DELETE and UPDATE.
@@ -147,6 +185,7 @@ FROM (SELECT tgrelid, tgname FROM pg_trigger
       SELECT ev_class, rulename FROM pg_rewrite WHERE ev_type IN ('2', '4')) fired (owner, name)
 JOIN pg_class c ON c.oid = fired.owner
 JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE $1::oid[] IS NULL OR fired.owner = ANY ($1)
 ORDER BY 1, 2, 3;
 
 -- The length of the longest among a table and its descendants, and a sum of their files' numbers.

@@ -1,5 +1,5 @@
-/* A request looks its keys up in their usual spellings. Only a target in which the last sweep met
- * others, such as padded ones, is walked. */
+/* Without a walk of its own, a batch looks its keys up in their usual spellings. Only a target in
+ * which the last sweep met others, such as padded ones, is walked. */
 #pragma once
 
 #include "core/evidence/job_state.h"

@@ -1,4 +1,4 @@
-#include "core/request/spelling.h"
+#include "core/erase/spelling.h"
 
 #include "core/ports/store_calls.h"
 

@@ -1,0 +1,306 @@
+#include "core/erase/follow.h"
+
+#include "core/erase/heirs.h"
+#include "core/erase/parent_ids.h"
+#include "core/erase/plan.h"
+#include "core/erase/sharing.h"
+#include "core/erase/spelling.h"
+#include "core/erase/wording.h"
+#include "core/ports/id.h"
+#include "core/ports/pointer.h"
+#include "core/ports/store_calls.h"
+
+/* In a batch of several subjects. A statement's list costs more than a name that is looked up. */
+enum { MOST_NAMES = 250000, MOST_VALUES = 50000 };
+
+struct value_intake {
+    struct batch *batch;
+    const struct target *follower;
+    size_t room;
+    struct buffer scratch;
+};
+
+size_t follow_count(const struct batch *batch)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; batch->config->ancestors && i < batch->config->target_count; i++)
+        count += followed_count(&batch->followed[i]);
+    return count;
+}
+
+static bool take_value(void *context, struct value stored, size_t place)
+{
+    struct value_intake *intake = context;
+    const struct pointer *pointer = intake->follower->pointer;
+    const char separator = intake->follower->store->driver->separator;
+    struct followed *followed = &intake->batch->followed[intake->follower->index];
+    struct span value = followed_bytes(stored, &intake->scratch);
+
+    if (!value.size || (!separator && id_is_nobody(stored)))
+        return true;
+    if (pointer->folder && !*pointer->suffix && value.size > 1)
+        value.size -= value.bytes[value.size - 1] == separator;
+    followed_add(followed, value, place);
+    followed->blobs |= stored.type == VALUE_BLOB;
+    return followed->values.count <= intake->room;
+}
+
+bool follow_read_values(struct following *following, struct batch *batch, struct store *parent,
+                        struct plan *plan, struct error *err)
+{
+    const struct store_config *config = batch->config;
+    const size_t most = !following->divisible       ? SIZE_MAX
+                        : config->driver->separator ? MOST_NAMES
+                                                    : MOST_VALUES;
+    struct value_intake intake = {.batch = batch, .room = most};
+    struct pointer_search search = {.visit = take_value, .context = &intake};
+    bool ok = true;
+
+    for (size_t i = 0; ok && i < config->target_count; i++) {
+        const struct pointer *pointer = config->targets[i].pointer;
+
+        if (!pointer || pointer->store->number != parent->config->number)
+            continue;
+        search.follower = intake.follower = &config->targets[i];
+        ok = store_read_pointers(parent, plan, &search, err);
+        following->crowded = ok && follow_count(batch) > most;
+        if (following->crowded) {
+            error_format(err, ERROR_TOO_LARGE, "the batch follows more than %zu values", most);
+            ok = store_error(parent->config, err);
+        }
+    }
+    buffer_free(&intake.scratch);
+    return ok;
+}
+
+/* Obstacles that a batch has from outside its store. */
+struct outside_obstacles {
+    const struct candidates *candidates;
+    struct arena *arena;
+    struct obstacle *items;
+    size_t count;
+};
+
+enum parent_question { ASK_VALUES, ASK_SHARING, ASK_ANY };
+
+struct parent_visit {
+    struct following *following;
+    struct batch *child;
+    enum parent_question question;
+    struct outside_obstacles *obstacles; /* NULL if the parent need not be judged */
+    bool any;
+};
+
+static bool follow_values(struct following *following, struct batch *batch,
+                          struct outside_obstacles *obstacles, struct error *err);
+
+static void take_obstacles(struct outside_obstacles *obstacles, const struct store_config *parent,
+                           const struct batch_findings *found)
+{
+    struct obstacle copy = {0};
+
+    for (size_t i = 0; i < found->obstacle_count; i++) {
+        const struct obstacle *obstacle = &found->obstacles[i];
+
+        if (!i || obstacle->reason != obstacle[-1].reason) {
+            copy.reason =
+                arena_printf(obstacles->arena, "in %s, %s", parent->title, obstacle->reason);
+            copy.release = arena_string(obstacles->arena, obstacle->release);
+        }
+        *ARENA_PUSH(obstacles->arena, obstacles->items, obstacles->count) = (struct obstacle){
+            obstacle->kind, obstacle->subject, copy.reason, copy.release, obstacle->other};
+    }
+}
+
+static bool ask_parent(struct parent_visit *visit, struct store *parent, struct batch *batch,
+                       struct error *err)
+{
+    struct following *following = visit->following;
+    struct outside_obstacles *obstacles = visit->obstacles;
+    struct batch_findings found = {.batch = batch,
+                                   .candidates = obstacles ? obstacles->candidates : NULL,
+                                   .arena = &batch->arena,
+                                   .ahead = true};
+    struct plan plan = {0};
+
+    batch->values_only = !obstacles;
+    bool ok = follow_values(following, batch, obstacles, err)
+              && plan_make(parent, &found, &plan, err)
+              && (!following->checkers || heirs_judge(following->checkers, &found, err));
+    tally_free(&found.rows);
+    if (ok && obstacles)
+        take_obstacles(obstacles, parent->config, &found);
+    if (ok && visit->question == ASK_VALUES)
+        ok = follow_read_values(following, visit->child, parent, &plan, err);
+    else if (ok && visit->question == ASK_SHARING)
+        ok = sharing_spare(visit->child, parent, &plan, err);
+    else if (ok)
+        ok = sharing_find_any(visit->child, parent, &plan, &visit->any, err);
+    following->setback = MAX(following->setback, plan.setback);
+    return ok;
+}
+
+static bool visit_parent(void *context, struct store *parent, struct error *err)
+{
+    struct parent_visit *visit = context;
+    const struct store_readers *readers = visit->following->readers;
+    const struct batch *child = visit->child;
+    const struct spelling_hints *hints = NULL;
+    SCOPED(arena) arena = {0};
+    struct parent_ids kept = {0};
+    struct batch batch;
+
+    if (readers->session
+        && !(spelling_search(readers->job_state, parent, child->subjects, child->count, &arena,
+                             &hints, err)
+             && parent_ids_load(readers->session, parent->config, &arena, &kept, err)))
+        return false;
+    batch_init(&batch, parent->config, child->subjects, child->count, hints);
+    parent_ids_attach(&kept, &batch);
+    const bool ok = ask_parent(visit, parent, &batch, err);
+    batch_free(&batch);
+    return ok;
+}
+
+/* An instance that has come since the run began gives no values, but may hold them. */
+static bool visit_parents(struct parent_visit *visit, struct error *err)
+{
+    const struct store_config *config = visit->child->config;
+    const struct catalog *catalog = config->catalog;
+
+    for (size_t s = 0; config->ancestors && s < catalog->store_count; s++)
+        if (store_descends(config, &catalog->stores[s])
+            && store_follows(config, &catalog->stores[s])
+            && !readers_visit(visit->following->readers, &catalog->stores[s],
+                              visit->question != ASK_VALUES, visit_parent, visit, err))
+            return false;
+    return true;
+}
+
+bool follow_spare_shared(struct following *following, struct batch *batch, struct error *err)
+{
+    return !follow_count(batch)
+           || visit_parents(&(struct parent_visit){following, batch, .question = ASK_SHARING}, err);
+}
+
+bool follow_check_filled(struct following *following, const struct store *store,
+                         struct batch *batch, struct error *err)
+{
+    struct store_reader *reader = readers_get(following->readers, store->config);
+    struct parent_visit visit = {following, batch, .question = ASK_ANY};
+
+    reader->seen_filled |= !store->bare;
+    if (reader->seen_filled || !follow_count(batch))
+        return true;
+    if (!visit_parents(&visit, err))
+        return false;
+    if (!visit.any)
+        return true;
+    error_format(err, ERROR_BUSY, "it is empty, although rows of other subjects point into it");
+    return error_hint(err, "Mount the volume. If it is empty by right, put any file into it.");
+}
+
+void follow_spell(struct batch *batch)
+{
+    const struct store_config *config = batch->config;
+
+    for (size_t i = 0; !config->driver->separator && i < config->target_count; i++) {
+        const struct followed *followed = &batch->followed[i];
+        struct spelling_list list = {0};
+
+        FOR_EACH_FOLLOWED (number, followed)
+            spelling_list_add(&list, followed_value(followed, number), followed->blobs,
+                              followed->owners[number], &batch->arena);
+        if (config->targets[i].pointer)
+            batch->spellings[i] = (struct spellings){list.items, list.count};
+    }
+}
+
+static void hold_unfit(struct batch *batch, const struct target *follower,
+                       struct outside_obstacles *obstacles)
+{
+    struct followed *followed = &batch->followed[follower->index];
+    struct obstacle obstacle = {0};
+
+    FOR_EACH_FOLLOWED (number, followed) {
+        if (sharing_is_fit(follower, followed_value(followed, number)))
+            continue;
+        if (!obstacle.reason)
+            obstacle = wording_unfit(follower, obstacles->arena);
+        obstacle.subject = followed->owners[number];
+        *ARENA_PUSH(obstacles->arena, obstacles->items, obstacles->count) = obstacle;
+        bits_add(&followed->spared, number);
+    }
+}
+
+static bool follow_values(struct following *following, struct batch *batch,
+                          struct outside_obstacles *obstacles, struct error *err)
+{
+    struct parent_visit visit = {following, batch, ASK_VALUES, obstacles, false};
+
+    if (!batch->config->ancestors)
+        return true;
+    if (!visit_parents(&visit, err) || !follow_spare_shared(following, batch, err))
+        return false;
+    if (batch->config->driver->has_tables)
+        follow_spell(batch);
+    return true;
+}
+
+/* A store with tables reports such rows for decide_row() to judge. */
+static void hold_for_review(const struct batch_findings *findings,
+                            struct outside_obstacles *obstacles)
+{
+    const struct tally *rows = &findings->rows;
+
+    for (size_t i = 0; i < rows->count; i++) {
+        const struct target *target = &findings->batch->config->targets[rows->items[i].target];
+
+        if (!target->review)
+            continue;
+        const bool worded = i && rows->items[i - 1].target == target->index;
+        struct obstacle obstacle = worded ? obstacles->items[obstacles->count - 1]
+                                          : wording_review(target, obstacles->arena);
+        obstacle.subject = rows->items[i].subject;
+        obstacle.other = NO_CANDIDATE;
+        *ARENA_PUSH(obstacles->arena, obstacles->items, obstacles->count) = obstacle;
+    }
+}
+
+bool follow_plan(struct following *following, struct store *store, struct batch *batch,
+                 struct batch_findings *findings, struct plan *plan, struct error *err)
+{
+    struct outside_obstacles obstacles = {findings->candidates, .arena = findings->arena};
+
+    if (!follow_values(following, batch, following->judges ? &obstacles : NULL, err)
+        || (batch->config->ancestors && !follow_check_filled(following, store, batch, err))) {
+        plan->setback = following->setback;
+        return store_error(store->config, err);
+    }
+    const size_t inherited = obstacles.count;
+    for (size_t i = 0; !store->targets && i < batch->config->target_count; i++)
+        hold_unfit(batch, &batch->config->targets[i], &obstacles);
+    if (!store->targets)
+        follow_spell(batch);
+    if (!plan_make(store, findings, plan, err))
+        return false;
+    if (!store->targets)
+        hold_for_review(findings, &obstacles);
+    findings->parents_in_doubt = inherited > 0;
+    for (size_t i = 0; i < obstacles.count; i++)
+        *ARENA_PUSH(findings->arena, findings->obstacles, findings->obstacle_count) =
+            obstacles.items[i];
+    return true;
+}
+
+bool follow_recheck(struct following *following, struct batch *batch, bool *changed,
+                    struct error *err)
+{
+    const size_t before = follow_count(batch);
+
+    if (!follow_spare_shared(following, batch, err))
+        return store_error(batch->config, err);
+    *changed |= follow_count(batch) < before;
+    return true;
+}

@@ -1,0 +1,77 @@
+#include "core/erase/readers.h"
+
+#include "core/ports/store_calls.h"
+
+struct store_reader *readers_get(struct store_readers *readers, const struct store_config *config)
+{
+    if (!readers->items)
+        readers->items =
+            ARENA_NEW(&readers->arena, struct store_reader, readers->catalog->store_count);
+    return &readers->items[config->number];
+}
+
+bool readers_instances(struct store_readers *readers, const struct store_config *config,
+                       struct instances *instances, struct error *err)
+{
+    struct store_reader *reader = readers_get(readers, config);
+    const bool listed = reader->instances.count
+                        || instances_list(&readers->catalog->stores[config->number],
+                                          &readers->arena, &reader->instances, err);
+
+    *instances = reader->instances;
+    return listed;
+}
+
+void readers_give_up(struct store_readers *readers, const struct store_config *config,
+                     const struct error *err)
+{
+    struct store_reader *reader = readers_get(readers, config);
+
+    if (reader->failure)
+        return;
+    reader->failure = ARENA_NEW(&readers->arena, struct error, 1);
+    *reader->failure = *err;
+}
+
+/* A handle that has failed is closed, so that the next reads the schema anew. */
+bool readers_visit(struct store_readers *readers, const struct store_config *config, bool afresh,
+                   reader_visitor *visit, void *context, struct error *err)
+{
+    struct store_reader *reader = readers_get(readers, config);
+    SCOPED(arena) arena = {0};
+    struct instances instances;
+
+    if (reader->failure) {
+        *err = *reader->failure;
+        return false;
+    }
+    if (!(afresh
+              ? instances_list(&readers->catalog->stores[config->number], &arena, &instances, err)
+              : readers_instances(readers, config, &instances, err)))
+        return false;
+    FOR_EACH_INSTANCE (instance, instances) {
+        struct store *store = reader->store;
+
+        reader->store = NULL;
+        if (!store && !store_open(instance, ACCESS_READ, &store, err)) {
+            readers_give_up(readers, config, err);
+            return false;
+        }
+        const bool visited = visit(context, store, err);
+        if (visited && !instance->instance && !reader->store)
+            reader->store = store;
+        else
+            store_close(store);
+        if (!visited)
+            return false;
+    }
+    return true;
+}
+
+void readers_free(struct store_readers *readers)
+{
+    for (size_t i = 0; readers->items && i < readers->catalog->store_count; i++)
+        store_close(readers->items[i].store);
+    arena_free(&readers->arena);
+    readers->items = NULL;
+}
