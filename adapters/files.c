@@ -39,14 +39,15 @@ static int open_child(int parent, const char *name)
  * the path; gives -1 and errno on failure. */
 static int open_parent(const struct files *files, char *path, const char **leaf)
 {
-    int folder = open_child(files->root, ".");
+    int folder = strchr(path, '/') ? files->root : open_child(files->root, ".");
 
     for (char *slash = NULL; folder >= 0 && (slash = strchr(path, '/')); path = slash + 1) {
         *slash = '\0';
         const int child = open_child(folder, path);
         const int cause = errno;
 
-        close(folder);
+        if (folder != files->root)
+            close(folder);
         folder = child;
         errno = cause;
     }

@@ -105,6 +105,28 @@ static void set_rows(struct find_search *search, const struct store_config *conf
         search->rows[config->number][i] = search->others_rows[config->number][i] = rows;
 }
 
+/* An export gives what the other instances have, and each that fails is named. */
+static bool search_instances(struct find_search *search, const struct store_config *config)
+{
+    struct instances instances = {0};
+    struct error err = {0};
+    bool whole = readers_instances(&search->readers, config, &instances, &err);
+
+    if (!whole)
+        give_up(search, &err);
+    FOR_EACH_INSTANCE (instance, instances) {
+        struct store *store = NULL;
+
+        if (!store_open(instance, ACCESS_READ, &store, &err)
+            || !search_store(search, store, &err)) {
+            give_up(search, &err);
+            whole = false;
+        }
+        store_close(store);
+    }
+    return whole;
+}
+
 static void search_stores(struct find_search *search)
 {
     const struct catalog *catalog = search->call->catalog;
@@ -113,14 +135,17 @@ static void search_stores(struct find_search *search)
     for (size_t s = 0; s < catalog->store_count; s++) {
         const struct store_config *config = &catalog->stores[s];
         bool *wanted = &search->stores[s].wanted;
+        bool whole = *wanted;
 
         set_rows(search, config, 0);
-        if (*wanted
-            && !readers_visit(&search->readers, config, false, search_store, search, &err)) {
+        if (*wanted && config->is_template) {
+            whole = search_instances(search, config);
+        } else if (*wanted
+                   && !readers_visit(&search->readers, config, false, search_store, search, &err)) {
             give_up(search, &err);
-            *wanted = false;
+            whole = *wanted = false;
         }
-        if (!*wanted)
+        if (!whole)
             set_rows(search, config, ROWS_UNKNOWN);
     }
 }

@@ -232,6 +232,25 @@ bool sql_describe(struct sql_database *database, const char *only, struct error 
     return database->described;
 }
 
+bool sql_describe_lookups(struct sql_database *database, const struct store_config *config,
+                          struct error *err)
+{
+    for (const struct target *target = config->targets;
+         target < config->targets + config->target_count; target++) {
+        const struct table *view =
+            target->action == ACTION_LOOKUP
+                ? schema_table(&database->schema, target->schema, target->table)
+                : NULL;
+
+        if (view && view->view && !view->column_count
+            && !read_parts(database, database->dialect->columns, view->name, add_column, err)) {
+            database->described = false;
+            return error_context(err, "could not read the view \"%s\"", view->name);
+        }
+    }
+    return true;
+}
+
 static bool suggest(const struct nearest *nearest, struct error *err)
 {
     return nearest->name && error_hint(err, "Did you mean \"%s\"?", nearest->name);

@@ -19,6 +19,10 @@ bool sql_narrow(struct sql_database *database, const struct store_config *config
 /* Reads the schema, once: all of it, or just the columns of the tables named `only`. */
 bool sql_describe(struct sql_database *database, const char *only, struct error *err);
 
+/* Then: reads the columns of the store's lookups in views, which an engine may leave out. */
+bool sql_describe_lookups(struct sql_database *database, const struct store_config *config,
+                          struct error *err);
+
 /* These fail with the nearest name. */
 bool sql_find_table(const struct sql_database *database, const char *schema, const char *name,
                     const struct table **table, struct error *err);

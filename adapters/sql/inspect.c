@@ -181,14 +181,17 @@ bool sql_store_describe(struct sql_store *store, struct error *err)
     struct sql_statement query;
     struct sql_rows rows;
 
-    if (!database->described && !sql_narrow(database, store->base.config, err))
+    if (database->described)
+        return true;
+    if (!sql_narrow(database, store->base.config, err))
         return false;
-    if (!database->described && store->access != ACCESS_READ && sql.dialect->fingerprint) {
+    if (store->access != ACCESS_READ && sql.dialect->fingerprint) {
         if (!read_fingerprint(store, &sql, &query, &rows, err))
             return false;
         store->schema_check = sql_same_answer(&sql, query, &rows);
     }
-    return sql_describe(database, NULL, err);
+    return sql_describe(database, NULL, err)
+           && sql_describe_lookups(database, store->base.config, err);
 }
 
 bool sql_inspect(struct store *base, const struct target *target, struct error *err)

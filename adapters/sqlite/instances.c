@@ -90,12 +90,14 @@ static bool expand(struct file_search *search, const char *done, const char *res
 bool sqlite_list_files(const struct store_config *config, struct arena *arena,
                        struct instance_names *names, struct error *err)
 {
+    static const char *const ledger_files[] = {"", ".secret", ".cancelled", ".lock"};
     struct file_search search = {config->settings.folder, .names = names, .arena = arena};
     const char *ledger = settings_text(&config->catalog->ledger, "path");
     struct stat status;
 
-    if (ledger && stat(ledger, &status) == 0)
-        is_first_sight(&search, &status);
+    for (size_t i = 0; ledger && i < LENGTH(ledger_files); i++)
+        if (stat(arena_printf(arena, "%s%s", ledger, ledger_files[i]), &status) == 0)
+            is_first_sight(&search, &status);
     const bool ok = expand(&search, "", settings_text(&config->settings, "paths"), true, err);
     set_free(&search.files);
     return ok;

@@ -62,7 +62,9 @@ static bool queue_page(void *context, const struct target *target, struct values
 
 static bool walk_store(struct store_walks *walk, struct store_run *store, struct error *err)
 {
-    if (!run_open(walk->run, store, err))
+    /* Most instances have nothing to erase, and a handle that writes costs more to open. */
+    if (!(store->config->instance ? store_open(store->config, ACCESS_READ, &store->store, err)
+                                  : run_open(walk->run, store, err)))
         return false;
     for (size_t i = 0; store_lists_keys(store->config) && i < store->config->target_count; i++) {
         const struct target *target = &store->config->targets[i];

@@ -10,6 +10,8 @@ functions below that use it.
     GET  /lists/NAME                            200 if the list exists
     GET  /lists/NAME/contacts?external_id=KEY   {"contacts": [{"id", "external_id", ...}]}
     POST /lists/NAME/deletions  {"ids": [...]}  202, and the contacts go some time later
+
+A second argument names another field than external_id, such as email.
 """
 import json
 import os
@@ -18,15 +20,17 @@ import urllib.error
 import urllib.request
 from urllib.parse import quote, urlencode
 
+FIELD = sys.argv[2] if len(sys.argv) > 2 else "external_id"
+
 
 def check_list(name):
     call(name, "")
 
 
 def find_contacts(name, key):
-    found = call(name, "/contacts?" + urlencode({"external_id": key}))["contacts"]
+    found = call(name, "/contacts?" + urlencode({FIELD: key}))["contacts"]
     # Searches often ignore case or match prefixes. Only the exact key is this subject's.
-    return [contact for contact in found if contact["external_id"] == key]
+    return [contact for contact in found if contact[FIELD] == key]
 
 
 def delete_contacts(name, contacts):

@@ -115,35 +115,43 @@ WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND n.nspname !~ '^(pg_|information
   AND $1::text IN ('', c.relname::text) AND ($2::oid[] IS NULL OR c.oid = ANY ($2))
 ORDER BY 1, 2;
 
+-- Subqueries stand in for joins here and below: each instance plans these anew, and the order of many
+-- joins takes far longer to choose than the query takes to run.
 -- name: postgres_columns
-WITH RECURSIVE domains (oid, base) AS (
-    SELECT oid, typbasetype FROM pg_type WHERE typtype = 'd'
-    UNION ALL
-    SELECT d.oid, t.typbasetype FROM domains d JOIN pg_type t ON t.oid = d.base AND t.typtype = 'd'
-), bases AS (
-    SELECT d.oid, d.base FROM domains d JOIN pg_type t ON t.oid = d.base AND t.typtype <> 'd'
-)
-SELECT n.nspname, c.relname, a.attname, format_type(a.atttypid, a.atttypmod),
+SELECT c.nspname, c.relname, a.attname, format_type(a.atttypid, a.atttypmod),
        CASE WHEN t.typname = 'uuid' THEN 'uuid'
             WHEN t.typname IN ('int2', 'int4', 'int8', 'numeric') THEN 'integer'
             WHEN t.typname IN ('text', 'varchar', 'bpchar', 'citext') THEN 'text'
             WHEN t.typname = 'bytea' THEN 'blob' END,
-       (a.attnotnull OR declared.typnotnull)::int,
+       (a.attnotnull OR (SELECT typnotnull FROM pg_type WHERE oid = a.atttypid))::int,
        (SELECT place FROM pg_index, unnest(indkey) WITH ORDINALITY k (number, place)
         WHERE indrelid = c.oid AND indisprimary AND number = a.attnum AND place <= indnkeyatts),
        leads.indexed::int, leads.alone::int, leads.ordered::int,
-       (t.typname <> 'citext' AND coalesce(l.collisdeterministic, true))::int,
+       (t.typname <> 'citext' AND coalesce(
+           (SELECT collisdeterministic FROM pg_collation WHERE oid = a.attcollation), true))::int,
        CASE WHEN t.typname = 'varchar' THEN 'text'
             WHEN t.typname = 'citext' THEN t.typnamespace::regnamespace || '.citext'
             ELSE t.typname::text END,
        (a.attgenerated <> '')::int
-FROM pg_class c
-JOIN pg_namespace n ON n.oid = c.relnamespace
+FROM (
+    SELECT oid, relname, relkind, relhassubclass,
+           (SELECT nspname FROM pg_namespace WHERE oid = relnamespace)
+    FROM pg_class
+    WHERE relkind IN ('r', 'p', 'f', 'v', 'm')
+      AND $1::text IN ('', relname::text) AND ($2::oid[] IS NULL OR oid = ANY ($2))
+    OFFSET 0
+) c
 JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
-JOIN pg_type declared ON declared.oid = a.atttypid
-LEFT JOIN bases ON bases.oid = a.atttypid
-JOIN pg_type t ON t.oid = coalesce(bases.base, a.atttypid)
-LEFT JOIN pg_collation l ON l.oid = a.attcollation
+CROSS JOIN LATERAL (
+    WITH RECURSIVE bases AS (
+        SELECT typname, typnamespace, typbasetype FROM pg_type WHERE oid = a.atttypid
+        UNION ALL
+        SELECT base.* FROM bases domain, LATERAL (
+            SELECT typname, typnamespace, typbasetype FROM pg_type
+            WHERE oid = domain.typbasetype OFFSET 0) base
+    )
+    SELECT typname, typnamespace FROM bases WHERE typbasetype = 0
+) t
 CROSS JOIN LATERAL (
     SELECT count(*) > 0 AS indexed,
            bool_or(x.indisunique AND x.indnkeyatts = 1 AND NOT (c.relkind = 'r' AND c.relhassubclass))
@@ -157,22 +165,22 @@ CROSS JOIN LATERAL (
       AND (x.indpred IS NULL
            OR pg_get_expr(x.indpred, c.oid) = format('(%I IS NOT NULL)', a.attname))
 ) leads
-WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND n.nspname !~ '^(pg_|information_schema$)'
-  AND $1::text IN ('', c.relname::text) AND ($2::oid[] IS NULL OR c.oid = ANY ($2))
+WHERE c.nspname !~ '^(pg_|information_schema$)'
 ORDER BY 1, 2, a.attnum;
 
 -- name: postgres_foreign_keys
-SELECT n.nspname, c.relname, k.place - 1, pn.nspname, p.relname, a.attname, pa.attname,
+SELECT (SELECT nspname FROM pg_namespace WHERE oid = f.connamespace),
+       (SELECT relname FROM pg_class WHERE oid = f.conrelid),
+       k.place - 1,
+       (SELECT nspname FROM pg_namespace
+        WHERE oid = (SELECT relnamespace FROM pg_class WHERE oid = f.confrelid)),
+       (SELECT relname FROM pg_class WHERE oid = f.confrelid),
+       (SELECT attname FROM pg_attribute WHERE attrelid = f.conrelid AND attnum = k.child),
+       (SELECT attname FROM pg_attribute WHERE attrelid = f.confrelid AND attnum = k.parent),
        CASE f.confdeltype WHEN 'c' THEN 'CASCADE' WHEN 'n' THEN 'SET NULL'
                           WHEN 'd' THEN 'SET DEFAULT' END
 FROM pg_constraint f
 CROSS JOIN unnest(f.conkey, f.confkey) WITH ORDINALITY k (child, parent, place)
-JOIN pg_class c ON c.oid = f.conrelid
-JOIN pg_namespace n ON n.oid = c.relnamespace
-JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = k.child
-JOIN pg_class p ON p.oid = f.confrelid
-JOIN pg_namespace pn ON pn.oid = p.relnamespace
-JOIN pg_attribute pa ON pa.attrelid = p.oid AND pa.attnum = k.parent
 WHERE f.contype = 'f' AND f.conparentid = 0 AND ($1::oid[] IS NULL OR f.conrelid = ANY ($1))
 ORDER BY 1, 2, f.conname, k.place;
 

@@ -54,8 +54,9 @@ class Measured:
     result: object
 
 
-def measure_command(sweep, *arguments, stdin=""):
-    running = sweep.start(*arguments, stdin=stdin, wrapper=["time", "-f", "%M", "-o", "peak"])
+def measure_command(sweep, *arguments, stdin="", under=()):
+    running = sweep.start(*arguments, stdin=stdin,
+                          wrapper=["time", "-f", "%M", "-o", "peak", *under])
     # Without a timeout the wait does not poll.
     seconds, _ = timed(running.process.wait)
     kilobytes = int((sweep.folder / "peak").read_text().split()[-1])

@@ -11,6 +11,7 @@ from support.keys import uuids
 from support.postgres import Postgres
 
 from . import rivals
+from .across import followed, tenants
 from .measure import (application_writer, figure, measure_command, measure_night, median_of, missed,
                       scratch, sweep_of, timed)
 from .ownership import ownership
@@ -195,7 +196,7 @@ def d1():
 
 def main():
     parts = {part.__name__: part for part in (quarter, base, neighbours, requests, postgres, d1,
-                                              ownership, tenfold, memory)}
+                                              ownership, tenants, followed, tenfold, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="|".join(parts))
     for name in parser.parse_args().parts or parts:

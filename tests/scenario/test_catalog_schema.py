@@ -41,6 +41,14 @@ STORES = {
               "query_timeout": "1m", "retention": "1d"},
     "command": {"argv": ["x"], "lists": True, "exports": True, "keys_per_call": 9,
                 "targets": [{"name": "n"}]}}
+PARENT = {"table": "a", "column": "k", "action": "lookup"}
+LINKED = {
+    "follower": {"type": "files", "path": ".", "targets": [
+        {"pattern": "{key}", "via": {"store": "app", "table": "a", "column": {"sql": "b"}}},
+        {"pattern": "b/{key}", "review": "Is it?",
+         "via": {"store": "app", "table": "a", "column": "b"}}]},
+    "template of files": {"type": "sqlite", "paths": "*.db"},
+    "template of schemas": {"type": "postgres", "url": {"env": "URL"}, "schemas": "a*"}}
 TRUTHS = {
     **{name: {**settings, "table": "t"} for name, settings in CONNECTIONS.items()},
     "sqlite": {"path": "a.db", "schema": "s", "table": "t", "column": "id", "where": "1"},
@@ -64,6 +72,9 @@ def parts():
     for name, settings in STORES.items():
         catalog = {**BASE, "stores": {"app": {"type": name, **settings}}}
         yield pytest.param(catalog, ("stores", "app"), id=f"{name} store")
+    for name, store in LINKED.items():
+        stores = {"app": {"type": "sqlite", "path": "a.db", "targets": [PARENT]}, "child": store}
+        yield pytest.param({**BASE, "stores": stores}, ("stores", "child"), id=name)
     for name, settings in TRUTHS.items():
         subject = {"key": "integer", "truth": {"type": name, **settings}}
         yield pytest.param({**BASE, "subjects": {"user": subject}}, ("subjects", "user", "truth"),
