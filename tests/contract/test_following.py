@@ -5,6 +5,7 @@ import pytest
 
 from support.linked import LIVING, ORPHAN, SECOND_ORPHAN, owners, pointer, with_photos
 from support.target_stores import Folder, RedisDatabase
+from support.trino import Trino
 
 VIA = pointer("photos.path")
 OTHERS = [f"p{user}" for user in LIVING]
@@ -134,3 +135,17 @@ def test_a_link_is_never_passed(sweep, tmp_path, value, pattern):
 
     assert outside.names() == ["x"] and len(list(root.path.iterdir())) == 3
     assert owners(app) == {ORPHAN}
+
+
+@pytest.mark.extra
+def test_a_lake_is_a_parent(sweep, shared, alive, new_holder):
+    lake = shared(Trino).new_database().create(
+        "photos", "user_id bigint, path varchar",
+        [(1, "./b/in"), (ORPHAN, "a"), (ORPHAN, "b"), (ORPHAN, None)])
+    alive(LIVING, "integer")
+    folder = new_holder("files")
+    folder.add(["a/1", "b/1"])
+    sweep.store("app", lake.store({"table": "photos", "column": "user_id"}))
+    follow(sweep, folder, "{key}/")
+    sweep.run().expect(0, rows=4)
+    assert folder.names() == ["b/1"] and not owners(lake)
