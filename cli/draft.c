@@ -42,6 +42,35 @@ static void add_if_set(cJSON *object, const char *name, const char *text)
         json_add_string(object, name, text);
 }
 
+cJSON *draft_via(const struct source *source, const char *expression)
+{
+    cJSON *via = cJSON_CreateObject();
+
+    json_add_string(via, "store", source->store_name);
+    add_if_set(via, "schema", source->name.schema);
+    json_add_string(via, "table", source->name.table);
+    if (expression)
+        json_add_string(cJSON_AddObjectToObject(via, "column"), "sql", expression);
+    else
+        json_add_string(via, "column", source->name.column);
+    return via;
+}
+
+cJSON *draft_lookup(const struct catalog *catalog, const struct source *source)
+{
+    cJSON *target =
+        name_column(&(struct column_name){source->name.schema, source->name.table, source->key});
+
+    add_if_set(target, "subject", catalog->kind_count > 1 ? source->kind->name : NULL);
+    json_add_string(target, "action", action_names[ACTION_LOOKUP]);
+    return target;
+}
+
+static bool names_files(const struct proposal *proposal)
+{
+    return proposal->source && proposal->source->role == SOURCE_FILE;
+}
+
 static void add_question(cJSON *target, const struct proposal *proposal)
 {
     SCOPED(buffer) text = {0};
@@ -49,7 +78,9 @@ static void add_question(cJSON *target, const struct proposal *proposal)
     buffer_printf(&text,
                   "%s The likely answer, \"%s\", is filled in: remove \"review\" to accept it. Or ",
                   proposal->question, action_names[proposal->action]);
-    if (proposal->action != ACTION_DELETE && !(proposal->path && strchr(proposal->path, '*')))
+    if (names_files(proposal))
+        buffer_puts(&text, "remove this target, and ");
+    else if (proposal->action != ACTION_DELETE && !(proposal->path && strchr(proposal->path, '*')))
         buffer_puts(&text, "\"delete\" the rows, or ");
     else if (proposal->action == ACTION_DELETE)
         buffer_printf(&text,
@@ -61,8 +92,11 @@ static void add_question(cJSON *target, const struct proposal *proposal)
 
 cJSON *draft_target(const struct catalog *catalog, const struct proposal *proposal)
 {
-    cJSON *target = name_column(&proposal->place);
+    cJSON *target = names_files(proposal) ? cJSON_CreateObject() : name_column(&proposal->place);
 
+    add_if_set(target, "pattern", names_files(proposal) ? "{key}" : NULL);
+    if (proposal->source)
+        cJSON_AddItemToObject(target, "via", draft_via(proposal->source, proposal->expression));
     if (proposal->kind && catalog->kind_count > 1)
         json_add_string(target, "subject", proposal->kind->name);
     if (proposal->parent.table)
@@ -115,6 +149,15 @@ void draft_write_line(struct buffer *out, const cJSON *value)
         buffer_puts(out, member->next ? ", " : "");
     }
     buffer_putc(out, cJSON_IsObject(value) ? '}' : ']');
+}
+
+const char *draft_line(cJSON *value, struct arena *arena)
+{
+    struct buffer line = {0};
+
+    draft_write_line(&line, value);
+    cJSON_Delete(value);
+    return buffer_finish(&line, arena);
 }
 
 static bool holds_containers(const cJSON *value)

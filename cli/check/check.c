@@ -125,6 +125,26 @@ static void check_truth(struct checks *checks, const struct subject_kind *kind)
                                           "Add targets; \"orphan-sweep discover\" proposes them."});
 }
 
+static void check_stores(struct checks *checks)
+{
+    const struct catalog *catalog = checks->catalog;
+    const struct store_config **order = coverage_order(catalog, checks->arena);
+    bool *sound = ARENA_NEW(checks->arena, bool, catalog->store_count);
+    SCOPED(coverage) coverage = {.checkers = checks->checkers};
+
+    checks->coverage = &coverage;
+    for (size_t i = 0; i < catalog->store_count; i++) {
+        const struct store_config *store = order[i];
+
+        sound[store->number] = checks_store(checks, store);
+        for (const struct target *target = store->targets;
+             sound[store->number] && target < store->targets + store->target_count; target++)
+            if (target->pointer && sound[target->pointer->store->number])
+                checks_follower(checks, target);
+    }
+    checks->coverage = NULL;
+}
+
 static bool check(struct invocation *call, struct error *err)
 {
     const struct catalog *catalog = call->catalog;
@@ -138,8 +158,7 @@ static bool check(struct invocation *call, struct error *err)
     checks_reviews(&checks);
     for (size_t i = 0; i < catalog->kind_count; i++)
         check_truth(&checks, &catalog->kinds[i]);
-    for (size_t i = 0; i < catalog->store_count; i++)
-        checks_store(&checks, &catalog->stores[i]);
+    check_stores(&checks);
     log_progress_end();
     for (size_t i = 0; i < catalog->kind_count; i++)
         absence_free(checks.checkers[i]);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "core/discover/coverage.h"
 
 enum severity {
     SEVERITY_OK,
@@ -23,6 +24,7 @@ struct check_finding {
 struct checks {
     const struct catalog *catalog;
     struct absence_checker **checkers; /* by kind; NULL where the truth cannot be asked */
+    struct coverage *coverage;
     struct check_finding *findings;
     size_t finding_count;
     bool unfit_catalog; /* an expression does not compile */
@@ -39,22 +41,44 @@ void checks_fail(struct checks *checks, const char *check, const char *place,
 /* Prints the findings, and sets the exit status. */
 void checks_print(const struct checks *checks, struct invocation *call);
 
-void checks_store(struct checks *checks, const struct store_config *config);
+/* Gives whether it found no problem. */
+bool checks_store(struct checks *checks, const struct store_config *config);
+void checks_template(struct checks *checks, const struct store_config *config,
+                     struct instances instances);
+
+/* An ordinary store or an instance. The caller closes `store`. */
+struct checked_database {
+    struct store *store;
+    const struct schema *schema; /* NULL without tables */
+    bool *sound;                 /* by target */
+    bool silent;                 /* it did not answer, but may later */
+};
+
+/* Its connection, targets and privileges. False if nothing more can be asked of it. */
+bool checks_inspect(struct checks *checks, const struct store_config *config,
+                    struct checked_database *database);
+
+/* Then what samples of its targets show. */
+void checks_rows(struct checks *checks, const struct checked_database *database);
+bool checks_sample_target(struct store *store, const struct target *target, struct arena *arena,
+                          struct values *sample, struct error *err);
+
+/* For a follower whose store and whose parent's have no problem. */
+void checks_follower(struct checks *checks, const struct target *follower);
 
 /* What only the rows show about a target that has been inspected. */
-struct store;
 void checks_target_rows(struct checks *checks, struct store *store, const struct target *target);
 
 /* The open questions of the whole catalog. */
 void checks_reviews(struct checks *checks);
 
-struct schema;
-
 /* What the schema alone shows about a target. False if the target cannot work. */
 bool checks_target_schema(struct checks *checks, const struct target *target,
                           const struct schema *schema);
 
-void checks_coverage(struct checks *checks, struct store *store, const struct schema *schema);
+void checks_coverage(struct checks *checks, const struct sampler *sampler);
+void checks_coverage_by_names(struct checks *checks, const struct store_config *config,
+                              const struct schema *schema);
 
 /* Search indexes, stored views and tables that triggers fill. Only warnings. */
 void checks_copies(struct checks *checks, struct store *store, const struct schema *schema);

@@ -12,6 +12,7 @@ struct copy_check {
     const struct schema *schema;
     const struct table **tables; /* by target; NULL where there is none */
     bool *named;                 /* by table: it has had its warning */
+    struct values templates;
     struct copies copies;
 };
 
@@ -21,30 +22,31 @@ static const struct target *erasing_target(const struct copy_check *check,
 {
     for (size_t i = 0; i < check->config->target_count; i++)
         if (check->tables[i] && schema_related(check->tables[i], table)
-            && target_erases(&check->config->targets[i]))
+            && target_changes(&check->config->targets[i]))
             return &check->config->targets[i];
     return NULL;
 }
 
-/* As a target, also of another store of the same database. */
+/* As a target, also of another store of the same database. A template answers for its own. */
 static bool is_listed(const struct copy_check *check, const struct table *table)
 {
     const struct store_config *own = check->config;
 
+    if (coverage_template_for(check->templates, table))
+        return true;
     for (size_t s = 0; s < own->catalog->store_count; s++) {
         const struct store_config *store = &own->catalog->stores[s];
 
-        if (store != own
-            && (store->driver != own->driver
-                || !catalog_same_database(own->driver, &store->settings, &own->settings)))
+        if (!coverage_shares_tables(own, store))
             continue;
         for (size_t i = 0; i < store->target_count; i++) {
             const struct target *target = &store->targets[i];
             const struct table *listed =
-                store == own ? check->tables[i]
-                             : schema_table(check->schema, target->schema, target->table);
+                store->number == own->number
+                    ? check->tables[i]
+                    : schema_table(check->schema, target->schema, target->table);
 
-            if (listed && schema_related(listed, table))
+            if (listed && target->action != ACTION_LOOKUP && schema_related(listed, table))
                 return true;
         }
     }
@@ -233,10 +235,10 @@ static void check_other_triggers(const struct copy_check *check, const struct ta
 {
     const struct table *table = check->tables[target->index];
 
-    if (!table || !target_erases(target) || is_ignored(check, table))
+    if (!table || !target_changes(target) || is_ignored(check, table))
         return;
     for (size_t i = 0; i < target->index; i++)
-        if (check->tables[i] == table && target_erases(&check->config->targets[i]))
+        if (check->tables[i] == table && target_changes(&check->config->targets[i]))
             return;
     for (size_t i = 0; i < table->trigger_count; i++)
         if (!is_understood(&check->copies, table, table->triggers[i]))
@@ -256,6 +258,7 @@ void checks_copies(struct checks *checks, struct store *store, const struct sche
         .config = config,
         .schema = schema,
         .tables = ARENA_NEW(checks->arena, const struct table *, config->target_count),
+        .templates = coverage_templates(config, checks->arena),
         .named = ARENA_NEW(checks->arena, bool, schema->table_count)};
     const struct copies *copies = &check.copies;
     struct error err = {0};

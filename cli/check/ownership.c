@@ -104,7 +104,7 @@ static void check_scrub(struct checks *checks, struct store *store, const struct
 
 void checks_target_rows(struct checks *checks, struct store *store, const struct target *target)
 {
-    if (target->via_table && target_erases(target) && !is_ignored(target))
+    if (target->via_table && target_changes(target) && !is_ignored(target))
         check_dangling(checks, store, target);
     if (target->action == ACTION_SCRUB)
         check_scrub(checks, store, target);

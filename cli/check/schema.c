@@ -6,6 +6,8 @@
 #include "core/erase/decide.h"
 #include "core/erase/remedy.h"
 
+#include <string.h>
+
 /* A target and where it is in the schema. */
 struct checked_target {
     struct checks *checks;
@@ -117,6 +119,29 @@ static bool check_other_names(const struct checked_target *checked)
     return find_columns(checked, parent, target->via_columns) && sound;
 }
 
+/* The finding is the follower's, since that is the line to correct. */
+static bool check_pointers(const struct checked_target *checked)
+{
+    const struct target *target = checked->target;
+    struct checked_target follower = *checked;
+    bool sound = true;
+
+    for (size_t i = 0; i < target->follower_count; i++) {
+        const struct target *first = target->store->targets;
+        const char *column = target->followers[i]->pointer->column;
+
+        follower.target = target->followers[i];
+        if (!column || schema_column(checked->schema, checked->table, column))
+            continue;
+        while (!target_follows(follower.target, first))
+            first++;
+        if (first == target)
+            find_column(&follower, checked->table, column);
+        sound = false;
+    }
+    return sound;
+}
+
 static bool is_first_of_its_column(const struct target *target)
 {
     for (size_t i = 0; i < target->index; i++) {
@@ -165,7 +190,8 @@ bool checks_target_schema(struct checks *checks, const struct target *target,
     check_index(&checked, column);
 
     const bool updates_sound = check_updates(&checked);
-    return check_other_names(&checked) && updates_sound;
+    const bool pointers_sound = check_pointers(&checked);
+    return check_other_names(&checked) && updates_sound && pointers_sound;
 }
 
 /* Such a delete is held whenever it reaches the row of another subject. */
@@ -198,9 +224,19 @@ static const char *remedy_for_key(struct checks *checks, const struct table_targ
     return remedy_cover(&remedy, table, key);
 }
 
+/* No target of this store can stand for a table of every instance. */
+static const char template_remedy[] =
+    "A template cannot cover a foreign key into another store. Drop the key and follow the table "
+    "with \"via\", make the key ON DELETE SET NULL, or keep the parent's rows.";
+
+/* `named` has the places of a template's findings so far, which are given once. */
 static void check_foreign_keys(struct checks *checks, const struct store_config *config,
-                               const struct table_targets *targets, const struct table *table)
+                               const struct table_targets *targets, const struct table *table,
+                               const char *template, struct set *named)
 {
+    struct table shown = *table;
+
+    shown.schema = template ? template : table->schema;
     for (size_t i = 0; !table->derived && i < table->foreign_key_count; i++) {
         const struct foreign_key *key = &table->foreign_keys[i];
         const bool cascades = key->on_delete == REACTION_CASCADE;
@@ -209,15 +245,18 @@ static void check_foreign_keys(struct checks *checks, const struct store_config 
         if (schema_lets_go(targets->schema, table, key)
             || !decide_reference_holds(targets, table, key))
             continue;
+        const char *place = coverage_label(config, &shown, key->columns[0], checks->arena);
+        const size_t before = named->count;
+        if (template && set_add(named, place, strlen(place)) < before)
+            continue;
         checks_add(
             checks,
             (struct check_finding){
-                SEVERITY_PROBLEM, "foreign_key",
-                coverage_label(config, table, key->columns[0], checks->arena),
+                SEVERITY_PROBLEM, "foreign_key", place,
                 arena_printf(checks->arena,
                              "a delete from \"%s\" would %s this table, so a run holds the subject",
                              key->parent->name, cascades ? "cascade into" : "be refused by"),
-                remedy_for_key(checks, targets, table, key)});
+                template ? template_remedy : remedy_for_key(checks, targets, table, key)});
     }
 }
 
@@ -268,13 +307,16 @@ void checks_store_schema(struct checks *checks, const struct store_config *confi
     const struct table_targets targets = {
         schema, ARENA_NEW(checks->arena, struct table_target, config->target_count),
         config->target_count};
+    const struct values templates = coverage_templates(config, checks->arena);
+    SCOPED(set) named = {0};
 
     for (size_t i = 0; i < targets.count; i++)
         targets.items[i] = table_target_find(schema, &config->targets[i], checks->arena);
     FOR_EACH_TARGET (target, &targets)
         check_reach(checks, &targets, target);
     for (size_t i = 0; i < schema->table_count; i++)
-        check_foreign_keys(checks, config, &targets, &schema->tables[i]);
+        check_foreign_keys(checks, config, &targets, &schema->tables[i],
+                           coverage_template_for(templates, &schema->tables[i]), &named);
     check_ignored(checks, config, schema);
     check_ledger_apart(checks, config, schema);
 }

@@ -11,7 +11,7 @@ enum { SAMPLE_VALUES = 200, TABLE_PAGES = 2, SAMPLE_PAGES = 5 };
 static const char connection_remedy[] = "Check its address and credentials.";
 static const char read_remedy[] = "Let the sweep's user read it.";
 
-static bool sample_target(struct store *store, const struct target *target, struct arena *arena,
+bool checks_sample_target(struct store *store, const struct target *target, struct arena *arena,
                           struct values *sample, struct error *err)
 {
     struct cursor cursor = {0};
@@ -65,7 +65,7 @@ static void check_keys(struct checks *checks, struct store *store, const struct 
 
     if (!checker || !store_lists_keys(store->config))
         return;
-    if (sample_target(store, target, &arena, &sample, &err)
+    if (checks_sample_target(store, target, &arena, &sample, &err)
         && coverage_count_sample(target->kind, checker, sample, &counts, &err))
         judge_keys(checks, target, &counts);
     else
@@ -101,39 +101,54 @@ static void check_privileges(struct checks *checks, const struct store_config *c
     store_close(store);
 }
 
-/* False if the store stopped answering. */
-static bool check_targets(struct checks *checks, struct store *store, const struct schema *schema)
+static bool fail_to_connect(struct checks *checks, const struct store_config *config,
+                            struct checked_database *database, const struct error *err)
 {
-    const struct store_config *config = store->config;
-    bool *sound = ARENA_NEW(checks->arena, bool, config->target_count);
-    size_t sound_count = 0;
+    checks_fail(checks, "connection", config->settings.place, err, connection_remedy);
+    database->silent = err->kind == ERROR_TRANSIENT;
+    return false;
+}
 
+bool checks_inspect(struct checks *checks, const struct store_config *config,
+                    struct checked_database *database)
+{
+    bool *sound = database->sound = ARENA_NEW(checks->arena, bool, config->target_count);
+    size_t sound_count = 0;
+    struct error err = {0};
+
+    if (!store_connect(config, ACCESS_READ, &database->store, &err)
+        || !store_describe(database->store, &database->schema, &err))
+        return fail_to_connect(checks, config, database, &err);
     for (size_t i = 0; i < config->target_count; i++) {
         const struct target *target = &config->targets[i];
-        struct error err = {0};
 
-        log_progress("checking %s", target->label);
-        if (schema && !checks_target_schema(checks, target, schema))
+        log_progress("checking %s", config->instance ? config->title : target->label);
+        if (database->schema && !checks_target_schema(checks, target, database->schema))
             continue;
-        sound[i] = store_inspect(store, target, &err);
+        err = (struct error){0};
+        sound[i] = store_inspect(database->store, target, &err);
         sound_count += sound[i];
-        if (!sound[i] && err.kind == ERROR_TRANSIENT) {
-            checks_fail(checks, "connection", config->settings.place, &err, connection_remedy);
-            return false;
-        }
+        if (!sound[i] && err.kind == ERROR_TRANSIENT)
+            return fail_to_connect(checks, config, database, &err);
         if (!sound[i])
             checks_fail(checks, "target", target->label, &err,
                         err.denied ? read_remedy : "Correct the target.");
     }
-    for (size_t i = 0; i < config->target_count; i++) {
-        if (sound[i] && target_has_keys(&config->targets[i]))
-            check_keys(checks, store, &config->targets[i]);
-        if (sound[i])
-            checks_target_rows(checks, store, &config->targets[i]);
-    }
     if (sound_count)
         check_privileges(checks, config, sound);
     return true;
+}
+
+void checks_rows(struct checks *checks, const struct checked_database *database)
+{
+    const struct store_config *config = database->store->config;
+
+    for (size_t i = 0; i < config->target_count; i++) {
+        if (database->sound[i] && target_has_keys(&config->targets[i]))
+            check_keys(checks, database->store, &config->targets[i]);
+        if (database->sound[i])
+            checks_target_rows(checks, database->store, &config->targets[i]);
+    }
 }
 
 static bool found_problem_since(const struct checks *checks, size_t first)
@@ -146,22 +161,20 @@ static bool found_problem_since(const struct checks *checks, size_t first)
 
 static void check_database(struct checks *checks, const struct store_config *config)
 {
-    struct store *store = NULL;
-    const struct schema *schema = NULL;
-    struct error err = {0};
+    struct checked_database database = {0};
+    const bool answered = checks_inspect(checks, config, &database);
 
-    if (!store_connect(config, ACCESS_READ, &store, &err)
-        || !store_describe(store, &schema, &err)) {
-        checks_fail(checks, "connection", config->settings.place, &err, connection_remedy);
-    } else if (check_targets(checks, store, schema) && schema) {
-        checks_store_schema(checks, config, schema);
-        checks_copies(checks, store, schema);
-        checks_coverage(checks, store, schema);
+    if (answered)
+        checks_rows(checks, &database);
+    if (answered && database.schema) {
+        checks_store_schema(checks, config, database.schema);
+        checks_copies(checks, database.store, database.schema);
+        checks_coverage(checks, &(struct sampler){database.store, .schema = database.schema});
     }
-    store_close(store);
+    store_close(database.store);
 }
 
-void checks_store(struct checks *checks, const struct store_config *config)
+bool checks_store(struct checks *checks, const struct store_config *config)
 {
     const size_t first = checks->finding_count;
     struct instances instances = {0};
@@ -169,13 +182,20 @@ void checks_store(struct checks *checks, const struct store_config *config)
 
     if (!instances_list(config, checks->arena, &instances, &err))
         checks_fail(checks, "connection", config->settings.place, &err, connection_remedy);
-    FOR_EACH_INSTANCE (instance, instances)
-        check_database(checks, instance);
-    if (!found_problem_since(checks, first))
-        checks_add(checks, (struct check_finding){
-                               SEVERITY_OK, "store", config->settings.place,
-                               arena_printf(checks->arena, "%zu target%s can be swept",
-                                            config->target_count,
-                                            text_plural((long long)config->target_count)),
-                               NULL});
+    else if (config->is_template)
+        checks_template(checks, config, instances);
+    else
+        check_database(checks, config);
+    if (found_problem_since(checks, first))
+        return false;
+    const char *each = arena_printf(checks->arena, " in %zu instance%s", instances.count,
+                                    text_plural((long long)instances.count));
+    checks_add(checks,
+               (struct check_finding){SEVERITY_OK, "store", config->settings.place,
+                                      arena_printf(checks->arena, "%zu target%s can be swept%s",
+                                                   config->target_count,
+                                                   text_plural((long long)config->target_count),
+                                                   config->is_template ? each : ""),
+                                      NULL});
+    return true;
 }

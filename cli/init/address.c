@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static const char name_bytes[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
@@ -122,6 +123,7 @@ static bool read_connection(struct invocation *call, const char *text, struct ad
                             struct error *err)
 {
     const char *path = NULL;
+    struct stat status;
 
     if (text_starts(text, "d1:"))
         return read_d1(call, text + strlen("d1:"), address, err);
@@ -136,7 +138,10 @@ static bool read_connection(struct invocation *call, const char *text, struct ad
                && read_url(call, secret_from("file", path), address, err);
     if (!find_file(&call->arena, text, &path, err))
         return false;
-    start(address, "sqlite");
+    const bool folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    while (folder && strlen(path) > 1 && path[strlen(path) - 1] == '/')
+        path = arena_copy(&call->arena, path, strlen(path) - 1);
+    start(address, folder ? "files" : "sqlite");
     json_add_string(address->usable, "path", path);
     name_after(&call->arena, address, path);
     return true;
@@ -150,6 +155,7 @@ bool address_read(struct invocation *call, const char *text, struct address *add
     *address = (struct address){.usable = cJSON_CreateObject()};
     if (size && text[size] == '=' && !text_starts(text, "password=") && access(text, F_OK) != 0) {
         address->name = arena_copy(&call->arena, text, size);
+        address->named = true;
         text += size + 1;
     }
     if (!read_connection(call, text, address, err))

@@ -1,11 +1,12 @@
 /* The addresses that `init` takes: a SQLite file, a PostgreSQL or PostgREST URL, env:NAME or
- * file:PATH for a URL kept there, or d1:ACCOUNT/DATABASE. */
+ * file:PATH for a URL kept there, d1:ACCOUNT/DATABASE, or a folder of uploads. */
 #pragma once
 
 #include "cli/command.h"
 
 struct address {
     const char *name; /* for its store */
+    bool named;       /* by the user */
     const char *type;
     /* Connection settings. They differ if the address holds a password. */
     cJSON *usable;

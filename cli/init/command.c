@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/init/address.h"
 #include "cli/init/complete.h"
+#include "cli/init/templates.h"
 #include "core/absence/absence.h"
 #include "core/discover/coverage.h"
 #include "core/discover/names.h"
@@ -27,6 +28,11 @@ struct init_choices {
 static bool is_gateway(const struct address *address)
 {
     return text_equal(address->type, "postgrest");
+}
+
+static bool is_folder(const struct address *address)
+{
+    return text_equal(address->type, "files");
 }
 
 static cJSON *connection_of(const struct address *address, bool printable)
@@ -75,8 +81,10 @@ static cJSON *make_catalog(const struct init_choices *choices, const struct addr
     cJSON *map = cJSON_AddObjectToObject(catalog, "stores");
     for (size_t i = 0; i < count; i++) {
         cJSON *store = connection_of(&stores[i], printable);
+        cJSON *targets = cJSON_AddArrayToObject(store, "targets");
 
-        cJSON_AddArrayToObject(store, "targets");
+        if (is_folder(&stores[i]) && !printable)
+            json_add_string(json_push_object(targets), "pattern", "{key}/");
         cJSON_AddItemToObject(map, stores[i].name, store);
     }
     return catalog;
@@ -93,6 +101,60 @@ static bool load(const struct init_choices *choices, const struct address *store
            && catalog_try_secrets(catalog, err);
 }
 
+static bool load_one(void *choices, const struct address *store, struct catalog *catalog,
+                     struct error *err)
+{
+    return load(choices, store, 1, catalog, err);
+}
+
+static bool find_templates(struct init_choices *choices, struct error *err)
+{
+    struct template_search search = {.stores = choices->stores,
+                                     .count = choices->store_count,
+                                     .truth = &choices->truth,
+                                     .truth_schema = choices->schema,
+                                     .arena = &choices->call->arena,
+                                     .load = load_one,
+                                     .context = choices};
+    const bool found = templates_find(&search, err);
+
+    choices->stores = search.stores;
+    choices->store_count = search.count;
+    return found;
+}
+
+static bool check_names(const struct init_choices *choices, struct error *err)
+{
+    SCOPED(set) names = {0};
+
+    for (size_t i = 0; i < choices->store_count; i++) {
+        const char *name = choices->stores[i].name;
+
+        if (set_add(&names, name, strlen(name)) < i) {
+            error_format(err, ERROR_USAGE, "two databases would be named \"%s\"", name);
+            return error_hint(err, "Write each as NAME=DATABASE.");
+        }
+    }
+    return true;
+}
+
+/* Those in the truth's database. */
+static struct values list_templates(const struct init_choices *choices)
+{
+    struct values templates = {0};
+
+    for (size_t i = 0; i < choices->store_count; i++) {
+        const cJSON *store = choices->stores[i].usable;
+
+        if (json_string(store, "schemas")
+            && cJSON_Compare(json_member(store, "url"), json_member(choices->truth.usable, "url"),
+                             true))
+            *ARENA_PUSH(&choices->call->arena, templates.items, templates.count) =
+                value_text(json_string(store, "schemas"));
+    }
+    return templates;
+}
+
 static bool choose_table(struct init_choices *choices, const struct schema *schema,
                          struct error *err)
 {
@@ -102,7 +164,8 @@ static bool choose_table(struct init_choices *choices, const struct schema *sche
     const struct table *table =
         choices->table && !named
             ? NULL
-            : coverage_find_accounts(schema, choices->schema, named, arena, &choices->question);
+            : coverage_find_accounts(schema, choices->schema, named, list_templates(choices), arena,
+                                     &choices->question);
     const struct column *key = NULL;
     size_t key_count = 0;
 
@@ -225,27 +288,27 @@ static bool find_key_type(struct init_choices *choices, struct error *err)
 static bool read_addresses(struct init_choices *choices, struct error *err)
 {
     struct invocation *call = choices->call;
+    size_t first = 0; /* the first database, from 1 */
 
-    choices->stores = ARENA_NEW(&call->arena, struct address, call->operand_count);
     for (size_t i = 0; i < call->operand_count; i++) {
-        struct address *store = &choices->stores[choices->store_count++];
+        struct address *store = ARENA_PUSH(&call->arena, choices->stores, choices->store_count);
 
         if (!address_read(call, call->operands[i], store, err))
             return false;
         if (is_gateway(store))
             return error_set(err, ERROR_USAGE, "PostgREST can only be the truth: use --truth");
-        for (size_t j = 0; j < i; j++) {
-            if (text_equal(choices->stores[j].name, store->name)) {
-                error_format(err, ERROR_USAGE, "two databases would be named \"%s\"", store->name);
-                return error_hint(err, "Write each as NAME=DATABASE.");
-            }
-        }
+        if (!first && !is_folder(store))
+            first = i + 1;
     }
+    if (!first)
+        return error_set(err, ERROR_USAGE, "a folder needs a database whose rows name its files");
     if (option_given(call, "truth"))
-        return address_read(call, option_value(call, "truth"), &choices->truth, err);
-    choices->truth = choices->stores[0];
-    choices->truth.usable = connection_of(&choices->stores[0], false);
-    choices->truth.printable = connection_of(&choices->stores[0], true);
+        return address_read(call, option_value(call, "truth"), &choices->truth, err)
+               && (!is_folder(&choices->truth)
+                   || error_set(err, ERROR_USAGE, "a folder cannot be the truth"));
+    choices->truth = choices->stores[first - 1];
+    choices->truth.usable = connection_of(&choices->stores[first - 1], false);
+    choices->truth.printable = connection_of(&choices->stores[first - 1], true);
     return true;
 }
 
@@ -270,7 +333,8 @@ static bool init(struct invocation *call, struct error *err)
         .column = option_value(call, "column"),
         .key = option_value(call, "key"),
     };
-    const bool printed = read_addresses(&choices, err) && find_table(&choices, err)
+    const bool printed = read_addresses(&choices, err) && find_templates(&choices, err)
+                         && check_names(&choices, err) && find_table(&choices, err)
                          && find_key_type(&choices, err) && print_catalog(&choices, err);
 
     address_free(&choices.truth);
@@ -296,7 +360,7 @@ static const struct command_option init_options[] = {
 
 const struct command init_command = {
     .name = "init",
-    .operands = "[NAME=]DATABASE...",
+    .operands = "[NAME=]DATABASE... [FOLDER...]",
     .summary = "Print a first catalog for SQLite files, postgres:// URLs or d1:ACCOUNT/ID.",
     .options = init_options,
     .least_operands = 1,

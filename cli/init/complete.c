@@ -3,8 +3,9 @@
 #include "base/text.h"
 #include "cli/draft.h"
 #include "cli/init/ask.h"
+#include "cli/init/uploads.h"
 #include "core/absence/absence.h"
-#include "core/ports/store_calls.h"
+#include "core/erase/line.h"
 
 #include <stdio.h>
 
@@ -70,13 +71,70 @@ static cJSON **share_out(const struct store_config *config, const struct schema 
     return homes;
 }
 
-static void add_proposal(const struct store_config *config, const struct proposal *proposal,
+/* The survey of one store, on its way into the draft. */
+struct store_draft {
+    const struct store_config *config;
+    struct coverage *coverage;
+    bool asks;
+    cJSON *stores;
+    cJSON **homes; /* by table */
+    struct arena arena;
+};
+
+static bool has_room(const cJSON *store)
+{
+    return cJSON_GetArraySize(json_member(store, "targets")) < STORE_TARGET_LIMIT;
+}
+
+static bool has_target(const cJSON *store, const struct column_name *name, enum action action)
+{
+    FOR_EACH_JSON (target, json_member(store, "targets")) {
+        const char *written = json_string(target, "action");
+
+        if (text_equal(json_string(target, "table"), name->table)
+            && text_equal(json_string(target, "schema"), name->schema)
+            && text_equal(written ? written : action_names[ACTION_DELETE], action_names[action]))
+            return true;
+    }
+    return false;
+}
+
+/* An answer or a full store may have cost the source its parent target, or moved that. */
+static bool settle_source(const struct store_draft *draft, struct source *source)
+{
+    const cJSON *home = draft->homes[source->table];
+
+    if (source->listed)
+        return true;
+    source->store_name = home->string;
+    if (source->key)
+        return source->needs_lookup ? has_room(home)
+                                    : has_target(home, &source->name, ACTION_SCRUB)
+                                          || has_target(home, &source->name, ACTION_ANONYMIZE);
+    return has_target(home, &source->name, ACTION_DELETE);
+}
+
+/* False if there is no room for it. */
+static bool add_lookup(const struct store_draft *draft, const struct source *source)
+{
+    cJSON *parent = json_member(draft->stores, source->store_name);
+
+    if (!source->needs_lookup || has_target(parent, &source->name, ACTION_LOOKUP))
+        return true;
+    if (!has_room(parent))
+        return false;
+    cJSON *lookup = draft_lookup(draft->config->catalog, source);
+    json_add_string(lookup, "note", "only read, for the targets of other stores that follow it");
+    append(parent, "targets", lookup);
+    return true;
+}
+
+static void add_proposal(const struct store_draft *draft, const struct proposal *proposal,
                          cJSON *store)
 {
-    const bool fits = cJSON_GetArraySize(json_member(store, "targets")) < STORE_TARGET_LIMIT;
-
-    if (proposal->advice == ADVICE_TARGET && fits) {
-        cJSON *target = draft_target(config->catalog, proposal);
+    if (proposal->advice == ADVICE_TARGET && has_room(store)
+        && (!proposal->source || add_lookup(draft, proposal->source))) {
+        cJSON *target = draft_target(draft->config->catalog, proposal);
 
         json_add_string(target, "note", proposal->note);
         append(store, "targets", target);
@@ -89,34 +147,96 @@ static void add_proposal(const struct store_config *config, const struct proposa
         log_warning("\"%s\" %s. %s", proposal->label, proposal->note, proposal->remedy);
     } else if (proposal->advice != ADVICE_NONE) {
         log_warning("put \"%s\" under \"ignore\": %s", proposal->label, proposal->note);
-        append(store, "ignore", draft_ignore(proposal, proposal->note));
+        append(draft->homes[proposal->table], "ignore", draft_ignore(proposal, proposal->note));
     }
 }
 
-static bool complete_store(const struct store_config *config,
-                           struct absence_checker *const *checkers, bool asks, cJSON *draft,
-                           struct error *err)
+static bool names_files(const struct proposal *proposal)
 {
-    SCOPED(arena) arena = {0};
-    struct store *store = NULL;
-    const struct schema *schema = NULL;
+    return proposal->advice == ADVICE_LEFTOVER && proposal->source;
+}
+
+/* It becomes a target only in a store where its files have been seen. */
+static void add_files(struct store_draft *draft, struct proposal proposal)
+{
+    const struct catalog *catalog = draft->config->catalog;
+    struct arena *arena = &draft->arena;
+    struct source source = *proposal.source;
+
+    if (!settle_source(draft, &source))
+        return;
+    source.listed = !source.needs_lookup;
+    proposal.source = &source;
+    const struct upload_place place = uploads_find(catalog, &proposal, arena);
+    if (!place.store) {
+        proposal.remedy = arena_printf(arena, "Give init the folder of these files as well. Or: %s",
+                                       uploads_advice(catalog, &proposal, place, arena));
+        if (!proposal.faint)
+            add_proposal(draft, &proposal, NULL);
+        return;
+    }
+    proposal.advice = ADVICE_TARGET;
+    proposal.can_unlink = false;
+    proposal.expression =
+        uploads_cut(line_column(NULL, source.name.column, arena), place.head, arena);
+    proposal.note = arena_printf(arena, "%zu of %zu sampled values of %s name a file here",
+                                 place.found, place.sampled, proposal.label);
+    proposal.question =
+        arena_printf(arena, "%s. Should a file go when its row is erased?", proposal.note);
+    if (draft->asks)
+        ask_about_targets(&(struct proposals){.items = &proposal, .count = 1});
+    add_proposal(draft, &proposal, json_member(draft->stores, place.store->name));
+}
+
+static void add_proposals(struct store_draft *draft, const struct schema *schema,
+                          struct proposals *proposals)
+{
+    if (draft->asks)
+        ask_about_targets(proposals);
+    draft->homes = share_out(draft->config, schema, proposals, draft->stores, &draft->arena);
+    for (size_t i = 0; i < proposals->count; i++)
+        if (!names_files(&proposals->items[i]))
+            add_proposal(draft, &proposals->items[i], draft->homes[proposals->items[i].table]);
+    for (size_t i = 0; i < proposals->count; i++)
+        if (names_files(&proposals->items[i]))
+            add_files(draft, proposals->items[i]);
+    for (size_t i = 0; i < proposals->source_count; i++)
+        if (settle_source(draft, &proposals->sources[i]))
+            coverage_offer(draft->coverage, &proposals->sources[i]);
+}
+
+static bool complete_store(struct store_draft draft, struct error *err)
+{
+    struct sampler sampler = {0};
     struct proposals proposals = {0};
     const bool surveyed =
-        store_connect(config, ACCESS_READ, &store, err) && store_describe(store, &schema, err)
-        && (!schema || coverage_survey(store, schema, checkers, &arena, &proposals, err));
+        sampler_open(&sampler, draft.config, err)
+        && (!sampler.schema
+            || coverage_survey(draft.coverage, &sampler, &draft.arena, &proposals, err));
 
     log_progress_end();
     for (size_t i = 0; i < proposals.unread_count; i++)
         log_warning("%s", proposals.unread[i]);
-    if (surveyed && asks)
-        ask_about_targets(&proposals);
-    cJSON **homes = surveyed && schema ? share_out(config, schema, &proposals,
-                                                   json_member(draft, "stores"), &arena)
-                                       : NULL;
-    for (size_t i = 0; homes && i < proposals.count; i++)
-        add_proposal(config, &proposals.items[i], homes[proposals.items[i].table]);
-    store_close(store);
+    if (surveyed && sampler.schema)
+        add_proposals(&draft, sampler.schema, &proposals);
+    sampler_close(&sampler);
+    arena_free(&draft.arena);
     return surveyed;
+}
+
+/* A store without tables must have a target. */
+static void drop_unused_folders(const struct catalog *catalog, cJSON *stores)
+{
+    for (size_t i = 0; i < catalog->store_count; i++) {
+        const char *name = catalog->stores[i].name;
+
+        if (catalog->stores[i].driver->has_tables
+            || cJSON_GetArraySize(json_member(json_member(stores, name), "targets")))
+            continue;
+        log_warning("left out the folder \"%s\": no sampled row that is erased names a file in it",
+                    name);
+        cJSON_DeleteItemFromObjectCaseSensitive(stores, name);
+    }
 }
 
 /* Notes and the wording of questions give way before the limit on a catalog's size. */
@@ -186,9 +306,16 @@ bool draft_complete(const struct invocation *call, const struct catalog *catalog
         done = absence_prepare(checkers_get(&checkers, &catalog->kinds[i]), err);
     if (done && asks)
         ask_about_subjects(json_member(draft, "subjects"));
+    struct coverage coverage = {.checkers = checkers.by_kind};
+    const struct store_config **order = coverage_order(catalog, &coverage.arena);
+    cJSON *stores = json_member(draft, "stores");
     for (size_t i = 0; done && i < catalog->store_count; i++)
-        if (catalog->stores[i].driver->has_tables)
-            done = complete_store(&catalog->stores[i], checkers.by_kind, asks, draft, err);
+        if (order[i]->driver->has_tables)
+            done = complete_store((struct store_draft){order[i], &coverage, asks, .stores = stores},
+                                  err);
+    coverage_free(&coverage);
+    if (done)
+        drop_unused_folders(catalog, stores);
     done = done && print_draft(call, catalog, draft, err);
     if (done)
         count_questions(draft);

@@ -84,7 +84,8 @@ static bool is_likelier(const struct schema *schema, const struct accounts_guess
 }
 
 static size_t find_guesses(const struct schema *schema, const char *schema_name,
-                           struct arena *arena, struct accounts_guess **guesses)
+                           struct values templates, struct arena *arena,
+                           struct accounts_guess **guesses)
 {
     size_t count = 0;
 
@@ -98,7 +99,7 @@ static size_t find_guesses(const struct schema *schema, const char *schema_name,
         SCOPED(arena) scratch = {0};
 
         if ((schema_name && !text_equal(table->schema, schema_name))
-            || !could_list_accounts(table, word, arena))
+            || !could_list_accounts(table, word, arena) || coverage_template_for(templates, table))
             continue;
         for (size_t i = 0; i < schema->table_count; i++)
             guess.references += refers_to(&schema->tables[i], table, word, &scratch);
@@ -133,11 +134,11 @@ static const char *name_rivals(const struct schema *schema, const struct account
 }
 
 const struct table *coverage_find_accounts(const struct schema *schema, const char *schema_name,
-                                           const struct table *named, struct arena *arena,
-                                           const char **question)
+                                           const struct table *named, struct values templates,
+                                           struct arena *arena, const char **question)
 {
     struct accounts_guess *guesses = NULL;
-    const size_t count = named ? 0 : find_guesses(schema, schema_name, arena, &guesses);
+    const size_t count = named ? 0 : find_guesses(schema, schema_name, templates, arena, &guesses);
     const struct accounts_guess *best = guesses;
 
     for (size_t i = 1; i < count; i++)

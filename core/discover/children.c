@@ -22,7 +22,7 @@ static bool closes_cycle(struct survey *survey, struct table_facts *child,
     return child != parent && leads_to(parent, child, ++survey->visits);
 }
 
-static bool table_has_owner(const struct table_facts *table)
+bool children_have_owner(const struct table_facts *table)
 {
     for (size_t i = 0; i < table->table->column_count; i++)
         if (table->columns[i].holds)
@@ -30,8 +30,7 @@ static bool table_has_owner(const struct table_facts *table)
     return false;
 }
 
-/* Whether the row belongs to someone, or to something, apart from this parent. */
-static bool stands_alone(const struct column_facts *child)
+bool children_stand_alone(const struct column_facts *child)
 {
     for (size_t i = 0; i < child->table->table->column_count; i++) {
         const struct column_facts *other = &child->table->columns[i];
@@ -39,7 +38,7 @@ static bool stands_alone(const struct column_facts *child)
         if (other != child && other->parent && other->column->not_null)
             return true;
     }
-    return table_has_owner(child->table);
+    return children_have_owner(child->table);
 }
 
 /* Whether the row is a mere mark, such as a like, on one of several possible parents. */
@@ -63,7 +62,7 @@ static bool goes_with_parent(const struct column_facts *facts)
         || facts->on_delete == REACTION_SET_DEFAULT)
         return false;
     return facts->on_delete == REACTION_CASCADE || facts->column->not_null || facts->column->primary
-           || !stands_alone(facts) || is_one_of_targets(facts);
+           || !children_stand_alone(facts) || is_one_of_targets(facts);
 }
 
 static struct proposal *propose_via(struct survey *survey, struct column_facts *facts,
@@ -155,10 +154,10 @@ static void propose_composite(struct survey *survey, struct table_facts *table,
         clearable |= is_clearable(facts->column);
     }
     struct proposal *proposal =
-        last ? propose_child(
-            survey, last, clearable,
-            !table->protected && key->on_delete != REACTION_SET_NULL
-                && (key->on_delete == REACTION_CASCADE || !clearable || !table_has_owner(table)))
+        last ? propose_child(survey, last, clearable,
+                             !table->protected && key->on_delete != REACTION_SET_NULL
+                                 && (key->on_delete == REACTION_CASCADE || !clearable
+                                     || !children_have_owner(table)))
              : NULL;
     if (!proposal)
         return;
@@ -198,7 +197,7 @@ static void propose_round(struct survey *survey, bool only_deletes)
                 propose_child(survey, facts, is_clearable(facts->column), goes_with_parent(facts));
 
             else if (facts->types.count && !facts->table->protected
-                     && !table_has_owner(facts->table))
+                     && !children_have_owner(facts->table))
                 propose_polymorphic(survey, facts);
         }
         for (size_t j = 0; j < survey->schema->tables[i].foreign_key_count; j++)

@@ -3,7 +3,7 @@
  * the evidence is short, a proposal carries a question, which holds all that it could harm. */
 #pragma once
 
-#include "core/ports/store.h"
+#include "core/discover/sampler.h"
 
 struct absence_checker;
 
@@ -23,6 +23,28 @@ struct column_name {
     const char *column;
 };
 
+enum source_role { SOURCE_ID, SOURCE_ADDRESS, SOURCE_FILE };
+
+/* A column that a target of another store could follow. */
+struct source {
+    enum source_role role;
+    const struct store_config *store;
+    const char *store_name; /* a draft may put the table into a further store */
+    struct column_name name;
+    const char *singular; /* of its table */
+    size_t table;         /* its place in the schema */
+    bool listed;          /* the catalog has the parent target */
+
+    /* Set where a deleted account's row stays, and so can be looked up. */
+    const struct subject_kind *kind;
+    const char *key;
+    bool needs_lookup; /* even with all that is proposed */
+
+    struct values sample;
+    bool sampled;
+    bool whole; /* the sample has all of the column's values */
+};
+
 struct proposal {
     enum advice advice;
     bool gap; /* the catalog is incomplete without it */
@@ -32,10 +54,12 @@ struct proposal {
 
     size_t table; /* its place in the schema */
 
-    /* For a target. It has either a kind or a parent. */
+    /* For a target. It has a kind, a parent or a source. */
     const struct subject_kind *kind;
     struct column_name parent;
     size_t parent_table;
+    const struct source *source;
+    const char *expression;        /* in place of the source's column */
     const struct foreign_key *key; /* if it has several columns */
     const char *where;
     const char *path;
@@ -49,7 +73,8 @@ struct proposal {
     bool can_unlink;
     const char *question; /* the doubt and its evidence, as sentences */
 
-    /* For a leftover. With a kind or a parent, the target above would end it. */
+    /* For a leftover. One that names files is its own source. */
+    bool faint;        /* its name says nothing, so it counts only if the files are found */
     const char *check; /* a fixed word for scripts */
     const char *remedy;
 };
@@ -59,27 +84,72 @@ struct proposals {
     size_t count;
     const char **unread; /* for each table that could not be sampled, why */
     size_t unread_count;
+    struct source *sources; /* of ids and addresses, for coverage_offer() */
+    size_t source_count;
 };
+
+/* What the surveys of one catalog share. Start with only `checkers` set. */
+struct coverage {
+    /* By kind; each is prepared, or NULL if that truth cannot be asked. */
+    struct absence_checker *const *checkers;
+    struct source *sources;
+    size_t source_count;
+    size_t address_count;
+    struct sampler parent;
+    struct arena arena;
+};
+void coverage_free(struct coverage *coverage);
+
+/* All the stores, in the order for their surveys: parents first, and otherwise the truths'. A store
+ * is proposed to follow only earlier ones, so no cycle can arise. */
+const struct store_config **coverage_order(const struct catalog *catalog, struct arena *arena);
+
+/* Lets later surveys follow a copy of the source. Earlier proposals lose theirs. */
+void coverage_offer(struct coverage *coverage, const struct source *offered);
 
 /* The nightly test, from names and foreign keys alone. Calls `warn` once for each gap. */
 void coverage_warn(const struct store_config *config, const struct schema *schema,
                    void (*warn)(void *context, const char *text), void *context);
 
-/* The full survey, which also samples columns and asks the truths. `checkers` goes by kind; each is
- * prepared, or NULL if that truth cannot be asked. */
-bool coverage_survey(struct store *store, const struct schema *schema,
-                     struct absence_checker *const *checkers, struct arena *arena,
+/* The proposals behind that test. */
+struct proposals coverage_by_names(const struct store_config *config, const struct schema *schema,
+                                   struct arena *arena);
+
+/* The full survey, which also samples columns and asks the truths. */
+bool coverage_survey(struct coverage *coverage, const struct sampler *sampler, struct arena *arena,
                      struct proposals *proposals, struct error *err);
 
+/* Whether the targets of `other` name the tables that `own` sees, which may be an instance. */
+bool coverage_shares_tables(const struct store_config *own, const struct store_config *other);
+
+/* The templates of schemas that lie in an ordinary store's database, and the one of them that has
+ * the table, or NULL. */
+struct values coverage_templates(const struct store_config *config, struct arena *arena);
+const char *coverage_template_for(struct values templates, const struct table *table);
+
 /* The table that most likely lists the accounts, in the named schema if there is one; or NULL. If
- * `named` is set, that is the table. `question` is NULL unless another could be. */
+ * `named` is set, that is the table. `question` is NULL unless another could be. An instance of
+ * the templates has none. */
 const struct table *coverage_find_accounts(const struct schema *schema, const char *schema_name,
-                                           const struct table *named, struct arena *arena,
-                                           const char **question);
+                                           const struct table *named, struct values templates,
+                                           struct arena *arena, const char **question);
 
 /* store.[schema.]table.column */
 const char *coverage_label(const struct store_config *config, const struct table *table,
                            const char *column, struct arena *arena);
+
+/* How many values of a child are among a parent's. Addresses may differ from those in case. */
+struct overlap {
+    size_t sampled;
+    size_t exact;
+    size_t lower_case; /* the parent's value in lower case */
+    size_t other_case;
+    bool has_capitals;
+};
+struct overlap coverage_overlap(struct values child, struct values parent);
+
+/* As SQL's lower() has it for ASCII. The result is in `lower`. */
+struct span coverage_lower(struct span text, struct buffer *lower);
 
 /* What a sample of a column holds. Each distinct value counts once. */
 struct sample_counts {

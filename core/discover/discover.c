@@ -6,25 +6,31 @@
 static bool run_survey(struct survey *survey, struct error *err)
 {
     facts_gather(survey);
-    if (!keys_propose(survey, err))
+    if (!followers_find_ids(survey, err) || !keys_propose(survey, err))
         return false;
     rivals_ask(survey);
     actions_choose(survey);
     children_propose(survey);
     if (!survey->store)
         return true;
+    if (!followers_propose(survey, err))
+        return false;
     others_ask(survey);
-    return leftovers_find(survey, err);
+    if (!leftovers_find(survey, err))
+        return false;
+    sources_gather(survey);
+    return true;
 }
 
-bool coverage_survey(struct store *store, const struct schema *schema,
-                     struct absence_checker *const *checkers, struct arena *arena,
+bool coverage_survey(struct coverage *coverage, const struct sampler *sampler, struct arena *arena,
                      struct proposals *proposals, struct error *err)
 {
+    struct store *store = sampler->store;
     struct survey survey = {.config = store->config,
-                            .schema = schema,
+                            .schema = sampler->schema,
                             .store = store,
-                            .checkers = checkers,
+                            .sampler = sampler,
+                            .coverage = coverage,
                             .plain_only = !store->atomic,
                             .arena = arena};
     const bool done = run_survey(&survey, err);
@@ -33,17 +39,25 @@ bool coverage_survey(struct store *store, const struct schema *schema,
     return done;
 }
 
-void coverage_warn(const struct store_config *config, const struct schema *schema,
-                   void (*warn)(void *context, const char *text), void *context)
+struct proposals coverage_by_names(const struct store_config *config, const struct schema *schema,
+                                   struct arena *arena)
 {
-    SCOPED(arena) arena = {0};
-    struct survey survey = {.config = config, .schema = schema, .arena = &arena};
+    struct survey survey = {.config = config, .schema = schema, .arena = arena};
     struct error unused;
 
     /* Only reading a value can fail. */
     run_survey(&survey, &unused);
-    for (size_t i = 0; i < survey.proposals.count; i++) {
-        const struct proposal *proposal = &survey.proposals.items[i];
+    return survey.proposals;
+}
+
+void coverage_warn(const struct store_config *config, const struct schema *schema,
+                   void (*warn)(void *context, const char *text), void *context)
+{
+    SCOPED(arena) arena = {0};
+    const struct proposals proposals = coverage_by_names(config, schema, &arena);
+
+    for (size_t i = 0; i < proposals.count; i++) {
+        const struct proposal *proposal = &proposals.items[i];
 
         if (proposal->gap)
             warn(context,

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "core/discover/names.h"
+#include "core/ports/pointer.h"
 
 #include <string.h>
 
@@ -19,6 +20,12 @@ static struct column_facts *find_column(const struct survey *survey, const struc
     const struct column *column = table && name ? schema_column(survey->schema, table, name) : NULL;
 
     return column ? &facts_of(survey, table)->columns[column - table->columns] : NULL;
+}
+
+bool facts_is_text(const struct column_facts *facts)
+{
+    return facts->column->holds == COLUMN_TEXT
+           || (facts->column->holds == COLUMN_ANY && !*facts->column->type);
 }
 
 struct column_name facts_name(const struct column_facts *facts)
@@ -100,7 +107,8 @@ static const struct column *find_discriminator(const struct column_facts *facts)
     return NULL;
 }
 
-static void describe_table(struct survey *survey, const struct table *table)
+static void describe_table(struct survey *survey, const struct table *table,
+                           struct values templates)
 {
     struct table_facts *facts = facts_of(survey, table);
     size_t key_columns = 0;
@@ -109,7 +117,8 @@ static void describe_table(struct survey *survey, const struct table *table)
     facts->written_schema = table->visible ? NULL : table->schema;
     facts->written_name = table->name;
     facts->singular = name_singular(table->name, survey->arena);
-    facts->skipped = table->view || table->derived || (survey->config->instance && !table->visible);
+    facts->skipped = table->view || table->derived || (survey->config->instance && !table->visible)
+                     || coverage_template_for(templates, table);
     facts->columns = ARENA_NEW(survey->arena, struct column_facts, table->column_count);
     for (size_t i = 0; i < table->column_count; i++) {
         const struct column *column = &table->columns[i];
@@ -209,6 +218,14 @@ static void link_table(const struct survey *survey, struct table_facts *table)
     }
 }
 
+static void note_followers(const struct target *target, struct table_facts *table)
+{
+    for (size_t i = 0; i < target->follower_count; i++)
+        for (size_t j = 0; j < table->table->column_count; j++)
+            table->columns[j].followed |=
+                pointer_reads(target->followers[i]->pointer, table->columns[j].column->name);
+}
+
 static void note_target(struct survey *survey, const struct target *target)
 {
     const struct table *table = schema_table(survey->schema, target->schema, target->table);
@@ -229,7 +246,13 @@ static void note_target(struct survey *survey, const struct target *target)
             value_text(json_string(target->settings.json, "path"));
     facts->table->written_schema = target->schema;
     facts->table->written_name = target->table;
-    facts->table->protected |= target->action == ACTION_RETAIN;
+    note_followers(target, facts->table);
+    if (target->action == ACTION_DELETE
+        || (!facts->table->home
+            && (target->action == ACTION_LOOKUP || target->action == ACTION_SCRUB)))
+        facts->table->home = target->store;
+    facts->table->looked_up |= target->action == ACTION_LOOKUP;
+    facts->table->protected |= !target_changes(target);
     facts->table->loses_rows |= target->action == ACTION_DELETE;
     for (size_t i = 0; i < target->assignment_count; i++) {
         struct column_facts *assigned = find_column(survey, table, target->assignments[i].column);
@@ -239,7 +262,7 @@ static void note_target(struct survey *survey, const struct target *target)
     }
     if (target_has_keys(target)) {
         facts->table->keeps_rows |=
-            target->action != ACTION_DELETE && target_erases(target) && !target_has_list(target);
+            target->action != ACTION_DELETE && target_changes(target) && !target_has_list(target);
         facts->table->scrubbed |= facts->column->unique && target->action != ACTION_UNLINK;
         facts->table->owned |= target->action == ACTION_DELETE;
         facts->holds = target->path || target->pattern || (target->where && facts->discriminator)
@@ -271,37 +294,42 @@ static void note_ignored(const struct survey *survey, const struct ignored *igno
 }
 
 /* The table of a kind's accounts is no target, and what refers to it holds keys. */
-static void note_accounts(const struct survey *survey, const struct subject_kind *kind)
+static void note_accounts(struct survey *survey, const struct subject_kind *kind)
 {
     const struct store_config *config = survey->config;
     const bool here = config->driver == kind->driver
                       && catalog_same_database(config->driver, &config->settings, &kind->truth);
     const char *name = settings_text(&kind->truth, "table");
     const struct table *named =
-        here && name ? schema_table(survey->schema, settings_text(&kind->truth, "schema"), name)
-                     : NULL;
+        here && name
+            ? schema_truth_table(survey->schema, settings_text(&kind->truth, "schema"), name)
+            : NULL;
     struct column_facts *key = find_column(survey, named, settings_text(&kind->truth, "column"));
 
     if (key) {
         key->holds = kind;
-        key->listed = key->table->protected = true;
+        key->is_truth = key->listed = key->table->protected = true;
         key->table->truth_of = kind;
     }
     /* A profile's key refers to the login, which may exist before it. */
     if (key && key->link == LINK_FOREIGN_KEY) {
         key->parent->listed = key->parent->table->protected = true;
     }
-    for (size_t i = 0; (!key || named->view) && i < survey->schema->table_count; i++) {
+    for (size_t i = 0; (!key || named->view || config->instance) && i < survey->schema->table_count;
+         i++) {
         struct table_facts *table = &survey->tables[i];
 
         if (table->skipped || !table->id || !facts_name_kind(survey, table->singular, kind))
             continue;
         /* Reached through a gateway or by another URL, this very table may be the truth. */
         table->id->accounts_of = kind;
-        table->id->listed |= here;
         table->protected = true;
-        if (here)
+        if (config->instance && table->table != named) {
+            survey->own_accounts = table;
+        } else if (here) {
+            table->id->listed = true;
             table->id->holds = kind;
+        }
     }
 }
 
@@ -322,11 +350,7 @@ static void name_kinds(struct survey *survey)
 /* What another store of the same database lists is no gap. */
 static void note_store(struct survey *survey, const struct store_config *store)
 {
-    const struct store_config *own = survey->config;
-
-    if (store != own
-        && (store->driver != own->driver
-            || !catalog_same_database(own->driver, &store->settings, &own->settings)))
+    if (!coverage_shares_tables(survey->config, store))
         return;
     for (size_t i = 0; i < store->target_count; i++)
         note_target(survey, &store->targets[i]);
@@ -338,11 +362,12 @@ void facts_gather(struct survey *survey)
 {
     const struct schema *schema = survey->schema;
     const struct store_config *config = survey->config;
+    const struct values templates = coverage_templates(config, survey->arena);
 
     name_kinds(survey);
     survey->tables = ARENA_NEW(survey->arena, struct table_facts, schema->table_count);
     for (size_t i = 0; i < schema->table_count; i++)
-        describe_table(survey, &schema->tables[i]);
+        describe_table(survey, &schema->tables[i], templates);
     for (size_t i = 0; i < schema->table_count; i++)
         if (!survey->tables[i].skipped)
             link_table(survey, &survey->tables[i]);

@@ -82,7 +82,7 @@ static bool worth_asking(const struct column_facts *facts, const struct subject_
         || name_is_secret(facts->words))
         return false;
     return kind->key_type != KEY_INTEGER
-           || (facts->link == LINK_NONE && facts->table->id != facts
+           || (facts->link == LINK_NONE && !facts->source && facts->table->id != facts
                && (facts->referent || !name_is_quantity(facts->words)));
 }
 
@@ -119,6 +119,9 @@ static const char *doubt_about(const struct survey *survey, const struct column_
 {
     const struct sample_counts *counts = &found->counts;
 
+    if (survey->own_accounts && found->kind->key_type != KEY_UUID
+        && !(facts->link == LINK_FOREIGN_KEY && facts->parent && facts->parent->is_truth))
+        return "each instance has a table of accounts of its own, whose keys may be others";
     if (found->clue == CLUE_FOREIGN_KEY)
         return NULL;
     if (!counts_mostly_living(counts))

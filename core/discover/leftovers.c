@@ -15,12 +15,6 @@ static const char *quoted(const struct survey *survey, const char *name)
     return buffer_finish(&text, survey->arena);
 }
 
-static bool is_text(const struct column_facts *facts)
-{
-    return facts->column->holds == COLUMN_TEXT
-           || (facts->column->holds == COLUMN_ANY && !*facts->column->type);
-}
-
 static bool is_json(const struct column_facts *facts)
 {
     return strstr(facts->column->type, "json") || strstr(facts->column->type, "JSON");
@@ -36,16 +30,18 @@ static bool is_personal(const struct column_facts *facts)
 {
     return facts->has_addresses
            || (!facts->parent && name_is_personal(facts->words)
-               && (is_text(facts) || is_json(facts) || text_equal(facts->column->type, "inet")));
+               && (facts_is_text(facts) || is_json(facts)
+                   || text_equal(facts->column->type, "inet")));
 }
 
-static void leave(struct survey *survey, struct column_facts *facts, const char *check,
-                  const char *note, const char *remedy)
+static struct proposal *leave(struct survey *survey, struct column_facts *facts, const char *check,
+                              const char *note, const char *remedy)
 {
     struct proposal *proposal = survey_propose(survey, facts, ADVICE_LEFTOVER, "%s", note);
 
     proposal->check = check;
     proposal->remedy = remedy;
+    return proposal;
 }
 
 static const char *list_words(struct values words, bool (*fits)(const char *), struct arena *arena)
@@ -151,11 +147,11 @@ static bool scrubbed_value(const struct survey *survey, const struct column_fact
     *assignment = (struct assignment){.column = facts->column->name};
     if (is_json(facts) && facts->column->not_null)
         assignment->value = value_text("{}");
-    else if (facts->column->not_null && is_text(facts) && strstr(facts->words, "password"))
+    else if (facts->column->not_null && facts_is_text(facts) && strstr(facts->words, "password"))
         assignment->value = value_text("!");
-    else if (facts->column->not_null && is_text(facts))
+    else if (facts->column->not_null && facts_is_text(facts))
         assignment->expression = placeholder(survey, key, facts);
-    return !facts->column->not_null || is_text(facts) || is_json(facts);
+    return !facts->column->not_null || facts_is_text(facts) || is_json(facts);
 }
 
 static void propose_scrub(struct survey *survey, struct table_facts *table)
@@ -174,7 +170,7 @@ static void propose_scrub(struct survey *survey, struct table_facts *table)
 
         if (!is_open(facts) || facts->has_children
             || !(is_personal(facts)
-                 || (password && is_text(facts) && !name_is_quantity(facts->words)
+                 || (password && facts_is_text(facts) && !name_is_quantity(facts->words)
                      && !name_ends_with(facts->words, "token")))
             || !scrubbed_value(survey, key, facts, &assignment))
             continue;
@@ -200,7 +196,8 @@ static const struct column_facts *followable_address(const struct survey *survey
 {
     for (const struct table_facts *table = survey->tables;
          table < survey->tables + survey->schema->table_count; table++)
-        for (size_t i = 0; table->truth_of && table->scrubbed && i < table->table->column_count;
+        for (size_t i = 0; table->truth_of && table->scrubbed && !table->skipped
+                           && i < table->table->column_count;
              i++)
             if (name_is_address(table->columns[i].words) && !strchr(table->columns[i].words, '_'))
                 return &table->columns[i];
@@ -215,10 +212,11 @@ static void find_address(struct survey *survey, struct column_facts *facts,
                      && (is_json(facts) || name_is_address(facts->words))
                      && !strstr(facts->words, "to_");
 
-    if (own || !(facts->has_addresses || (name_is_address(facts->words) && is_text(facts))))
+    if (own || table->looked_up
+        || !(facts->has_addresses || (name_is_address(facts->words) && facts_is_text(facts))))
         return;
     if (!accounts || table->loses_rows || table->keeps_rows || table->has_children
-        || table->protected || !is_text(facts) || !name_is_address(facts->words)) {
+        || table->protected || !facts_is_text(facts) || !name_is_address(facts->words)) {
         leave(survey, facts, "address",
               "may hold a deleted account's address, in a row that no key leads to",
               "The application must erase such rows while it still knows the address.");
@@ -235,14 +233,51 @@ static void find_address(struct survey *survey, struct column_facts *facts,
                "should keep it.");
 }
 
+static bool is_large_object(const struct column_facts *facts)
+{
+    return text_equal(facts->column->type, "oid") || text_equal(facts->column->type, "lo");
+}
+
 static bool points_outside(const struct column_facts *facts)
 {
-    const char *type = facts->column->type;
-
-    return text_equal(type, "oid") || text_equal(type, "lo")
-           || (is_text(facts) && name_is_file(facts->words)
+    return is_large_object(facts)
+           || (facts_is_text(facts) && name_is_file(facts->words)
                && (facts->has_file_names || name_ends_with(facts->words, "key")
                    || name_ends_with(facts->words, "path") || strstr(facts->words, "file_name")));
+}
+
+static bool has_store_of_files(const struct catalog *catalog)
+{
+    for (size_t i = 0; i < catalog->store_count; i++)
+        if (catalog->stores[i].driver->separator == '/')
+            return true;
+    return false;
+}
+
+/* Also where a scrub clears the column, which strands the file just as well. */
+static bool find_pointers(struct survey *survey, struct table_facts *table, struct error *err)
+{
+    for (struct column_facts *facts = table->columns;
+         facts < table->columns + table->table->column_count; facts++) {
+        const bool faint = !points_outside(facts);
+
+        if (facts->listed || facts->followed
+            || (faint && !(facts->has_file_names && has_store_of_files(survey->config->catalog))))
+            continue;
+        struct source *source = ARENA_NEW(survey->arena, struct source, 1);
+        *source = sources_describe(survey, facts, SOURCE_FILE);
+        if (!is_large_object(facts)
+            && !survey_sample(survey, table, facts->column, survey->arena, &source->sample, err))
+            return false;
+        struct proposal *proposal =
+            leave(survey, facts, "pointer",
+                  "may name a file or object, which stays when its row is erased",
+                  "The application must delete it.");
+        proposal->source = is_large_object(facts) ? NULL : source;
+        proposal->faint = faint;
+        facts->listed = !faint;
+    }
+    return true;
 }
 
 static void examine_table(struct survey *survey, struct table_facts *table,
@@ -255,15 +290,10 @@ static void examine_table(struct survey *survey, struct table_facts *table,
          facts < table->columns + table->table->column_count; facts++) {
         if (facts->listed || facts->assigned)
             continue;
-        if ((table->loses_rows || marked) && points_outside(facts))
-            leave(survey, facts, "pointer",
-                  "may name a file or object, which stays when its row is erased",
-                  "If the file's name holds the key, add a store for it. Otherwise the application "
-                  "must delete it.");
-        else if (stays && !facts->column->generated
-                 && (table->truth_of || !name_ends_with(facts->words, "name")
-                     || strchr(facts->words, '_'))
-                 && is_personal(facts))
+        if (stays && !facts->column->generated
+            && (table->truth_of || !name_ends_with(facts->words, "name")
+                || strchr(facts->words, '_'))
+            && is_personal(facts))
             leave(survey, facts, "stays", "may be personal, and stays in a row that is not deleted",
                   "Name it under \"set\" of that table's target, with the action \"anonymize\" or "
                   "\"scrub\". Rows that an earlier night unlinked must be cleaned by hand.");
@@ -285,7 +315,10 @@ bool leftovers_find(struct survey *survey, struct error *err)
             propose_scrub(survey, table);
     }
     const struct column_facts *accounts = followable_address(survey);
-    for (struct table_facts *table = survey->tables; table < end; table++)
+    for (struct table_facts *table = survey->tables; table < end; table++) {
+        if ((table->loses_rows || sources_staying_key(table)) && !find_pointers(survey, table, err))
+            return false;
         examine_table(survey, table, accounts);
+    }
     return true;
 }

@@ -43,9 +43,11 @@ static void mark_above(const struct survey *survey, size_t table, struct bits *a
         mark_above(survey, (size_t)(survey->tables[table].followed[i] - survey->tables), above);
 }
 
-static bool deletes_by_key(const struct proposal *proposal)
+/* It deletes, and hangs from no other table of this store. */
+static bool is_root(const struct proposal *proposal)
 {
-    return proposal->advice == ADVICE_TARGET && proposal->kind && proposal->action == ACTION_DELETE;
+    return proposal->advice == ADVICE_TARGET && (proposal->kind || proposal->source)
+           && proposal->action == ACTION_DELETE;
 }
 
 /* What the catalog already lists cannot be given a question. */
@@ -71,7 +73,7 @@ static bool is_asked_above(const struct hanging_rows *hanging, const struct bits
     const struct proposals *all = &hanging->survey->proposals;
 
     for (const struct proposal *root = all->items; root < all->items + all->count; root++)
-        if (deletes_by_key(root) && bits_has(above, root->table) && !root->question
+        if (is_root(root) && bits_has(above, root->table) && !root->question
             && hanging->counts[root->table] < 2)
             return false;
     return !hangs_from_listed(hanging->survey, above);
@@ -123,7 +125,7 @@ void others_ask(struct survey *survey)
                 "These rows may be other people's, and hang from rows of \"%s\" that get erased.",
                 all[i].parent.table);
     for (size_t i = 0; i < count; i++)
-        if (deletes_by_key(&all[i]) && (all[i].question || hanging.counts[all[i].table] > 1))
+        if (is_root(&all[i]) && (all[i].question || hanging.counts[all[i].table] > 1))
             ask_at_root(&hanging, &all[i]);
     for (size_t i = 0; i < count; i++)
         bits_free(&hanging.above[i]);

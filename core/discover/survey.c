@@ -94,6 +94,12 @@ const char *survey_where(const struct survey *survey, const struct column_facts 
 bool survey_sample(struct survey *survey, struct table_facts *table, const struct column *column,
                    struct arena *arena, struct values *values, struct error *err)
 {
+    return survey_read(survey, table, column, SAMPLE_SIZE, arena, values, err);
+}
+
+bool survey_read(struct survey *survey, struct table_facts *table, const struct column *column,
+                 size_t limit, struct arena *arena, struct values *values, struct error *err)
+{
     struct store *store = survey->store;
     struct retry retry = store_retries(survey->config);
     bool read = false;
@@ -105,7 +111,7 @@ bool survey_sample(struct survey *survey, struct table_facts *table, const struc
     const char *label = coverage_label(survey->config, table->table, column->name, arena);
     log_progress("sampling %s", label);
     do
-        read = store_sample(store, table->table, column, SAMPLE_SIZE, arena, values, err);
+        read = sampler_read(survey->sampler, table->table, column, limit, arena, values, err);
     while (!read && retry_wait(&retry, err));
     if (read)
         return true;
@@ -132,12 +138,13 @@ bool survey_count(const struct survey *survey, const struct subject_kind *kind,
     size_t unlike = 0;
 
     *counts = (struct sample_counts){0};
-    if (!survey->store || !survey->checkers[kind->number])
+    if (!survey->store || !survey->coverage->checkers[kind->number])
         return true;
     for (size_t i = 0; kind->key_type == KEY_TEXT && i < sample.count; i++)
         unlike += !looks_like_key(sample.items[i]);
     if (2 * unlike <= sample.count)
-        return coverage_count_sample(kind, survey->checkers[kind->number], sample, counts, err);
+        return coverage_count_sample(kind, survey->coverage->checkers[kind->number], sample, counts,
+                                     err);
     counts->malformed = sample.count;
     return true;
 }

@@ -1,5 +1,6 @@
 /* One survey of a store, private to this folder: the columns that hold keys, what happens to their
- * rows, the children of the tables that lose rows, and last what would stay. */
+ * rows, the children of the tables that lose rows here or in another store, and last what would
+ * stay. */
 #pragma once
 
 #include "core/discover/coverage.h"
@@ -19,6 +20,8 @@ struct column_facts {
     const char *referent;
     bool bare; /* its name is a person's, but not an id's */
     bool examined;
+    bool is_truth;
+    bool followed;                          /* by a target of another store */
     bool listed;                            /* a target, ignored or proposed */
     bool listed_whole;                      /* by the catalog, and not only at some path */
     struct values paths;                    /* those that the catalog lists */
@@ -30,6 +33,10 @@ struct column_facts {
     struct column_facts *parent;
     enum reaction on_delete;
     const struct table_facts *rival; /* no link, but its name fits this table's ids too */
+
+    /* The same in another store. */
+    const struct source *source;
+    struct overlap overlap;
 
     /* The column beside it that says which table a row's id belongs to. */
     const struct column *discriminator;
@@ -61,8 +68,10 @@ struct table_facts {
     bool has_children;
     bool lists_people; /* some column holds a list of keys */
     bool scrubbed;     /* it is the truth's, and a target by its key */
+    bool looked_up;
     const struct subject_kind *truth_of;
-    struct table_facts **followed; /* by its `via` targets */
+    const struct store_config *home; /* has a target that deletes, scrubs or looks up its rows */
+    struct table_facts **followed;   /* by its `via` targets */
     size_t followed_count;
     size_t visit;
 };
@@ -77,13 +86,15 @@ struct survey {
     const struct store_config *config;
     const struct schema *schema;
     struct store *store; /* NULL if no value may be read */
-    struct absence_checker *const *checkers;
+    const struct sampler *sampler;
+    struct coverage *coverage;
     struct kind_words *kind_words;
     struct table_facts *tables;
     struct proposals proposals;
     bool plain_only;      /* the store has none of the settings that need SQL */
     int64_t ghost;        /* the application's own stand-in for a former user, or 0 */
     bool ghost_has_a_row; /* a foreign key accepts it */
+    const struct table_facts *own_accounts; /* an instance's table that is named like the truth's */
     size_t visits;
     struct arena *arena;
 };
@@ -104,6 +115,7 @@ bool facts_refers_to(const struct table_facts *table, const char *words);
 
 /* The table that the singular words name, or NULL. */
 struct table_facts *facts_table_named(const struct survey *survey, const char *words);
+bool facts_is_text(const struct column_facts *facts);
 struct column_name facts_name(const struct column_facts *facts);
 struct column_facts *facts_find(const struct survey *survey, const struct column_name *name);
 
@@ -123,7 +135,9 @@ bool counts_mostly_living(const struct sample_counts *counts);
 const char *counts_tell(const struct sample_counts *counts, const struct subject_kind *kind,
                         struct arena *arena);
 
-/* Both give nothing if no value may be read. */
+/* These give nothing if no value may be read. */
+bool survey_read(struct survey *survey, struct table_facts *table, const struct column *column,
+                 size_t limit, struct arena *arena, struct values *values, struct error *err);
 bool survey_sample(struct survey *survey, struct table_facts *table, const struct column *column,
                    struct arena *arena, struct values *values, struct error *err);
 bool survey_count(const struct survey *survey, const struct subject_kind *kind,
@@ -152,6 +166,24 @@ void actions_choose(struct survey *survey);
 /* Without any, a row only links two things, and means nothing once one of them has gone. */
 bool actions_has_content(const struct table_facts *table);
 void children_propose(struct survey *survey);
+
+/* Whether some column holds keys; and whether the row belongs to someone, or to something, apart
+ * from this column's parent. */
+bool children_have_owner(const struct table_facts *table);
+bool children_stand_alone(const struct column_facts *child);
+
+/* The first gives columns their `source` of ids, before the keys are sought. */
+bool followers_find_ids(struct survey *survey, struct error *err);
+bool followers_propose(struct survey *survey, struct error *err);
+
+/* The column that has the account's key, if a deleted account's row stays in the table. */
+const struct column_facts *sources_staying_key(const struct table_facts *table);
+struct source sources_describe(const struct survey *survey, const struct column_facts *facts,
+                               enum source_role role);
+void sources_gather(struct survey *survey);
+
+/* Reads its sample, once. That stays empty if its store cannot be read. */
+void sources_sample(struct coverage *coverage, struct source *source);
 
 /* Asks about the rows of other people that the proposed children would take. */
 void others_ask(struct survey *survey);
