@@ -325,9 +325,19 @@ static void close_files(struct named_store *store)
     free(files);
 }
 
+static const char *place_of(const struct store_config *config, struct arena *arena)
+{
+    const char *path = settings_text(&config->settings, "path");
+    char *real = realpath(path, NULL);
+    const char *place = arena_printf(arena, "%s/", real ? real : path);
+
+    free(real);
+    return place;
+}
+
 static bool check_store(const struct store_config *config, struct error *err)
 {
-    return named_store_check(config, PATTERN_PATH, err);
+    return named_store_check(config, PATTERN_PATH, place_of, err);
 }
 
 static bool open_store(const struct store_config *config, enum access access, struct store **store,

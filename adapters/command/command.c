@@ -172,7 +172,7 @@ static bool ask_targets(const struct command_store *command, const char *operati
                         const struct batch *batch, reply_reader *read_reply, void *context,
                         struct error *err)
 {
-    const size_t most = (size_t)settings_integer(&batch->config->settings, "keys_per_call");
+    const size_t most = command->store.per_call;
     bool ok = true;
 
     for (size_t i = 0; ok && i < batch->config->target_count; i++) {
@@ -302,7 +302,10 @@ static bool open_store(const struct store_config *config, enum access access, st
         .export = settings_flag(settings, "exports") ? export : NULL,
         .close = close_store,
     };
-    command->store = (struct store){.operations = &command->operations, .config = config};
+    command->store =
+        (struct store){.operations = &command->operations,
+                       .config = config,
+                       .per_call = (size_t)settings_integer(settings, "keys_per_call")};
     *store = &command->store;
     return true;
 }

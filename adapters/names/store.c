@@ -23,14 +23,53 @@ static bool parse_target(const struct target *target, enum pattern_grammar gramm
            || error_context(err, "%s.pattern", target->settings.place);
 }
 
+const char *named_place_on_server(const struct store_config *config, struct arena *arena)
+{
+    const char *bucket = settings_text(&config->settings, "bucket");
+
+    return arena_printf(arena, "%s %s/",
+                        json_text(arena, json_member(config->settings.json, "url")),
+                        bucket ? bucket : "");
+}
+
+/* Who else holds a value is asked only among one store's targets. */
+static bool check_alone(const struct target *follower, const struct store_config *earlier,
+                        named_place *place, struct error *err)
+{
+    SCOPED(arena) arena = {0};
+    const char *own =
+        arena_printf(&arena, "%s%s", place(follower->store, &arena), follower->pointer->prefix);
+
+    for (const struct target *rival = earlier->targets;
+         rival < earlier->targets + earlier->target_count; rival++) {
+        if (!rival->pointer)
+            continue;
+        const char *other =
+            arena_printf(&arena, "%s%s", place(earlier, &arena), rival->pointer->prefix);
+        if (!text_starts(own, other) && !text_starts(other, own))
+            continue;
+        settings_format_error(&follower->settings, NULL, err, "its names may also be those of %s",
+                              rival->settings.place);
+        return error_hint(err, "Put both targets into one store, so that each spares what the "
+                               "other's rows hold.");
+    }
+    return true;
+}
+
 bool named_store_check(const struct store_config *config, enum pattern_grammar grammar,
-                       struct error *err)
+                       named_place *place, struct error *err)
 {
     struct pattern pattern;
 
-    for (size_t i = 0; i < config->target_count; i++)
-        if (!parse_target(&config->targets[i], grammar, &pattern, err))
+    for (const struct target *target = config->targets;
+         target < config->targets + config->target_count; target++) {
+        if (!parse_target(target, grammar, &pattern, err))
             return false;
+        for (const struct store_config *earlier = config->catalog->stores;
+             target->pointer && earlier < config; earlier++)
+            if (earlier->driver == config->driver && !check_alone(target, earlier, place, err))
+                return false;
+    }
     return true;
 }
 
@@ -176,8 +215,8 @@ static bool plan_follower(struct named_store *store, const struct batch *batch,
         store->system->examine
         || (store->system->grammar == PATTERN_PATH && !follower->pointer->folder);
     const char *reason = arena_printf(
-        arena, "under %s, a value of \"%s\" leads through a link, or to a %s", follower->name,
-        follower->pointer->label, follower->pointer->folder ? "file" : "folder");
+        arena, "under %s, a value of \"%s\" leads to or through a link, through a file, or to a %s",
+        follower->name, follower->pointer->label, follower->pointer->folder ? "file" : "folder");
 
     if (can_mislead && !names_search_target(&search, err))
         return error_context(err, "%s", follower->name);

@@ -72,9 +72,14 @@ struct named_store {
 /* The one setting of a target. */
 extern const struct setting pattern_settings[];
 
-/* For a driver's check_store. */
+/* For a driver's check_store. `place` gives what comes before the store's names, in such a way that
+ * two stores of the same things agree. */
+typedef const char *named_place(const struct store_config *config, struct arena *arena);
 bool named_store_check(const struct store_config *config, enum pattern_grammar grammar,
-                       struct error *err);
+                       named_place *place, struct error *err);
+
+/* For a store on a server: its `url` as it is written, and any `bucket`. */
+named_place named_place_on_server;
 
 /* For a driver's open_store. `size` is that of the system's own struct. */
 bool named_store_open(size_t size, const struct name_operations *system,

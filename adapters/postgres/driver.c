@@ -144,6 +144,11 @@ static const char *match(struct sql_builder *sql, const char *expression,
         sql_format(sql, "%s = %s", exact(sql, expression), any_of(sql, column, values, "text")));
 }
 
+static const char *printed(struct sql_builder *sql, const char *expression)
+{
+    return sql_format(sql, "concat(%s)", expression);
+}
+
 static const char *tuple(struct sql_builder *sql, const char *const *expressions, size_t count)
 {
     const char *joined = NULL;
@@ -247,6 +252,7 @@ static const struct sql_dialect dialect = {
     .triggers = sql_postgres_triggers,
     .blocks = sql_postgres_blocks,
     .scope = sql_postgres_scope,
+    .stand_in = sql_postgres_stand_in,
     .fingerprint = sql_postgres_fingerprint,
     .deleting_code = sql_postgres_deleting_code,
     .copying_code = sql_postgres_copying_code,
@@ -263,6 +269,7 @@ static const struct sql_dialect dialect = {
     .exact = exact,
     .match = match,
     .differs = differs,
+    .printed = printed,
     .tuple = tuple,
     .json = &postgres_json,
     .id_part = id_part,

@@ -342,7 +342,7 @@ static bool check_store(const struct store_config *config, struct error *err)
                     || read_address(&config->settings, &arena, &address, err);
 
     arena_free(&arena);
-    return ok && named_store_check(config, PATTERN_FLAT, err);
+    return ok && named_store_check(config, PATTERN_FLAT, named_place_on_server, err);
 }
 
 #endif

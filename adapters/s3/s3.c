@@ -269,6 +269,7 @@ static bool inspect(struct named_store *store, const char *prefix, struct error 
     struct named_entries page;
     const bool ok = list_page((struct s3 *)store, prefix, 1, &cursor, &arena, &page, err);
 
+    store->store.bare |= ok && !*prefix && !page.count && cursor.finished;
     buffer_free(&cursor.position);
     return ok;
 }
@@ -436,7 +437,7 @@ static bool check_store(const struct store_config *config, struct error *err)
         settings_error(&config->settings, "bucket", err, "not the name of a bucket");
         return error_hint(err, "Leave out s3://, and put any folder into the targets' patterns.");
     }
-    return named_store_check(config, PATTERN_PATH, err);
+    return named_store_check(config, PATTERN_PATH, named_place_on_server, err);
 }
 
 #endif

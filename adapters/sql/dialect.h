@@ -110,6 +110,9 @@ struct sql_dialect {
      * array of quoted names. Its one value, or NULL for all tables, is then the last parameter of
      * the first four above and of the fingerprint. */
     const char *scope;
+    /* With it. Takes an instance, its template and SQL. Gives a table that the SQL names, which
+     * other instances have, and for which this one would use a namesake outside it. */
+    const char *stand_in;
     /* Takes the targets' tables as a JSON array of names. Its answer, named as by sql_output(),
      * changes with whatever a plan relies on. May be NULL. */
     const char *fingerprint;
@@ -167,6 +170,9 @@ struct sql_dialect {
     /* What assigning the expression would leave in the column, for comparing with it. */
     const char *(*typed)(struct sql_builder *sql, const char *expression,
                          const struct column *column);
+
+    /* The text that a client reads, where a cast to text may give another. */
+    const char *(*printed)(struct sql_builder *sql, const char *expression);
 
     /* One text that tells apart the values of several expressions. */
     const char *(*tuple)(struct sql_builder *sql, const char *const *expressions, size_t count);

@@ -173,6 +173,49 @@ static bool read_fingerprint(struct sql_store *store, struct sql_builder *sql,
     return connection->operations->query(connection, query, sql->arena, rows, err);
 }
 
+static const char *all_sql(struct sql_builder *sql, const struct store_config *config)
+{
+    const char *text = NULL;
+
+    FOR_EACH_JSON (statement, json_member(config->settings.json, "after"))
+        text = sql_join(sql, text, " ", statement->valuestring);
+    for (const struct target *target = config->targets;
+         target < config->targets + config->target_count; target++) {
+        text = sql_join(sql, text, " ", target->where);
+        for (size_t i = 0; i < target->assignment_count; i++)
+            text = sql_join(sql, text, " ", target->assignments[i].expression);
+        for (size_t i = 0; i < target->follower_count; i++)
+            text = sql_join(sql, text, " ", target->followers[i]->pointer->expression);
+    }
+    return text;
+}
+
+/* Some frameworks keep an empty copy of each tenant's table in the default schema. */
+static bool check_no_stand_in(struct sql_store *store, struct error *err)
+{
+    const struct store_config *config = store->base.config;
+    SCOPED(arena) arena = {0};
+    struct sql_builder sql = {.dialect = store->database.dialect, .arena = &arena};
+    const char *text = store->database.connection->schema ? all_sql(&sql, config) : NULL;
+    struct sql_rows rows;
+
+    if (!text)
+        return true;
+    sql_parameter(&sql, value_text(config->instance));
+    sql_parameter(&sql,
+                  value_text(settings_text(&config->settings, config->driver->template_setting)));
+    sql_parameter(&sql, value_text(text));
+    if (!sql_query(&sql, store->database.connection, sql.dialect->stand_in, &rows, err))
+        return false;
+    if (!rows.count)
+        return true;
+    error_format(
+        err, ERROR_PERMANENT,
+        "it lacks the table \"%s\", which the catalog's SQL names and other instances have",
+        value_as_text(rows.cells[0]));
+    return error_hint(err, "Migrate it or, if a shared table is meant, name that with its schema.");
+}
+
 /* The fingerprint comes first, so that a migration between the two fails the check. */
 bool sql_store_describe(struct sql_store *store, struct error *err)
 {
@@ -183,7 +226,7 @@ bool sql_store_describe(struct sql_store *store, struct error *err)
 
     if (database->described)
         return true;
-    if (!sql_narrow(database, store->base.config, err))
+    if (!check_no_stand_in(store, err) || !sql_narrow(database, store->base.config, err))
         return false;
     if (store->access != ACCESS_READ && sql.dialect->fingerprint) {
         if (!read_fingerprint(store, &sql, &query, &rows, err))

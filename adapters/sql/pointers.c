@@ -16,7 +16,10 @@ static struct sql_term pointer_term(struct sql_builder *sql, const struct schema
     if (pointer->expression)
         return (struct sql_term){sql_text(sql_where(sql, pointer->expression)), &computed};
     const struct column *column = schema_column(schema, table, pointer->column);
-    return (struct sql_term){sql_column(sql, table, column), column};
+    const char *name = sql_column(sql, table, column);
+    return column->holds == COLUMN_OTHER && sql->dialect->printed
+               ? (struct sql_term){sql->dialect->printed(sql, name), &computed}
+               : (struct sql_term){name, column};
 }
 
 bool sql_try_pointers(struct sql_store *store, const struct table_target *target,
@@ -79,7 +82,9 @@ static struct sql_test starts_with(struct sql_builder *sql, const char *text,
         ARENA_PUSH(sql->arena, by_length[length].items, by_length[length].count)->value =
             value_text(arena_copy(sql->arena, start.bytes, (size_t)(end - start.bytes)));
     }
-    for (size_t length = 0; length <= LONGEST_START; length++)
+    if (by_length[0].count)
+        return SQL_ALL_ROWS;
+    for (size_t length = 1; length <= LONGEST_START; length++)
         if (by_length[length].count)
             any = sql_or(sql, any,
                          (struct sql_test){sql->dialect->match(

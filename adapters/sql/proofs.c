@@ -188,7 +188,9 @@ struct sql_test sql_copies(struct sql_scope *scope, const struct table_target *t
         return SQL_NO_ROWS;
     struct sql_test needs_judging = sql_pinned(scope, target->table, capture->outside);
     FOR_EACH_TARGET (other, scope->targets) {
-        const bool names_owner = reaches_others && table_target_names_owner(other, target);
+        const bool names_owner = reaches_others
+                                 && (table_target_names_owner(other, target)
+                                     || (target->via_table && other->target->pointer));
         const bool protects = table_target_retains(other) || other->target->review;
 
         if (other->table != target->table || !(names_owner || protects))

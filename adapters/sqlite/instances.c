@@ -38,14 +38,16 @@ static bool is_companion(const char *name)
     return ending && text_index(endings, ending) >= 0;
 }
 
-/* What is there but cannot be examined is listed, so that its own turn names it. */
-static void add_file(struct file_search *search, const char *name)
+/* What cannot be examined is listed, so that its own turn names it. */
+static void add_file(struct file_search *search, const char *name, bool behind_broken_link)
 {
     const char *kept = arena_string(search->arena, name);
     const char *path = path_of(search, kept, search->arena);
     struct stat status;
 
-    if (is_companion(name) || (lstat(path, &status) != 0 && (errno == ENOENT || errno == ENOTDIR)))
+    if (is_companion(name)
+        || (!behind_broken_link && lstat(path, &status) != 0
+            && (errno == ENOENT || errno == ENOTDIR)))
         return;
     if (stat(path, &status) != 0 || (S_ISREG(status.st_mode) && is_first_sight(search, &status)))
         *ARENA_PUSH(search->arena, search->names->items, search->names->count) =
@@ -61,8 +63,9 @@ static bool expand(struct file_search *search, const char *done, const char *res
     struct dirent **entries = NULL;
     bool ok = true;
 
-    if (!segment) {
-        add_file(search, arena_printf(&arena, "%s%s", done, rest));
+    const bool broken = !outermost && stat(path_of(search, done, &arena), &(struct stat){0}) != 0;
+    if (!segment || broken) {
+        add_file(search, arena_printf(&arena, "%s%s", done, rest), broken);
         return true;
     }
     while (segment > rest && segment[-1] != '/')

@@ -199,6 +199,9 @@ static void print_rows_apart(const struct run *run, const struct store_config *c
         if (others)
             printf("Other people's rows among those of \"%s\": %s.\n", target->label,
                    number_text(others).text);
+        if (result_sum(run, target).shared_values)
+            printf("Values of \"%s\" that stay, since others hold them too: %s.\n", target->label,
+                   number_text(result_sum(run, target).shared_values).text);
         if (dangling)
             printf("Rows of \"%s\" whose parent was gone: %s.\n", target->label,
                    number_text(dangling).text);

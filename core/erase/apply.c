@@ -15,6 +15,8 @@ enum {
     MOST_SLOW_PLANS = 3, /* of single subjects, likewise */
 };
 
+enum { MOST_SHARERS = 10000 };
+
 /* One pass through the candidates. After a refusal it halves the suspects until one is left. */
 struct erasure_pass {
     struct batch_attempt attempt;
@@ -35,7 +37,7 @@ static bool choose_subjects(struct erasure_pass *pass)
 
     attempt->member_count = 0;
     for (size_t i = pass->next; i < candidates->count && attempt->member_count < pass->size; i++) {
-        if (candidates->fates[i] == FATE_UNDECIDED
+        if (candidates->fates[i] == FATE_UNDECIDED && !bits_has(&attempt->put_off, i)
             && candidates->get(candidates->context, i, &subject))
             attempt_add(attempt, i);
         else if (!attempt->member_count)
@@ -144,6 +146,21 @@ static bool overcome(struct erasure_pass *pass, struct error *err)
     return true;
 }
 
+static void count_shared(const struct batch_attempt *attempt)
+{
+    const struct erasure *erasure = attempt->erasure;
+    const struct batch *batch = &attempt->batch;
+
+    for (size_t i = 0; erasure->shared && i < batch->config->target_count; i++) {
+        FOR_EACH_BIT (value, &batch->followed[i].spared) {
+            const size_t number = attempt->members[batch->followed[i].owners[value]];
+
+            tally_add(erasure->shared, i, number,
+                      erasure->candidates.fates[number] >= FATE_COUNTED);
+        }
+    }
+}
+
 static bool work_through(struct erasure_pass *pass, struct error *err)
 {
     struct erasure *erasure = pass->attempt.erasure;
@@ -167,10 +184,24 @@ static bool work_through(struct erasure_pass *pass, struct error *err)
             return false;
         if (end == ATTEMPT_ENDED) {
             erasure->batches++;
+            count_shared(&pass->attempt);
             clear_chosen(pass, chosen);
         }
     }
     return true;
+}
+
+static bool work_through_sharers(struct erasure_pass *pass, struct error *err)
+{
+    const struct store *store = pass->attempt.erasure->store;
+    const size_t ceiling = pass->ceiling;
+
+    pass->attempt.may_put_off = false;
+    bits_free(&pass->attempt.put_off);
+    pass->ceiling = store->most_subjects ? store->most_subjects : MAX(ceiling, MOST_SHARERS);
+    const bool ok = work_through(pass, err);
+    pass->ceiling = MIN(pass->ceiling, ceiling);
+    return ok;
 }
 
 /* A row that names nobody may still have gone with a later batch. */
@@ -190,9 +221,9 @@ static bool release_holds(struct erasure *erasure)
 
 bool erasure_apply(struct erasure *erasure, struct error *err)
 {
-    struct erasure_pass pass = {.attempt.erasure = erasure,
+    struct erasure_pass pass = {.attempt = {.erasure = erasure, .may_put_off = true},
                                 .ceiling = store_batch_size(erasure->store)};
-    bool ok = work_through(&pass, err);
+    bool ok = work_through(&pass, err) && work_through_sharers(&pass, err);
     struct error unreported;
 
     if (ok && erasure->mode == ERASURE_ERASE && erasure->batches > 1 && release_holds(erasure))

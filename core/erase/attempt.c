@@ -18,6 +18,7 @@ static void clear(struct batch_attempt *attempt)
     batch_free(&attempt->batch);
     tally_free(&attempt->findings.rows);
     tally_free(&attempt->left);
+    kin_free(&attempt->kin);
     arena_free(&attempt->arena);
     attempt->plan = (struct plan){0};
 }
@@ -27,6 +28,7 @@ void attempt_free(struct batch_attempt *attempt)
     clear(attempt);
     free(attempt->members);
     free(attempt->commits);
+    bits_free(&attempt->put_off);
 }
 
 void attempt_add(struct batch_attempt *attempt, size_t number)
@@ -88,7 +90,8 @@ static void gather(struct batch_attempt *attempt)
     clear(attempt);
     struct subject *subjects = ARENA_NEW(&attempt->arena, struct subject, attempt->member_count);
     for (size_t i = 0; i < attempt->member_count && (chosen || i < attempt->chosen); i++) {
-        if (fate_at(attempt, i) != FATE_UNDECIDED)
+        if (fate_at(attempt, i) != FATE_UNDECIDED
+            || (i < attempt->chosen && bits_has(&attempt->put_off, attempt->members[i])))
             continue;
         candidates->get(candidates->context, attempt->members[i], &subjects[count]);
         attempt->members[count++] = attempt->members[i];
@@ -126,8 +129,10 @@ static bool plan(struct batch_attempt *attempt, struct error *err)
         .batch = &attempt->batch,
         .candidates = erasure->mode == ERASURE_COUNT ? NULL : &erasure->candidates,
         .arena = &attempt->arena};
-    attempt->following = (struct following){erasure->readers, erasure->mode != ERASURE_COUNT,
-                                            erasure->checkers, .divisible = attempt->chosen > 1};
+    attempt->following =
+        (struct following){erasure->readers, erasure->mode != ERASURE_COUNT, erasure->checkers,
+                           .divisible = attempt->chosen > 1, .kin = &attempt->kin};
+    attempt->kin.wants_pairs = erasure->involved != NULL;
     if (!follow_plan(&attempt->following, erasure->store, &attempt->batch, &attempt->findings,
                      &attempt->plan, err))
         return false;
@@ -187,13 +192,26 @@ static bool spare_those_with_parents(struct batch_attempt *attempt)
     return any;
 }
 
+/* Gives whether any of the chosen has been. One who has joined is needed now. */
+static bool put_off_sharers(struct batch_attempt *attempt)
+{
+    const size_t before = attempt->put_off.count;
+
+    if (!attempt->may_put_off || attempt->batch.count == attempt->erasure->candidates.count)
+        return false;
+    FOR_EACH_BIT (place, &attempt->kin.sharers)
+        if (place < attempt->chosen)
+            bits_add(&attempt->put_off, attempt->members[place]);
+    return attempt->put_off.count > before;
+}
+
 /* Gives whether the batch has changed. */
 static bool follow_decision(struct batch_attempt *attempt)
 {
     struct erasure *erasure = attempt->erasure;
     const struct batch_findings *findings = &attempt->findings;
 
-    if (spare_those_with_parents(attempt) || widen(attempt))
+    if (spare_those_with_parents(attempt) || put_off_sharers(attempt) || widen(attempt))
         return true;
     const enum fate *fates = decide_subjects(findings);
     for (size_t i = 0; i < findings->obstacle_count; i++) {
@@ -204,8 +222,8 @@ static bool follow_decision(struct batch_attempt *attempt)
             const size_t index = find_cause(erasure, cause_of(obstacle));
 
             erasure->causes[index].subjects++;
-            if (erasure->obstructed)
-                bits_add(erasure->obstructed, attempt->members[place]);
+            if (erasure->involved)
+                bits_add(erasure->involved, attempt->members[place]);
         } else if (decide_obstacle(findings, obstacle) == fates[place]) {
             attempt_blame(attempt, attempt->members[place],
                           fates[place] == FATE_HELD || obstacle->other == NO_CANDIDATE
@@ -351,6 +369,17 @@ void attempt_credit(const struct batch_attempt *attempt, const struct tally_item
         erasure->others_rows[item->target] += rows;
 }
 
+static void involve_kin(struct batch_attempt *attempt)
+{
+    SCOPED(bits) kindred = {0};
+
+    kin_find(&attempt->kin,
+             subjects_with_rows(&attempt->batch, &attempt->findings.rows, &attempt->arena),
+             &kindred);
+    FOR_EACH_BIT (place, &kindred)
+        bits_add(attempt->erasure->involved, attempt->members[place]);
+}
+
 enum attempt_end attempt_prepare(struct batch_attempt *attempt, struct error *err)
 {
     const struct erasure *erasure = attempt->erasure;
@@ -365,13 +394,16 @@ enum attempt_end attempt_prepare(struct batch_attempt *attempt, struct error *er
 
         attempt->setback = own ? SETBACK_SUBJECT : SETBACK_STORE;
         if (own && !err->hint[0])
-            error_format_hint(err, "Correct the row, or the \"where\" that cannot read it.");
+            error_format_hint(
+                err, "Correct the row, or the \"where\" or expression that cannot read it.");
         return !attempt->planned && (own || too_large) ? ATTEMPT_SET_BACK : ATTEMPT_FAILED;
     }
     if (!attempt->batch.count)
         return ATTEMPT_ENDED;
     if (erasure->mode == ERASURE_ERASE && attempt_has_work(attempt, rows))
         return ATTEMPT_READY;
+    if (erasure->involved)
+        involve_kin(attempt);
     for (size_t i = 0; i < rows->count; i++)
         attempt_credit(attempt, &rows->items[i], rows->items[i].rows);
     for (size_t i = 0; i < attempt->batch.count; i++)

@@ -35,6 +35,11 @@ struct batch_attempt {
     struct retry retry;
     int64_t waiting_since; /* of the first try that waited too long; 0 if none has */
 
+    /* A spared value's other holder may be a candidate of another batch. So those who have one are
+     * put off, and then go together. */
+    bool may_put_off;
+    struct bits put_off;
+
     /* After ATTEMPT_SET_BACK. */
     enum setback setback;
     const char *table;
@@ -49,6 +54,7 @@ struct batch_attempt {
     struct arena arena;
     struct parent_ids kept;
     struct following following;
+    struct kin kin;
     struct batch batch;
     struct plan plan;
     struct batch_findings findings;

@@ -124,6 +124,21 @@ static bool is_anothers_account(const struct batch *batch, const struct row_fact
     return false;
 }
 
+/* An address of nobody in the batch may be anyone's, unless another makes the row theirs. */
+static bool has_strangers_value(const struct row_facts *row)
+{
+    bool any = false;
+
+    FOR_EACH_MENTION (mention, row) {
+        if (!mention->target->target->pointer)
+            continue;
+        if (mention->matched && table_target_deletes(mention->target))
+            return false;
+        any |= mention->covered && !mention->matched;
+    }
+    return any;
+}
+
 /* Whether one of the row's keys names someone else of the subject's kind. A malformed one might. A
  * dangling value is of no kind, so there anyone counts. */
 static bool names_stranger(const struct batch_findings *findings, const struct row_facts *row,
@@ -144,7 +159,8 @@ static bool names_stranger(const struct batch_findings *findings, const struct r
             && !would_be_gone(findings, mention))
             return true;
     }
-    return is_anothers_account(findings->batch, row, owners);
+    return is_anothers_account(findings->batch, row, owners)
+           || (reaching->via_table && has_strangers_value(row));
 }
 
 static bool is_matched_by(const struct row_facts *row, bool (*sort)(const struct table_target *))

@@ -59,7 +59,10 @@ struct erasure {
 
     /* If set, it takes the same rows by the candidates' numbers. */
     struct tally *detail;
-    struct bits *obstructed; /* if set, a count adds those whom something would hold */
+    struct tally *shared; /* likewise, the followed values that were left to their other holders */
+    /* If set, a count adds those whom something would hold, and those whose value has rows that
+     * count for another. */
+    struct bits *involved;
 
     struct cause *causes; /* one for each reason */
     size_t cause_count;

@@ -29,6 +29,12 @@ size_t follow_count(const struct batch *batch)
     return count;
 }
 
+/* Unlike keys, other systems' ids may well be negative. */
+static bool is_placeholder(struct value stored)
+{
+    return id_is_nobody(stored) && value_as_integer(stored) >= -1;
+}
+
 static bool take_value(void *context, struct value stored, size_t place)
 {
     struct value_intake *intake = context;
@@ -37,7 +43,7 @@ static bool take_value(void *context, struct value stored, size_t place)
     struct followed *followed = &intake->batch->followed[intake->follower->index];
     struct span value = followed_bytes(stored, &intake->scratch);
 
-    if (!value.size || (!separator && id_is_nobody(stored)))
+    if (!value.size || (!separator && is_placeholder(stored)))
         return true;
     if (pointer->folder && !*pointer->suffix && value.size > 1)
         value.size -= value.bytes[value.size - 1] == separator;
@@ -198,7 +204,9 @@ bool follow_check_filled(struct following *following, const struct store *store,
     if (!visit.any)
         return true;
     error_format(err, ERROR_BUSY, "it is empty, although rows of other subjects point into it");
-    return error_hint(err, "Mount the volume. If it is empty by right, put any file into it.");
+    return error_hint(
+        err,
+        "Mount the volume, or check the bucket. If it is empty by right, put anything into it.");
 }
 
 void follow_spell(struct batch *batch)
@@ -243,6 +251,8 @@ static bool follow_values(struct following *following, struct batch *batch,
         return true;
     if (!visit_parents(&visit, err) || !follow_spare_shared(following, batch, err))
         return false;
+    if (following->kin)
+        kin_note(following->kin, batch);
     if (batch->config->driver->has_tables)
         follow_spell(batch);
     return true;

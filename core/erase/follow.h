@@ -12,6 +12,7 @@
 
 #include "core/absence/absence.h"
 #include "core/erase/decide.h"
+#include "core/erase/kin.h"
 #include "core/erase/readers.h"
 
 struct following {
@@ -19,6 +20,7 @@ struct following {
     bool judges;               /* the parents' obstacles count */
     struct checkers *checkers; /* for their heirs; may be NULL */
     bool divisible;            /* so too many values are an error, ERROR_TOO_LARGE */
+    struct kin *kin;           /* takes notes here and in each parent; may be NULL */
 
     bool crowded;         /* set with that error */
     enum setback setback; /* of a parent that failed */

@@ -17,6 +17,7 @@ struct comparison {
     const struct target *own;
     const struct target *other;
     char separator;
+    bool beyond_ascii; /* some address is, and the engines do not agree on its other case */
     /* In a store of names, the folders that those rows hold. Elsewhere their values, folded. */
     struct set held;
     struct buffer scratch;
@@ -76,7 +77,7 @@ bool sharing_is_fit(const struct target *follower, struct span value)
            && tidy_path(span_of(&name), &tidy).size == name.size;
 }
 
-static bool mean_the_same_things(const struct target *a, const struct target *b)
+bool sharing_is_possible(const struct target *a, const struct target *b)
 {
     if (a->store->driver->separator)
         return true;
@@ -98,6 +99,14 @@ static void want_text(struct spelling_list *list, struct span text, struct arena
         value_copy(arena, value_bytes(VALUE_TEXT, text.bytes, text.size));
 }
 
+static bool is_ascii(struct span text)
+{
+    for (size_t i = 0; i < text.size; i++)
+        if ((signed char)text.bytes[i] < 0)
+            return false;
+    return true;
+}
+
 /* An address in other letters is the same mailbox. */
 static void want_value(struct comparison *comparison, struct wanted_values *wanted,
                        struct span value)
@@ -107,6 +116,7 @@ static void want_value(struct comparison *comparison, struct wanted_values *want
     want(wanted, value, comparison->followed->blobs);
     if (!memchr(value.bytes, '@', value.size) || !text_valid(value.bytes, value.size))
         return;
+    comparison->beyond_ascii |= !is_ascii(value);
     text_trim(&value.bytes, &value.size);
     buffer_truncate(lower, 0);
     for (size_t i = 0; i < value.size; i++)
@@ -172,14 +182,6 @@ static void spare_name(struct comparison *comparison, struct span name)
         spare(comparison->followed, value);
 }
 
-/* A URL or an absolute path may end in the name, whatever the root is called there. */
-static void spare_endings(struct comparison *comparison, struct span path)
-{
-    for (struct span head = {0}; name_next_head(path, '/', &head) && head.size < path.size;)
-        spare_name(comparison,
-                   (struct span){path.bytes + head.size + 1, path.size - head.size - 1});
-}
-
 static void note_name(struct comparison *comparison, struct span value)
 {
     const struct pointer *own = comparison->own->pointer;
@@ -195,20 +197,44 @@ static void note_name(struct comparison *comparison, struct span value)
     while (name_next_head(name, comparison->separator, &head))
         if (own->folder || head.size == name.size)
             spare_name(comparison, head);
-    if (paths && !own->folder && (*value.bytes == '/' || strstr(comparison->name.bytes, "://")))
-        spare_endings(comparison, name);
     if (other->folder)
         set_add(&comparison->held, name.bytes, name.size);
 }
 
-static struct span fold(struct comparison *comparison, struct span value)
+static void note_endings(struct comparison *comparison, struct span path)
+{
+    for (struct span head = {0}; name_next_head(path, '/', &head) && head.size + 1 < path.size;)
+        note_name(comparison, (struct span){path.bytes + head.size + 1, path.size - head.size - 1});
+}
+
+/* A URL or an absolute path may end in a value, whatever the root is called there. */
+static void note_address(struct comparison *comparison, struct span value)
+{
+    SCOPED(buffer) text = {0};
+    SCOPED(buffer) decoded = {0};
+
+    buffer_add(&text, value.bytes, value.size);
+    if (*text.bytes != '/' && !strstr(text.bytes, "://"))
+        return;
+    for (const char *at = text.bytes; *at && !strchr("?#", *at); at++) {
+        char byte = *at;
+
+        if (*at == '%' && isxdigit((unsigned char)at[1]) && text_from_hex(&byte, at + 1, 1))
+            at += 2;
+        buffer_putc(&decoded, byte);
+    }
+    note_endings(comparison, value);
+    note_endings(comparison, span_of(&decoded));
+}
+
+struct span sharing_fold(struct span value, struct buffer *scratch)
 {
     struct value part = value_bytes(text_valid(value.bytes, value.size) ? VALUE_TEXT : VALUE_BLOB,
                                     value.bytes, value.size);
 
-    buffer_truncate(&comparison->name, 0);
-    id_fold(&comparison->name, (struct values){&part, 1});
-    return span_of(&comparison->name);
+    buffer_truncate(scratch, 0);
+    id_fold(scratch, (struct values){&part, 1});
+    return span_of(scratch);
 }
 
 static bool note_holder(void *context, struct value stored, size_t subject)
@@ -219,12 +245,22 @@ static bool note_holder(void *context, struct value stored, size_t subject)
     (void)subject;
     if (value.size && comparison->separator) {
         note_name(comparison, value);
+        if (comparison->separator == '/')
+            note_address(comparison, value);
     } else if (value.size) {
-        const struct span folded = fold(comparison, value);
+        const struct span folded = sharing_fold(value, &comparison->name);
 
         set_add(&comparison->held, folded.bytes, folded.size);
     }
     return true;
+}
+
+static bool note_foreign_holder(void *context, struct value stored, size_t subject)
+{
+    struct comparison *comparison = context;
+
+    return is_ascii(followed_bytes(stored, &comparison->scratch))
+           || note_holder(context, stored, subject);
 }
 
 static bool is_held(struct comparison *comparison, struct span value)
@@ -232,7 +268,7 @@ static bool is_held(struct comparison *comparison, struct span value)
     struct span head = {0};
 
     if (!comparison->separator) {
-        const struct span folded = fold(comparison, value);
+        const struct span folded = sharing_fold(value, &comparison->name);
 
         return set_find(&comparison->held, folded.bytes, folded.size, NULL);
     }
@@ -272,6 +308,13 @@ static bool search_from(struct comparison *comparison, size_t first, struct stor
     return ok;
 }
 
+static struct pointer_search all_others(const struct target *follower)
+{
+    static const struct spelling anything = {.value = {.type = VALUE_TEXT, .bytes = ""}};
+
+    return (struct pointer_search){follower, .others = true, .starts = {&anything, 1}};
+}
+
 static bool compare(struct comparison comparison, struct store *parent, struct plan *plan,
                     struct error *err)
 {
@@ -280,6 +323,10 @@ static bool compare(struct comparison comparison, struct store *parent, struct p
 
     for (size_t first = 0; ok && first < followed->values.count; first += VALUES_PER_SEARCH)
         ok = search_from(&comparison, first, parent, plan, err);
+    struct pointer_search foreign = all_others(comparison.other);
+    foreign.visit = note_foreign_holder;
+    foreign.context = &comparison;
+    ok = ok && (!comparison.beyond_ascii || store_read_pointers(parent, plan, &foreign, err));
     FOR_EACH_FOLLOWED (number, followed)
         if (comparison.held.count && is_held(&comparison, followed_value(followed, number)))
             bits_add(&followed->spared, number);
@@ -305,7 +352,7 @@ bool sharing_spare(struct batch *batch, struct store *parent, struct plan *plan,
 
         for (const struct target *other = config->targets;
              followed_count(followed) && target_erases(own) && other < end; other++)
-            if (points_from(other, parent) && mean_the_same_things(own, other)
+            if (points_from(other, parent) && sharing_is_possible(own, other)
                 && !compare((struct comparison){followed, own, other,
                                                 .separator = config->driver->separator},
                             parent, plan, err))
@@ -326,12 +373,11 @@ static bool note_any(void *any, struct value stored, size_t subject)
 bool sharing_find_any(const struct batch *batch, struct store *parent, struct plan *plan, bool *any,
                       struct error *err)
 {
-    const struct spelling anything = {.value = value_text("")};
-    struct pointer_search search = {
-        .others = true, .starts = {&anything, 1}, .visit = note_any, .context = any};
-
     for (size_t i = 0; !*any && i < batch->config->target_count; i++) {
-        search.follower = &batch->config->targets[i];
+        struct pointer_search search = all_others(&batch->config->targets[i]);
+
+        search.visit = note_any;
+        search.context = any;
         if (points_from(search.follower, parent)
             && !store_read_pointers(parent, plan, &search, err))
             return false;

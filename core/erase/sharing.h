@@ -15,3 +15,9 @@ bool sharing_find_any(const struct batch *batch, struct store *parent, struct pl
 
 /* Whether the follower's store can be given the value. */
 bool sharing_is_fit(const struct target *follower, struct span value);
+
+/* Whether the values of two followers of one store mean the same things. */
+bool sharing_is_possible(const struct target *a, const struct target *b);
+
+/* Outside stores of names: what resembling values have in common, in `scratch`. */
+struct span sharing_fold(struct span value, struct buffer *scratch);

@@ -22,8 +22,15 @@ void followed_add(struct followed *followed, struct span value, size_t place)
 
     followed->owners =
         memory_reserve(followed->owners, &followed->capacity, number + 1, sizeof *followed->owners);
-    if (number == before || place < followed->owners[number])
-        followed->owners[number] = (uint32_t)place;
+    const uint32_t so_far = number == before ? (uint32_t)place : followed->owners[number];
+    followed->owners[number] = MIN(so_far, (uint32_t)place);
+    if (so_far == place)
+        return;
+    followed->co_holders =
+        memory_reserve(followed->co_holders, &followed->co_holder_capacity,
+                       followed->co_holder_count + 1, sizeof *followed->co_holders);
+    followed->co_holders[followed->co_holder_count++] =
+        (struct co_holder){(uint32_t)number, MAX(so_far, (uint32_t)place)};
 }
 
 struct span followed_value(const struct followed *followed, size_t number)
@@ -50,5 +57,6 @@ void followed_free(struct followed *followed)
     set_free(&followed->values);
     bits_free(&followed->spared);
     free(followed->owners);
+    free(followed->co_holders);
     *followed = (struct followed){0};
 }

@@ -5,10 +5,19 @@
 #include "base/bits.h"
 #include "core/ports/config.h"
 
+/* A further subject who holds a value. */
+struct co_holder {
+    uint32_t value;
+    uint32_t place;
+};
+
 struct followed {
     struct set values;
     uint32_t *owners; /* by value: the first place in the batch among those who hold it */
     size_t capacity;
+    struct co_holder *co_holders;
+    size_t co_holder_count;
+    size_t co_holder_capacity;
     struct bits spared; /* someone else holds them, or they are unfit */
     bool blobs;         /* some were stored as blobs */
 };

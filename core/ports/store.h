@@ -211,6 +211,7 @@ struct store {
     bool atomic;                         /* erase() changes exactly the planned rows, or none */
     int64_t in_flight_ms; /* how long a batch that was sent may yet take effect unseen */
     size_t most_subjects; /* in a batch, if the system has a limit of its own; else 0 */
+    size_t per_call;      /* keys, if it erases them in calls that may each take long; else 0 */
     bool bare;            /* set by inspect(): it is empty, as if a volume were not mounted */
     bool billed;          /* the system charges for `rows_read` */
     int64_t rows_read;

@@ -266,8 +266,11 @@ bool store_wipe(struct store *store, struct error *err)
 
 size_t store_batch_size(const struct store *store)
 {
-    const size_t wanted = (size_t)settings_integer(&store->config->settings, "batch_subjects");
+    size_t wanted = (size_t)settings_integer(&store->config->settings, "batch_subjects");
 
+    /* A newcomer may take an address at any time, and holders are asked once in a batch. */
+    if (store->config->ancestors && store->per_call)
+        wanted = MIN(wanted, store->per_call);
     return store->most_subjects ? MIN(wanted, store->most_subjects) : wanted;
 }
 

@@ -148,7 +148,7 @@ static struct target_total *target_in(struct history_reader *reader, struct quar
             .reason = keep_text(arena, parts[REASON]),
             .label = arena_printf(arena, "%s.%s%s%s", parts[STORE], name, parts[COLUMN] ? "." : "",
                                   parts[COLUMN] ? parts[COLUMN] : ""),
-            .action = (enum action)MAX(text_index(action_names, parts[ACTION]), 0),
+            .action = (enum action)(MAX(text_index(action_names, parts[ACTION]), 0) % ACTION_COUNT),
             .daily = ARENA_NEW(arena, int64_t, quarter->day_count),
         };
     }

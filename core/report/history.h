@@ -5,7 +5,10 @@
 #include "core/evidence/evidence.h"
 #include "core/report/trend.h"
 
-enum { ORIGIN_COUNT = ORIGIN_REPLAY + 1, ACTION_COUNT = ACTION_LOOKUP + 1 };
+enum {
+    ORIGIN_COUNT = ORIGIN_REPLAY + 1,
+    ACTION_COUNT = ACTION_RETAIN + 1 /* a lookup has no rows */
+};
 
 /* Of several runs in a day, the greatest counts. */
 enum night_state {

@@ -91,6 +91,8 @@ struct row_owners {
     bool included; /* or through one that has others' too */
     bool other_key;
     bool other_parent;
+    bool own_value; /* of a follower */
+    bool other_value;
 };
 
 /* An assignee who becomes a ghost user is no more the owner than one who becomes NULL. */
@@ -136,6 +138,8 @@ static bool is_others(const struct disclosure *disclosure, const struct exported
     FOR_EACH_MENTION (mention, row->facts) {
         const struct target *target = mention->target->target;
 
+        if (target->pointer && mention->covered)
+            *(mention->matched ? &owners.own_value : &owners.other_value) = true;
         if (target_has_keys(target))
             note_key(&owners, disclosure, mention);
         else if (!mention->matched || target->review || disclosure->shares_ids[target->index])
@@ -149,7 +153,8 @@ static bool is_others(const struct disclosure *disclosure, const struct exported
         return !owners.account;
     if (owners.owned)
         return false;
-    if (owners.other_key || !(owners.linked || owners.followed || owners.included))
+    if (owners.other_key || (owners.other_value && !owners.own_value)
+        || !(owners.linked || owners.followed || owners.included))
         return true;
     return !owners.followed && (accounts->likely || (!owners.linked && owners.other_parent));
 }

@@ -97,6 +97,41 @@ static bool find_subject(void *index, const struct subject *subject, size_t *num
     return subject_index_find(&((const struct group_index *)index)->numbers, subject, number);
 }
 
+static struct task_store *counts_in(const struct request_attempt *attempt,
+                                    struct request_task *task, const struct store_config *config)
+{
+    struct task_store *found = &task->stores[config->number];
+
+    if (!found->rows) {
+        found->rows = ARENA_NEW(attempt->arena, int64_t, config->target_count);
+        found->others_rows = ARENA_NEW(attempt->arena, int64_t, config->target_count);
+        found->shared_values = ARENA_NEW(attempt->arena, int64_t, config->target_count);
+    }
+    return found;
+}
+
+static void credit_tasks(const struct request_turn *turn, struct task_group group,
+                         const struct erasure *erasure)
+{
+    const struct store_config *config = erasure->store->config;
+
+    for (size_t i = 0; i < erasure->detail->count; i++) {
+        const struct tally_item *item = &erasure->detail->items[i];
+        struct task_store *found = counts_in(turn->attempt, group.tasks[item->subject], config);
+
+        if (turn->counted && !target_erases(&config->targets[item->target]))
+            continue;
+        found->rows[item->target] += item->rows;
+        found->others_rows[item->target] += item->others ? item->rows : 0;
+    }
+    for (size_t i = 0; erasure->shared && i < erasure->shared->count; i++) {
+        const struct tally_item *item = &erasure->shared->items[i];
+
+        counts_in(turn->attempt, group.tasks[item->subject], config)->shared_values[item->target] +=
+            item->rows;
+    }
+}
+
 /* Gives whether anything was erased. */
 static bool erase_group(const struct request_turn *turn, struct task_group group,
                         struct store *store, const struct spelling_hints *hints,
@@ -107,7 +142,8 @@ static bool erase_group(const struct request_turn *turn, struct task_group group
     SCOPED(arena) arena = {0};
     unsigned char *fates = ARENA_NEW(&arena, unsigned char, group.count);
     struct group_index index = {.subjects = group.subjects};
-    struct tally detail = {0};
+    SCOPED(tally) detail = {0};
+    SCOPED(tally) shared = {0};
     struct erasure erasure = {.session = attempt->session,
                               .checkers = attempt->checkers,
                               .readers = attempt->readers,
@@ -120,6 +156,7 @@ static bool erase_group(const struct request_turn *turn, struct task_group group
                               .in_doubt = in_doubt && group.count,
                               .gate = attempt->in_run ? wait_if_paused : NULL,
                               .detail = &detail,
+                              .shared = turn->counted ? NULL : &shared,
                               .rows = ARENA_NEW(&arena, int64_t, config->target_count)};
     struct task_group unfinished = group_with_room(group.count, &arena);
     struct error err = {0};
@@ -129,19 +166,7 @@ static bool erase_group(const struct request_turn *turn, struct task_group group
     const bool applied = erasure_apply(&erasure, &err);
     const bool any = detail.count > 0;
     erasure_note_set_aside(&erasure, false);
-    for (size_t i = 0; i < detail.count; i++) {
-        struct task_store *found = &group.tasks[detail.items[i].subject]->stores[config->number];
-
-        if (turn->counted && !target_erases(&config->targets[detail.items[i].target]))
-            continue;
-        if (!found->rows) {
-            found->rows = ARENA_NEW(attempt->arena, int64_t, config->target_count);
-            found->others_rows = ARENA_NEW(attempt->arena, int64_t, config->target_count);
-        }
-        found->rows[detail.items[i].target] += detail.items[i].rows;
-        found->others_rows[detail.items[i].target] +=
-            detail.items[i].others ? detail.items[i].rows : 0;
-    }
+    credit_tasks(turn, group, &erasure);
     for (size_t i = 0; i < group.count; i++) {
         take_fate(turn, group.tasks[i], &erasure, i);
         if (fates[i] == FATE_UNDECIDED)
@@ -150,7 +175,6 @@ static bool erase_group(const struct request_turn *turn, struct task_group group
     /* An error that left nobody unfinished, such as lost retained rows, concerns them all. */
     if (!applied)
         fail_group(attempt, unfinished.count ? unfinished : group, config, &err);
-    tally_free(&detail);
     set_free(&index.numbers);
     erasure_free(&erasure);
     return any;

@@ -42,12 +42,13 @@ bool receipt_covers(const struct request_task *task, const struct store_config *
     return true;
 }
 
-static const char *result_name(const struct target *target, enum fate fate, int64_t rows)
+static const char *result_name(const struct target *target, enum fate fate, int64_t rows,
+                               int64_t shared)
 {
     if (fate != FATE_GONE)
         return fate <= FATE_FAILED ? "needs_review" : "to_retry";
     if (!rows)
-        return "already_absent";
+        return shared ? "shared" : "already_absent";
     return target_erases(target) ? "erased" : "retained";
 }
 
@@ -64,6 +65,8 @@ static int64_t write_line(const struct request_task *task, const struct target *
     const bool recounted = store->wanted && !target_erases(target);
     const int64_t now = store->rows ? MAX(store->rows[target->index], 0) : 0;
     const int64_t rows = now + (recounted ? 0 : json_integer(earlier, "rows"));
+    const int64_t shared = (store->rows ? store->shared_values[target->index] : 0)
+                           + (store->wanted ? 0 : json_integer(earlier, "shared_values"));
 
     json_add_string(line, "id", target_id(target).text);
     target_to_json(target, line);
@@ -72,7 +75,9 @@ static int64_t write_line(const struct request_task *task, const struct target *
     json_add_string(line, "state", states[store->fate]);
     if (store->fate != FATE_GONE && (task->lacks_truth || store->lacks_truth))
         json_add_string(line, "cause", "truth");
-    json_add_string(line, "result", result_name(target, store->fate, rows));
+    json_add_string(line, "result", result_name(target, store->fate, rows, shared));
+    if (target->pointer)
+        json_add_integer(line, "shared_values", shared);
     json_add_integer(line, "rows", rows);
     if (target->includes_others)
         json_add_integer(line, "others_rows",

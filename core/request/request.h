@@ -2,8 +2,8 @@
  *
  * A receipt is {rows, reason, targets: [{store, owner, target, column, action, state, result, rows,
  * restorable_until}]} and holds no key. `reason` says why a request is not verified. `result` is
- * erased, already_absent, retained, to_retry or needs_review. A request that a sweep filed, for the
- * stores that cannot list their keys, also has "unlisted_only": true. waiting.h has its
+ * erased, already_absent, shared, retained, to_retry or needs_review. A request that a sweep filed,
+ * for the stores that cannot list their keys, also has "unlisted_only": true. waiting.h has its
  * member "waiting". */
 #pragma once
 

@@ -28,6 +28,7 @@ struct task_store {
     bool lacks_truth; /* the fate is a truth's fault */
     int64_t *rows;    /* by target */
     int64_t *others_rows;
+    int64_t *shared_values;
     int64_t restorable_until;
 };
 

@@ -46,7 +46,7 @@ static bool count_in(struct child_count *count, struct store_run *store, struct 
                      struct error *err)
 {
     SCOPED(tally) detail = {0};
-    SCOPED(bits) obstructed = {0};
+    SCOPED(bits) involved = {0};
 
     if (!selection_count(asked))
         return true;
@@ -55,25 +55,38 @@ static bool count_in(struct child_count *count, struct store_run *store, struct 
     struct erasure erasure = selection_erasure(asked, count->run, store, ERASURE_COUNT);
     erasure.confirmation = CONFIRM_NONE;
     erasure.detail = &detail;
-    erasure.obstructed = &obstructed;
+    erasure.involved = &involved;
     const bool ok = erasure_apply(&erasure, err);
     for (size_t i = 0; i < detail.count; i++)
         credit(count, &count->lines[detail.items[i].target], asked, detail.items[i].subject);
     for (size_t i = 0; i < erasure.candidates.count; i++)
-        if (bits_has(&obstructed, i) || asked->fates[i] == FATE_SET_ASIDE)
+        if (bits_has(&involved, i) || asked->fates[i] == FATE_SET_ASIDE)
             credit(count, &count->leads_here, asked, i);
     erasure_free(&erasure);
     run_release(store);
     return ok;
 }
 
+static bool has_source(const struct child_count *count)
+{
+    for (size_t i = 0; i < count->source_count; i++)
+        if (bits_has(&count->leads_here, count->sources[i]->number))
+            return true;
+    return false;
+}
+
+/* With the other targets' orphans, who would otherwise spare the values that they share. */
 static void add_sources(const struct child_count *count, const struct store_run *store,
                         struct selection *asked)
 {
-    for (size_t i = 0; !store->failed && i < count->source_count; i++)
-        if (count->sources[i]->store->number == store->config->number
-            && bits_has(&count->leads_here, count->sources[i]->number))
-            selection_add_seen(asked, store, count->sources[i]);
+    for (size_t i = 0; !store->failed && has_source(count) && i < store->config->target_count;
+         i++) {
+        const struct target *target = &store->config->targets[i];
+
+        if (bits_has(&count->leads_here, target->number)
+            && (store->config->descendant_count || target_outlasts_children(target)))
+            selection_add_seen(asked, store, target);
+    }
 }
 
 static void count_in_store(struct child_count *count, const struct store_config *config)

@@ -20,7 +20,7 @@ static enum run_state state_of(const struct run *run)
                     || job_state_get(&run->job_state, JOB_DONE, catalog->stores[s].name) != NULL;
     }
     FOR_EACH_STORE_RUN (store, run)
-        progress |= store->config->instance && store->finished && !store->failed;
+        progress |= store->config->instance && store->finished;
     if (diagnostics->block_count)
         return RUN_BLOCKED;
     if (failed)

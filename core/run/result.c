@@ -17,6 +17,7 @@ struct target_run result_sum(const struct run *run, const struct target *target)
         sum.withheld_rows += found->withheld_rows;
         sum.others_rows += found->others_rows;
         sum.withheld_others_rows += found->withheld_others_rows;
+        sum.shared_values += found->shared_values;
         sum.dangling_rows += found->dangling_rows;
         sum.left_rows += found->left_rows;
     }
@@ -209,6 +210,8 @@ static void describe_target(const struct run *run, const struct target *target, 
     if (target_has_keys(target))
         return;
     json_add_integer(item, "others_rows", result_others_rows(run, target, use));
+    if (target->pointer)
+        json_add_integer(item, "shared_values", sum.shared_values);
     if (target->dangling != DANGLING_IGNORE)
         json_add_integer(item, "dangling_rows", sum.dangling_rows);
 }

@@ -64,6 +64,7 @@ struct target_run {
     int64_t withheld_rows; /* of the subjects that a guard holds */
     int64_t others_rows;   /* of `rows`, and of `withheld_rows`: those that name other people */
     int64_t withheld_others_rows;
+    int64_t shared_values; /* followed, and left to their other holders */
     int64_t dangling_rows; /* found before the erasure */
     int64_t left_rows;     /* those of them that are left alone */
     int64_t values;        /* of a target with dangling ones: with those that have a parent */

@@ -149,7 +149,9 @@ static bool erase_released(struct turn_state *state, struct error *err)
         return false;
     struct erasure erasure = selection_erasure(&released, run, store,
                                                run->options.dry ? ERASURE_DRY_RUN : ERASURE_ERASE);
+    SCOPED(tally) shared = {0};
     erasure.in_doubt = store->in_doubt;
+    erasure.shared = turn->only ? NULL : &shared;
     const bool ok = apply(state, &released, &erasure, err);
     note_obstacles(turn, &erasure);
     for (size_t i = 0; i < store->config->target_count; i++) {
@@ -157,6 +159,8 @@ static bool erase_released(struct turn_state *state, struct error *err)
             store->targets[i].rows += erasure.rows[i];
         store->targets[i].others_rows += erasure.others_rows[i];
     }
+    for (size_t i = 0; i < shared.count; i++)
+        store->targets[shared.items[i].target].shared_values += shared.items[i].rows;
     run->returned_rows += erasure.returned_rows;
     store->restorable_until = MAX(store->restorable_until, erasure.restorable_until);
     store->unwiped |= !run->options.dry;
@@ -176,6 +180,11 @@ static bool count_others(struct turn_state *state, enum fate fate, struct error 
     if (!run_open(turn->run, turn->store, err))
         return false;
     struct erasure erasure = selection_erasure(&others, turn->run, turn->store, ERASURE_COUNT);
+    /* A hold that came from one instance of a parent reaches its others by way of this store. */
+    for (size_t k = 0; fate == FATE_HELD && turn->store->config->ancestors
+                       && k < turn->run->session->catalog->swept_kind_count;
+         k++)
+        bits_add_all(&turn->store->held[k], &others.kinds[k]);
     if (fate == FATE_RETAINED)
         erasure.confirmation = CONFIRM_NONE;
     const bool ok = apply(state, &others, &erasure, err);

@@ -163,6 +163,34 @@ static void warn_of_malformed_keys(struct run *run, const struct store_config *c
     }
 }
 
+static bool is_followed_by(const struct target *parent, const struct pointer *pointer)
+{
+    for (size_t i = 0; i < parent->follower_count; i++)
+        if (text_equal(parent->followers[i]->pointer->label, pointer->label))
+            return true;
+    return false;
+}
+
+static void warn_of_lost_pointers(struct run *run, const struct target *follower)
+{
+    const struct pointer *pointer = follower->pointer;
+    const struct store_config *store = pointer->store;
+
+    if (run->options.origin == ORIGIN_REPLAY)
+        diagnostics_warn(&run->session->diagnostics,
+                         "\"%s\" is reached only through \"%s\": what a restore has brought back "
+                         "without those rows is not found",
+                         follower->label, pointer->label);
+    for (const struct target *parent = store->targets;
+         parent < store->targets + store->target_count; parent++)
+        if (parent->action == ACTION_DELETE && text_equal(parent->table, pointer->table)
+            && text_equal(parent->schema, pointer->schema) && !is_followed_by(parent, pointer))
+            diagnostics_warn(&run->session->diagnostics,
+                             "\"%s\" deletes rows whose \"%s\" nothing follows; remove \"subject\" "
+                             "from %s to follow every kind",
+                             parent->label, pointer->label, follower->settings.place);
+}
+
 static void warn_of_undecided_keys(struct run *run, const struct kind_run *kind)
 {
     const long long count = (long long)kind->undecided.count;
@@ -198,6 +226,9 @@ bool walk_targets(struct run *run, struct error *err)
         note_unusual_spellings(run, &catalog->stores[i]);
         warn_of_malformed_keys(run, &catalog->stores[i]);
         dangling_warn(run, &catalog->stores[i]);
+        for (size_t t = 0; t < catalog->stores[i].target_count; t++)
+            if (catalog->stores[i].targets[t].pointer)
+                warn_of_lost_pointers(run, &catalog->stores[i].targets[t]);
     }
     return stop_check(err);
 }

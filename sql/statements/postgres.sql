@@ -45,6 +45,18 @@ SELECT ARRAY(
     WHERE to_regclass(name) IS NOT NULL
 )::text;
 
+-- Runs with the instance $1 first in the search path. $2 is its template, and $3 the catalog's SQL.
+-- name: postgres_stand_in
+SELECT found.relname
+FROM regexp_matches($3, '(?<![.\w"])("[^"]{1,63}"|[[:alpha:]_]\w*)', 'g') word
+JOIN pg_class found ON found.oid = to_regclass(CASE WHEN word[1] LIKE '"%' THEN word[1]
+                                                    ELSE quote_ident(lower(word[1])) END)
+WHERE found.relnamespace <> to_regnamespace(quote_ident($1)) AND EXISTS (
+    SELECT FROM pg_class other JOIN pg_namespace n ON n.oid = other.relnamespace
+    WHERE other.relname = found.relname AND other.oid <> found.oid
+      AND n.nspname LIKE translate(regexp_replace($2, '[%_\\]', '\\\&', 'g'), '*', '%'))
+LIMIT 1;
+
 -- Held by a batch until it ends, so that another process can wait for that. $1 is its intent.
 -- name: postgres_mark_batch
 SELECT pg_advisory_xact_lock_shared(hashtext('orphan-sweep batch'), ($1::bigint % 2147483647)::int);

@@ -1,11 +1,13 @@
 """The order between a parent and its children in other stores, and what is spared."""
+import sys
+
 import pytest
 
 from support import proxy
 from support.basic_setup import recorded
 from support.linked import LIVING, ORPHAN, SECOND_ORPHAN, owners, pointer, with_photos
 from support.tables import target
-from support.target_stores import Folder
+from support.target_stores import Folder, ServiceStore
 
 PHOTOS = target("photos.user_id")
 ROWS = [(ORPHAN, "a"), (SECOND_ORPHAN, "b")]
@@ -43,11 +45,21 @@ def test_each_engine_is_a_parent_and_may_compute_the_value(sweep, database, medi
     assert media.names() == ["b", "p1"] and not owners(database)
 
 
-@pytest.mark.parametrize("held", ["./a", "/a", "x/../a", "/srv/media/a", "https://cdn.example/a"])
+@pytest.mark.parametrize("held", ["./a", "/a", "x/../a", "/srv/media/a", 
+                                  "https://cdn.example/%61?v=2"])
 def test_another_spelling_of_the_path_spares_the_file(sweep, database, media, held):
     with_photos(sweep, database, [*ROWS, (1, held)])
-    sweep.run().expect(0, rows=3)
-    assert media.names() == ["a", "p1"]
+    media.add(["sizes/a/1", "sizes/b/1"])
+    uploads(sweep)["targets"].append({"pattern": "sizes/{key}/", "via": pointer("photos.path")})
+    assert sweep.run().expect(0, rows=4).target("{key}")["shared_values"] == 1
+    assert media.names() == ["a", "p1", "sizes/a/1"]
+
+
+def test_a_receipt_says_that_a_value_is_shared(sweep, app, media):
+    app.insert("photos", [(1, "a")])
+    request = sweep.command("erase", "--json", ORPHAN).expect(0, rows=1).json["request"]
+    line = sweep.command("status", "--json", request).target("{key}")
+    assert (line["result"], line["shared_values"]) == ("shared", 1)
 
 
 def test_a_row_of_nobody_and_a_shared_absolute_path_spare_and_hold_nothing(sweep, app, media):
@@ -71,10 +83,11 @@ def test_a_key_in_the_name_outweighs_a_pointer(sweep, app, media):
 
 
 def test_an_address_is_erased_exactly_and_spared_in_any_case(sweep, database):
-    with_photos(sweep, database, [(ORPHAN, "a@x"), (ORPHAN, "b@x"), (ORPHAN, "0"), (1, "B@X")])
-    mail = mailing_list(sweep, sweep.sqlite("mail"), ["a@x", "A@x", "b@x", "0"])
-    sweep.run().expect(0, rows=4)
-    assert mail.values("subscribers", "email") == {"A@x", "b@x", "0"}
+    with_photos(sweep, database, [(ORPHAN, "a@x"), (ORPHAN, "b@x"), (ORPHAN, "0"), (1, "B@X"),
+                                  (ORPHAN, "é@x"), (1, "É@x")])
+    mail = mailing_list(sweep, sweep.sqlite("mail"), ["a@x", "A@x", "b@x", "0", "é@x"])
+    sweep.run().expect(0, rows=5)
+    assert mail.values("subscribers", "email") == {"A@x", "b@x", "0", "é@x"}
 
 
 def test_numbers_and_uuids_cross_between_engines(sweep, new_database):
@@ -95,6 +108,39 @@ def test_a_file_that_only_orphans_share_goes_whatever_the_batches(sweep, app, me
     uploads(sweep)["batch_subjects"], sweep.catalog["stores"]["app"]["batch_subjects"] = sizes
     sweep.run().expect(0, state="verified", rows=7)
     assert media.names() == ["p1"] and recorded(sweep) == (4, 7)
+
+
+@pytest.mark.parametrize("size", [1, 2, 1000])
+@pytest.mark.parametrize("actions", [("lookup", "lookup"), ("delete", "lookup"),
+                                     ("delete", "delete")])
+def test_orphans_do_not_spare_each_other(sweep, media, actions, size):
+    media.add(["f/1", "f/2", "g/1", "default"])
+    app = with_photos(sweep, sweep.sqlite("app"),
+                      [(31, "a"), (32, "a"), (33, "f/1"), (35, "default"), (1, "default")],
+                      target("photos.user_id", actions[0]), target("albums.user_id", actions[1]),
+                      batch_subjects=size)
+    app.create("albums", "user_id integer, folder text", [(1, "x"), (34, "f"), (36, "g"), (2, "g")])
+    uploads(sweep)["targets"].append({"pattern": "{key}/", "via": pointer("albums.folder")})
+    uploads(sweep)["batch_subjects"] = size
+    rows = 3 + 4 * (actions[0] == "delete") + 2 * (actions[1] == "delete")
+
+    sweep.run("--dry-run").expect(0, rows=rows)
+    sweep.run().expect(0, rows=rows)
+
+    assert media.names() == ["b", "default", "g/1", "p1"]
+    sweep.run("--force").expect(0, orphan_subjects=0)
+
+
+def test_an_account_in_its_grace_spares_the_address_of_an_earlier_one(sweep):
+    app = with_photos(sweep, sweep.sqlite("app"), [(ORPHAN, "ann@x"), (3, "Ann@x")],
+                      target("photos.user_id", "lookup"))
+    mail = mailing_list(sweep, sweep.sqlite("mail"), ["ann@x"])
+    sweep.catalog["subjects"]["user"]["grace"] = "2d"
+    sweep.run(at="2027-01-01 04:00").expect(0, orphan_subjects=0)
+    app.execute("DELETE FROM users WHERE id = 3")
+    sweep.run(at="2027-01-04 04:00").expect(0, rows=0)
+    sweep.run(at="2027-01-07 04:00").expect(0, rows=1)
+    assert not mail.count("subscribers")
 
 
 def test_requests_that_share_a_file_take_it(sweep, app, media):
@@ -144,6 +190,28 @@ def test_a_child_row_that_names_a_living_person_holds(sweep, app, media):
             if line["column"] == "email"] == [1]
 
 
+def test_a_row_with_another_address_is_no_mere_child(sweep):
+    with_photos(sweep, sweep.sqlite("app"), [(ORPHAN, "ann@x")])
+    mail = mailing_list(sweep, sweep.sqlite("mail"), ["ann@x", "p1"])
+    mail.create("referrals", "inviter text, email text", [("ann@x", "p1")])
+    sweep.catalog["stores"]["mail"]["targets"] += [
+        target("referrals.inviter", via="subscribers.email"),
+        {**target("referrals.email"), "via": pointer("photos.path")}]
+    assert sweep.run().expect(3, erased_rows=0).guards == {"reaches_others"}
+    assert "p1" not in sweep.command("find", "--export", ORPHAN).expect(0).stdout
+
+
+def test_a_value_is_followed_as_a_client_reads_it(sweep, new_database):
+    app = with_photos(sweep, new_database("postgres"), [])
+    app.execute(f"""ALTER TABLE photos ALTER path TYPE inet USING NULL, ADD chat bigint;
+                    INSERT INTO photos VALUES ({ORPHAN}, '10.0.0.7', -1001)""")
+    mail = mailing_list(sweep, sweep.sqlite("mail"), ["10.0.0.7", "-1001", ""])
+    sweep.catalog["stores"]["mail"]["targets"].append(
+        {**target("subscribers.email"), "via": pointer("photos.chat")})
+    sweep.run().expect(0, rows=3)
+    assert mail.values("subscribers", "email") == {""}
+
+
 def test_a_chain_runs_through_three_stores_and_a_table_within_one(sweep, media):
     uploads(sweep)["targets"][0]["via"] = pointer("scans.file", "mail")
     app = with_photos(sweep, sweep.sqlite("app"), [(ORPHAN, "ann@x")])
@@ -160,7 +228,8 @@ def test_a_chain_runs_through_three_stores_and_a_table_within_one(sweep, media):
     assert media.names() == ["b", "p1"] and mail.count("scans") == 1 and not owners(app)
 
 
-def test_an_empty_mount_point_is_no_proof(sweep, app, media):
+def test_an_empty_mount_point_is_no_proof(sweep, database, media):
+    app = with_photos(sweep, database, ROWS)
     media.path.rename(media.path.with_name("away"))
     media.path.mkdir()
     assert "Mount the volume" in sweep.run().expect(1, erased_rows=0).stderr
@@ -199,6 +268,28 @@ def test_someone_who_takes_the_value_during_the_confirmation_keeps_the_file(
     assert media.names() == ["a", "p1"]
 
 
+SIGN_UP_DURING_AN_ERASURE = """
+import sqlite3, subprocess, sys
+request = sys.stdin.read()
+if '"erase"' in request:
+    with sqlite3.connect(sys.argv[1]) as app:
+        app.execute("INSERT INTO photos VALUES (1, 'b')")
+subprocess.run(sys.argv[2:], input=request, text=True, check=True)
+"""
+
+
+def test_someone_who_takes_the_value_during_a_providers_earlier_call_keeps_it(sweep, tmp_path):
+    app = with_photos(sweep, sweep.sqlite("app"), ROWS)
+    provider = ServiceStore(tmp_path / "provider.json")
+    provider.add(["a", "b"])
+    argv = [sys.executable, "-ISc", SIGN_UP_DURING_AN_ERASURE, str(app.path)]
+    sweep.store("mail", {**provider.settings, "argv": argv + provider.settings["argv"],
+                         "keys_per_call": 1,
+                         "targets": [{"name": "contacts", "via": pointer("photos.path")}]})
+    sweep.run().expect(0, state="verified", rows=3)
+    assert list(provider.keys()) == ["b"]
+
+
 @pytest.mark.parametrize("confirmation", [1, 2], ids=["the child's", "the parent's"])
 def test_a_pointer_that_changes_meanwhile_is_followed_too(
         sweep, app, media, remote_truth, confirmation):
@@ -220,7 +311,7 @@ def test_a_replay_follows_restored_rows(sweep, app, media):
     sweep.run().expect(0, rows=4)
     app.insert("photos", ROWS)
     media.add(["a", "b"])
-    sweep.command("replay", "--json").expect(0, rows=4)
+    assert "reached only through" in sweep.command("replay", "--json").expect(0, rows=4).stderr
     assert media.names() == ["p1"]
 
 
@@ -326,3 +417,25 @@ def test_a_cycle_among_stores_is_a_catalog_error(sweep, app):
     sweep.catalog["stores"]["app"]["targets"].append(
         {**target("photos.path"), "via": pointer("subscribers.email", "mail")})
     assert "a cycle" in sweep.run().expect(2).stderr
+
+
+def test_two_stores_may_not_follow_into_the_same_names(sweep, app, media):
+    media.add(["img/x"])
+    sweep.store("more", {**uploads(sweep), "path": str(media.path / "img")})
+    assert "into one store" in sweep.run().expect(2).stderr
+    uploads(sweep)["targets"] = [{"pattern": "old-{key}", "via": pointer("photos.path")}]
+    sweep.run().expect(0)
+
+
+def test_a_kind_that_nothing_follows_is_warned_of(sweep, app, media):
+    app.execute("ALTER TABLE photos ADD team_id integer")
+    sweep.subject(app.create("teams", "id integer", [1]).truth("teams"), "team", "integer")
+    sweep.catalog["stores"]["app"]["targets"] = [
+        {**PHOTOS, "subject": "user"}, target("photos.team_id", subject="team")]
+    uploads(sweep)["targets"][0]["subject"] = "user"
+    assert "nothing follows" in sweep.run("--dry-run").expect(0).stderr
+    del uploads(sweep)["targets"][0]["subject"]
+    app.insert("photos", [(None, "p1", 1), (None, "c", 2)])
+    media.add(["c"])
+    sweep.run().expect(0, rows=6, warnings=[])
+    assert media.names() == ["p1"]

@@ -74,6 +74,9 @@ def test_each_instance_is_swept_and_results_name_the_template(sweep, tenants):
     assert recorded(sweep) == (2, 3) and b"Neil" not in sweep.ledger_path.read_bytes()
     [store] = sweep.command("report", "--format", "json").json["quarters"][-1]["stores"]
     assert (store["store"], store["orphan_subjects"], store["deleted_rows"]) == ("tenants", 2, 3)
+    assert ["tenants", "2", "3"] in [
+        [word for word in line.split() if word != "-"][:3]
+        for line in sweep.command("report").stdout.splitlines()]
 
 
 def test_instances_come_and_go_and_only_rows_in_the_same_one_have_come_back(sweep, tenants):
@@ -205,6 +208,17 @@ def test_more_instances_than_descriptors_in_folders_of_their_own(sweep, tenants)
         (tenants.folder / str(number)).mkdir()
         (tenants.folder / f"{number}/app.db").write_bytes((tenants.folder / "t1").read_bytes())
     sweep.run(wrapper=["prlimit", "--nofile=48"]).expect(0, rows=80)
+    (tenants.folder / "unmounted").symlink_to("nowhere")
+    assert "unmounted/app.db" in sweep.run("--force").expect(1, state="partial").stderr
+
+
+@pytest.mark.parametrize("tenants", ["postgres"], indirect=True)
+def test_a_shared_table_does_not_stand_in_for_one_that_an_instance_lacks(sweep, tenants):
+    tenants.database.create("pins", "note text")
+    tenants.execute("t1", "CREATE TABLE pins (note text)")
+    tenants.settings["targets"] = [{**NOTES, "where": "body NOT IN (SELECT note FROM pins) "
+                                    "AND EXISTS (SELECT 1 FROM users)"}]
+    assert '"t2": it lacks the table "pins"' in sweep.run().expect(1, rows=1).stderr
 
 
 @pytest.mark.parametrize("tenants", ["postgres"], indirect=True)
