@@ -122,7 +122,7 @@ bool checks_inspect(struct checks *checks, const struct store_config *config,
     for (size_t i = 0; i < config->target_count; i++) {
         const struct target *target = &config->targets[i];
 
-        log_progress("checking %s", config->instance ? config->title : target->label);
+        log_progress("checking %s", target->label);
         if (database->schema && !checks_target_schema(checks, target, database->schema))
             continue;
         err = (struct error){0};

@@ -114,6 +114,29 @@ static void check_shape(struct template_check *check, struct checks *found, stru
           ARENA_PUSH(check->checks->arena, check->groups_of_shape, check->shape_count));
 }
 
+/* Most instances are sound and of a known shape, and one connection shows that. */
+static bool check_quickly(struct template_check *check, struct checks *found,
+                          const struct store_config *instance)
+{
+    struct store *store = NULL;
+    const struct schema *schema = NULL;
+    struct error unreported; /* the full check finds it again */
+    const bool sound = store_open(instance, ACCESS_WRITE, &store, &unreported)
+                       && store_describe(store, &schema, &unreported);
+    const struct hash shape = shape_of(sound ? schema : NULL);
+    const bool known = sound && set_find(&check->shapes, shape.bytes, sizeof shape.bytes, NULL);
+
+    if (known) {
+        for (size_t i = 0; i < instance->target_count; i++)
+            checks_target_schema(found, &instance->targets[i], schema);
+        checks_store_schema(found, instance, schema);
+        merge(check, found, instance, false, NULL);
+        check_shape(check, found, store, schema);
+    }
+    store_close(store);
+    return known;
+}
+
 static void check_instance(struct template_check *check, const struct store_config *instance,
                            bool sampled)
 {
@@ -123,6 +146,10 @@ static void check_instance(struct template_check *check, const struct store_conf
                            .coverage = check->checks->coverage,
                            .arena = &arena};
     struct checked_database database = {0};
+
+    log_progress("checking %s", instance->title);
+    if (!sampled && !check->silent && check_quickly(check, &found, instance))
+        return;
     const bool answered = checks_inspect(&found, instance, &database);
 
     check->silent = database.silent ? check->silent + 1 : 0;

@@ -169,7 +169,7 @@ static void add_files(struct store_draft *draft, struct proposal proposal)
     proposal.source = &source;
     const struct upload_place place = uploads_find(catalog, &proposal, arena);
     if (!place.store) {
-        proposal.remedy = arena_printf(arena, "Give init the folder of these files as well. Or: %s",
+        proposal.remedy = arena_printf(arena, "Given their folder, init drafts a store. %s",
                                        uploads_advice(catalog, &proposal, place, arena));
         if (!proposal.faint)
             add_proposal(draft, &proposal, NULL);
@@ -181,8 +181,10 @@ static void add_files(struct store_draft *draft, struct proposal proposal)
         uploads_cut(line_column(NULL, source.name.column, arena), place.head, arena);
     proposal.note = arena_printf(arena, "%zu of %zu sampled values of %s name a file here",
                                  place.found, place.sampled, proposal.label);
-    proposal.question =
-        arena_printf(arena, "%s. Should a file go when its row is erased?", proposal.note);
+    proposal.question = arena_printf(arena,
+                                     "%s. Should a file go when its row is erased? A row that "
+                                     "stays keeps it only if its column is followed too.",
+                                     proposal.note);
     if (draft->asks)
         ask_about_targets(&(struct proposals){.items = &proposal, .count = 1});
     add_proposal(draft, &proposal, json_member(draft->stores, place.store->name));

@@ -157,8 +157,9 @@ const char *uploads_parent_advice(const struct catalog *catalog, const struct so
     if (!source->key)
         return arena_printf(arena, "To follow it, first make \"%s\" a target of store \"%s\". ",
                             source->name.table, source->store_name);
-    return arena_printf(arena, "To follow it, first add to \"targets\" of store \"%s\": %s ",
-                        source->store_name, draft_line(draft_lookup(catalog, source), arena));
+    return arena_printf(
+        arena, "To follow it, and unless it is there, add to \"targets\" of store \"%s\": %s ",
+        source->store_name, draft_line(draft_lookup(catalog, source), arena));
 }
 
 static const char *unused_name(const struct catalog *catalog, struct arena *arena)

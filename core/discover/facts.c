@@ -324,6 +324,7 @@ static void note_accounts(struct survey *survey, const struct subject_kind *kind
         /* Reached through a gateway or by another URL, this very table may be the truth. */
         table->id->accounts_of = kind;
         table->protected = true;
+        table->behind_truth = !config->instance && (here || !kind->driver->open_store);
         if (config->instance && table->table != named) {
             survey->own_accounts = table;
         } else if (here) {

@@ -166,6 +166,9 @@ static struct proposal *propose_follower(struct survey *survey, struct column_fa
                source->role == SOURCE_ID && facts->column->holds == COLUMN_INTEGER
                    ? ", which proves little for integers"
                    : "");
+    if (source->needs_lookup)
+        survey_ask(survey, proposal, "A lookup takes %s.%s for the key of \"%s\".",
+                   source->name.table, source->key, source->kind->name);
     return proposal;
 }
 

@@ -13,7 +13,7 @@ const struct column_facts *sources_staying_key(const struct table_facts *table)
     if (table->loses_rows || table->skipped)
         return NULL;
     if (!table->truth_of)
-        return table->id && table->id->accounts_of && table->id->holds ? table->id : NULL;
+        return table->behind_truth && table->id->holds ? table->id : NULL;
     for (size_t i = 0; i < table->table->column_count; i++)
         if (table->columns[i].is_truth && json_member(table->truth_of->truth.json, "where"))
             return &table->columns[i];

@@ -50,13 +50,13 @@ const char *coverage_template_for(struct values templates, const struct table *t
     return NULL;
 }
 
-struct store_order {
+struct survey_order {
     const struct store_config **items;
     size_t count;
     bool *placed;
 };
 
-static void place(struct store_order *order, const struct store_config *store)
+static void place(struct survey_order *order, const struct store_config *store)
 {
     const struct catalog *catalog = store->catalog;
 
@@ -71,8 +71,9 @@ static void place(struct store_order *order, const struct store_config *store)
 
 const struct store_config **coverage_order(const struct catalog *catalog, struct arena *arena)
 {
-    struct store_order order = {ARENA_NEW(arena, const struct store_config *, catalog->store_count),
-                                0, ARENA_NEW(arena, bool, catalog->store_count)};
+    struct survey_order order = {
+        ARENA_NEW(arena, const struct store_config *, catalog->store_count), 0,
+        ARENA_NEW(arena, bool, catalog->store_count)};
 
     for (size_t i = 0; i < catalog->store_count; i++)
         for (size_t k = 0; k < catalog->kind_count; k++)

@@ -69,6 +69,7 @@ struct table_facts {
     bool lists_people; /* some column holds a list of keys */
     bool scrubbed;     /* it is the truth's, and a target by its key */
     bool looked_up;
+    bool behind_truth; /* a view or a gateway that is the truth seems to show its rows */
     const struct subject_kind *truth_of;
     const struct store_config *home; /* has a target that deletes, scrubs or looks up its rows */
     struct table_facts **followed;   /* by its `via` targets */

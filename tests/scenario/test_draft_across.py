@@ -1,10 +1,14 @@
 """`init`, `discover` and `check` find what leads into other stores, and their advice works."""
 import json
+import os
+import pty
 import re
+import subprocess
 
 import pytest
 
 from support.s3 import SeaweedFS
+from support.sweep import BINARY
 
 GONE = 40
 PEOPLE = range(1, GONE + 1)
@@ -388,3 +392,43 @@ def test_followers_of_every_kind_are_checked(sweep, app):
     follow(sweep, finding)
     assert findings(sweep) == []
     assert sweep.command("discover").expect(0).json["stores"] == sweep.catalog["stores"]
+
+
+def test_another_applications_accounts_are_no_parent(sweep):
+    app = sweep.sqlite("app").create("users", "id integer PRIMARY KEY, deleted_at text",
+                                     [(n, None) for n in range(1, GONE)])
+    add_users(sweep.sqlite("forum"))
+    mailing_list(sweep)
+    init(sweep, app, "forum.db", "mail.db")
+    assert targets(sweep, "forum") == targets(sweep, "mail") == []
+
+
+def test_a_file_that_two_drafted_columns_name_stays_for_the_living(sweep, app):
+    add_users(app, more=", avatar_path text")
+    add_photos(sweep, app)
+    app.execute(f"UPDATE users SET avatar_path = 'img/shot{GONE}.jpg' WHERE id = 1")
+    init(sweep, app, "media")
+    assert len(targets(sweep, "media")) == 2
+    accept(sweep)
+    sweep.run().expect(0, state="verified")
+    assert (files_left(sweep), app.count("photos")) == (set(PEOPLE), GONE - 1)
+
+
+@pytest.mark.parametrize("typed, followed", [("yyy", 2), ("yii", 0), ("u", 0), ("i", 0)])
+def test_rows_that_an_answer_keeps_are_not_followed(sweep, typed, followed):
+    app = sweep.sqlite("app")
+    add_users(app)
+    add_photos(sweep, app)
+    app.execute("ALTER TABLE photos ADD team_id integer")
+    stats = sweep.sqlite("stats").create("views", "photo_id integer", [101, 100 + GONE])
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, "\n".join(typed + "\x04").encode())
+    command = [BINARY, "init", "--ask", "--where", ALIVE, "app.db", "stats.db", "media"]
+    done = subprocess.run(command, stdin=terminal, capture_output=True, cwd=sweep.folder,
+                          timeout=60, env=sweep.environment, check=True)
+    os.close(keyboard)
+    os.close(terminal)
+    sweep.catalog = json.loads(done.stdout)
+    assert questions(sweep) == []
+    sweep.run().expect(0, state="verified")
+    assert (GONE - len(files_left(sweep))) + (2 - stats.count("views")) == followed
