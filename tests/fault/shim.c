@@ -5,12 +5,14 @@
  * FAULT_POINT   the number of the one to spoil, from 1
  * FAULT_KIND    fail, outage, full, lose, refuse or kill; see tests/support/faults.py
  * FAULT_FOLDER  only files below it count
+ * FAULT_SPARED  if set, calls to places that start with this do not count
  * FAULT_LOG     takes a line for each call that counts
  *
  * Pauses between retries and flushes to disk take no time here. */
 #undef _FORTIFY_SOURCE
 #define _GNU_SOURCE // NOLINT
 
+#include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -28,6 +30,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -38,7 +41,7 @@
 
 enum { REPLY_WAIT_MS = 20000 };
 
-/* A server's port, or a database's path without the suffix of its journal. */
+/* A server's port, a store's folder, or a database's path without the suffix of its journal. */
 struct place {
     char text[PATH_MAX];
 };
@@ -67,6 +70,13 @@ static bool counts(const char *call)
 
     snprintf(word, sizeof word, " %s ", call);
     return strstr(setting("FAULT_CALLS"), word) != NULL;
+}
+
+static bool is_spared(const struct place *place)
+{
+    const char *spared = setting("FAULT_SPARED");
+
+    return *spared && strncmp(place->text, spared, strlen(spared)) == 0;
 }
 
 static void log_call(const char *call, const struct place *place)
@@ -98,7 +108,7 @@ static bool spoils(const char *call, struct place place)
     if (!place.text[0])
         return false;
     bool numbered = !is_monotonous(call, &place);
-    if (!counts(call))
+    if (!counts(call) || is_spared(&place))
         return false;
     pthread_mutex_lock(&mutex);
     numbered &=
@@ -139,6 +149,16 @@ static struct place of_file(int descriptor)
 
     snprintf(name, sizeof name, "/proc/self/fd/%d", descriptor);
     return of_path(readlink(name, path, sizeof path - 1) > 0 ? path : NULL);
+}
+
+/* The folder directly below FAULT_FOLDER that the descriptor is, or is in. */
+static struct place of_folder(int descriptor)
+{
+    struct place place = of_file(descriptor);
+
+    if (strncmp(place.text, "./", strlen("./")) == 0)
+        *strchrnul(place.text + strlen("./"), '/') = '\0';
+    return place;
 }
 
 static struct place of_address(const struct sockaddr_in *address)
@@ -218,6 +238,51 @@ int unlink(const char *name)
         return real(name);
     if (kind_is("lose"))
         real(name);
+    return failure(EIO);
+}
+
+int openat64(int fd, const char *file, int oflag, ...)
+{
+    REAL(openat64);
+    va_list rest;
+
+    va_start(rest, oflag);
+    const mode_t mode = oflag & O_CREAT ? va_arg(rest, mode_t) : 0;
+    va_end(rest);
+    return spoils("enter", of_folder(fd)) ? failure(EIO) : real(fd, file, oflag, mode);
+}
+
+int fstatat64(int fd, const char *file, struct stat64 *buf, int flag)
+{
+    REAL(fstatat64);
+    return spoils("examine", of_folder(fd)) ? failure(EIO) : real(fd, file, buf, flag);
+}
+
+struct dirent64 *readdir64(DIR *dirp)
+{
+    REAL(readdir64);
+    const int before = errno;
+    const bool spoilt = spoils("list", of_folder(dirfd(dirp)));
+
+    errno = spoilt ? EIO : before;
+    return spoilt ? NULL : real(dirp);
+}
+
+int scandir64(const char *dir, struct dirent64 ***namelist,
+              int (*selector)(const struct dirent64 *),
+              int (*cmp)(const struct dirent64 **, const struct dirent64 **))
+{
+    REAL(scandir64);
+    return spoils("list", of_path(dir)) ? failure(EIO) : real(dir, namelist, selector, cmp);
+}
+
+int unlinkat(int fd, const char *name, int flag)
+{
+    REAL(unlinkat);
+    if (!spoils("remove", of_folder(fd)))
+        return real(fd, name, flag);
+    if (kind_is("lose"))
+        real(fd, name, flag);
     return failure(EIO);
 }
 

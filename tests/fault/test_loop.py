@@ -2,27 +2,17 @@
 
 That takes FAULT_POINTS=all, as `make faults` sets it. Otherwise SEED chooses a few points.
 """
-import itertools
-import os
-import random
-import signal
 from collections import Counter
-from datetime import timedelta
+from functools import partial
 
 import pytest
 
 from support.fault_setup import APP, GONE, LIVING, SIDE
-from support.faults import FILES, KINDS, SEED
+from support.faults import FILES, KINDS, NEXT_NIGHT, SEED, SEQUELS, try_faults
 from support.keys import uuids
 
-SAMPLE = 3
 ROWLESS = uuids(1, "rowless")
 ARGUMENTS = {"run": ["run", "--json"], "erase": ["erase", "--json", *GONE, *ROWLESS]}
-# A dead run's lease in PostgreSQL has to expire first.
-SOON = timedelta(minutes=6)
-NEXT_NIGHT = timedelta(days=1)
-# What comes after a fault, by turns. None stands for the same command again.
-SEQUELS = [[(None, SOON)], [("run", NEXT_NIGHT)], [("erase", SOON), ("run", NEXT_NIGHT)]]
 
 
 def calls_of(engine, kind):
@@ -74,8 +64,6 @@ def check_finished(stores, settled=True):
 
 
 def try_point(stores, injector, command, result, point):
-    assert result.status in (0, 1, -signal.SIGKILL), "neither done nor worth a retry"
-    assert result.status != 1 or result.output, "failed in silence"
     check_claims(stores, result)
     for sequel, at in SEQUELS[point % len(SEQUELS)]:
         rerun, _ = injector.command(*ARGUMENTS[sequel or command], at=at)
@@ -99,23 +87,6 @@ def test_any_fault_loses_nothing_and_a_rerun_finishes(new_stores, injector, reco
     untouched, calls = spoil(0)
     untouched.expect(0)
     check_finished(stores)
-    assert calls, "the shim saw no call"
-    points = itertools.count(1)
-    if os.environ.get("FAULT_POINTS") != "all":
-        chance = random.Random(f"{SEED} {engine} {command} {kind}")
-        points = chance.sample(range(1, len(calls) + 1), SAMPLE)
-    problems = []
-    statuses = Counter()
-    for point in points:
-        result, calls = spoil(point)
-        if len(calls) < point:
-            result.expect(0)
-            break
-        statuses[result.status] += 1
-        try:
-            try_point(stores, injector, command, result, point)
-        except AssertionError as problem:
-            problems.append(f"call {point}, {calls[point - 1]}: exit {result.status}, "
-                            f"{result.stderr[:200]!r}: {str(problem)[:400]}")
-    record_property("statuses", {str(status): count for status, count in statuses.items()})
+    problems = try_faults(f"{engine} {command} {kind}", spoil,
+                          partial(try_point, stores, injector, command), calls, record_property)
     assert not problems, "\n".join([f"SEED={SEED}", *problems])
