@@ -76,9 +76,10 @@ struct text_table report_requests_table(const struct report *report)
 
 struct text_table report_stores_table(const struct quarter *quarter)
 {
-    static const char *const heading[] = {"Store",    "Owner",      "Orphans",  "Deleted",
-                                          "Unlinked", "Anonymized", "Retained", "In backups until"};
-    struct text_table table = {.alignment = "llrrrrrl"};
+    static const char *const heading[] = {"Store",    "Owner",    "Orphans",
+                                          "Deleted",  "Unlinked", "Anonymized",
+                                          "Scrubbed", "Retained", "In backups until"};
+    struct text_table table = {.alignment = "llrrrrrrl"};
 
     table_cells(&table, heading, quarter->store_count ? LENGTH(heading) : 0);
     for (size_t i = 0; i < quarter->store_count; i++) {

@@ -91,7 +91,11 @@ def test_each_action_is_counted_by_store_and_target(sweep, setup, ledger):
         sweep.command("report", "--format", "csv", at="2027-01-02 12:00").stdout)))
     assert [sum(int(line[name]) for line in lines) for name in ("rows", "retained_rows")] == [19, 2]
     text = sweep.command("report", at="2027-01-02 12:00").stdout
-    assert "retain: tax records" in text and "2027-01-31" in text
+    assert "retain: tax records" in text
+    heading, line = text[text.index("Store "):].splitlines()[:2]
+    assert dict(zip(heading.split()[2:], line.split()[1:])) == {
+        "Orphans": "5", "Deleted": "5", "Unlinked": "10", "Anonymized": "3", "Scrubbed": "0",
+        "Retained": "2", "In": "2027-01-31"}
 
 
 def test_days_are_verified_blocked_failed_or_missed(sweep, setup, night):
