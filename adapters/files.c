@@ -1,6 +1,7 @@
 /* Files under one folder. Every step down is taken from an open descriptor with O_NOFOLLOW, so not
  * even a link that appears during the run leads out of the root. */
 #include "adapters/names/store.h"
+#include "adapters/names/vital.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -22,6 +23,8 @@ struct open_folder {
 struct files {
     struct named_store named;
     int root;
+    struct values vital;
+    struct arena arena;
 
     /* The walk in progress. A directory stream cannot be resumed, so it stays open. */
     const struct cursor *cursor;
@@ -55,11 +58,23 @@ static int open_parent(const struct files *files, char *path, const char **leaf)
     return folder;
 }
 
+static const char *place_of(const struct store_config *config, struct arena *arena)
+{
+    const char *path = settings_text(&config->settings, "path");
+    char *real = realpath(path, NULL);
+    const char *place = arena_printf(arena, "%s/", real ? real : path);
+
+    free(real);
+    return place;
+}
+
 static bool open_root(struct named_store *store, const struct settings *settings, struct error *err)
 {
     struct files *files = (struct files *)store;
+    const struct store_config *config = store->store.config;
     const char *path = settings_text(settings, "path");
 
+    files->vital = vital_find(config->catalog, place_of(config, &files->arena), &files->arena);
     files->root = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     return files->root >= 0
            || error_set(err, ERROR_PERMANENT, "could not open %s: %s", path, strerror(errno));
@@ -141,6 +156,7 @@ static void add_entry(const struct files *files, struct named_entry entry, struc
 {
     entry.name = walk_path(files);
     entry.name.bytes = arena_copy(arena, entry.name.bytes, entry.name.size);
+    entry.vital = vital_has(files->vital, entry.name.bytes);
     *ARENA_PUSH(arena, page->items, page->count) = entry;
 }
 
@@ -242,6 +258,7 @@ static bool examine(struct named_store *store, const char *name, struct arena *a
         (struct named_entry){.name = {whole, strlen(whole)},
                              .size = status.st_size,
                              .container = S_ISDIR(status.st_mode),
+                             .vital = vital_has(((struct files *)store)->vital, whole),
                              .link = cause || S_ISLNK(status.st_mode)};
     return true;
 }
@@ -320,19 +337,10 @@ static void close_files(struct named_store *store)
 
     end_walk(files);
     buffer_free(&files->path);
+    arena_free(&files->arena);
     if (files->root >= 0)
         close(files->root);
     free(files);
-}
-
-static const char *place_of(const struct store_config *config, struct arena *arena)
-{
-    const char *path = settings_text(&config->settings, "path");
-    char *real = realpath(path, NULL);
-    const char *place = arena_printf(arena, "%s/", real ? real : path);
-
-    free(real);
-    return place;
 }
 
 static bool check_store(const struct store_config *config, struct error *err)

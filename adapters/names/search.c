@@ -83,6 +83,8 @@ static enum claim follower_claim(const struct name_search *search, const struct 
             continue;
         const bool whole = head.size == entry->name.size;
         *place = followed->owners[number];
+        if (entry->vital)
+            return CLAIM_MISLED;
         if (whole != follower->pointer->folder && !(whole && entry->link))
             return is_anothers_by_key(search, entry) ? CLAIM_NONE : CLAIM_OWN;
         if (whole ? system->examine != NULL : system->grammar == PATTERN_PATH)

@@ -215,7 +215,9 @@ static bool plan_follower(struct named_store *store, const struct batch *batch,
         store->system->examine
         || (store->system->grammar == PATTERN_PATH && !follower->pointer->folder);
     const char *reason = arena_printf(
-        arena, "under %s, a value of \"%s\" leads to or through a link, through a file, or to a %s",
+        arena,
+        "under %s, a value of \"%s\" leads to or through a link, through a file, to a file "
+        "of the sweep or of a database, or to a %s",
         follower->name, follower->pointer->label, follower->pointer->folder ? "file" : "folder");
 
     if (can_mislead && !names_search_target(&search, err))

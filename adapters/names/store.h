@@ -11,6 +11,7 @@ struct named_entry {
     const char *version; /* NULL where the system keeps none */
     int64_t size;        /* in bytes, where the listing tells */
     bool container;      /* a folder with entries, listed after them: removed, but no row */
+    bool vital;          /* a file that the catalog itself names, which no value may take */
     bool link;           /* stands for a file or a folder alike */
 };
 

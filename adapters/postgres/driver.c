@@ -144,9 +144,13 @@ static const char *match(struct sql_builder *sql, const char *expression,
         sql_format(sql, "%s = %s", exact(sql, expression), any_of(sql, column, values, "text")));
 }
 
+/* A cast gives an inet its /32, but also rids a char(n) of its padding. */
 static const char *printed(struct sql_builder *sql, const char *expression)
 {
-    return sql_format(sql, "concat(%s)", expression);
+    return sql_format(sql,
+                      "(CASE WHEN pg_typeof(%s) = 'bpchar'::regtype THEN %s::text "
+                      "WHEN %s IS NOT NULL THEN concat(%s) END)",
+                      expression, expression, expression, expression);
 }
 
 static const char *tuple(struct sql_builder *sql, const char *const *expressions, size_t count)

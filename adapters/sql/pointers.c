@@ -14,12 +14,10 @@ static struct sql_term pointer_term(struct sql_builder *sql, const struct schema
                                     const struct table *table, const struct pointer *pointer)
 {
     if (pointer->expression)
-        return (struct sql_term){sql_text(sql_where(sql, pointer->expression)), &computed};
+        return sql_term_printed(
+            sql, (struct sql_term){sql_text(sql_where(sql, pointer->expression)), &computed});
     const struct column *column = schema_column(schema, table, pointer->column);
-    const char *name = sql_column(sql, table, column);
-    return column->holds == COLUMN_OTHER && sql->dialect->printed
-               ? (struct sql_term){sql->dialect->printed(sql, name), &computed}
-               : (struct sql_term){name, column};
+    return sql_term_printed(sql, (struct sql_term){sql_column(sql, table, column), column});
 }
 
 bool sql_try_pointers(struct sql_store *store, const struct table_target *target,

@@ -63,8 +63,17 @@ static struct sql_term list_term(struct sql_builder *sql, const struct table_tar
                              &computed};
 }
 
+struct sql_term sql_term_printed(struct sql_builder *sql, struct sql_term term)
+{
+    if (term.column->holds != COLUMN_OTHER || !sql->dialect->printed)
+        return term;
+    return (struct sql_term){sql->dialect->printed(sql, term.text), &computed};
+}
+
 struct sql_term sql_term_of(struct sql_builder *sql, const struct table_target *target)
 {
+    if (target->target->pointer)
+        return sql_term_printed(sql, id_term(sql, target->table, target->columns, 1));
     if (!target->target->path)
         return id_term(sql, target->table, target->columns, target->target->column_count);
     if (target_has_list(target->target))
@@ -175,6 +184,8 @@ static struct sql_test key_in(struct sql_builder *sql, const struct sql_place *p
 struct sql_test sql_term_in(struct sql_builder *sql, const struct table_target *target,
                             struct spellings values)
 {
+    if (target->target->pointer && target->column->holds == COLUMN_OTHER && sql->dialect->printed)
+        return text_in(sql, sql_term_of(sql, target).text, values);
     if (!target->target->path || !values.count)
         return ids_in(sql, target->table, target->columns, target->target->column_count, values);
     const struct sql_place place = place_of(sql, target);

@@ -52,3 +52,6 @@ struct sql_test sql_unscrubbed(struct sql_builder *sql, const struct table_targe
 /* The rows of the table that a target retains, whoever they belong to. */
 struct sql_test sql_retained(struct sql_builder *sql, const struct table_targets *targets,
                              const struct table *table);
+
+/* For a value that crosses between stores: the term in the text that a client would read. */
+struct sql_term sql_term_printed(struct sql_builder *sql, struct sql_term term);

@@ -73,9 +73,11 @@ void spelling_list_add(struct spelling_list *list, struct span value, bool blobs
     *ARENA_PUSH(arena, list->items, list->count) = (struct spelling){text, place};
     if (blobs)
         *ARENA_PUSH(arena, list->items, list->count) = (struct spelling){blob, place};
-    if (key_parse(KEY_INTEGER, text, &key, &stored) != KEY_MALFORMED && stored == FORM_TEXT) {
+    const bool minus = text.size && *text.bytes == '-';
+    const struct value digits = value_bytes(VALUE_TEXT, text.bytes + minus, text.size - minus);
+    if (key_parse(KEY_INTEGER, digits, &key, &stored) != KEY_MALFORMED && stored == FORM_TEXT) {
         *ARENA_PUSH(arena, list->items, list->count) =
-            (struct spelling){value_integer(key.integer), place};
+            (struct spelling){value_integer(minus ? -key.integer : key.integer), place};
         return;
     }
     const bool packed = blobs && !text_valid(text.bytes, text.size);

@@ -201,15 +201,22 @@ def test_a_row_with_another_address_is_no_mere_child(sweep):
     assert "p1" not in sweep.command("find", "--export", ORPHAN).expect(0).stdout
 
 
-def test_a_value_is_followed_as_a_client_reads_it(sweep, new_database):
+@pytest.mark.parametrize("sql", [None, "coalesce(path, path)"])
+@pytest.mark.parametrize("value, parent, engine, child", [
+    ("10.0.0.7", "inet", "sqlite", "text"), ("10.0.0.7", "inet", "postgres", "inet"),
+    ("2001:db8::7", "text", "postgres", "inet"), ("ab", "char(5)", "sqlite", "text"),
+    (-1001, "bigint", "sqlite", "text"), (-1001, "bigint", "sqlite", ""),
+    ("-1001", "text", "postgres", "integer")])
+def test_a_value_is_followed_as_a_client_reads_it(
+        sweep, new_database, value, parent, engine, child, sql):
     app = with_photos(sweep, new_database("postgres"), [])
-    app.execute(f"""ALTER TABLE photos ALTER path TYPE inet USING NULL, ADD chat bigint;
-                    INSERT INTO photos VALUES ({ORPHAN}, '10.0.0.7', -1001)""")
-    mail = mailing_list(sweep, sweep.sqlite("mail"), ["10.0.0.7", "-1001", ""])
-    sweep.catalog["stores"]["mail"]["targets"].append(
-        {**target("subscribers.email"), "via": pointer("photos.chat")})
+    app.execute(f"ALTER TABLE photos ALTER path TYPE {parent} USING NULL")
+    app.insert("photos", [(ORPHAN, value), (ORPHAN, None)])
+    log = new_database(engine).create("visits", f"origin {child}", [value, None])
+    sweep.store("log", log.store(
+        {**target("visits.origin"), "via": pointer("photos.path", sql=sql)}))
     sweep.run().expect(0, rows=3)
-    assert mail.values("subscribers", "email") == {""}
+    assert log.values("visits", "origin") == {None}
 
 
 def test_a_chain_runs_through_three_stores_and_a_table_within_one(sweep, media):
@@ -235,6 +242,17 @@ def test_an_empty_mount_point_is_no_proof(sweep, database, media):
     assert "Mount the volume" in sweep.run().expect(1, erased_rows=0).stderr
     sweep.run("--only", "app").expect(1, erased_rows=0)
     assert owners(app) == {ORPHAN, SECOND_ORPHAN}
+
+
+@pytest.mark.parametrize("name", ["catalog", "ledger", "secret", "database"])
+def test_a_value_cannot_take_a_file_that_the_sweep_stands_on(sweep, app, name):
+    sweep.run().expect(0)
+    path = {"catalog": sweep.catalog_path, "ledger": sweep.ledger_path, "database": app.path,
+            "secret": sweep.ledger_path.with_name(f"{sweep.ledger_path.name}.secret")}[name]
+    uploads(sweep)["path"] = str(path.parent)
+    app.insert("photos", [(ORPHAN, path.name)])
+    assert sweep.run("--force").expect(3, erased_rows=0).guards == {"reaches_others"}
+    assert path.exists()
 
 
 def test_the_last_file_may_go(sweep, app, media):
