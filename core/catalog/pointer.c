@@ -86,6 +86,34 @@ static void add_to_parents(struct catalog *catalog, const struct target *followe
             *ARENA_PUSH(&catalog->arena, parent->followers, parent->follower_count) = follower;
 }
 
+/* A row that stays may merely mention the subject, as its inviter or its assignee. No guard in the
+ * child's store could tell. */
+static bool check_owner(const struct target *follower, struct error *err)
+{
+    const struct store_config *store = follower->pointer->store;
+    const struct target *first = NULL;
+
+    for (const struct target *parent = store->targets;
+         target_erases(follower) && parent < store->targets + store->target_count; parent++) {
+        if (!target_follows(follower, parent) || target_owns_pointer(parent, follower->pointer))
+            continue;
+        const char *rival = target_account_column(parent);
+        if (!rival && first && (!first->kind || !parent->kind || first->kind == parent->kind))
+            rival = first->column;
+        first = first ? first : parent;
+        if (!rival || text_equal(rival, parent->column))
+            continue;
+        settings_format_error(&follower->settings, "via", err,
+                              "a row of \"%s\" may belong to its \"%s\" or to its \"%s\"",
+                              parent->table, rival, parent->column);
+        return error_hint(err,
+                          "In %s, add a target with \"action\": \"lookup\" on the column that "
+                          "says whose the value is.",
+                          store->title);
+    }
+    return true;
+}
+
 static bool add_ancestors(struct catalog *catalog, const struct store_config *origin,
                           const struct store_config *store, bool *ancestors, struct error *err)
 {
@@ -118,7 +146,8 @@ static bool link_store(struct catalog *catalog, struct store_config *store, bool
          target < store->targets + store->target_count; target++) {
         if (!target->pointer)
             continue;
-        if (!find_parent_store(catalog, target, err) || !via_check_parents(target, err))
+        if (!find_parent_store(catalog, target, err) || !via_check_parents(target, err)
+            || !check_owner(target, err))
             return false;
         add_to_parents(catalog, target);
         *any = true;

@@ -25,8 +25,8 @@ static bool overwrites(enum action action)
     return action == ACTION_SCRUB || action == ACTION_ANONYMIZE;
 }
 
-/* Without a lookup a follower takes the rows of every target that overwrites, and so those of
- * living accounts whose `invited_by` passes to a ghost user. */
+/* Beside a target that overwrites another column, such as `invited_by`, a lookup leaves no doubt
+ * whose the value is. */
 static void find_parent(const struct survey *survey, const struct column_facts *key,
                         struct source *source)
 {

@@ -231,12 +231,39 @@ static bool owns_rows(const struct target *target)
     return target->action == ACTION_DELETE || target->action == ACTION_LOOKUP;
 }
 
-/* Whether `other` has the better claim to say whose rows a table's are. */
-static bool outranks(const struct target *other, const struct target *parent)
+const char *target_account_column(const struct target *target)
 {
-    return owns_rows(other)
-           || ((other->action == ACTION_ANONYMIZE || other->action == ACTION_SCRUB)
-               && parent->action == ACTION_UNLINK && !text_equal(other->column, parent->column));
+    const struct catalog *catalog = target->store->catalog;
+
+    for (size_t i = 0; i < catalog->kind_count; i++) {
+        const cJSON *truth = catalog->kinds[i].truth.json;
+        const char *schema = json_string(truth, "schema");
+
+        if (text_equal(json_string(truth, "table"), target->table)
+            && text_equal(schema ? schema : "public", target->schema ? target->schema : "public"))
+            return json_string(truth, "column");
+    }
+    return NULL;
+}
+
+bool target_owns_pointer(const struct target *parent, const struct pointer *pointer)
+{
+    return owns_rows(parent) || pointer_is_set_by(pointer, parent);
+}
+
+/* Whether `other` has the better claim to say whose rows a table's are. */
+static bool outranks(const struct target *other, const struct target *parent,
+                     const struct pointer *pointer)
+{
+    if (owns_rows(other))
+        return true;
+    if ((other->action != ACTION_ANONYMIZE && other->action != ACTION_SCRUB)
+        || text_equal(other->column, parent->column))
+        return false;
+    return parent->action == ACTION_UNLINK
+           || (pointer
+               && (pointer_is_set_by(pointer, other)
+                   || text_equal(other->column, target_account_column(other))));
 }
 
 bool target_follows(const struct target *child, const struct target *parent)
@@ -251,8 +278,8 @@ bool target_follows(const struct target *child, const struct target *parent)
     for (size_t i = 0; i < parent->store->target_count; i++) {
         const struct target *other = &parent->store->targets[i];
 
-        if (other != child && outranks(other, parent) && target_names_parent(child, other)
-            && kinds_meet(parent, other))
+        if (other != child && outranks(other, parent, child->pointer)
+            && target_names_parent(child, other) && kinds_meet(parent, other))
             return false;
     }
     return true;

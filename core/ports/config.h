@@ -208,10 +208,17 @@ bool target_shares_table(const struct target *a, const struct target *b);
  * that both can have. */
 bool target_names_parent(const struct target *child, const struct target *parent);
 
+/* If its table has the name of a truth's, the column that the truth reads; else NULL. */
+const char *target_account_column(const struct target *target);
+
+/* Whether the target says outright that the pointers in its rows are its subject's. */
+bool target_owns_pointer(const struct target *parent, const struct pointer *pointer);
+
 /* Whether `child` is a `via` target that follows `parent`. A child follows the targets of its
  * parent table that delete or look up or, if there are none, the ones that update: not one that
  * unlinks, though, if another column's anonymizes or scrubs. A retained child follows all, and a
- * follower also any that overwrites its pointer. */
+ * follower also any that overwrites its pointer. For a follower, that one or the account's own
+ * key displaces other columns' updates. */
 bool target_follows(const struct target *child, const struct target *parent);
 
 /* Whether any of the store's targets holds keys of the kind or follows them from another store, and

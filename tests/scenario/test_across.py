@@ -430,6 +430,39 @@ def test_a_bad_follower_is_a_catalog_error(sweep, app, media, change, cause):
     assert len(media.names()) == 3
 
 
+def invited(sweep, media, *targets):
+    """The living user 1 was invited by the deleted ORPHAN, whose own row stays."""
+    app = with_photos(sweep, sweep.sqlite("app"), [], *targets)
+    app.execute(f"""ALTER TABLE users ADD inviter bigint; ALTER TABLE users ADD avatar text;
+                    ALTER TABLE users ADD name text;
+                    UPDATE users SET inviter = 2;
+                    UPDATE users SET inviter = {ORPHAN}, avatar = 'p1' WHERE id = 1;
+                    INSERT INTO users VALUES ({ORPHAN}, 2, 'a', 'Ann')""")
+    sweep.catalog["subjects"]["user"]["truth"]["where"] = f"id <> {ORPHAN}"
+    uploads(sweep)["targets"][0]["via"] = pointer("users.avatar")
+
+
+INVITER = target("users.inviter", "anonymize", set={"inviter": 0})
+
+
+@pytest.mark.parametrize("own", [
+    target("users.id", "scrub", set={"avatar": None}),
+    target("users.id", "scrub", set={"name": None}), target("users.id", "lookup")])
+def test_an_inviter_does_not_take_a_living_accounts_file(sweep, media, own):
+    invited(sweep, media, INVITER, own)
+    sweep.run().expect(0, state="verified")
+    assert media.names() == ["b", "p1"]
+
+
+def test_a_row_that_only_mentions_the_subject_is_not_followed_on_a_guess(sweep, media):
+    invited(sweep, media, INVITER)
+    assert 'may belong to its "id" or to its "inviter"' in sweep.run().expect(2).stderr
+    uploads(sweep)["targets"][0]["via"] = pointer("photos.path")
+    sweep.catalog["stores"]["app"]["targets"] = [
+        target("photos.user_id", "unlink"), target("photos.judge", "unlink")]
+    assert 'may belong to its "user_id" or to its "judge"' in sweep.run().expect(2).stderr
+
+
 def test_a_cycle_among_stores_is_a_catalog_error(sweep, app):
     mailing_list(sweep, sweep.sqlite("mail"), [])
     sweep.catalog["stores"]["app"]["targets"].append(
