@@ -87,7 +87,7 @@ static bool look_once(struct child_look *look, struct error *unread, struct erro
     if (!follow_count(&look->batch) || add_owners(look, true))
         return true;
     follow_spell(&look->batch);
-    if (readers_visit(readers, look->batch.config, false, look_into, look, err))
+    if (readers_visit(readers, look->batch.config, true, look_into, look, err))
         return true;
     if (concerns_the_batch(err))
         return false;

@@ -9,6 +9,7 @@ static void pair(struct kin *kin, size_t a, size_t b)
         *ARENA_PUSH(&kin->arena, kin->pairs, kin->pair_count) = (struct kin_pair){a, b};
 }
 
+/* A folder that is itself spared would still spare what is in it. */
 static void pair_names(struct kin *kin, const struct batch *batch, const struct target *inner,
                        const struct target *outer)
 {
@@ -23,7 +24,7 @@ static void pair_names(struct kin *kin, const struct batch *batch, const struct 
         for (struct span head = {0}; name_next_head((struct span){name.bytes, name.size},
                                                     inner->store->driver->separator, &head);)
             if (pointer_value_in(outer->pointer, head, &value)
-                && followed_find(other, value, &found))
+                && set_find(&other->values, value.bytes, value.size, &found))
                 pair(kin, own->owners[number], other->owners[found]);
     }
 }

@@ -60,6 +60,18 @@ static bool load_kept(struct intent_keys *search, struct session *session,
     return ok;
 }
 
+/* One whose rows all counted for another has no tombstone, but from outside the batch would spare
+ * the values that they share. */
+static void add_companions(struct intent_keys *search, const struct kept_record *kept)
+{
+    for (size_t i = 0; i < kept->subject_count; i++) {
+        const struct subject *subject = &kept->subjects[i].subject;
+
+        if (subject->kind && !subject->kind->dangling && !consider(search, subject))
+            *ARENA_PUSH(&search->arena, search->subjects, search->count) = *subject;
+    }
+}
+
 /* Dangling values have no tombstones. */
 static void add_dangling(struct intent_keys *search, const struct kept_record *kept)
 {
@@ -226,7 +238,7 @@ static enum resolution judge(const struct later_changes *changes, const struct s
         gone += !changes->missed[i];
     if (store->atomic && (gone == subjects || (2 * gone > subjects && rows > 0)))
         return RESOLUTION_COMMITTED;
-    if (!gone && (changes->overtaken || (store->atomic && rows < 0)))
+    if (!gone && store->atomic && (changes->overtaken || rows < 0))
         return RESOLUTION_UNDONE;
     return RESOLUTION_PARTLY;
 }
@@ -310,6 +322,8 @@ bool recovery_resolve(const struct recovery *recovery, struct store *store,
         if (kept.subjects[i].subject.kind)
             consider(&search, &kept.subjects[i].subject);
     if (ok && ended && (search.count == search.wanted.count || store_lists_keys(store->config))) {
+        if (store->config->ancestors)
+            add_companions(&search, &kept);
         add_dangling(&search, &kept);
         ok = close_from_count(recovery, store, intent, &search, resolution, err);
     }

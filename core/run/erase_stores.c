@@ -76,6 +76,25 @@ static void take_turns(struct store_order *order, const struct store_config *con
     }
 }
 
+/* Their rows stay, and from outside a further round would spare the values that they share. */
+static void add_looked_up(struct selection *round)
+{
+    const struct run *run = round->run;
+    SCOPED(selection) listed = selection_new(run);
+    SCOPED(selection) held = selection_new(run);
+
+    FOR_EACH_STORE_RUN (store, run) {
+        selection_add(&held, store->held);
+        for (size_t i = 0; i < store->config->target_count; i++)
+            if (target_outlasts_children(&store->config->targets[i]))
+                selection_add_seen(&listed, store, &store->config->targets[i]);
+    }
+    for (size_t k = 0; k < run->session->catalog->kind_count; k++)
+        FOR_EACH_BIT (number, &listed.kinds[k])
+            if (!bits_has(&held.kinds[k], number) && !bits_has(&run->kinds[k].withheld, number))
+                bits_add(&round->kinds[k], number);
+}
+
 static void serve_rounds(struct store_order *order, const struct store_config *config,
                          const struct selection *only, size_t rounds)
 {
@@ -90,6 +109,7 @@ static void serve_rounds(struct store_order *order, const struct store_config *c
                (struct store_turn){.only = only, .waiting = children_ready ? &waiting : NULL});
     if (!selection_count(&waiting))
         return;
+    add_looked_up(&waiting);
     for (size_t i = 0; i < catalog->store_count; i++) {
         const struct store_config *child = &catalog->stores[order->children_first[i]];
         SCOPED(selection) again = selection_new(order->run);

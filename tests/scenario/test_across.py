@@ -376,6 +376,17 @@ def test_a_lookup_is_an_orphan_only_while_it_has_children(sweep, database, media
     assert not sweep.command("find", "--export", ORPHAN).expect(0).stdout
 
 
+def test_an_orphans_folder_that_is_spared_does_not_spare_another_orphans_file(sweep, media):
+    app = with_photos(sweep, sweep.sqlite("app"), [(1, "f/1"), (SECOND_ORPHAN, "f/2")],
+                      PHOTOS, target("albums.user_id", "lookup"))
+    app.create("albums", "user_id bigint, path text", [(1, "g"), (2, "h"), (ORPHAN, "f")])
+    uploads(sweep)["targets"].append({"pattern": "{key}/", "via": pointer("albums.path")})
+    media.add(["f/1", "f/2"])
+    sweep.run().expect(0, state="verified", rows=2)
+    assert "f/1" in media.names() and "f/2" not in media.names()
+    sweep.run("--force").expect(0, orphan_subjects=0)
+
+
 def test_the_guards_count_a_lookups_orphans(sweep, media):
     rows = [(key, f"f{key}") for key in range(40, 60)]
     with_photos(sweep, sweep.sqlite("app"), rows, target("photos.user_id", "lookup"))
