@@ -100,7 +100,7 @@ def problems(injector, record_property):
 
 @pytest.mark.parametrize("command, kind", [
     pytest.param(command, kind, id=f"linked-{command}-{kind}")
-    for command in ["erase"] for kind in KINDS])
+    for command in ARGUMENTS for kind in KINDS])
 def test_any_fault_strands_nothing_and_a_rerun_finishes(sweep, problems, command, kind):
     stores = LinkedSetup(sweep, sweep.sqlite("app"), Folder(sweep.folder / "media"))
     found = problems(stores, command, kind, SEQUELS)
