@@ -16,6 +16,7 @@ static void pair_names(struct kin *kin, const struct batch *batch, const struct 
     const struct followed *own = &batch->followed[inner->index];
     const struct followed *other = &batch->followed[outer->index];
     SCOPED(buffer) name = {0};
+    SCOPED(bits) above = {0};
     struct span value;
     size_t found = 0;
 
@@ -24,8 +25,16 @@ static void pair_names(struct kin *kin, const struct batch *batch, const struct 
         for (struct span head = {0}; name_next_head((struct span){name.bytes, name.size},
                                                     inner->store->driver->separator, &head);)
             if (pointer_value_in(outer->pointer, head, &value)
-                && set_find(&other->values, value.bytes, value.size, &found))
+                && set_find(&other->values, value.bytes, value.size, &found)) {
                 pair(kin, own->owners[number], other->owners[found]);
+                bits_add(&above, found);
+            }
+    }
+    for (size_t i = 0; i < other->co_holder_count; i++) {
+        const struct co_holder holder = other->co_holders[i];
+
+        if (bits_has(&above, holder.value) && bits_has(&other->spared, holder.value))
+            pair(kin, holder.place, other->owners[holder.value]);
     }
 }
 

@@ -379,9 +379,11 @@ def test_a_lookup_is_an_orphan_only_while_it_has_children(sweep, database, media
 def test_an_orphans_folder_that_is_spared_does_not_spare_another_orphans_file(sweep, media):
     app = with_photos(sweep, sweep.sqlite("app"), [(1, "f/1"), (SECOND_ORPHAN, "f/2")],
                       PHOTOS, target("albums.user_id", "lookup"))
-    app.create("albums", "user_id bigint, path text", [(1, "g"), (2, "h"), (ORPHAN, "f")])
+    app.create("albums", "user_id bigint, path text",
+               [*((user, "g") for user in LIVING), (ORPHAN, "f"), (SECOND_ORPHAN + 1, "f")])
     uploads(sweep)["targets"].append({"pattern": "{key}/", "via": pointer("albums.path")})
     media.add(["f/1", "f/2"])
+    sweep.catalog["subjects"]["user"]["guard"] = {"max_share": 1}
     sweep.run().expect(0, state="verified", rows=2)
     assert "f/1" in media.names() and "f/2" not in media.names()
     sweep.run("--force").expect(0, orphan_subjects=0)
