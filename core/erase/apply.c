@@ -226,7 +226,9 @@ bool erasure_apply(struct erasure *erasure, struct error *err)
     bool ok = work_through(&pass, err) && work_through_sharers(&pass, err);
     struct error unreported;
 
-    if (ok && erasure->mode == ERASURE_ERASE && erasure->batches > 1 && release_holds(erasure))
+    /* Without those who share it, a value that held its subject would merely be spared. */
+    if (ok && erasure->mode == ERASURE_ERASE && erasure->batches > 1 && !pass.attempt.any_sharer
+        && release_holds(erasure))
         ok = work_through(&pass, err);
     const struct recovery recovery = {.session = erasure->session,
                                       .readers = erasure->readers,

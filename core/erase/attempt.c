@@ -197,6 +197,7 @@ static bool put_off_sharers(struct batch_attempt *attempt)
 {
     const size_t before = attempt->put_off.count;
 
+    attempt->any_sharer |= attempt->kin.sharers.count > 0;
     if (!attempt->may_put_off || attempt->batch.count == attempt->erasure->candidates.count)
         return false;
     FOR_EACH_BIT (place, &attempt->kin.sharers)
@@ -371,11 +372,12 @@ void attempt_credit(const struct batch_attempt *attempt, const struct tally_item
 
 static void involve_kin(struct batch_attempt *attempt)
 {
+    bool *concerned = subjects_with_rows(&attempt->batch, &attempt->findings.rows, &attempt->arena);
     SCOPED(bits) kindred = {0};
 
-    kin_find(&attempt->kin,
-             subjects_with_rows(&attempt->batch, &attempt->findings.rows, &attempt->arena),
-             &kindred);
+    for (size_t i = 0; i < attempt->findings.obstacle_count; i++)
+        concerned[attempt->findings.obstacles[i].subject] = true;
+    kin_find(&attempt->kin, concerned, &kindred);
     FOR_EACH_BIT (place, &kindred)
         bits_add(attempt->erasure->involved, attempt->members[place]);
 }

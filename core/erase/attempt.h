@@ -39,6 +39,7 @@ struct batch_attempt {
      * put off, and then go together. */
     bool may_put_off;
     struct bits put_off;
+    bool any_sharer; /* some batch has had a value that others hold */
 
     /* After ATTEMPT_SET_BACK. */
     enum setback setback;

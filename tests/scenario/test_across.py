@@ -396,8 +396,10 @@ def test_the_guards_count_a_lookups_orphans(sweep, media):
     assert "max_share" in sweep.run().expect(3, rows=20, erased_rows=0).guards
 
 
-def test_a_lookups_unfit_value_is_not_passed_over(sweep, media):
-    with_photos(sweep, sweep.sqlite("app"), [(ORPHAN, "../a")], target("photos.user_id", "lookup"))
+@pytest.mark.parametrize("holders", [[ORPHAN], [ORPHAN, SECOND_ORPHAN]])
+def test_a_lookups_unfit_value_is_not_passed_over(sweep, media, holders):
+    with_photos(sweep, sweep.sqlite("app"), [(key, "../a") for key in holders],
+                target("photos.user_id", "lookup"))
     assert sweep.run().expect(3).guards == {"reaches_others"}
 
 
