@@ -83,18 +83,18 @@ def followed_files(count, subjects):
         return measured
 
 
-def compare(name, measure, size, most_megabytes):
+def compare(name, measure, size, most_megabytes, most_times=None):
     before = figure(f"{size // 10:,} {name}", measure(size // 10).seconds, "s")
     whole = measure(size)
     figure(f"{size:,} {name}", whole.seconds, "s")
-    figure("  times the time", whole.seconds / before, most=15)
+    figure("  times the time", whole.seconds / before, most=most_times)
     figure("  peak memory", whole.megabytes, "MB", most=most_megabytes)
 
 
 def tenants():
     """Templates under 256 descriptors, with one subject gone from every instance"""
-    compare("files", tenant_files, FILES, 64)
-    compare("schemas", tenant_schemas, SCHEMAS, 64)
+    compare("files", tenant_files, FILES, 64, 15)
+    compare("schemas", tenant_schemas, SCHEMAS, 64, 15)
 
 
 def followed():
