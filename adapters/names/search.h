@@ -1,7 +1,7 @@
 /* Finding a batch's entries among a system's names. Private to this folder. */
 #pragma once
 
-#include "adapters/names/store.h"
+#include "adapters/names/system.h"
 
 /* A pass over the entries that the targets hold for a batch. Set the first two members and any of
  * those that say what to do. */
@@ -13,8 +13,7 @@ struct name_search {
     export_visitor *visit;
     void *context;
     bool removes;
-    struct bits
-        *misled; /* takes the places of those whose value leads to the wrong sort of thing */
+    struct bits *misled; /* takes the places of those whose value leads to a wrong thing */
 
     const struct target *target;
     const struct span *sought; /* set while one spelling or value is being looked up */

@@ -1,5 +1,6 @@
-#include "adapters/names/search.h"
+#include "adapters/names/store.h"
 
+#include "adapters/names/search.h"
 #include "base/bits.h"
 #include "base/stop.h"
 #include "base/text.h"
@@ -92,18 +93,6 @@ void named_store_refused(struct named_store *store, const char *cause)
 {
     if (!store->refused++)
         snprintf(store->refusal, sizeof store->refusal, "%s", cause);
-}
-
-cJSON *named_store_json(struct span bytes)
-{
-    const bool plain = text_valid(bytes.bytes, bytes.size);
-    SCOPED(buffer) text = {0};
-
-    (plain ? buffer_add : buffer_hex)(&text, bytes.bytes, bytes.size);
-    cJSON *json = plain ? cJSON_CreateString(buffer_text(&text)) : cJSON_CreateObject();
-    if (!plain)
-        json_add_string(json, "hex", buffer_text(&text));
-    return json;
 }
 
 static bool inspect(struct store *base, const struct target *target, struct error *err)

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "core/ports/id.h"
-#include "core/ports/instances.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 #include "core/ports/config.h"
 
 #include "base/text.h"
-#include "core/ports/pointer.h"
 
 #include <fnmatch.h>
+#include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
 
@@ -226,6 +226,20 @@ bool target_names_parent(const struct target *child, const struct target *parent
            && kinds_meet(child, parent);
 }
 
+bool pointer_reads(const struct pointer *pointer, const char *column)
+{
+    return pointer->column ? strcasecmp(pointer->column, column) == 0
+                           : text_mentions(pointer->expression, column);
+}
+
+bool pointer_is_set_by(const struct pointer *pointer, const struct target *parent)
+{
+    for (size_t i = 0; i < parent->assignment_count; i++)
+        if (pointer_reads(pointer, parent->assignments[i].column))
+            return true;
+    return false;
+}
+
 static bool owns_rows(const struct target *target)
 {
     return target->action == ACTION_DELETE || target->action == ACTION_LOOKUP;
@@ -308,4 +322,16 @@ void target_to_json(const struct target *target, cJSON *object)
         json_add_string(object, "path", target->path->text);
     if (target->pattern)
         json_add_string(object, "pattern", settings_text(&target->settings, "pattern"));
+}
+
+struct instance_tag instance_tag(const struct store_config *config)
+{
+    struct instance_tag tag = {""};
+
+    if (config->instance) {
+        const struct hash digest = hash_sha256(config->instance, strlen(config->instance));
+
+        text_to_hex(tag.text, digest.bytes, sizeof tag.text / 2);
+    }
+    return tag;
 }

@@ -211,6 +211,10 @@ bool target_names_parent(const struct target *child, const struct target *parent
 /* If its table has the name of a truth's, the column that the truth reads; else NULL. */
 const char *target_account_column(const struct target *target);
 
+/* Whether the value is read from that column, and whether the target's `set` overwrites one. */
+bool pointer_reads(const struct pointer *pointer, const char *column);
+bool pointer_is_set_by(const struct pointer *pointer, const struct target *parent);
+
 /* Whether the target says outright that the pointers in its rows are its subject's. */
 bool target_owns_pointer(const struct target *parent, const struct pointer *pointer);
 
@@ -234,3 +238,9 @@ struct target_id target_id(const struct target *target);
 
 /* Adds store, target, column and action. */
 void target_to_json(const struct target *target, cJSON *object);
+
+/* A digest of an instance's name; empty for an ordinary store. */
+struct instance_tag {
+    char text[17];
+};
+struct instance_tag instance_tag(const struct store_config *config);

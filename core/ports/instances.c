@@ -72,18 +72,6 @@ bool instances_list(const struct store_config *config, struct arena *arena,
     return true;
 }
 
-struct instance_tag instance_tag(const struct store_config *config)
-{
-    struct instance_tag tag = {""};
-
-    if (config->instance) {
-        const struct hash digest = hash_sha256(config->instance, strlen(config->instance));
-
-        text_to_hex(tag.text, digest.bytes, sizeof tag.text / 2);
-    }
-    return tag;
-}
-
 bool instance_name_fits(const char *template, const char *name)
 {
     SCOPED(buffer) glob = {0};

@@ -16,11 +16,5 @@ struct instances {
 bool instances_list(const struct store_config *config, struct arena *arena,
                     struct instances *instances, struct error *err);
 
-/* A digest of an instance's name; empty for an ordinary store. */
-struct instance_tag {
-    char text[17];
-};
-struct instance_tag instance_tag(const struct store_config *config);
-
 /* For drivers: whether a name fits a template, in which only * is special. */
 bool instance_name_fits(const char *template, const char *name);

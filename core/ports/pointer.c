@@ -3,21 +3,6 @@
 #include "base/text.h"
 
 #include <string.h>
-#include <strings.h>
-
-bool pointer_reads(const struct pointer *pointer, const char *column)
-{
-    return pointer->column ? strcasecmp(pointer->column, column) == 0
-                           : text_mentions(pointer->expression, column);
-}
-
-bool pointer_is_set_by(const struct pointer *pointer, const struct target *parent)
-{
-    for (size_t i = 0; i < parent->assignment_count; i++)
-        if (pointer_reads(pointer, parent->assignments[i].column))
-            return true;
-    return false;
-}
 
 void pointer_name(const struct pointer *pointer, struct span value, struct buffer *name)
 {

@@ -4,10 +4,6 @@
 #include "base/bits.h"
 #include "core/ports/config.h"
 
-/* Whether the value is read from that column, and whether the target's `set` overwrites one. */
-bool pointer_reads(const struct pointer *pointer, const char *column);
-bool pointer_is_set_by(const struct pointer *pointer, const struct target *parent);
-
 /* In a store of names: from a value to its name, without a folder's last separator, and back. */
 void pointer_name(const struct pointer *pointer, struct span value, struct buffer *name);
 bool pointer_value_in(const struct pointer *pointer, struct span name, struct span *value);

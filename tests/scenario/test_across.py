@@ -45,7 +45,7 @@ def test_each_engine_is_a_parent_and_may_compute_the_value(sweep, database, medi
     assert media.names() == ["b", "p1"] and not owners(database)
 
 
-@pytest.mark.parametrize("held", ["./a", "/a", "x/../a", "/srv/media/a", 
+@pytest.mark.parametrize("held", ["./a", "/a", "x/../a", "/srv/media/a",
                                   "https://cdn.example/%61?v=2"])
 def test_another_spelling_of_the_path_spares_the_file(sweep, database, media, held):
     with_photos(sweep, database, [*ROWS, (1, held)])
