@@ -15,7 +15,7 @@ static void reserve(struct bits *bits, size_t words)
 {
     size_t capacity = bits->capacity;
 
-    if (words <= capacity)
+    if (bits->words && words <= capacity)
         return;
     bits->words = memory_reserve(bits->words, &capacity, words, sizeof *bits->words);
     memset(bits->words + bits->capacity, 0, (capacity - bits->capacity) * sizeof *bits->words);

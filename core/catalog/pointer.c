@@ -91,16 +91,17 @@ static void add_to_parents(struct catalog *catalog, const struct target *followe
 static bool check_owner(const struct target *follower, struct error *err)
 {
     const struct store_config *store = follower->pointer->store;
-    const struct target *first = NULL;
+    const struct target *earlier = NULL;
 
-    for (const struct target *parent = store->targets;
-         target_erases(follower) && parent < store->targets + store->target_count; parent++) {
+    for (size_t i = 0; target_erases(follower) && i < store->target_count; i++) {
+        const struct target *parent = &store->targets[i];
+
         if (!target_follows(follower, parent) || target_owns_pointer(parent, follower->pointer))
             continue;
         const char *rival = target_account_column(parent);
-        if (!rival && first && (!first->kind || !parent->kind || first->kind == parent->kind))
-            rival = first->column;
-        first = first ? first : parent;
+        if (!rival && earlier && (!earlier->kind || !parent->kind || earlier->kind == parent->kind))
+            rival = earlier->column;
+        earlier = parent;
         if (!rival || text_equal(rival, parent->column))
             continue;
         settings_format_error(&follower->settings, "via", err,

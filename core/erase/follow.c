@@ -263,15 +263,15 @@ static void hold_for_review(const struct batch_findings *findings,
                             struct outside_obstacles *obstacles)
 {
     const struct tally *rows = &findings->rows;
+    struct obstacle obstacle = {0};
 
     for (size_t i = 0; i < rows->count; i++) {
         const struct target *target = &findings->batch->config->targets[rows->items[i].target];
 
         if (!target->review)
             continue;
-        const bool worded = i && rows->items[i - 1].target == target->index;
-        struct obstacle obstacle = worded ? obstacles->items[obstacles->count - 1]
-                                          : wording_review(target, obstacles->arena);
+        if (!i || rows->items[i - 1].target != target->index)
+            obstacle = wording_review(target, obstacles->arena);
         obstacle.subject = rows->items[i].subject;
         obstacle.other = NO_CANDIDATE;
         *ARENA_PUSH(obstacles->arena, obstacles->items, obstacles->count) = obstacle;

@@ -48,7 +48,8 @@ static void pair_values(struct kin *kin, const struct followed *own, const struc
         followed_add(&folded, sharing_fold(followed_value(other, number), &text),
                      other->owners[number]);
     FOR_EACH_FOLLOWED (number, own)
-        if (followed_find(&folded, sharing_fold(followed_value(own, number), &text), &found))
+        if (folded.owners
+            && followed_find(&folded, sharing_fold(followed_value(own, number), &text), &found))
             pair(kin, own->owners[number], folded.owners[found]);
 }
 
