@@ -1,5 +1,7 @@
 #include "adapters/names/vital.h"
 
+#include "base/text.h"
+
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,7 +18,7 @@ static void note(struct values *found, const char *path, const char *root, struc
     char *folder = realpath(size ? arena_copy(arena, path, size) : ".", NULL);
     const char *pattern = folder ? arena_printf(arena, "%s/%s*", folder, path + size) : "";
 
-    if (strncmp(pattern, root, strlen(root)) == 0)
+    if (text_starts(pattern, root))
         *ARENA_PUSH(arena, found->items, found->count) = value_text(pattern + strlen(root));
     free(folder);
 }

@@ -208,10 +208,9 @@ static bool check_names(struct follower_check *check, struct error *err)
     bool urls = false;
 
     for (size_t i = 0; i < values.count; i++) {
-        struct span value = followed_bytes(values.items[i], &scratch);
+        const struct span value =
+            follower_value(follower, followed_bytes(values.items[i], &scratch));
 
-        value.size -= pointer->folder && !*pointer->suffix && value.size > 1
-                      && value.bytes[value.size - 1] == follower->store->driver->separator;
         unfit += !sharing_is_fit(follower, value);
         urls |= strstr(value.bytes, "://") != NULL;
     }
@@ -269,7 +268,7 @@ static struct pointer_search search_for(struct values sample, struct arena *aren
         spelling_list_add(&equal, value, sample.items[i].type == VALUE_BLOB, 0, arena);
         if (memchr(value.bytes, '@', value.size) && text_valid(value.bytes, value.size))
             ARENA_PUSH(arena, folded.items, folded.count)->value =
-                value_text(arena_string(arena, coverage_lower(value, &lower).bytes));
+                value_text(arena_string(arena, followed_lower(value, &lower).bytes));
     }
     return (struct pointer_search){.others = true,
                                    .equal = {equal.items, equal.count},

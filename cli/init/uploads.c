@@ -51,9 +51,7 @@ static bool count_names(struct lone_follower *lone, struct values values, const 
         store_count(lone->store, &batch, &(struct plan){0}, (struct row_visitor){0}, &tally, err);
     for (size_t i = 0; i < tally.count; i++)
         bits_add(&places, tally.items[i].subject);
-    *found = 0;
-    FOR_EACH_BIT (place, &places)
-        ++*found;
+    *found = places.count;
     tally_free(&tally);
     batch_free(&batch);
     return counted;

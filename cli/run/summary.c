@@ -194,14 +194,15 @@ static void print_rows_apart(const struct run *run, const struct store_config *c
     for (size_t i = 0; i < config->target_count; i++) {
         const struct target *target = &config->targets[i];
         const int64_t others = result_others_rows(run, target, FOR_RESULT);
-        const int64_t dangling = result_sum(run, target).dangling_rows;
+        const struct target_run sum = result_sum(run, target);
+        const int64_t dangling = sum.dangling_rows;
 
         if (others)
             printf("Other people's rows among those of \"%s\": %s.\n", target->label,
                    number_text(others).text);
-        if (result_sum(run, target).shared_values)
+        if (sum.shared_values)
             printf("Values of \"%s\" that stay, since others hold them too: %s.\n", target->label,
-                   number_text(result_sum(run, target).shared_values).text);
+                   number_text(sum.shared_values).text);
         if (dangling)
             printf("Rows of \"%s\" whose parent was gone: %s.\n", target->label,
                    number_text(dangling).text);

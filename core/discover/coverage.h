@@ -148,9 +148,6 @@ struct overlap {
 };
 struct overlap coverage_overlap(struct values child, struct values parent);
 
-/* As SQL's lower() has it for ASCII. The result is in `lower`. */
-struct span coverage_lower(struct span text, struct buffer *lower);
-
 /* What a sample of a column holds. Each distinct value counts once. */
 struct sample_counts {
     size_t malformed;

@@ -5,18 +5,9 @@
 #include "base/text.h"
 #include "core/discover/names.h"
 
-#include <ctype.h>
 #include <string.h>
 
 enum { FOLLOWER_VALUES = 200 };
-
-struct span coverage_lower(struct span text, struct buffer *lower)
-{
-    buffer_truncate(lower, 0);
-    for (size_t i = 0; i < text.size; i++)
-        buffer_putc(lower, (char)tolower((unsigned char)text.bytes[i]));
-    return (struct span){buffer_text(lower), lower->size};
-}
 
 /* One spelling for all those of a uuid. */
 static struct span spelled(struct value value, struct buffer *scratch)
@@ -42,13 +33,13 @@ struct overlap coverage_overlap(struct values child, struct values parent)
         const struct span value = spelled(parent.items[i], &scratch);
 
         set_add(&exact, value.bytes, value.size);
-        coverage_lower(value, &lower);
+        followed_lower(value, &lower);
         if (memchr(value.bytes, '@', value.size))
             set_add(&lowered, lower.bytes, lower.size);
     }
     for (size_t i = 0; i < child.count; i++) {
         const struct span value = spelled(child.items[i], &scratch);
-        const struct span folded = coverage_lower(value, &lower);
+        const struct span folded = followed_lower(value, &lower);
         const bool capitals = memcmp(value.bytes, folded.bytes, value.size) != 0;
 
         if (!value.size)

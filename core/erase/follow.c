@@ -38,16 +38,13 @@ static bool is_placeholder(struct value stored)
 static bool take_value(void *context, struct value stored, size_t place)
 {
     struct value_intake *intake = context;
-    const struct pointer *pointer = intake->follower->pointer;
     const char separator = intake->follower->store->driver->separator;
     struct followed *followed = &intake->batch->followed[intake->follower->index];
-    struct span value = followed_bytes(stored, &intake->scratch);
+    const struct span value = followed_bytes(stored, &intake->scratch);
 
     if (!value.size || (!separator && is_placeholder(stored)))
         return true;
-    if (pointer->folder && !*pointer->suffix && value.size > 1)
-        value.size -= value.bytes[value.size - 1] == separator;
-    followed_add(followed, value, place);
+    followed_add(followed, follower_value(intake->follower, value), place);
     followed->blobs |= stored.type == VALUE_BLOB;
     return followed->values.count <= intake->room;
 }
@@ -64,9 +61,7 @@ bool follow_read_values(struct following *following, struct batch *batch, struct
     bool ok = true;
 
     for (size_t i = 0; ok && i < config->target_count; i++) {
-        const struct pointer *pointer = config->targets[i].pointer;
-
-        if (!pointer || pointer->store->number != parent->config->number)
+        if (!target_points_from(&config->targets[i], parent->config))
             continue;
         search.follower = intake.follower = &config->targets[i];
         ok = store_read_pointers(parent, plan, &search, err);
@@ -176,8 +171,7 @@ static bool visit_parents(struct parent_visit *visit, struct error *err)
     const struct catalog *catalog = config->catalog;
 
     for (size_t s = 0; config->ancestors && s < catalog->store_count; s++)
-        if (store_descends(config, &catalog->stores[s])
-            && store_follows(config, &catalog->stores[s])
+        if (store_follows(config, &catalog->stores[s])
             && !readers_visit(visit->following->readers, &catalog->stores[s],
                               visit->question != ASK_VALUES, visit_parent, visit, err))
             return false;

@@ -111,17 +111,12 @@ static bool is_ascii(struct span text)
 static void want_value(struct comparison *comparison, struct wanted_values *wanted,
                        struct span value)
 {
-    struct buffer *lower = &comparison->scratch;
-
     want(wanted, value, comparison->followed->blobs);
     if (!memchr(value.bytes, '@', value.size) || !text_valid(value.bytes, value.size))
         return;
     comparison->beyond_ascii |= !is_ascii(value);
     text_trim(&value.bytes, &value.size);
-    buffer_truncate(lower, 0);
-    for (size_t i = 0; i < value.size; i++)
-        buffer_putc(lower, (char)tolower((unsigned char)value.bytes[i]));
-    want_text(&wanted->folded, span_of(lower), &wanted->arena);
+    want_text(&wanted->folded, followed_lower(value, &comparison->scratch), &wanted->arena);
 }
 
 /* The other follower's values that would name this head of a name, or something in it. */
@@ -337,11 +332,6 @@ static bool compare(struct comparison comparison, struct store *parent, struct p
     return ok;
 }
 
-static bool points_from(const struct target *target, const struct store *parent)
-{
-    return target->pointer && target->pointer->store->number == parent->config->number;
-}
-
 bool sharing_spare(struct batch *batch, struct store *parent, struct plan *plan, struct error *err)
 {
     const struct store_config *config = batch->config;
@@ -352,7 +342,7 @@ bool sharing_spare(struct batch *batch, struct store *parent, struct plan *plan,
 
         for (const struct target *other = config->targets;
              followed_count(followed) && target_erases(own) && other < end; other++)
-            if (points_from(other, parent) && sharing_is_possible(own, other)
+            if (target_points_from(other, parent->config) && sharing_is_possible(own, other)
                 && !compare((struct comparison){followed, own, other,
                                                 .separator = config->driver->separator},
                             parent, plan, err))
@@ -378,7 +368,7 @@ bool sharing_find_any(const struct batch *batch, struct store *parent, struct pl
 
         search.visit = note_any;
         search.context = any;
-        if (points_from(search.follower, parent)
+        if (target_points_from(search.follower, parent->config)
             && !store_read_pointers(parent, plan, &search, err))
             return false;
     }

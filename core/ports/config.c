@@ -196,6 +196,11 @@ bool target_erases(const struct target *target)
     return target->action != ACTION_RETAIN;
 }
 
+const struct subject_kind *target_listed_kind(const struct target *target)
+{
+    return target_has_keys(target) ? target->kind : target->dangling_kind;
+}
+
 bool target_changes(const struct target *target)
 {
     return target_erases(target) && target->action != ACTION_LOOKUP;

@@ -180,6 +180,9 @@ bool target_has_keys(const struct target *target);
 bool target_erases(const struct target *target);
 bool target_changes(const struct target *target);
 
+/* The kind of its keys or of the dangling values that it erases; NULL if it has neither. */
+const struct subject_kind *target_listed_kind(const struct target *target);
+
 /* The table that its `via` names, for messages. */
 const char *target_parent_name(const struct target *target);
 

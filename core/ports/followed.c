@@ -1,5 +1,6 @@
 #include "core/ports/followed.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -13,6 +14,14 @@ struct span followed_bytes(struct value stored, struct buffer *scratch)
     else if (stored.type == VALUE_REAL)
         buffer_printf(scratch, "%.17g", stored.real);
     return (struct span){buffer_text(scratch), scratch->size};
+}
+
+struct span followed_lower(struct span text, struct buffer *lower)
+{
+    buffer_truncate(lower, 0);
+    for (size_t i = 0; i < text.size; i++)
+        buffer_putc(lower, (char)tolower((unsigned char)text.bytes[i]));
+    return (struct span){buffer_text(lower), lower->size};
 }
 
 void followed_add(struct followed *followed, struct span value, size_t place)

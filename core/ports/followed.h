@@ -25,6 +25,9 @@ struct followed {
 /* A stored value's bytes; those of a number are in `scratch`. */
 struct span followed_bytes(struct value stored, struct buffer *scratch);
 
+/* As SQL's lower() has it for ASCII. The result is in `lower`. */
+struct span followed_lower(struct span text, struct buffer *lower);
+
 void followed_add(struct followed *followed, struct span value, size_t place);
 struct span followed_value(const struct followed *followed, size_t number);
 

@@ -4,6 +4,13 @@
 
 #include <string.h>
 
+struct span follower_value(const struct target *follower, struct span stored)
+{
+    if (follower->pointer->folder && !*follower->pointer->suffix && stored.size > 1)
+        stored.size -= stored.bytes[stored.size - 1] == follower->store->driver->separator;
+    return stored;
+}
+
 void pointer_name(const struct pointer *pointer, struct span value, struct buffer *name)
 {
     buffer_truncate(name, 0);
@@ -63,10 +70,15 @@ void target_add_ancestors(const struct target *target, struct bits *numbers)
     }
 }
 
+bool target_points_from(const struct target *target, const struct store_config *parent)
+{
+    return target->pointer && target->pointer->store->number == parent->number;
+}
+
 bool store_follows(const struct store_config *child, const struct store_config *parent)
 {
     for (size_t i = 0; child->ancestors && i < child->target_count; i++)
-        if (child->targets[i].pointer && child->targets[i].pointer->store->number == parent->number)
+        if (target_points_from(&child->targets[i], parent))
             return true;
     return false;
 }

@@ -4,6 +4,9 @@
 #include "base/bits.h"
 #include "core/ports/config.h"
 
+/* A folder's value may be stored with its last separator; this is the value without. */
+struct span follower_value(const struct target *follower, struct span stored);
+
 /* In a store of names: from a value to its name, without a folder's last separator, and back. */
 void pointer_name(const struct pointer *pointer, struct span value, struct buffer *name);
 bool pointer_value_in(const struct pointer *pointer, struct span name, struct span *value);
@@ -18,6 +21,9 @@ bool target_outlasts_children(const struct target *target);
 
 /* Adds the numbers of all the targets, in any store, that it follows near or far. */
 void target_add_ancestors(const struct target *target, struct bits *numbers);
+
+/* Whether it is a follower of that store, or of the template of that instance. */
+bool target_points_from(const struct target *target, const struct store_config *parent);
 
 /* Whether a target of `child` follows `parent` directly. The second also counts chains. */
 bool store_follows(const struct store_config *child, const struct store_config *parent);

@@ -120,8 +120,7 @@ bool approval_apply_to_instances(struct run *run, struct error *err)
     FOR_EACH_STORE_RUN (store, run) {
         for (size_t i = 0; store->config->instance && i < store->config->target_count; i++) {
             const struct target *target = &store->config->targets[i];
-            const struct subject_kind *kind =
-                target_has_keys(target) ? target->kind : target->dangling_kind;
+            const struct subject_kind *kind = target_listed_kind(target);
 
             store->targets[i].approved &= kind && approval_covers(run, &run->kinds[kind->number]);
         }

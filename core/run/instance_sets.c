@@ -18,7 +18,7 @@ static bool lists_keys(const struct run *run, const struct store_run *store,
 {
     (void)run;
     (void)store;
-    return target_has_keys(target) || target->dangling_kind;
+    return target_listed_kind(target) != NULL;
 }
 
 static bool next_page(const struct run *run, target_test *wanted, struct pair_page *page)

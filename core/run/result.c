@@ -141,8 +141,7 @@ bool result_waits_for_truth(const struct run *run, const struct store_config *co
 int64_t result_orphans_in(const struct run *run, const struct store_run *store,
                           const struct target *target)
 {
-    const struct subject_kind *kind =
-        target_has_keys(target) ? target->kind : target->dangling_kind;
+    const struct subject_kind *kind = target_listed_kind(target);
     int64_t count = 0;
 
     FOR_EACH_BIT (i, &store->targets[target->index].seen)

@@ -42,8 +42,7 @@ void selection_add(struct selection *selection, const struct bits *bits)
 void selection_add_seen(struct selection *selection, const struct store_run *store,
                         const struct target *target)
 {
-    const struct subject_kind *kind =
-        target_has_keys(target) ? target->kind : target->dangling_kind;
+    const struct subject_kind *kind = target_listed_kind(target);
 
     if (kind)
         bits_add_all(&selection->kinds[kind->number], &store->targets[target->index].seen);

@@ -3,7 +3,7 @@ import shutil
 from collections import Counter, namedtuple
 
 from .database import SqliteDatabase
-from .fault_setup import Ledger
+from .fault_setup import Ledger, RestorableFiles
 from .keys import uuids
 from .target_stores import Folder
 
@@ -74,9 +74,11 @@ def follows(table):
     return {"via": {"store": "app", "table": table, "column": "value"}}
 
 
-class LinkedSetup:
+class LinkedSetup(RestorableFiles):
     """`app` is the parent and holds the truth; it takes two batches, and scrubs its contacts.
     `uploads` is a Folder or a Bucket. The ledger is in SQLite, and does not exist yet."""
+
+    PATTERN = "**/*.db*"
 
     def __init__(self, sweep, app, uploads):
         self.sweep = sweep
@@ -116,14 +118,8 @@ class LinkedSetup:
             database.execute(f"DELETE FROM {table}")
             database.insert(table, sorted(row[2:] for row in FIRST if row[:2] == (name, table)))
 
-    def files(self, pattern="**/*.db*"):
-        return {path: path.read_bytes() for path in self.sweep.folder.glob(pattern)}
-
     def reset(self):
-        for path in self.files():
-            path.unlink()
-        for path, content in self._first_files.items():
-            path.write_bytes(content)
+        self._restore_files()
         if self.app.engine != "sqlite":
             self._refill("app")
         self.uploads.add({row.link for row in FIRST if row.store == "uploads"}

@@ -109,7 +109,23 @@ class Ledger:
         return repr([self._rows(f"SELECT * FROM {table}") for table in LEDGER_TABLES])
 
 
-class FaultSetup:
+class RestorableFiles:
+    """The SQLite files in the folder of `sweep`, which go back to `_first_files`."""
+
+    PATTERN = "*.db*"
+
+    def files(self, pattern=None):
+        return {path: path.read_bytes()
+                for path in self.sweep.folder.glob(pattern or self.PATTERN)}
+
+    def _restore_files(self):
+        for path in self.files():
+            path.unlink()
+        for path, content in self._first_files.items():
+            path.write_bytes(content)
+
+
+class FaultSetup(RestorableFiles):
     """Store "app" takes two batches, with a target of each sort. Store "side" is SQLite in WAL
     mode. The ledger is in `ledger`, or in SQLite if that is None, and does not exist yet."""
 
@@ -126,14 +142,8 @@ class FaultSetup:
             sweep.catalog["ledger"] = {**ledger.connection, "secret": "the ledger's own secret"}
         self._first_files = self.files()
 
-    def files(self, pattern="*.db*"):
-        return {path: path.read_bytes() for path in self.sweep.folder.glob(pattern)}
-
     def reset(self):
-        for path in self.files():
-            path.unlink()
-        for path, content in self._first_files.items():
-            path.write_bytes(content)
+        self._restore_files()
         if self.app.engine != "sqlite":
             refill(self.app, APP)
         if self.ledger:

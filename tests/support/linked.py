@@ -1,8 +1,11 @@
 """A parent database whose rows point into another store."""
 from .tables import target, with_users
+from .target_stores import Folder
 
 LIVING = range(1, 21)
 ORPHAN, SECOND_ORPHAN = 31, 32
+PHOTOS = target("photos.user_id")
+ROWS = [(ORPHAN, "a"), (SECOND_ORPHAN, "b")]
 
 
 def pointer(place, store="app", sql=None):
@@ -23,3 +26,23 @@ def with_photos(sweep, database, rows, *targets, **settings):
 def owners(database, table="photos"):
     """The subjects who have rows there, but for the living."""
     return database.values(table, "user_id") - set(LIVING)
+
+
+def with_media(sweep, tmp_path):
+    """Store "uploads", which follows the photos into a folder."""
+    folder = Folder(tmp_path / "media")
+    folder.add(["a", "b", "p1"])
+    sweep.store("uploads", {**folder.connection, "retries": 0,
+                            "targets": [{"pattern": "{key}", "via": pointer("photos.path")}]})
+    return folder
+
+
+def uploads(sweep):
+    return sweep.catalog["stores"]["uploads"]
+
+
+def mailing_list(sweep, database, rows, **settings):
+    database.create("subscribers", "email text", rows)
+    sweep.store("mail", database.store(
+        {**target("subscribers.email"), "via": pointer("photos.path"), **settings}))
+    return database
