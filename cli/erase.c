@@ -99,6 +99,32 @@ static bool cancel(struct invocation *call, struct error *err)
            && print_request(call, &request, (struct listed_key){0}, true, err);
 }
 
+static bool compile_expressions(const struct catalog *catalog, struct error *err)
+{
+    for (size_t i = 0; i < catalog->store_count; i++)
+        if (!store_compile_expressions(&catalog->stores[i], err))
+            return false;
+    return true;
+}
+
+/* Of the erasures that wait on one host, only the next in line connects to anything. */
+static bool submit(struct invocation *call, const struct key_list *list, struct request_terms terms,
+                   struct requests *requests, struct error *err)
+{
+    struct turnstile queue = {.descriptor = -1};
+
+    stop_watch(settings_ms(&call->catalog->settings, "time_limit"));
+    if (!terms.after_ms)
+        queue = turnstile_enter(call->catalog->path, REQUEST_WAIT_MS * 3 / 2);
+    terms.queue = &queue;
+    const bool ok = (terms.after_ms || compile_expressions(call->catalog, err))
+                    && invocation_open_ledger(call, ACCESS_CREATE, err)
+                    && request_erase(call->session, list->subjects, list->subject_count, terms,
+                                     &call->arena, requests, err);
+    turnstile_leave(&queue);
+    return ok;
+}
+
 static bool erase(struct invocation *call, struct error *err)
 {
     struct request_terms terms = {.living = option_given(call, "living")};
@@ -110,13 +136,7 @@ static bool erase(struct invocation *call, struct error *err)
     if (!option_duration(call, "after", &terms.after_ms, err) || !key_list_read(call, &list, err)
         || (!terms.after_ms && !catalog_try_secrets(call->catalog, err)))
         return false;
-    for (size_t i = 0; !terms.after_ms && i < call->catalog->store_count; i++)
-        if (!store_compile_expressions(&call->catalog->stores[i], err))
-            return false;
-    stop_watch(settings_ms(&call->catalog->settings, "time_limit"));
-    bool ok = invocation_open_ledger(call, ACCESS_CREATE, err)
-              && request_erase(call->session, list.subjects, list.subject_count, terms,
-                               &call->arena, &requests, err);
+    bool ok = submit(call, &list, terms, &requests, err);
     for (size_t i = 0; ok && i < list.count; i++) {
         const struct request *request = &requests.items[list.keys[i].subject];
         /* One that should have been done by now and is only accepted is no success. */

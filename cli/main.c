@@ -1,5 +1,6 @@
 #include "adapters/drivers.h"
 #include "cli/options.h"
+#include "core/ports/connections.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -36,6 +37,7 @@ static bool dispatch(struct invocation *call, struct catalog *catalog, struct er
         if (!catalog_load(catalog, catalog_path(call), drivers, err))
             return false;
         call->catalog = catalog;
+        connections_limit(catalog);
     }
     return call->command->run(call, err);
 }
@@ -69,6 +71,7 @@ int main(int argc, char **argv)
     }
     if (call.session)
         session_close(call.session);
+    connections_hang_up(drivers);
     catalog_free(&catalog);
     arena_free(&call.arena);
     return (int)call.status;

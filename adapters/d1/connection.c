@@ -328,6 +328,20 @@ static bool is_refused_again(struct d1_connection *connection, const struct d1_c
                     &ignored);
 }
 
+/* Without the time on the way, which keeps nobody waiting. */
+static int64_t engine_ms(const struct d1_call *call)
+{
+    double ms = 0;
+
+    FOR_EACH_JSON (result, call->results) {
+        const cJSON *duration = json_member(json_member(result, "meta"), "duration");
+
+        if (cJSON_IsNumber(duration))
+            ms += MAX(0, MIN(duration->valuedouble, MINUTE_SECONDS * SECOND_MS));
+    }
+    return (int64_t)ms;
+}
+
 static bool atomic_batch(struct sql_connection *base, struct sql_batch *batch, struct error *err)
 {
     struct d1_connection *connection = (struct d1_connection *)base;
@@ -352,6 +366,8 @@ static bool atomic_batch(struct sql_connection *base, struct sql_batch *batch, s
     batch->outcome = call.rolled_back ? ERASE_NOT_DONE : ERASE_UNKNOWN;
     if (ok)
         batch->outcome = ERASE_DONE;
+    if (ok && sql_lock_time(base))
+        base->lock_time->held_ms = engine_ms(&call);
     end_call(&call);
     return ok;
 }

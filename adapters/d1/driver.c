@@ -22,6 +22,8 @@ static const struct setting api_settings[] = {
     {0},
 };
 
+static const struct setting store_settings[] = {SQL_BATCH_SETTINGS, {0}};
+
 /* Parameters are strings. The plus sign takes away the affinity that a cast would give. */
 static const char *bind_as_text(struct sql_builder *sql, struct value value)
 {
@@ -101,6 +103,7 @@ const struct driver d1_driver = {
     .transport = http_settings,
     .connection = api_settings,
     .truth_settings = sql_truth_settings,
+    .store_settings = store_settings,
     .has_tables = true,
     .restorable_ms = INT64_C(30) * DAY_SECONDS * SECOND_MS,
     .restorable_by = "D1 Time Travel",

@@ -3,6 +3,7 @@
 #include "adapters/postgres/failure.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "embedded_sql.h"
 
 #include <errno.h>
@@ -21,8 +22,9 @@ enum {
 
 static bool hang_up(struct postgres_connection *connection, const char *cause, struct error *err)
 {
-    PQfinish(connection->server);
+    postgres_pool_discard(connection->pool, connection->server);
     connection->server = NULL;
+    connection->cancelled = false;
     return error_set(err, ERROR_TRANSIENT, "%s", cause);
 }
 
@@ -36,34 +38,42 @@ static void note_warning(void *context, const PGresult *notice)
 {
     struct postgres_connection *connection = context;
 
-    connection->warned |=
-        text_equal(PQresultErrorField(notice, PG_DIAG_SEVERITY_NONLOCALIZED), "WARNING");
+    if (connection)
+        connection->warned |=
+            text_equal(PQresultErrorField(notice, PG_DIAG_SEVERITY_NONLOCALIZED), "WARNING");
+}
+
+static struct postgres_call call_of(const struct postgres_connection *connection)
+{
+    return (struct postgres_call){connection->pool, connection->url, connection->timeout_ms,
+                                  connection->is_second};
 }
 
 static bool dial(struct postgres_connection *connection, struct error *err)
 {
-    /* Later keywords win: the URL may override what precedes it. */
-    static const char *const keywords[] = {"connect_timeout", "fallback_application_name", "dbname",
-                                           "client_encoding", NULL};
-    char seconds[24];
+    connection->server = postgres_pool_take(call_of(connection), err);
+    if (connection->server)
+        PQsetNoticeReceiver(connection->server, note_warning, connection);
+    return connection->server != NULL;
+}
 
-    /* This also notices a connection that the server closed while it was idle. */
-    if (connection->server && PQconsumeInput(connection->server)
-        && PQconsumeInput(connection->server))
-        return true;
-    PQfinish(connection->server);
-    snprintf(seconds, sizeof seconds, "%" PRId64, MAX(connection->timeout_ms / SECOND_MS, 2));
-    const char *const values[] = {seconds, "orphan-sweep", connection->url, "UTF8", NULL};
-    connection->server = memory_check(PQconnectdbParams(keywords, values, 1));
-    if (PQstatus(connection->server) != CONNECTION_OK) {
-        postgres_connect_error(connection->server, err);
-        PQfinish(connection->server);
-        connection->server = NULL;
-        return false;
-    }
-    PQsetNoticeReceiver(connection->server, note_warning, connection);
-    return (PQsetnonblocking(connection->server, 1) == 0 && PQenterPipelineMode(connection->server))
-           || lost(connection, err);
+static void *send_cancel(void *request)
+{
+    char unheard[256];
+
+    PQcancel(request, unheard, sizeof unheard);
+    PQfreeCancel(request);
+    return NULL;
+}
+
+/* In a thread, because libpq waits without limit for a server that has gone silent. */
+void postgres_cancel(struct postgres_connection *connection)
+{
+    PGcancel *request = connection->cancelled ? NULL : PQgetCancel(connection->server);
+
+    if (request)
+        pthread_detach(thread_start(send_cancel, request));
+    connection->cancelled = true;
 }
 
 static const char *parameter_text(struct value value, struct arena *arena)
@@ -174,16 +184,22 @@ bool postgres_run(struct postgres_connection *connection, const struct sql_state
     return exchange(connection, statement, 1, connection->timeout_ms, result, err);
 }
 
-void postgres_roll_back(struct postgres_connection *connection)
+void postgres_end(struct postgres_connection *connection)
 {
     PGresult *result = NULL;
     struct error ignored;
+    const bool clean =
+        !connection->server || PQtransactionStatus(connection->server) == PQTRANS_IDLE
+        || postgres_run(connection, &(struct sql_statement){.text = "ROLLBACK"}, &result, &ignored);
 
-    if (connection->server && PQtransactionStatus(connection->server) != PQTRANS_IDLE
-        && !postgres_run(connection, &(struct sql_statement){.text = "ROLLBACK"}, &result,
-                         &ignored))
-        lost(connection, &ignored);
     PQclear(result);
+    if (connection->server && (!clean || connection->cancelled))
+        lost(connection, &ignored);
+    if (!connection->server)
+        return;
+    PQsetNoticeReceiver(connection->server, note_warning, NULL);
+    postgres_pool_give_back(call_of(connection), connection->server);
+    connection->server = NULL;
 }
 
 enum { LIMIT_COUNT = 4 };
@@ -247,10 +263,9 @@ static bool query(struct sql_connection *base, const struct sql_statement *state
 
     connection->lock_timed_out = postgres_awaited_lock(results[2]);
     base->blames_rows = !connection->lock_timed_out && postgres_blames_rows(results[2]);
+    postgres_end(connection);
     if (ok)
         postgres_copy_rows(results[2], arena, rows);
-    else
-        postgres_roll_back(connection);
     clear_results(results, LENGTH(results));
     return ok;
 }
@@ -279,13 +294,14 @@ static void close_connection(struct sql_connection *base)
 
     if (connection->second)
         close_connection(&connection->second->base);
-    PQfinish(connection->server);
     arena_free(&connection->arena);
     free(connection);
 }
 
-static const struct sql_operations operations = {
-    .query = query, .atomic_batch = postgres_atomic_batch, .close = close_connection};
+static const struct sql_operations operations = {.query = query,
+                                                 .atomic_batch = postgres_atomic_batch,
+                                                 .measure_lag = postgres_measure_lag,
+                                                 .close = close_connection};
 
 struct postgres_connection *postgres_second_connection(const struct postgres_connection *connection)
 {
@@ -293,7 +309,9 @@ struct postgres_connection *postgres_second_connection(const struct postgres_con
 
     *second = (struct postgres_connection){.base.operations = &operations,
                                            .base.schema = connection->base.schema,
+                                           .pool = connection->pool,
                                            .url = connection->url,
+                                           .is_second = true,
                                            .access = ACCESS_READ,
                                            .standby = connection->standby,
                                            .timeout_ms = connection->timeout_ms};
@@ -314,8 +332,26 @@ static bool read_url(struct postgres_connection *connection, const struct settin
     for (const PQconninfoOption *option = options; option->keyword; option++)
         if (option->val && *option->val && strstr(option->keyword, "password"))
             error_conceal(option->val);
+    connection->pool = postgres_server_of(options);
     PQconninfoFree(options);
     return true;
+}
+
+static const char *address_of(PGconn *server, struct arena *arena)
+{
+    PQconninfoOption *options = memory_check(PQconninfo(server));
+    struct buffer address = {0};
+
+    /* Every host of a list counts, so that a failover is no change. A pooler may choose the
+     * database by the user's name. */
+    for (const PQconninfoOption *option = options; option->keyword; option++) {
+        static const char *const parts[] = {"user", "dbname", "host", "hostaddr", "port", NULL};
+
+        if (option->val && text_index(parts, option->keyword) >= 0)
+            buffer_printf(&address, " %s=%s", option->keyword, option->val);
+    }
+    PQconninfoFree(options);
+    return arena_printf(arena, "postgres%s", buffer_finish(&address, arena));
 }
 
 static bool connect_server(const struct settings *settings, enum access access,
@@ -336,6 +372,8 @@ static bool connect_server(const struct settings *settings, enum access access,
         close_connection(&connection->base);
         return false;
     }
+    connection->address = address_of(connection->server, &connection->arena);
+    postgres_end(connection);
     *result = &connection->base;
     return true;
 }
@@ -354,22 +392,9 @@ bool postgres_connect_primary(const struct settings *settings, enum access acces
     return connect_server(settings, access, STANDBY_UNTRUSTED, connection, err);
 }
 
-const char *postgres_address(struct sql_connection *base, struct arena *arena)
+const char *postgres_address(const struct sql_connection *base)
 {
-    PGconn *server = ((struct postgres_connection *)base)->server;
-    PQconninfoOption *options = memory_check(PQconninfo(server));
-    struct buffer address = {0};
-
-    /* Every host of a list counts, so that a failover is no change. A pooler may choose the
-     * database by the user's name. */
-    for (const PQconninfoOption *option = options; option->keyword; option++) {
-        static const char *const parts[] = {"user", "dbname", "host", "hostaddr", "port", NULL};
-
-        if (option->val && text_index(parts, option->keyword) >= 0)
-            buffer_printf(&address, " %s=%s", option->keyword, option->val);
-    }
-    PQconninfoFree(options);
-    return arena_printf(arena, "postgres%s", buffer_finish(&address, arena));
+    return ((const struct postgres_connection *)base)->address;
 }
 
 bool postgres_maintain(struct sql_connection *base, const char *text, struct error *err)
@@ -382,6 +407,7 @@ bool postgres_maintain(struct sql_connection *base, const char *text, struct err
                     && exchange(connection, &(struct sql_statement){.text = text}, 1,
                                 MAINTENANCE_MS, &result, err);
     PQclear(result);
+    postgres_end(connection);
     return ok
            && (!connection->warned
                || error_set(err, ERROR_BUSY, "the table is locked, or this role does not own it"));

@@ -1,5 +1,6 @@
 #include "adapters/postgres/postgres.h"
 
+#include "adapters/postgres/pool.h"
 #include "adapters/sql/rows.h"
 #include "adapters/sql/truth.h"
 #include "base/text.h"
@@ -16,6 +17,8 @@ static const struct setting server_settings[] = {
 
 static const struct setting store_settings[] = {
     {.name = "schemas", .type = SETTING_TEXT},
+    {.name = "max_lag", .type = SETTING_DURATION, .least = 1},
+    SQL_BATCH_SETTINGS,
     {0},
 };
 
@@ -313,11 +316,9 @@ static bool list_schemas(const struct store_config *config, struct arena *arena,
 static bool open_truth(const struct subject_kind *kind, struct truth **truth, struct error *err)
 {
     struct sql_connection *connection = NULL;
-    SCOPED(arena) arena = {0};
 
     return postgres_connect_primary(&kind->truth, ACCESS_READ, &connection, err)
-           && sql_truth_open(kind, &dialect, connection, postgres_address(connection, &arena),
-                             truth, err);
+           && sql_truth_open(kind, &dialect, connection, postgres_address(connection), truth, err);
 }
 
 const struct driver postgres_driver = {
@@ -331,4 +332,6 @@ const struct driver postgres_driver = {
     .open_store = open_store,
     .open_truth = open_truth,
     .open_ledger = postgres_ledger_open,
+    .limit_connections = postgres_pool_limit,
+    .hang_up = postgres_pool_hang_up,
 };

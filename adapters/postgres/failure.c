@@ -11,6 +11,8 @@ struct postgres_error {
     const char *hint;
 };
 
+static const char no_room[] = "the server has too many connections";
+
 /* libpq gives no code for these, and its message repeats the host, which in a mistyped URL can be
  * the end of the password. */
 static const struct postgres_error connect_failures[] = {
@@ -37,7 +39,8 @@ static const struct postgres_error connect_failures[] = {
     {"No such file", ERROR_TRANSIENT, "no server has that socket", NULL},
     {"timeout expired", ERROR_TRANSIENT, "timed out", NULL},
     {"the database system is", ERROR_TRANSIENT, "the server is starting or stopping", NULL},
-    {"too many", ERROR_TRANSIENT, "the server has too many connections", NULL},
+    {"too many", ERROR_TRANSIENT, no_room, NULL},
+    {"remaining connection slots", ERROR_TRANSIENT, no_room, NULL},
     {"", ERROR_TRANSIENT, "the server is unreachable or closed the connection", NULL},
 };
 
@@ -72,12 +75,24 @@ static bool add_hint(const char *hint, struct error *err)
     return hint && error_hint(err, "%s", hint);
 }
 
-bool postgres_connect_error(const PGconn *server, struct error *err)
+static const struct postgres_error *connect_failure(const PGconn *server)
 {
     const struct postgres_error *failure = connect_failures;
 
     while (!strstr(PQerrorMessage(server), failure->sign))
         failure++;
+    return failure;
+}
+
+bool postgres_is_full(const PGconn *server)
+{
+    return connect_failure(server)->cause == no_room;
+}
+
+bool postgres_connect_error(const PGconn *server, struct error *err)
+{
+    const struct postgres_error *failure = connect_failure(server);
+
     error_format(err, failure->kind, "could not connect: %s", failure->cause);
     return add_hint(failure->hint, err);
 }
@@ -104,6 +119,11 @@ static bool was_raised(const PGresult *result)
 bool postgres_awaited_lock(const PGresult *result)
 {
     return text_equal(PQresultErrorField(result, PG_DIAG_SQLSTATE), "55P03");
+}
+
+bool postgres_was_cancelled(const PGresult *result)
+{
+    return text_equal(PQresultErrorField(result, PG_DIAG_SQLSTATE), "57014") && !was_raised(result);
 }
 
 bool postgres_blames_rows(const PGresult *result)

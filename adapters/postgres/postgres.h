@@ -11,7 +11,7 @@ sql_connector postgres_connect;
 sql_connector postgres_connect_primary;
 
 /* User, database, host and port, as libpq resolved them. */
-const char *postgres_address(struct sql_connection *base, struct arena *arena);
+const char *postgres_address(const struct sql_connection *base);
 
 /* Runs a statement that cannot be in a transaction. A warning from the server fails it. */
 bool postgres_maintain(struct sql_connection *connection, const char *text, struct error *err);

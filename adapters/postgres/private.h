@@ -1,16 +1,19 @@
-/* What connection.c and transaction.c share. */
+/* What the files of a connection share. */
 #pragma once
 
+#include "adapters/postgres/pool.h"
 #include "adapters/postgres/postgres.h"
-
-#include <libpq-fe.h>
 
 enum standby_policy { STANDBY_ALLOWED, STANDBY_CANNOT_WRITE, STANDBY_UNTRUSTED };
 
 struct postgres_connection {
     struct sql_connection base;
-    PGconn *server; /* NULL after it was lost */
+    PGconn *server; /* the pool's; NULL between transactions, and after it was lost */
+    struct postgres_server *pool;
     const char *url;
+    const char *address;
+    bool is_second;
+    bool cancelled; /* the request may still be on its way, so the connection is not used again */
     enum access access;
     enum standby_policy standby;
     int64_t timeout_ms;
@@ -41,9 +44,15 @@ bool postgres_begin(struct postgres_connection *connection, const char *begin, c
 bool postgres_run(struct postgres_connection *connection, const struct sql_statement *statement,
                   PGresult **result, struct error *err);
 void postgres_copy_rows(const PGresult *result, struct arena *arena, struct sql_rows *rows);
-void postgres_roll_back(struct postgres_connection *connection);
+
+/* Rolls back whatever is open, and gives the connection back to the pool. */
+void postgres_end(struct postgres_connection *connection);
+
+/* Asks the server to end the statement that is running, without waiting for it. */
+void postgres_cancel(struct postgres_connection *connection);
 
 /* While the sweep waits for one lock, the application may be waiting for its others. */
 enum { POSTGRES_LOCK_WAIT_MS = 2000 };
 
 bool postgres_atomic_batch(struct sql_connection *base, struct sql_batch *batch, struct error *err);
+bool postgres_measure_lag(struct sql_connection *base, int64_t *lag_ms, struct error *err);

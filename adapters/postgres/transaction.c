@@ -40,6 +40,12 @@ struct postgres_transaction {
     bool awaits_table; /* rather than a row, when last seen waiting */
     bool awaited_rows;
     bool failed;
+
+    struct lock_time *time; /* may be NULL */
+    int64_t since;
+    int64_t waited_ms;   /* for locks */
+    bool holds_others;   /* when last seen waiting, someone waited for it in turn */
+    int64_t blocking_ms; /* for how long that has been so */
 };
 
 static bool ask_second(struct postgres_transaction *transaction,
@@ -64,22 +70,57 @@ static bool find_awaited_lock(struct postgres_transaction *transaction, bool *wa
     *waits = asked && rows.count;
     if (*waits)
         transaction->awaits_table = text_equal(value_as_text(rows.cells[0]), "relation");
+    transaction->holds_others = *waits && text_equal(value_as_text(rows.cells[1]), "t");
     return asked;
 }
 
-static void watch_for_locks(void *context)
+static int64_t worked_ms(const struct postgres_transaction *transaction)
+{
+    return clock_elapsed_ms() - transaction->since - transaction->waited_ms;
+}
+
+static bool is_overdue(const struct postgres_transaction *transaction)
+{
+    return transaction->time && transaction->time->limit_ms
+           && worked_ms(transaction) >= transaction->time->limit_ms;
+}
+
+static bool must_yield(const struct postgres_transaction *transaction)
+{
+    return transaction->time && transaction->blocking_ms >= transaction->time->budget_ms;
+}
+
+static void watch(void *context)
 {
     struct postgres_transaction *transaction = context;
     const int64_t since = transaction->looked_at;
     struct error ignored;
     bool waits = false;
 
-    find_awaited_lock(transaction, &waits, &ignored);
+    if (transaction->second)
+        find_awaited_lock(transaction, &waits, &ignored);
     transaction->looked_at = clock_elapsed_ms();
-    if (!waits)
-        return;
-    transaction->awaited_rows |= !transaction->awaits_table && !transaction->running->follows;
-    freshness_wait(transaction->batch->freshness, transaction->looked_at - since);
+    if (waits) {
+        const int64_t ms = transaction->looked_at - since;
+
+        transaction->awaited_rows |= !transaction->awaits_table && !transaction->running->follows;
+        transaction->waited_ms += ms;
+        transaction->blocking_ms += transaction->holds_others ? ms : 0;
+        freshness_wait(transaction->batch->freshness, ms);
+    }
+    if (waits ? must_yield(transaction) : is_overdue(transaction))
+        postgres_cancel(transaction->connection);
+}
+
+static bool give_up(struct postgres_transaction *transaction, struct error *err)
+{
+    if (!must_yield(transaction)) {
+        transaction->batch->setback = SETBACK_SIZE;
+        return sql_too_long(&transaction->connection->base, err);
+    }
+    transaction->batch->setback = transaction->awaits_table ? SETBACK_STORE : SETBACK_SUBJECT;
+    return error_set(err, ERROR_TRANSIENT,
+                     "another transaction holds a lock, and others were waiting for the batch");
 }
 
 /* A pooler with one server connection would let the second connection wait for the batch itself. */
@@ -130,10 +171,9 @@ static bool begin(struct postgres_transaction *transaction, struct error *err)
             return false;
         if (!batch->checks || open_second(transaction))
             return true;
-        postgres_roll_back(connection);
+        postgres_end(connection);
     }
-    return (connection->server || error_set(err, ERROR_TRANSIENT, "the connection was lost"))
-           && begin_alone(transaction, err);
+    return begin_alone(transaction, err);
 }
 
 static bool mark(struct postgres_transaction *transaction, struct error *err)
@@ -176,11 +216,14 @@ static bool run_statement(struct postgres_transaction *transaction, size_t index
     transaction->running = statement;
     transaction->looked_at = clock_elapsed_ms();
     transaction->awaits_table = false;
-    connection->while_waiting = transaction->second ? watch_for_locks : NULL;
+    connection->while_waiting = watch;
     connection->context = transaction;
     bool ok = postgres_run(connection, statement, &result, err);
     connection->while_waiting = NULL;
-    if (ok) {
+    if (connection->cancelled && (ok || postgres_was_cancelled(result))) {
+        batch->failed = index;
+        ok = give_up(transaction, err);
+    } else if (ok) {
         const bool reads = text_starts(PQcmdStatus(result), "SELECT");
 
         statement->changes = reads ? 0 : strtoll(PQcmdTuples(result), NULL, 10);
@@ -213,6 +256,16 @@ static void give_way(struct postgres_transaction *transaction)
         ask_second(transaction, &statement, &arena, &rows, &ignored) && rows.count;
 }
 
+static int64_t time_for_check(const struct postgres_transaction *transaction)
+{
+    const int64_t timeout_ms = transaction->connection->timeout_ms;
+
+    if (transaction->failed || !transaction->time || !transaction->time->limit_ms)
+        return timeout_ms;
+    const int64_t left_ms = transaction->time->limit_ms - worked_ms(transaction);
+    return MIN(MAX(left_ms, 2 * (int64_t)SECOND_LOCK_WAIT_MS), timeout_ms);
+}
+
 static bool check_on_second(struct postgres_transaction *transaction, size_t count,
                             struct error *err)
 {
@@ -223,8 +276,12 @@ static bool check_on_second(struct postgres_transaction *transaction, size_t cou
         SCOPED(arena) arena = {0};
         struct sql_rows rows;
 
+        transaction->second->timeout_ms = time_for_check(transaction);
         ok = ask_second(transaction, &batch->statements[i], &arena, &rows, err)
              && judge(batch, i, &rows, err);
+        transaction->second->timeout_ms = transaction->connection->timeout_ms;
+        if (!ok && err->kind == ERROR_TOO_LARGE && !transaction->failed && is_overdue(transaction))
+            give_up(transaction, err);
         if (!ok && transaction->second->lock_timed_out && !transaction->failed)
             give_way(transaction);
     }
@@ -246,11 +303,13 @@ static bool run_statements(struct postgres_transaction *transaction, struct erro
         }
         if (!freshness_holds(batch->freshness, err))
             return false;
+        if (is_overdue(transaction))
+            return give_up(transaction, err);
         if (run_statement(transaction, i, err))
             continue;
         /* It may only have met what the application has changed since the plan. */
         transaction->failed = true;
-        postgres_roll_back(transaction->connection);
+        postgres_end(transaction->connection);
         if (err->kind == ERROR_PERMANENT)
             check_on_second(transaction, batch->checks, &stale);
         return false;
@@ -284,7 +343,8 @@ static enum erase_outcome commit(struct postgres_transaction *transaction, struc
 bool postgres_atomic_batch(struct sql_connection *base, struct sql_batch *batch, struct error *err)
 {
     struct postgres_transaction transaction = {.connection = (struct postgres_connection *)base,
-                                               .batch = batch};
+                                               .batch = batch,
+                                               .time = sql_lock_time(base)};
     const int64_t start = clock_elapsed_ms();
     struct error aged;
 
@@ -293,10 +353,13 @@ bool postgres_atomic_batch(struct sql_connection *base, struct sql_batch *batch,
     batch->failed = batch->count;
     bool ok = begin(&transaction, err) && mark(&transaction, err);
     const bool begun = ok;
-    freshness_wait(batch->freshness, clock_elapsed_ms() - start);
+    transaction.since = clock_elapsed_ms();
+    freshness_wait(batch->freshness, transaction.since - start);
     ok = ok && run_statements(&transaction, err);
     batch->outcome = ok ? commit(&transaction, err) : ERASE_NOT_DONE;
-    postgres_roll_back(transaction.connection);
+    if (transaction.time)
+        transaction.time->held_ms = worked_ms(&transaction);
+    postgres_end(transaction.connection);
     if (begun && !ok && !batch->unexpected && !freshness_holds(batch->freshness, &aged)) {
         /* A wait for rows is some subject's trouble, and one for a table the store's. */
         if (transaction.awaited_rows)

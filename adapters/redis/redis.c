@@ -358,6 +358,7 @@ const struct driver redis_driver = {
     .target_settings = pattern_settings,
     .target_name = "pattern",
     .separator = ':',
+    .keeps_connection = true,
 #if WITH_HIREDIS
     .check_store = check_store,
     .open_store = open_store,

@@ -51,6 +51,7 @@ struct sql_batch {
     struct freshness *freshness; /* takes the waits, and must hold at the commit */
     bool impatient;              /* gives up on a locked row sooner */
     const char *deleted_tables;  /* a list of quoted names; may be NULL */
+    int64_t rows;                /* that it is to change */
 
     enum erase_outcome outcome;
     enum setback setback; /* not for a failed expectation */
@@ -75,8 +76,11 @@ struct sql_operations {
     bool (*atomic_batch)(struct sql_connection *connection, struct sql_batch *batch,
                          struct error *err);
 
-    /* Takes now the turn under a rate limit that the next batch needs. May be NULL. */
+    /* Waits until the next batch may begin, and takes its turn under a rate limit. May be NULL. */
     bool (*await_turn)(struct sql_connection *connection, struct error *err);
+
+    /* As in store.h. May be NULL. */
+    bool (*measure_lag)(struct sql_connection *connection, int64_t *lag_ms, struct error *err);
     void (*close)(struct sql_connection *connection);
 };
 
@@ -86,7 +90,15 @@ struct sql_connection {
     bool blames_rows;   /* set when a query fails on a value, as other rows might not have */
     const char *schema; /* if set, a name without a schema is sought there first */
     int64_t *rows_read; /* if set, an engine that charges for reading adds to it */
+    struct lock_time *lock_time; /* a store's; else NULL */
+    bool too_long;               /* set when a query or a batch gives up at its limit */
 };
+
+/* NULL unless a batch is being tried. */
+struct lock_time *sql_lock_time(const struct sql_connection *connection);
+
+/* Sets `too_long` and the error, and gives false. */
+bool sql_too_long(struct sql_connection *connection, struct error *err);
 
 /* `settings` hold the engine's connection settings and outlive the connection. */
 typedef bool sql_connector(const struct settings *settings, enum access access,

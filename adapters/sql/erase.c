@@ -160,7 +160,7 @@ static void explain(struct sql_script *script, struct erase_result *result, stru
     } else {
         error_format_context(err, "could not erase");
     }
-    if (result->setback == SETBACK_STORE || result->setback == SETBACK_WAITED || err->hint[0])
+    if ((result->setback != SETBACK_SUBJECT && result->setback != SETBACK_CHANGED) || err->hint[0])
         return;
     if (err->kind == ERROR_PERMANENT)
         error_format_hint(err,

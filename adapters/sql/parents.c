@@ -11,12 +11,14 @@ struct parent_values {
     size_t count;
     size_t followed; /* how many have been looked up as parents */
     struct set seen;
+    struct spelling_list repeats; /* only if `entangled` is wanted */
 };
 
 struct parent_search {
     struct sql_scope scope;
     struct arena *arena; /* the plan's */
     struct parent_values *growths;
+    struct bits *entangled; /* may be NULL */
 };
 
 static void add_once(struct parent_search *search, struct parent_values *growth, struct value value,
@@ -24,6 +26,9 @@ static void add_once(struct parent_search *search, struct parent_values *growth,
 {
     if (value_set_add(&growth->seen, value))
         *ARENA_PUSH(search->arena, growth->items, growth->count) =
+            (struct spelling){value_copy(search->arena, value), subject};
+    else if (search->entangled)
+        *ARENA_PUSH(search->arena, growth->repeats.items, growth->repeats.count) =
             (struct spelling){value_copy(search->arena, value), subject};
 }
 
@@ -54,6 +59,12 @@ static bool follows_alike(const struct table_target *a, const struct table_targe
     return alike;
 }
 
+static bool needs_ids(const struct sql_scope *scope, const struct table_target *child,
+                      const struct table_target *parent)
+{
+    return target_follows(child->target, parent->target) && !sql_capture_of(scope, child)->joined;
+}
+
 /* Gives the ids of the parent's rows to `first`, and to all the children that follow the same. */
 static bool follow(struct parent_search *search, const struct table_target *parent,
                    const struct table_target *first, struct error *err)
@@ -69,14 +80,16 @@ static bool follow(struct parent_search *search, const struct table_target *pare
 
     sql_output_stored(sql, &outputs, id.text);
     sql_output_stored(sql, &outputs, owner.text);
-    if (!sql_ask(
-            scope, parent,
-            sql_format(sql, "SELECT %s %s", outputs.text, sql_from(scope, parent->table, followed)),
-            &rows, err))
+    if (!sql_ask(scope, parent,
+                 sql_format(sql, "SELECT %s %s%s", outputs.text,
+                            sql_from(scope, parent->table, followed), sql_row_limit(scope)),
+                 &rows, err))
         return false;
     FOR_EACH_TARGET (child, scope->targets) {
-        if (!follows_alike(child, first) || !target_follows(child->target, parent->target))
+        if (!follows_alike(child, first) || !needs_ids(scope, child, parent))
             continue;
+        if (!sql_within_limit(scope, search->growths[child->target->index].count + rows.count, err))
+            return false;
         for (size_t i = 0; i < rows.count; i++) {
             size_t subject = 0;
 
@@ -90,13 +103,13 @@ static bool follow(struct parent_search *search, const struct table_target *pare
     return true;
 }
 
-static bool is_first_to_follow(const struct table_targets *targets,
-                               const struct table_target *child, const struct table_target *parent)
+static bool is_first_to_follow(const struct sql_scope *scope, const struct table_target *child,
+                               const struct table_target *parent)
 {
-    if (!target_follows(child->target, parent->target))
+    if (!needs_ids(scope, child, parent))
         return false;
-    for (const struct table_target *earlier = targets->items; earlier < child; earlier++)
-        if (follows_alike(earlier, child) && target_follows(earlier->target, parent->target))
+    for (const struct table_target *earlier = scope->targets->items; earlier < child; earlier++)
+        if (follows_alike(earlier, child) && needs_ids(scope, earlier, parent))
             return false;
     return true;
 }
@@ -109,7 +122,7 @@ static bool follow_columns(struct parent_search *search, const struct table_targ
 
     search->scope = sql_scope_in(&search->scope, &scratch);
     FOR_EACH_TARGET (child, search->scope.targets)
-        if (ok && is_first_to_follow(search->scope.targets, child, parent))
+        if (ok && is_first_to_follow(&search->scope, child, parent))
             ok = stop_check(err) && follow(search, parent, child, err);
     search->scope.sql.arena = NULL;
     return ok;
@@ -121,8 +134,8 @@ static bool follow_to_the_end(struct parent_search *search, struct error *err)
     struct sql_scope *scope = &search->scope;
 
     FOR_EACH_TARGET (parent, scope->targets)
-        if (target_has_keys(parent->target) && sql_in_play(scope, parent)
-            && !follow_columns(search, parent, err))
+        if ((target_has_keys(parent->target) || sql_capture_of(scope, parent)->joined)
+            && sql_has_values(scope, parent) && !follow_columns(search, parent, err))
             return false;
     for (bool grew = true; grew;) {
         grew = false;
@@ -204,11 +217,28 @@ static bool report_reused(struct parent_search *search, const struct table_targe
     return ok;
 }
 
+/* An id counts for the first subject that is found to have it. */
+static void note_entangled(const struct sql_scope *scope, const struct table_target *child,
+                           struct spelling_list repeats, struct bits *entangled)
+{
+    struct error ignored;
+    size_t owner = 0;
+
+    for (size_t i = 0; i < repeats.count; i++) {
+        if (sql_owner(scope, child, repeats.items[i].value, &owner, &ignored)
+            && owner != repeats.items[i].subject) {
+            bits_add(entangled, owner);
+            bits_add(entangled, repeats.items[i].subject);
+        }
+    }
+}
+
 bool sql_follow_parents(struct sql_scope *scope, struct plan *plan, struct error *err)
 {
     struct arena *arena = scope->sql.arena;
     const size_t count = scope->targets->count;
-    struct parent_search search = {*scope, arena, ARENA_NEW(arena, struct parent_values, count)};
+    struct parent_search search = {*scope, arena, ARENA_NEW(arena, struct parent_values, count),
+                                   plan->entangled};
     struct parent_values *reused = ARENA_NEW(arena, struct parent_values, count);
     struct spellings *parent_ids = ARENA_NEW(arena, struct spellings, count);
     struct spellings *reused_ids = ARENA_NEW(arena, struct spellings, count);
@@ -232,12 +262,14 @@ bool sql_follow_parents(struct sql_scope *scope, struct plan *plan, struct error
         const struct table_target *target = &scope->targets->items[i];
         struct parent_values *growth = &search.growths[i];
 
-        if (ok && reused[i].count)
+        if (ok && reused[i].count && !scope->captures[i].joined)
             ok = report_reused(&search, target, &reused[i], &reused_ids[i], &with_children[i], err);
         sql_sort(growth->items, growth->count);
         parent_ids[i] = (struct spellings){growth->items, growth->count};
         if (!target_has_keys(target->target))
             scope->captures[i].values = parent_ids[i];
+        if (ok)
+            note_entangled(scope, target, growth->repeats, plan->entangled);
         set_free(&growth->seen);
         set_free(&reused[i].seen);
     }

@@ -31,8 +31,8 @@ static bool needs_pins(struct sql_scope *scope, const struct table_target *targe
     const struct sql_row_name name = sql_row_name(scope, target->table);
     const bool may_change = target->target->where && !where_is_stable(scope, target);
 
-    if (!name.lead || scope->store->access == ACCESS_READ || !sql_in_play(scope, target)
-        || target->target->action == ACTION_LOOKUP)
+    if (!name.lead || scope->store->access == ACCESS_READ || scope->batch->extent == EXTENT_SURVEY
+        || !sql_in_play(scope, target) || target->target->action == ACTION_LOOKUP)
         return false;
     return may_change
            || (!name.moves
@@ -77,22 +77,12 @@ static struct sql_test has_followed_id(struct sql_scope *scope, const struct tab
     return sql_parent_term_in(&scope->sql, child, sql_capture_of(scope, child)->values);
 }
 
-static struct sql_test followed_parents(struct sql_scope *scope, const struct table_target *child)
-{
-    struct sql_test rows = SQL_NO_ROWS;
-
-    FOR_EACH_TARGET (parent, scope->targets)
-        if (sql_in_play(scope, parent) && target_follows(child->target, parent->target))
-            rows = sql_or(&scope->sql, rows, sql_followed(scope, parent));
-    return rows;
-}
-
 /* A `where` may leave out the children of a shared id, and then nothing of others is at stake. */
 static struct sql_test has_children(struct sql_scope *scope, const struct table_target *child)
 {
     if (!child->target->where || !scope->sql.dialect->id_part)
         return SQL_ALL_ROWS;
-    return sql_has_children(&scope->sql, child, sql_matched(scope, child));
+    return sql_has_children(&scope->sql, child, sql_followed(scope, child));
 }
 
 /* The ids were read before the rows. At the commit, the parents that go must have just those. */
@@ -102,16 +92,16 @@ static bool report_sharing(struct sql_scope *scope, const struct table_target *c
     struct sql_builder *sql = &scope->sql;
     const struct sql_term id = sql_parent_term(sql, child);
     const struct column *column = id.column;
-    const struct sql_test going = followed_parents(scope, child);
+    const struct sql_test going = sql_followed_parents(scope, child);
 
     if (going.text)
         sql_forbid(scope, child->via_table,
                    sql_and(sql, sql_and(sql, going, sql_test(sql, "%s IS NOT NULL", id.text)),
                            sql_not(sql, has_followed_id(scope, child))));
-    if (!sql_in_play(scope, child))
+    if (!sql_has_values(scope, child))
         return true;
-    const struct sql_test sharing =
-        sql_and(sql, has_followed_id(scope, child), sql_not(sql, followed_parents(scope, child)));
+    const struct sql_test sharing = sql_and(sql, has_followed_id(scope, child),
+                                            sql_not(sql, sql_followed_parents(scope, child)));
     /* An untyped column can hold both 7 and '7', however unique. */
     if (column->unique && column->holds != COLUMN_ANY && column->holds != COLUMN_BLOB) {
         sql_forbid(scope, child->via_table, sharing);
@@ -193,7 +183,8 @@ static bool report_dependents(struct sql_scope *scope, const struct table_target
 
     if (table_target_retains(target))
         return sql_count_retained(scope, target, err);
-    if (target->via_column && !report_sharing(scope, target, visitor, err))
+    if (target->via_column && !sql_capture_of(scope, target)->joined
+        && !report_sharing(scope, target, visitor, err))
         return false;
     if (!table_target_deletes(target) || !sql_capture_of(scope, target)->rows)
         return sql_report_heirs(scope, target, visitor, err);
@@ -224,7 +215,11 @@ static bool settle_values(struct sql_scope *scope, struct plan *plan, struct err
                  && !sql_confirm_dangling(scope, target, has_parent, err))
             return false;
     }
-    return sql_spell_patterns(scope, false, err) && sql_follow_parents(scope, plan, err);
+    if (scope->batch->extent == EXTENT_SURVEY)
+        sql_join_parents(scope);
+    return sql_spell_patterns(scope, false, err)
+           && (scope->batch->extent == EXTENT_PIECE ? sql_cut_piece
+                                                    : sql_follow_parents)(scope, plan, err);
 }
 
 static bool ask_questions(struct sql_store *store, const struct batch *batch, struct arena *arena,
@@ -257,11 +252,14 @@ bool sql_plan(struct store *base, const struct batch *batch, struct arena *arena
               struct error *err)
 {
     struct sql_store *store = (struct sql_store *)base;
+    struct sql_connection *connection = store->database.connection;
 
-    store->database.connection->blames_rows = false;
+    connection->blames_rows = connection->too_long = false;
     if (sql_store_refresh(store, err) && ask_questions(store, batch, arena, plan, err))
         return true;
-    plan->setback = store->database.connection->blames_rows ? SETBACK_SUBJECT : SETBACK_STORE;
+    plan->setback = connection->blames_rows ? SETBACK_SUBJECT : SETBACK_STORE;
+    if (connection->too_long)
+        plan->setback = SETBACK_SIZE;
     if (err->kind == ERROR_PERMANENT && sql_store_finds_migration(store))
         error_format(err, ERROR_TRANSIENT, "the schema changed while the erasure was planned");
     return false;

@@ -135,9 +135,10 @@ static struct sql_statement write_query(struct report_query *query)
         add_stored(query, add_inner(query, query->name.tuple));
     for (size_t i = 0; i < report->cell_count; i++)
         sql_output_stored(sql, &query->outputs, add_inner(query, report->cells[i]));
-    return sql_finish(sql, sql_format(sql, "SELECT %s FROM (SELECT %s %s) AS sweep_rows%s%s",
+    return sql_finish(sql, sql_format(sql, "SELECT %s FROM (SELECT %s %s) AS sweep_rows%s%s%s",
                                       query->outputs.text, query->inner, report->from,
-                                      singly ? "" : " GROUP BY ", singly ? "" : query->groups));
+                                      singly ? "" : " GROUP BY ", singly ? "" : query->groups,
+                                      report->settles ? sql_row_limit(query->scope) : ""));
 }
 
 static void add_pin(struct sql_pins *pins, const struct value *name, struct arena *arena)
@@ -273,6 +274,7 @@ bool sql_report(struct sql_scope *scope, const struct sql_report *report,
     bool ok = connection->operations->query(connection, &statement, &arena, &rows, err)
               || sql_read_error(named->target, err);
 
+    ok = ok && (!report->settles || sql_within_limit(scope, rows.count, err));
     for (size_t i = 0; ok && i < rows.count; i++)
         ok = visit_row(&query, &scratch, sql_row(&rows, i), visitor, err);
     free(query.mentions);

@@ -8,9 +8,14 @@ struct sql_capture *sql_capture_of(const struct sql_scope *scope, const struct t
     return &scope->captures[target->target->index];
 }
 
+bool sql_has_values(const struct sql_scope *scope, const struct table_target *target)
+{
+    return sql_capture_of(scope, target)->values.count || sql_capture_of(scope, target)->joined;
+}
+
 bool sql_in_play(const struct sql_scope *scope, const struct table_target *target)
 {
-    return sql_capture_of(scope, target)->values.count > 0;
+    return sql_has_values(scope, target) && !sql_capture_of(scope, target)->waits;
 }
 
 bool sql_leads_table(const struct sql_scope *scope, const struct table_target *target)
@@ -22,16 +27,41 @@ bool sql_leads_table(const struct sql_scope *scope, const struct table_target *t
     return first == target;
 }
 
+/* A tree's rows below those of the window belong to it. */
+static struct sql_test in_window(struct sql_scope *scope, const struct table_target *target)
+{
+    struct sql_test rows = sql_pinned(scope, target->table, sql_capture_of(scope, target)->window);
+
+    FOR_EACH_TARGET (tree, scope->targets)
+        if (tree->table == target->table && tree->via_table == tree->table)
+            rows = sql_or(&scope->sql, rows,
+                          sql_term_in(&scope->sql, tree, sql_capture_of(scope, tree)->values));
+    return rows;
+}
+
+static struct sql_test has_value(struct sql_scope *scope, const struct table_target *target)
+{
+    struct sql_builder *sql = &scope->sql;
+    const struct sql_capture *capture = sql_capture_of(scope, target);
+    const struct sql_test rows = sql_term_in(sql, target, capture->values);
+
+    if (capture->joined)
+        return sql_or(sql, rows, sql_has_parent(sql, target, sql_followed_parents(scope, target)));
+    if (!capture->cut || !rows.text || target->via_table == target->table)
+        return rows;
+    return sql_and(sql, in_window(scope, target), rows);
+}
+
 /* A retained row never dangles, whatever becomes of the others with its value. */
-struct sql_test sql_with_value(struct sql_scope *scope, const struct table_target *target)
+static struct sql_test reached(struct sql_scope *scope, const struct table_target *target)
 {
     struct sql_builder *sql = &scope->sql;
     const struct sql_capture *capture = sql_capture_of(scope, target);
 
-    if (!capture->values.count)
+    if (!sql_has_values(scope, target))
         return SQL_NO_ROWS;
     const struct sql_test rows =
-        sql_and(sql, sql_term_in(sql, target, capture->values), sql_unscrubbed(sql, target));
+        sql_and(sql, has_value(scope, target), sql_unscrubbed(sql, target));
     const struct sql_test retained =
         capture->dangling.count ? sql_retained(sql, scope->targets, target->table) : SQL_NO_ROWS;
     if (!retained.text)
@@ -41,14 +71,25 @@ struct sql_test sql_with_value(struct sql_scope *scope, const struct table_targe
         sql_not(sql, sql_and(sql, retained, sql_term_in(sql, target, capture->dangling))));
 }
 
+struct sql_test sql_with_value(struct sql_scope *scope, const struct table_target *target)
+{
+    return sql_in_play(scope, target) ? reached(scope, target) : SQL_NO_ROWS;
+}
+
 struct sql_test sql_followed(struct sql_scope *scope, const struct table_target *target)
 {
-    struct sql_builder *sql = &scope->sql;
+    return sql_and(&scope->sql, (target->via_table ? reached : has_value)(scope, target),
+                   sql_where(&scope->sql, target->target->where));
+}
 
-    if (target->via_table)
-        return sql_matched(scope, target);
-    return sql_and(sql, sql_term_in(sql, target, sql_capture_of(scope, target)->values),
-                   sql_where(sql, target->target->where));
+struct sql_test sql_followed_parents(struct sql_scope *scope, const struct table_target *child)
+{
+    struct sql_test rows = SQL_NO_ROWS;
+
+    FOR_EACH_TARGET (parent, scope->targets)
+        if (sql_has_values(scope, parent) && target_follows(child->target, parent->target))
+            rows = sql_or(&scope->sql, rows, sql_followed(scope, parent));
+    return rows;
 }
 
 struct sql_test sql_matched(struct sql_scope *scope, const struct table_target *target)
@@ -129,6 +170,22 @@ const char *sql_from(struct sql_scope *scope, const struct table *table, struct 
                       sql_text(test));
 }
 
+static size_t most_rows(const struct sql_scope *scope)
+{
+    return scope->batch->extent == EXTENT_WHOLE ? scope->batch->most_rows : 0;
+}
+
+const char *sql_row_limit(struct sql_scope *scope)
+{
+    return most_rows(scope) ? sql_format(&scope->sql, " LIMIT %zu", most_rows(scope) + 1) : "";
+}
+
+bool sql_within_limit(const struct sql_scope *scope, size_t rows, struct error *err)
+{
+    return !most_rows(scope) || rows <= most_rows(scope)
+           || sql_too_long(scope->store->database.connection, err);
+}
+
 struct sql_scope sql_scope_in(const struct sql_scope *scope, struct arena *arena)
 {
     struct sql_scope copy = *scope;
@@ -199,6 +256,8 @@ static bool owner_of_id(struct spellings sorted, struct value id, size_t *subjec
 
 struct sql_term sql_matched_term(struct sql_scope *scope, const struct table_target *target)
 {
+    if (sql_capture_of(scope, target)->joined)
+        return (struct sql_term){"NULL", target->column};
     return sql_term_among(&scope->sql, target, sql_capture_of(scope, target)->values);
 }
 
@@ -219,6 +278,10 @@ static bool owner_of_key(const struct batch *batch, const struct target *target,
 bool sql_owner(const struct sql_scope *scope, const struct table_target *target, struct value value,
                size_t *subject, struct error *err)
 {
+    if (sql_capture_of(scope, target)->joined) {
+        *subject = 0;
+        return true;
+    }
     if (target_has_keys(target->target) && !target->target->pattern
             ? owner_of_key(scope->batch, target->target, value, subject)
             : owner_of_id(sql_capture_of(scope, target)->values, value, subject))

@@ -33,6 +33,11 @@ struct sql_capture {
     struct sql_table_count whole_table; /* for a target that retains, if it was counted */
     struct sql_statement *heirs;        /* checks that its expressions still give the same keys */
     size_t heir_count;
+
+    bool joined; /* in a survey: the engine finds its parents' ids, beside those in `values` */
+    bool cut;    /* in a piece: it sees only the rows of its table's `window` */
+    struct sql_pins window;
+    bool waits; /* likewise: its rows stay for now, and only lead to their children */
 };
 
 struct sql_check {
@@ -55,7 +60,9 @@ struct sql_scope {
 struct sql_capture *sql_capture_of(const struct sql_scope *scope,
                                    const struct table_target *target);
 
-/* Whether the batch has any value for the target to match. */
+/* Whether the batch has any value for the target to match, and whether it is also to act on them.
+ */
+bool sql_has_values(const struct sql_scope *scope, const struct table_target *target);
 bool sql_in_play(const struct sql_scope *scope, const struct table_target *target);
 
 /* Whether the target is the first on its table, so that a loop takes each table once. */
@@ -63,10 +70,11 @@ bool sql_leads_table(const struct sql_scope *scope, const struct table_target *t
 
 /* Some of a target's rows. */
 typedef struct sql_test sql_choice(struct sql_scope *scope, const struct table_target *target);
-sql_choice sql_with_value; /* it has one of the batch's values, and is not yet scrubbed */
-sql_choice sql_matched;    /* and its `where` holds, as things stand */
-sql_choice sql_followed;   /* matched or, by its key, scrubbed already: its children go */
-sql_choice sql_planned;    /* the plan found them matched */
+sql_choice sql_with_value;       /* it has one of the batch's values, and is not yet scrubbed */
+sql_choice sql_matched;          /* and its `where` holds, as things stand */
+sql_choice sql_followed;         /* matched or, by its key, scrubbed already: its children go */
+sql_choice sql_planned;          /* the plan found them matched */
+sql_choice sql_followed_parents; /* the rows of the table that its `via` names, which it follows */
 
 /* The chosen rows of all targets of a sort that are in play on the table. */
 typedef bool sql_sort_of_target(const struct table_target *target);
@@ -97,6 +105,10 @@ bool sql_owner(const struct sql_scope *scope, const struct table_target *target,
 bool sql_ask(struct sql_scope *scope, const struct table_target *target, const char *text,
              struct sql_rows *rows, struct error *err);
 
+/* What ends a query whose rows are all kept, and then whether so many were few enough. */
+const char *sql_row_limit(struct sql_scope *scope);
+bool sql_within_limit(const struct sql_scope *scope, size_t rows, struct error *err);
+
 /* A copy of the scope whose statements and rows live in another arena. */
 struct sql_scope sql_scope_in(const struct sql_scope *scope, struct arena *arena);
 void sql_add_check(struct sql_scope *scope, const struct table *table,
@@ -107,6 +119,12 @@ void sql_forbid(struct sql_scope *scope, const struct table *table, struct sql_t
 
 /* parents.c: finds the ids that `via` targets follow. */
 bool sql_follow_parents(struct sql_scope *scope, struct plan *plan, struct error *err);
+
+/* survey.c: before the parents are followed, lets the engine do so where it would find the same. */
+void sql_join_parents(struct sql_scope *scope);
+
+/* pieces.c: follows the parents, and narrows the plan to a piece if the subject has more. */
+bool sql_cut_piece(struct sql_scope *scope, struct plan *plan, struct error *err);
 
 /* patterns.c: finds the texts that hold the batch's keys; with `again`, those that are read. */
 bool sql_spell_patterns(struct sql_scope *scope, bool again, struct error *err);

@@ -354,6 +354,8 @@ struct sql_script sql_script_write(struct sql_scope *scope, const struct erase_t
     const size_t count = sql_order(scope->targets, scope->sql.arena, &steps);
     size_t index = 0;
 
+    FOR_EACH_TARGET (target, scope->targets)
+        script.batch.rows += table_target_changes(target) ? sql_capture_of(scope, target)->rows : 0;
     add_checks(&script, terms, steps, count);
     add_changes(&script, steps, count);
     /* A deferred trigger may copy rows too, but a deferred constraint may need `after`. */

@@ -12,6 +12,14 @@ static bool await_turn(struct store *base, struct error *err)
            || connection->operations->await_turn(connection, err);
 }
 
+static bool measure_lag(struct store *base, int64_t *lag_ms, struct error *err)
+{
+    struct sql_connection *connection = ((struct sql_store *)base)->database.connection;
+
+    return connection->operations->measure_lag(connection, lag_ms, err)
+           || error_context(err, "could not ask about the replicas");
+}
+
 static bool await_end(struct store *base, int64_t intent, struct error *err)
 {
     struct sql_connection *connection = ((struct sql_store *)base)->database.connection;
@@ -64,6 +72,7 @@ static const struct store_operations operations = {
     .plan = sql_plan,
     .report_rows = sql_report_rows,
     .read_pointers = sql_read_pointers,
+    .measure_lag = measure_lag,
     .await_turn = await_turn,
     .erase = sql_erase,
     .await_end = await_end,
@@ -105,6 +114,7 @@ bool sql_store_open(sql_connector *connect, const struct sql_dialect *dialect,
     if (dialect->scope)
         connection->schema = config->instance;
     connection->rows_read = &store->base.rows_read;
+    connection->lock_time = &store->base.lock_time;
     *opened = &store->base;
     return true;
 }

@@ -18,6 +18,13 @@ struct sql_store {
     bool has_triggers; /* that a batch could fire */
 };
 
+/* Rows for the table of store settings of an engine with transactions. */
+#define SQL_BATCH_SETTINGS                                                                  \
+    {.name = "lock_budget", .type = SETTING_DURATION, .fallback = "\"500ms\"", .least = 1}, \
+    {                                                                                       \
+        .name = "split_subjects", .type = SETTING_FLAG, .fallback = "false"                 \
+    }
+
 /* For a driver's open_store. */
 bool sql_store_open(sql_connector *connect, const struct sql_dialect *dialect,
                     const struct store_config *config, enum access access, struct store **opened,

@@ -114,6 +114,20 @@ struct sql_test sql_has_children(struct sql_builder *sql, const struct table_tar
                     sql_text(children));
 }
 
+/* Each engine gets the form that it can answer without a list of all the ids in memory. */
+struct sql_test sql_has_parent(struct sql_builder *sql, const struct table_target *child,
+                               struct sql_test parents)
+{
+    const char *id = sql_term_of(sql, child).text;
+    const char *ids =
+        sql_format(sql, "SELECT %s AS sweep_id FROM %s WHERE %s", sql_parent_term(sql, child).text,
+                   sql_table(sql, child->via_table), sql_text(parents));
+
+    return sql->dialect->hashes_anti_joins ? sql_test(
+               sql, "EXISTS (SELECT 1 FROM (%s) AS sweep_ids WHERE sweep_id = %s)", ids, id)
+                                           : sql_test(sql, "%s IN (%s)", id, ids);
+}
+
 struct sql_test sql_has_term(struct sql_builder *sql, const struct table_target *target)
 {
     return sql_test(sql, "%s IS NOT NULL", sql_term_of(sql, target).text);

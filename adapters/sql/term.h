@@ -27,6 +27,10 @@ struct sql_term sql_term_among(struct sql_builder *sql, const struct table_targe
 struct sql_test sql_has_children(struct sql_builder *sql, const struct table_target *child,
                                  struct sql_test children);
 
+/* The reverse, for an id of one column that both tables compare alike. */
+struct sql_test sql_has_parent(struct sql_builder *sql, const struct table_target *child,
+                               struct sql_test parents);
+
 struct sql_test sql_has_term(struct sql_builder *sql, const struct table_target *target);
 struct sql_test sql_term_in(struct sql_builder *sql, const struct table_target *target,
                             struct spellings values);

@@ -15,6 +15,12 @@ static bool is_fixed_text(const char *message)
     return text_index(fixed, message) >= 0;
 }
 
+static bool locked(struct error *err)
+{
+    error_format(err, ERROR_BUSY, "database is locked");
+    return error_hint(err, "Raise \"timeout\", or run when the other program has finished.");
+}
+
 /* For a statement that was running, whose own message could quote a row. */
 bool sqlite_run_error(sqlite3 *db, struct error *err)
 {
@@ -24,8 +30,7 @@ bool sqlite_run_error(sqlite3 *db, struct error *err)
     switch (code & 0xff) {
     case SQLITE_BUSY:
     case SQLITE_LOCKED:
-        error_format(err, ERROR_BUSY, "database is locked");
-        return error_hint(err, "Raise \"timeout\", or run when the other program has finished.");
+        return locked(err);
     case SQLITE_FULL:
     case SQLITE_IOERR:
     case SQLITE_CANTOPEN:
@@ -163,6 +168,7 @@ static bool run(struct sqlite_connection *connection, const struct sql_statement
     sqlite3_stmt *prepared = NULL;
 
     connection->deadline = clock_worked_ms() + connection->timeout_ms;
+    connection->base.too_long = false;
     const bool runs = prepare(connection->db, statement, &prepared, err);
     const bool ok = runs && read_rows(prepared, arena, rows, err);
     connection->deadline = 0;
@@ -170,7 +176,7 @@ static bool run(struct sqlite_connection *connection, const struct sql_statement
     if (connection->batch && connection->base.blames_rows)
         connection->batch->setback = SETBACK_SUBJECT;
     sqlite3_finalize(prepared);
-    return ok;
+    return ok || (connection->base.too_long && sql_too_long(&connection->base, err));
 }
 
 static bool query(struct sql_connection *base, const struct sql_statement *statement,
@@ -178,7 +184,12 @@ static bool query(struct sql_connection *base, const struct sql_statement *state
 {
     struct sqlite_connection *connection = (struct sqlite_connection *)base;
 
-    return sqlite_open_file(connection, err) && run(connection, statement, arena, rows, err);
+    if (!sqlite_open_file(connection, err))
+        return false;
+    sqlite_hold_for_reading(connection);
+    const bool ok = run(connection, statement, arena, rows, err);
+    sqlite_hold_end(connection);
+    return ok;
 }
 
 static bool run_statement(struct sqlite_connection *connection, struct sql_statement *statement,
@@ -207,6 +218,7 @@ static bool begin(struct sqlite_connection *connection, struct error *err)
             || !sqlite_execute(connection->db, "BEGIN IMMEDIATE", err))
             return false;
     } while (sqlite_file_is_replaced(connection));
+    sqlite_hold_for_writing(connection);
     return true;
 }
 
@@ -228,6 +240,7 @@ static bool atomic_batch(struct sql_connection *base, struct sql_batch *batch, s
     batch->unexpected = false;
     batch->setback = SETBACK_STORE;
     batch->failed = batch->count;
+    base->too_long = false;
     connection->batch = batch;
     const bool begun = begin(connection, err);
     bool ok = begun && freshness_holds(batch->freshness, err);
@@ -241,9 +254,15 @@ static bool atomic_batch(struct sql_connection *base, struct sql_batch *batch, s
     connection->batch = NULL;
     if (connection->db && !sqlite3_get_autocommit(connection->db))
         sqlite3_exec(connection->db, "ROLLBACK", NULL, NULL, NULL);
-    if (begun && batch->outcome == ERASE_NOT_DONE && !batch->unexpected
-        && !freshness_holds(batch->freshness, &aged))
-        batch->setback = SETBACK_WAITED;
+    if (begun && batch->outcome == ERASE_NOT_DONE && !batch->unexpected) {
+        if (connection->hold.yields)
+            locked(err);
+        if (connection->hold.yields || !freshness_holds(batch->freshness, &aged))
+            batch->setback = SETBACK_WAITED;
+        else if (base->too_long)
+            batch->setback = SETBACK_SIZE;
+    }
+    sqlite_hold_end(connection);
     return batch->outcome == ERASE_DONE;
 }
 
@@ -253,8 +272,10 @@ static void close_connection(struct sql_connection *base)
     free(base);
 }
 
-static const struct sql_operations operations = {
-    .query = query, .atomic_batch = atomic_batch, .close = close_connection};
+static const struct sql_operations operations = {.query = query,
+                                                 .atomic_batch = atomic_batch,
+                                                 .await_turn = sqlite_await_turn,
+                                                 .close = close_connection};
 
 static bool connect_file(const struct settings *settings, enum access access, bool needs_locks,
                          struct sql_connection **result, struct error *err)

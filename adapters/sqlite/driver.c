@@ -11,6 +11,7 @@ static const struct setting file_settings[] = {
 
 static const struct setting store_settings[] = {
     {.name = "paths", .type = SETTING_TEXT},
+    SQL_BATCH_SETTINGS,
     {0},
 };
 

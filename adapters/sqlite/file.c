@@ -12,7 +12,8 @@
 
 enum {
     BUSY_POLL_MS = 2,
-    STEPS_BETWEEN_LOOKS = 20000, /* at the clock, while a statement runs */
+    STEPS_BETWEEN_LOOKS = 1000, /* at the clock, while a statement runs */
+    LOOKS_AT_WORK = 20,         /* the processor's clock is slower to read */
     /* A checkpoint keeps writers out while it waits for readers, so it waits briefly and often. */
     CHECKPOINT_WAIT_MS = 20,
     CHECKPOINT_PAUSE_MS = 100,
@@ -34,17 +35,21 @@ static int wait_while_busy(void *context, int attempts)
         || (!sqlite3_get_autocommit(connection->db) && !freshness_holds(freshness, &aged)))
         return 0;
     sqlite3_sleep(BUSY_POLL_MS);
-    freshness_wait(freshness, clock_elapsed_ms() - now);
-    return 1;
+    const int64_t waited_ms = clock_elapsed_ms() - now;
+    freshness_wait(freshness, waited_ms);
+    return sqlite_hold_may_wait(connection, waited_ms);
 }
 
 /* Time spent on the disk does not count: it is bounded by the table, and starting over in halves
  * would only add to it. */
 static int is_overdue(void *context)
 {
-    const struct sqlite_connection *connection = context;
+    struct sqlite_connection *connection = context;
 
-    return connection->deadline && clock_worked_ms() > connection->deadline;
+    return connection->deadline
+           && (sqlite_hold_is_over(connection)
+               || (++connection->looks % LOOKS_AT_WORK == 0
+                   && clock_worked_ms() > connection->deadline));
 }
 
 /* Built into SQLite only from 3.41. */

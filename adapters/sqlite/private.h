@@ -1,10 +1,21 @@
-/* What connection.c and file.c share. */
+/* What the files of a connection share. */
 #pragma once
 
 #include "adapters/sqlite/sqlite.h"
 
 #include <sqlite3.h>
 #include <sys/stat.h>
+
+/* A stretch in which others cannot write. */
+struct sqlite_hold {
+    struct lock_time *time; /* NULL if none is being watched */
+    int64_t since;
+    int64_t waited_ms; /* of that time, for readers */
+    int64_t until;     /* if it has ended before its statement has */
+    int64_t rows;      /* changed so far */
+    int64_t first_row_at;
+    bool yields; /* to a reader */
+};
 
 struct sqlite_connection {
     struct sql_connection base;
@@ -13,6 +24,8 @@ struct sqlite_connection {
     int64_t busy_since;
     int64_t deadline;        /* of the statement that is running; 0 if it has none */
     struct sql_batch *batch; /* while it runs */
+    struct sqlite_hold hold;
+    unsigned looks;
 
     /* To open the file again when another has taken its name. */
     const char *path;
@@ -24,6 +37,16 @@ struct sqlite_connection {
 /* Opens the file that has the name now, unless that one is open. */
 bool sqlite_open_file(struct sqlite_connection *connection, struct error *err);
 bool sqlite_file_is_replaced(const struct sqlite_connection *connection);
+
+/* hold.c. The first is for a query, which keeps writers out unless there is a write-ahead log. */
+void sqlite_hold_for_reading(struct sqlite_connection *connection);
+void sqlite_hold_for_writing(struct sqlite_connection *connection);
+bool sqlite_hold_may_wait(struct sqlite_connection *connection, int64_t waited_ms);
+bool sqlite_hold_is_over(struct sqlite_connection *connection);
+void sqlite_hold_end(struct sqlite_connection *connection);
+
+/* Lets those in who waited for the last hold. */
+bool sqlite_await_turn(struct sql_connection *base, struct error *err);
 
 bool sqlite_execute(sqlite3 *db, const char *text, struct error *err);
 bool sqlite_run_error(sqlite3 *db, struct error *err);

@@ -24,6 +24,7 @@ static const struct setting top_settings[] = {
     {.name = "day_starts", .type = SETTING_TEXT, .fallback = "\"04:00\""},
     {.name = "page_size", .type = SETTING_INTEGER, .fallback = "1000", .least = 1, .most = 1e6},
     {.name = "time_limit", .type = SETTING_DURATION, .fallback = "\"4h\"", .least = 1},
+    {.name = "max_connections", .type = SETTING_INTEGER, .fallback = "4", .least = 1, .most = 1000},
     {.name = "metrics_file", .type = SETTING_PATH},
     {.name = "notify", .type = SETTING_OBJECT},
     {.name = "backups", .type = SETTING_ARRAY, .fallback = "[]"},

@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/stop.h"
-#include "core/erase/attempt.h"
+#include "core/erase/load.h"
 #include "core/erase/recovery.h"
 #include "core/ports/store_calls.h"
 
@@ -20,6 +20,7 @@ enum { MOST_SHARERS = 10000 };
 /* One pass through the candidates. After a refusal it halves the suspects until one is left. */
 struct erasure_pass {
     struct batch_attempt attempt;
+    struct load load;
     size_t next;      /* all candidates before it have had their turn */
     size_t size;      /* subjects to choose for the next batch */
     size_t ceiling;   /* the size that is known not to be too large */
@@ -33,12 +34,13 @@ static bool choose_subjects(struct erasure_pass *pass)
 {
     struct batch_attempt *attempt = &pass->attempt;
     const struct candidates *candidates = &attempt->erasure->candidates;
+    const size_t size = load_size(&pass->load, pass->size);
     struct subject subject;
 
     attempt->member_count = 0;
-    for (size_t i = pass->next; i < candidates->count && attempt->member_count < pass->size; i++) {
+    for (size_t i = pass->next; i < candidates->count && attempt->member_count < size; i++) {
         if (candidates->fates[i] == FATE_UNDECIDED && !bits_has(&attempt->put_off, i)
-            && candidates->get(candidates->context, i, &subject))
+            && load_admits(&pass->load, i) && candidates->get(candidates->context, i, &subject))
             attempt_add(attempt, i);
         else if (!attempt->member_count)
             pass->next = i + 1;
@@ -136,6 +138,11 @@ static bool overcome(struct erasure_pass *pass, struct error *err)
     const bool divisible =
         own || (err->kind == ERROR_TOO_LARGE && !attempt->erasure->store->atomic);
 
+    if (attempt->setback == SETBACK_SIZE) {
+        log_detail("%s", err->message);
+        load_overran(&pass->load, attempt);
+        return true;
+    }
     if (repeats(pass, err))
         return true;
     if (err->kind == ERROR_STOPPED || !divisible)
@@ -176,15 +183,21 @@ static bool work_through(struct erasure_pass *pass, struct error *err)
         if (end == ATTEMPT_ENDED && erasure->mode == ERASURE_ERASE
             && !stop_sleep(settings_ms(&config->settings, "rest"), err))
             return false;
+        if (!load_await(erasure, err))
+            return false;
         log_progress("%s: batch %zu", config->title, erasure->batches + 1);
+        load_set_terms(&pass->load, &pass->attempt);
         end = attempt_prepare(&pass->attempt, err);
         if (end == ATTEMPT_READY)
-            end = attempt_commit(&pass->attempt, err);
+            end = load_accepts(&pass->load, &pass->attempt) ? attempt_commit(&pass->attempt, err)
+                                                            : ATTEMPT_AGAIN;
         if (end == ATTEMPT_FAILED || (end == ATTEMPT_SET_BACK && !overcome(pass, err)))
             return false;
         if (end == ATTEMPT_ENDED) {
             erasure->batches++;
-            count_shared(&pass->attempt);
+            load_took(&pass->load, &pass->attempt);
+            if (!pass->attempt.plan.is_piece)
+                count_shared(&pass->attempt);
             clear_chosen(pass, chosen);
         }
     }
@@ -199,8 +212,19 @@ static bool work_through_sharers(struct erasure_pass *pass, struct error *err)
     pass->attempt.may_put_off = false;
     bits_free(&pass->attempt.put_off);
     pass->ceiling = store->most_subjects ? store->most_subjects : MAX(ceiling, MOST_SHARERS);
+    pass->load.lifted = true;
     const bool ok = work_through(pass, err);
+    pass->load.lifted = false;
     pass->ceiling = MIN(pass->ceiling, ceiling);
+    return ok;
+}
+
+static bool work_through_large(struct erasure_pass *pass, struct error *err)
+{
+    pass->load.splitting = true;
+    pass->load.surveys = 0;
+    const bool ok = !pass->load.large.count || work_through(pass, err);
+    pass->load.splitting = false;
     return ok;
 }
 
@@ -222,14 +246,17 @@ static bool release_holds(struct erasure *erasure)
 bool erasure_apply(struct erasure *erasure, struct error *err)
 {
     struct erasure_pass pass = {.attempt = {.erasure = erasure, .may_put_off = true},
+                                .load = load_new(erasure->store),
                                 .ceiling = store_batch_size(erasure->store)};
-    bool ok = work_through(&pass, err) && work_through_sharers(&pass, err);
+    bool ok = work_through(&pass, err) && work_through_sharers(&pass, err)
+              && work_through_large(&pass, err);
     struct error unreported;
 
     /* Without those who share it, a value that held its subject would merely be spared. */
     if (ok && erasure->mode == ERASURE_ERASE && erasure->batches > 1 && !pass.attempt.any_sharer
         && release_holds(erasure))
-        ok = work_through(&pass, err);
+        ok = work_through(&pass, err) && work_through_large(&pass, err);
+    load_warn(&pass.load, erasure);
     const struct recovery recovery = {.session = erasure->session,
                                       .readers = erasure->readers,
                                       .lease = lease_kind_of(erasure->origin),
@@ -240,5 +267,6 @@ bool erasure_apply(struct erasure *erasure, struct error *err)
     if (erasure->in_doubt && (ok || erasure->batches))
         ok &= recovery_close(&recovery, erasure->store, &erasure->in_doubt, ok ? err : &unreported);
     attempt_free(&pass.attempt);
+    load_free(&pass.load);
     return ok;
 }

@@ -21,6 +21,7 @@ static void clear(struct batch_attempt *attempt)
     kin_free(&attempt->kin);
     arena_free(&attempt->arena);
     attempt->plan = (struct plan){0};
+    attempt->lock_time = (struct lock_time){0};
 }
 
 void attempt_free(struct batch_attempt *attempt)
@@ -29,6 +30,7 @@ void attempt_free(struct batch_attempt *attempt)
     free(attempt->members);
     free(attempt->commits);
     bits_free(&attempt->put_off);
+    pieces_free(&attempt->pieces);
 }
 
 void attempt_add(struct batch_attempt *attempt, size_t number)
@@ -100,6 +102,22 @@ static void gather(struct batch_attempt *attempt)
     attempt->member_count = count;
     attempt->chosen = chosen;
     batch_init(&attempt->batch, erasure->store->config, subjects, count, erasure->hints);
+    if (chosen == 1 && count > 1)
+        attempt->terms = (struct try_terms){.budget_ms = attempt->terms.budget_ms};
+    attempt->batch.extent = attempt->terms.extent;
+    attempt->batch.most_rows = attempt->terms.most_rows;
+}
+
+void attempt_start_clock(struct batch_attempt *attempt)
+{
+    attempt->erasure->store->lock_time = (struct lock_time){
+        attempt->terms.budget_ms, attempt->terms.limit_ms, attempt->lock_time.held_ms, 0};
+}
+
+void attempt_stop_clock(struct batch_attempt *attempt)
+{
+    attempt->lock_time = attempt->erasure->store->lock_time;
+    attempt->erasure->store->lock_time = (struct lock_time){0};
 }
 
 static void warn_of_reused_ids(const struct batch_attempt *attempt)
@@ -133,14 +151,21 @@ static bool plan(struct batch_attempt *attempt, struct error *err)
         (struct following){erasure->readers, erasure->mode != ERASURE_COUNT, erasure->checkers,
                            .divisible = attempt->chosen > 1, .kin = &attempt->kin};
     attempt->kin.wants_pairs = erasure->involved != NULL;
-    if (!follow_plan(&attempt->following, erasure->store, &attempt->batch, &attempt->findings,
-                     &attempt->plan, err))
+    attempt_start_clock(attempt);
+    const bool planned = follow_plan(&attempt->following, erasure->store, &attempt->batch,
+                                     &attempt->findings, &attempt->plan, err);
+    attempt_stop_clock(attempt);
+    if (!planned)
         return false;
+    if (attempt->batch.extent == EXTENT_PIECE)
+        pieces_place_retained(&attempt->pieces, &attempt->batch, !attempt->plan.is_piece,
+                              &attempt->findings.rows);
     warn_of_reused_ids(attempt);
     if (erasure->mode == ERASURE_COUNT)
         return true;
     return heirs_judge(erasure->checkers, &attempt->findings, err)
            && (erasure->mode != ERASURE_ERASE || attempt->findings.obstacle_count
+               || attempt->batch.extent == EXTENT_SURVEY
                || !attempt_has_work(attempt, &attempt->findings.rows)
                || children_await(&attempt->following, erasure->store, &attempt->plan,
                                  &attempt->findings, err));
@@ -206,13 +231,29 @@ static bool put_off_sharers(struct batch_attempt *attempt)
     return attempt->put_off.count > before;
 }
 
+/* What is in a piece's way may be the subject's own, so only the whole can hold it. */
+static bool widen_piece(struct batch_attempt *attempt)
+{
+    const struct batch_findings *findings = &attempt->findings;
+    bool stuck = !attempt_has_work(attempt, &findings->rows);
+
+    for (size_t i = 0; i < findings->obstacle_count; i++)
+        stuck |= findings->obstacles[i].kind != OBSTACLE_CHILDREN;
+    if (!stuck || !attempt->plan.is_piece)
+        return false;
+    attempt->terms.most_rows *= PIECE_GROWTH;
+    attempt->terms.limit_ms = 0;
+    return true;
+}
+
 /* Gives whether the batch has changed. */
 static bool follow_decision(struct batch_attempt *attempt)
 {
     struct erasure *erasure = attempt->erasure;
     const struct batch_findings *findings = &attempt->findings;
 
-    if (spare_those_with_parents(attempt) || put_off_sharers(attempt) || widen(attempt))
+    if (spare_those_with_parents(attempt) || put_off_sharers(attempt) || widen_piece(attempt)
+        || widen(attempt))
         return true;
     const enum fate *fates = decide_subjects(findings);
     for (size_t i = 0; i < findings->obstacle_count; i++) {
@@ -352,6 +393,11 @@ bool attempt_has_work(const struct batch_attempt *attempt, const struct tally *t
     return false;
 }
 
+int64_t attempt_rows(const struct batch_attempt *attempt)
+{
+    return tally_erased_rows(&attempt->findings.rows, attempt->batch.config);
+}
+
 /* Erased rows are summed by the outcome. Retained ones count with a subject's first batch. */
 void attempt_credit(const struct batch_attempt *attempt, const struct tally_item *item,
                     int64_t rows)
@@ -389,6 +435,10 @@ enum attempt_end attempt_prepare(struct batch_attempt *attempt, struct error *er
 
     attempt->table = NULL;
     if (!plan_and_confirm(attempt, err)) {
+        if (attempt->plan.setback == SETBACK_SIZE) {
+            attempt->setback = SETBACK_SIZE;
+            return ATTEMPT_SET_BACK;
+        }
         const bool too_large = err->kind == ERROR_TOO_LARGE;
         const bool own =
             too_large ? erasure->store->atomic || attempt->following.crowded

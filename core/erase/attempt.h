@@ -12,6 +12,7 @@
 #include "core/erase/erasure.h"
 #include "core/erase/follow.h"
 #include "core/erase/parent_ids.h"
+#include "core/erase/pieces.h"
 
 enum attempt_end {
     ATTEMPT_FAILED,   /* the erasure must stop */
@@ -19,6 +20,14 @@ enum attempt_end {
     ATTEMPT_AGAIN,    /* worth another try at once */
     ATTEMPT_READY,    /* planned, decided and confirmed */
     ATTEMPT_ENDED,    /* each member has a fate, or is due for a further batch */
+};
+
+/* How much one try may take on. Subjects who need each other are not bound by it. */
+struct try_terms {
+    int64_t budget_ms; /* these two as in `struct lock_time` */
+    int64_t limit_ms;
+    enum extent extent; /* and these as in `struct batch` */
+    size_t most_rows;
 };
 
 /* It lasts for a whole erasure. */
@@ -30,6 +39,7 @@ struct batch_attempt {
     size_t member_count;
     size_t member_capacity;
     size_t chosen;
+    struct try_terms terms;
     bool isolating;
     bool patient; /* all the same */
     struct retry retry;
@@ -40,6 +50,8 @@ struct batch_attempt {
     bool may_put_off;
     struct bits put_off;
     bool any_sharer; /* some batch has had a value that others hold */
+
+    struct pieces pieces; /* of the last subject that was split */
 
     /* After ATTEMPT_SET_BACK. */
     enum setback setback;
@@ -60,6 +72,7 @@ struct batch_attempt {
     struct plan plan;
     struct batch_findings findings;
     struct freshness freshness;
+    struct lock_time lock_time;
     struct tally left;
     int64_t planned_after; /* the evidence's newest entry before the plan */
 };
@@ -78,6 +91,11 @@ void attempt_free(struct batch_attempt *attempt);
 /* `spared` is set if a subject or a followed value has dropped out. */
 bool attempt_confirm(struct batch_attempt *attempt, bool *spared, struct error *err);
 bool attempt_has_work(const struct batch_attempt *attempt, const struct tally *tally);
+int64_t attempt_rows(const struct batch_attempt *attempt); /* that its plan would erase */
+
+/* Around the calls of the store that the try's terms bind. */
+void attempt_start_clock(struct batch_attempt *attempt);
+void attempt_stop_clock(struct batch_attempt *attempt);
 void attempt_credit(const struct batch_attempt *attempt, const struct tally_item *item,
                     int64_t rows);
 void attempt_end_with(struct batch_attempt *attempt, size_t place, enum fate fate);

@@ -25,6 +25,7 @@ static bool close_intent(struct batch_attempt *attempt, const struct intent *int
 
     after.batch = &attempt->batch;
     after.left = after.left ? after.left : &(struct tally){0};
+    after.unfinished = attempt->plan.is_piece;
     after.restorable_until = store_restorable_until(erasure->store);
     if (!after.undone)
         erasure->restorable_until = MAX(erasure->restorable_until, after.restorable_until);
@@ -58,6 +59,16 @@ static enum fate fate_with_rows_left(struct batch_attempt *attempt, size_t place
                                                                       : FATE_REMAINS;
 }
 
+/* The subject has more to go. Only the piece's own ids have served, unless children remain. */
+static bool end_piece(struct batch_attempt *attempt, const struct intent *intent, struct error *err)
+{
+    const struct fact no_ids = {intent_parent_ids(intent), NULL};
+
+    pieces_note_erased(&attempt->pieces, &attempt->findings.rows);
+    return !no_ids.name || attempt_has_work(attempt, &attempt->left)
+           || session_set_fact(attempt->erasure->session, no_ids, err);
+}
+
 /* After a transaction that took the planned rows, and has its outcome. */
 static enum attempt_end verify(struct batch_attempt *attempt, const struct intent *intent,
                                struct error *err)
@@ -70,6 +81,8 @@ static enum attempt_end verify(struct batch_attempt *attempt, const struct inten
     if (!plan_recount(attempt->erasure->store, &attempt->batch, &attempt->plan, &attempt->left,
                       err))
         return ATTEMPT_FAILED;
+    if (attempt->plan.is_piece)
+        return end_piece(attempt, intent, err) ? ATTEMPT_ENDED : ATTEMPT_FAILED;
     const bool *remains = subjects_with_rows(&attempt->batch, &attempt->left, &attempt->arena);
     for (size_t i = 0; i < attempt->batch.count; i++)
         attempt_end_with(attempt, i, remains[i] ? fate_with_rows_left(attempt, i) : FATE_GONE);
@@ -211,10 +224,12 @@ static struct erase_result erase(struct batch_attempt *attempt, const struct int
         absent[i] = erasure_confirms(erasure, &catalog->kinds[i]);
     for (size_t i = 0; i < store->config->target_count; i++)
         result.rows[i] = ROWS_UNTOLD;
+    attempt_start_clock(attempt);
     if (!freshness_holds(&attempt->freshness, err))
         result = (struct erase_result){.outcome = ERASE_NOT_DONE, .setback = SETBACK_WAITED};
     else if (store_erase(store, &attempt->batch, &attempt->plan, &terms, &result, err))
         result.outcome = ERASE_DONE;
+    attempt_stop_clock(attempt);
     if (result.outcome != ERASE_DONE)
         store_error(store->config, err);
     return result;
@@ -255,7 +270,7 @@ static enum attempt_end carry_out(struct batch_attempt *attempt, const struct in
     attempt->table = result.table;
     if (result.outcome == ERASE_NOT_DONE)
         return undo(attempt, intent, ATTEMPT_SET_BACK, err);
-    erasure->sent = true;
+    erasure->sent = erasure->readers->any_batch = true;
     if (!erasure->store->atomic)
         return count_what_went(attempt, intent, &result, err);
     if (result.outcome != ERASE_DONE)
@@ -274,6 +289,8 @@ enum attempt_end attempt_commit(struct batch_attempt *attempt, struct error *err
         .rows = &attempt->findings.rows,
         .first = erasure->first,
         .planned_after = attempt->planned_after,
+        .piece_of = attempt->plan.is_piece ? attempt->pieces.rows_left : 0,
+        .counted = attempt->batch.extent == EXTENT_PIECE ? &attempt->pieces.counted : NULL,
         .parent_ids = parent_ids_fact(erasure->session, NULL, &attempt->batch, &attempt->plan, NULL,
                                       erasure->confirmation != CONFIRM_ALL, &attempt->arena)};
     const int64_t start = clock_elapsed_ms();

@@ -1,5 +1,6 @@
 #include "core/erase/readers.h"
 
+#include "core/ports/connections.h"
 #include "core/ports/store_calls.h"
 
 struct store_reader *readers_get(struct store_readers *readers, const struct store_config *config)
@@ -58,7 +59,7 @@ bool readers_visit(struct store_readers *readers, const struct store_config *con
             return false;
         }
         const bool visited = visit(context, store, err);
-        if (visited && !instance->instance && !reader->store)
+        if (visited && connections_allow_keeping(instance) && !reader->store)
             reader->store = store;
         else
             store_close(store);

@@ -19,6 +19,8 @@ struct store_readers {
     struct session *session;
     const struct job_state *job_state;
 
+    bool any_batch; /* has been sent to any store, by the work that these serve */
+
     struct store_reader *items;
     struct arena arena;
 };

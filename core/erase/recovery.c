@@ -101,8 +101,9 @@ static bool is_under_own_lease(const struct recovery *recovery, const cJSON *bod
 struct later_changes {
     const struct recovery *recovery;
     const struct intent *intent;
-    bool *missed;    /* by tombstone: the subject still has rows, or another batch took them */
-    int64_t *taken;  /* by target: the rows that other batches took */
+    bool *missed;   /* by tombstone: the subject still has rows, or another batch took them */
+    int64_t *taken; /* by target: the rows that other batches took */
+    int64_t taken_in_pieces;
     size_t dangling; /* the intent's values, and how many of them have lost their rows */
     size_t dangling_gone;
     bool overtaken;
@@ -144,6 +145,8 @@ static bool visit_later_outcome(void *context, const struct entry *entry, const 
         if (match && !hashes_find(survivors, match)) {
             changes->missed[match - own.items] = true;
             shared++;
+        } else if (match && tombstoned.count == 1) {
+            changes->taken_in_pieces += json_integer(body, "rows");
         }
     }
     changes->overtaken |= shared > 0;
@@ -207,21 +210,25 @@ static void count_dangling(struct later_changes *changes, const struct batch_res
         changes->dangling_gone += !with_rows[i] && !(plan->has_parent && plan->has_parent[i]);
 }
 
-/* The planned rows that are missing, less those that are not. */
-static int64_t weigh_rows(const struct later_changes *changes, const struct tally *left)
+static int64_t planned_rows(const struct intent *intent)
+{
+    int64_t rows = 0;
+
+    FOR_EACH_JSON (planned, json_member(intent->body, "targets"))
+        if (!text_equal(json_string(planned, "action"), action_names[ACTION_RETAIN]))
+            rows += json_integer(planned, "rows");
+    return rows;
+}
+
+/* The rows that are still there, or that later batches took. */
+static int64_t other_rows(const struct later_changes *changes, const struct tally *left)
 {
     const struct store_config *config = changes->intent->config;
-    int64_t balance = 0;
+    int64_t rows = tally_erased_rows(left, config) + changes->taken_in_pieces;
 
-    FOR_EACH_JSON (planned, json_member(changes->intent->body, "targets"))
-        if (!text_equal(json_string(planned, "action"), action_names[ACTION_RETAIN]))
-            balance += json_integer(planned, "rows");
-    for (size_t i = 0; i < left->count; i++)
-        if (target_erases(&config->targets[left->items[i].target]))
-            balance -= 2 * left->items[i].rows;
     for (size_t i = 0; i < config->target_count; i++)
-        balance -= 2 * changes->taken[i];
-    return balance;
+        rows += changes->taken[i];
+    return rows;
 }
 
 /* A transaction took all its rows or none, but the application may have added and removed some
@@ -231,9 +238,16 @@ static enum resolution judge(const struct later_changes *changes, const struct s
                              const struct tally *left)
 {
     const size_t subjects = changes->intent->tombstones.count + changes->dangling;
-    const int64_t rows = weigh_rows(changes, left);
+    const int64_t planned = planned_rows(changes->intent);
+    const int64_t piece_of = json_integer(changes->intent->body, "piece_of");
+    /* The planned rows that are missing, less those that are not. */
+    const int64_t rows = planned - 2 * (other_rows(changes, left) - MAX(piece_of - planned, 0));
     size_t gone = changes->dangling_gone;
 
+    if (piece_of)
+        return rows > 0 || (!changes->overtaken && !tally_erased_rows(left, store->config))
+                   ? RESOLUTION_COMMITTED
+                   : RESOLUTION_UNDONE;
     for (size_t i = 0; i < changes->intent->tombstones.count; i++)
         gone += !changes->missed[i];
     if (store->atomic && (gone == subjects || (2 * gone > subjects && rows > 0)))
@@ -279,6 +293,8 @@ static bool close_from_count(const struct recovery *recovery, struct store *stor
 
     batch_init(&batch, store->config, search->subjects, search->count,
                search->walked ? search->hints : recovery->hints);
+    if (batch.count == 1 && json_integer(intent->body, "piece_of"))
+        batch.extent = EXTENT_SURVEY;
     bool ok = (!batch.count
                || follow_plan(&(struct following){.readers = recovery->readers}, store, &batch,
                               &found, &plan, err))
@@ -289,6 +305,8 @@ static bool close_from_count(const struct recovery *recovery, struct store *stor
     if (ok && !must_wait(&changes, store, judged)) {
         *resolution = judged;
         after.undone = judged == RESOLUTION_UNDONE;
+        after.unfinished =
+            batch.extent == EXTENT_SURVEY && tally_erased_rows(&found.rows, store->config);
         after.taken = judged == RESOLUTION_PARTLY ? changes.taken : NULL;
         if (judged == RESOLUTION_COMMITTED)
             found.rows.count = 0;

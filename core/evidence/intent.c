@@ -161,7 +161,8 @@ static void describe_targets(cJSON *body, const struct intent_plan *plan,
         if (plan->first && plan->first[i])
             cJSON_AddTrueToObject(item, "first");
         json_add_integer(item, "rows", sums[i].rows);
-        json_add_integer(item, "subjects", sums[i].subjects);
+        json_add_integer(item, "subjects",
+                         plan->counted && bits_has(plan->counted, i) ? 0 : sums[i].subjects);
         add_parts(item, sums[i]);
     }
 }
@@ -296,6 +297,8 @@ bool intent_open(struct intent *intent, struct session *session, const struct in
         return false;
     describe_plan(intent, plan, tombstoned, states, added);
     json_add_integer(intent->body, "planned_after", plan->planned_after);
+    if (plan->piece_of)
+        json_add_integer(intent->body, "piece_of", plan->piece_of);
     return append_intent(intent, session, plan->origin, plan->parent_ids, err);
 }
 
@@ -340,7 +343,8 @@ static void part_survivors(struct new_outcome *outcome, const struct session *se
     if (after->batch) {
         bool *with_rows = subjects_with_rows(after->batch, after->left, arena);
 
-        outcome->any_left = leave_out_dangling(after->batch, with_rows) || after->undone;
+        outcome->any_left =
+            leave_out_dangling(after->batch, with_rows) || after->undone || after->unfinished;
         outcome->left = sum_by_target(after->batch, after->left, with_rows, arena);
         remaining = hash_chosen(session, after->batch, with_rows, arena);
         sort_hashes(remaining);
@@ -348,9 +352,10 @@ static void part_survivors(struct new_outcome *outcome, const struct session *se
     outcome->survivors.items = ARENA_NEW(arena, struct hash, tombstoned.count);
     outcome->gone.items = ARENA_NEW(arena, struct hash, tombstoned.count);
     for (size_t i = 0; i < tombstoned.count; i++) {
-        struct hashes *side = after->undone || hashes_find(remaining, &tombstoned.items[i])
-                                  ? &outcome->survivors
-                                  : &outcome->gone;
+        struct hashes *side =
+            after->undone || after->unfinished || hashes_find(remaining, &tombstoned.items[i])
+                ? &outcome->survivors
+                : &outcome->gone;
 
         side->items[side->count++] = tombstoned.items[i];
     }

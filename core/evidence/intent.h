@@ -44,6 +44,9 @@ struct intent_plan {
     const bool *first;      /* by target: whether this is its first sweep; may be NULL */
     int64_t planned_after;  /* the newest entry before the plan was made */
     struct fact parent_ids; /* kept until the batch is undone or verified */
+
+    int64_t piece_of;           /* for a piece that leaves more: all the rows left to erase */
+    const struct bits *counted; /* targets where an earlier piece counted the subject; or NULL */
 };
 
 /* Writes the tombstones of the subjects that have rows to erase. The intent needs intent_free()
@@ -64,7 +67,8 @@ struct batch_result {
     const int64_t *told;  /* by target: the store's own count, or ROWS_UNTOLD; may be NULL */
     const int64_t *taken; /* by target: planned rows that another batch erased; may be NULL */
     int64_t restorable_until;
-    bool undone; /* the batch erased nothing, whatever is left now */
+    bool undone;     /* the batch erased nothing, whatever is left now */
+    bool unfinished; /* it was a piece, and its subject has further rows */
 };
 
 /* Records what went, and adds it to `erased`, which goes by target and may be NULL. */

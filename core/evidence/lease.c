@@ -5,6 +5,7 @@
 #include "base/stop.h"
 #include "base/text.h"
 #include "base/thread.h"
+#include "core/ports/connections.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -13,6 +14,7 @@
 enum {
     RENEWALS_PER_TERM = 3,
     RETRY_MS = 15,
+    LONGEST_RETRY_MS = 400,
     LONGEST_WATCH_MS = 30 * SECOND_MS,
     NANOSECONDS_PER_MS = 1000000
 };
@@ -122,9 +124,12 @@ bool lease_take(struct session *session, const char *name, int64_t wait_ms, bool
             return false;
         if (*won)
             break;
-        if (clock_elapsed_ms() - start >= MAX(wait_ms, suspect ? watch_ms : 0))
+        const int64_t waited = clock_elapsed_ms() - start;
+        if (waited >= MAX(wait_ms, suspect ? watch_ms : 0))
             return true;
-        if (!stop_sleep(RETRY_MS, err))
+        /* Each further look may cost a new connection, so they grow rarer. */
+        connections_hang_up(session->catalog->drivers);
+        if (!stop_sleep(MIN(RETRY_MS + waited / 4, LONGEST_RETRY_MS), err))
             return false;
     }
     pthread_mutex_init(&lease->mutex, NULL);

@@ -222,3 +222,12 @@ void tally_free(struct tally *tally)
     free(tally->items);
     *tally = (struct tally){0};
 }
+
+int64_t tally_erased_rows(const struct tally *tally, const struct store_config *config)
+{
+    int64_t rows = 0;
+
+    for (size_t i = 0; i < tally->count; i++)
+        rows += target_erases(&config->targets[tally->items[i].target]) ? tally->items[i].rows : 0;
+    return rows;
+}

@@ -40,6 +40,17 @@ struct spelling_hints {
     struct values unusual;
 };
 
+/* Which of its subjects' rows a plan is about. The last two are for one subject, in an `atomic`
+ * store, and need no memory by the row. */
+enum extent {
+    EXTENT_WHOLE,
+    EXTENT_SURVEY, /* all, but only to judge and count them */
+    EXTENT_PIECE,  /* some that can go first, up to `most_rows` of each table */
+};
+
+/* By so much a piece is widened if it cannot go by itself. */
+enum { PIECE_GROWTH = 4 };
+
 struct batch {
     const struct store_config *config;
     const struct subject *subjects;
@@ -53,6 +64,9 @@ struct batch {
     const struct spellings *kept_ids;
     bool keys_only;   /* `via` targets follow nothing; only for reading */
     bool values_only; /* its plan reports no rows, and serves only to read pointers */
+
+    enum extent extent;
+    size_t most_rows; /* if set, a whole plan fails rather than name more in one target */
 
     struct set places;
     struct arena arena;
@@ -89,3 +103,6 @@ struct tally {
 void tally_add(struct tally *tally, size_t target, size_t subject, int64_t rows);
 void tally_push(struct tally *tally, struct tally_item item); /* also one without rows */
 void tally_free(struct tally *tally);
+
+/* The sum over the targets that erase. */
+int64_t tally_erased_rows(const struct tally *tally, const struct store_config *config);

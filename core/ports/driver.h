@@ -18,6 +18,8 @@ enum access {
     ACCESS_CREATE, /* for the ledger alone */
 };
 
+enum { USUAL_MOST_CONNECTIONS = 4 };
+
 struct instance_name {
     const char *name;    /* for people; it does not change with the catalog's folder */
     const char *address; /* the value of the driver's `instance_setting`, if it has one */
@@ -68,6 +70,12 @@ struct driver {
 
     /* Whether a store so configured has `scan`. NULL if all have. */
     bool (*lists_keys)(const struct store_config *config);
+
+    /* A database server's handles either share its connections, and these two set their number and
+     * close the idle ones, or each keeps one for as long as it is open. */
+    void (*limit_connections)(size_t most);
+    void (*hang_up)(void);
+    bool keeps_connection;
 
     /* NULL where the system cannot play the role. Arguments outlive the handle. */
     bool (*open_store)(const struct store_config *config, enum access access, struct store **store,

@@ -41,6 +41,16 @@ enum setback {
     SETBACK_SUBJECT, /* some subject's rows were refused, locked or too many */
     SETBACK_CHANGED, /* the database is no longer as planned */
     SETBACK_WAITED,  /* the confirmation grew old; the plan may still be good */
+    SETBACK_SIZE,    /* it was cut short at its `lock_time`, or passed the batch's `most_rows` */
+};
+
+/* How long a store keeps others waiting in one try at a batch. It is zeroed between tries. */
+struct lock_time {
+    int64_t budget_ms; /* for a wait of its own while it has locks */
+    int64_t limit_ms;  /* for its work, which it then gives up; 0 for none */
+
+    int64_t held_ms;      /* the longest stretch of work */
+    int64_t projected_ms; /* if it gave up and can tell: what the whole would have taken */
 };
 
 /* What erasing a batch would involve. It settles the rows: erase() changes those or none. */
@@ -57,6 +67,9 @@ struct plan {
     const struct spellings *reused_ids; /* the batch's `kept_ids` that a parent row has again */
     const bool *reused_with_children;
     const bool *has_parent; /* by place: a dangling value that dangles no more */
+
+    bool is_piece;          /* more of the subject's rows are left for later */
+    struct bits *entangled; /* if the core sets it: takes those with a parent's id in common */
 
     enum setback setback; /* after a failure */
     void *captured;       /* the store's own */
@@ -158,6 +171,10 @@ struct store_operations {
     bool (*read_pointers)(struct store *store, struct plan *plan,
                           const struct pointer_search *search, struct error *err);
 
+    /* How far the slowest replica is behind, or -1 if there is one that this user cannot see. It
+     * may take two calls to tell. Only for a driver with `max_lag`. */
+    bool (*measure_lag)(struct store *store, int64_t *lag_ms, struct error *err);
+
     /* Waits now for whatever erase() would have to wait for, such as its turn under a rate limit.
      * May be NULL. */
     bool (*await_turn)(struct store *store, struct error *err);
@@ -215,6 +232,7 @@ struct store {
     bool bare;            /* set by inspect(): it is empty, as if a volume were not mounted */
     bool billed;          /* the system charges for `rows_read` */
     int64_t rows_read;
+    struct lock_time lock_time; /* only if it is `atomic` */
     /* Set by inspect() if erased rows stay this long in old files that only a later wipe() can
      * remove. Every run then wipes. */
     int64_t lingering_ms;

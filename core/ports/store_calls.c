@@ -218,6 +218,16 @@ bool store_read_pointers(struct store *store, struct plan *plan,
     return true;
 }
 
+bool store_measure_lag(struct store *store, int64_t *lag_ms, struct error *err)
+{
+    struct retry retry = store_retries(store->config);
+
+    while (!store->operations->measure_lag(store, lag_ms, err))
+        if (!retry_wait(&retry, err))
+            return store_error(store->config, err);
+    return true;
+}
+
 bool store_await_end(struct store *store, int64_t intent, bool *ended, struct error *err)
 {
     struct retry retry = store_retries(store->config);

@@ -7,8 +7,6 @@
 #include "core/evidence/lease.h"
 #include "core/request/attempt.h"
 
-enum { LEASE_WAIT_MS = 60 * SECOND_MS };
-
 bool request_take_lease(struct session *session, int64_t wait_ms, bool *won, struct error *err)
 {
     return lease_take(session, arena_printf(&session->arena, "%s\nrequests", session->catalog->job),
@@ -98,8 +96,11 @@ bool request_erase(struct session *session, const struct subject *subjects, size
     struct checkers checkers = {.catalog = session->catalog};
     bool won = false;
 
-    if (!terms.after_ms && !request_take_lease(session, LEASE_WAIT_MS, &won, err))
+    if (!terms.after_ms
+        && !request_take_lease(session, REQUEST_WAIT_MS - terms.queue->waited_ms, &won, err))
         return false;
+    if (won)
+        turnstile_leave(terms.queue);
     if (!terms.after_ms && !won)
         diagnostics_warn(&session->diagnostics,
                          "other erasures kept this one waiting; the next run does it");
@@ -227,7 +228,7 @@ bool request_serve_due(struct session *session, struct checkers *checkers, enum 
     bool ok =
         read_due(session, all, &arena, &due, err)
         && (!all || session_requests(session, OPEN_REQUESTS, &arena, &open, err))
-        && (!(due.count || open.count) || request_take_lease(session, LEASE_WAIT_MS, &won, err));
+        && (!(due.count || open.count) || request_take_lease(session, REQUEST_WAIT_MS, &won, err));
 
     if (won) {
         ok = session_requests(session, OPEN_REQUESTS, &arena, &open, err)

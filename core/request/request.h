@@ -7,7 +7,12 @@
  * member "waiting". */
 #pragma once
 
+#include "base/clock.h"
+#include "base/turnstile.h"
 #include "core/request/waiting.h"
+
+/* For the lease. */
+enum { REQUEST_WAIT_MS = 60 * SECOND_MS };
 
 /* The lease under which a job's requests are carried out, and their intents closed. */
 bool request_take_lease(struct session *session, int64_t wait_ms, bool *won, struct error *err);
@@ -15,6 +20,7 @@ bool request_take_lease(struct session *session, int64_t wait_ms, bool *won, str
 struct request_terms {
     int64_t after_ms;
     bool living;
+    struct turnstile *queue; /* its wait counts, and it is left once the lease is won */
 };
 
 /* Files a request for each of the distinct subjects, or takes up the one that it has, and carries

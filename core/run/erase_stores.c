@@ -128,7 +128,7 @@ static bool serve_store(struct store_order *order, const struct store_config *co
 {
     struct run *run = order->run;
     struct store_run *first = run_first_of(run, config);
-    const enum rank rank = store_rank(config, first->store);
+    const enum rank rank = first->rank;
     bool unwiped = false;
 
     fail_without_parents(run, config);
@@ -176,7 +176,7 @@ bool erase_stores(struct run *run, struct error *err)
     for (size_t i = 0; i < catalog->store_count; i++) {
         const struct store_config *config = &catalog->stores[order.children_first[i]];
 
-        ranks[config->number] = store_rank(config, run_first_of(run, config)->store);
+        ranks[config->number] = run_first_of(run, config)->rank;
         rank_after_children(config, ranks);
     }
     for (enum rank rank = 0; rank < RANKS; rank++)

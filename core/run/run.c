@@ -2,6 +2,7 @@
 
 #include "core/evidence/claim.h"
 #include "core/evidence/lease.h"
+#include "core/ports/connections.h"
 
 #include <stdlib.h>
 
@@ -13,6 +14,7 @@ static struct store_run new_store_run(const struct store_config *config, struct 
     const size_t kinds = config->catalog->swept_kind_count;
 
     return (struct store_run){.config = config,
+                              .rank = store_rank(config, NULL),
                               .targets = ARENA_NEW(arena, struct target_run, config->target_count),
                               .held = ARENA_NEW(arena, struct bits, kinds),
                               .unverified = ARENA_NEW(arena, struct bits, kinds)};
@@ -80,14 +82,21 @@ struct store_run *run_first_of(const struct run *run, const struct store_config 
 
 bool run_open(const struct run *run, struct store_run *store, struct error *err)
 {
-    return store->store
-           || store_open(store->config, run->options.dry ? ACCESS_READ : ACCESS_WRITE,
-                         &store->store, err);
+    return run_open_for(store, run->options.dry ? ACCESS_READ : ACCESS_WRITE, err);
+}
+
+bool run_open_for(struct store_run *store, enum access access, struct error *err)
+{
+    if (!store->store && !store_open(store->config, access, &store->store, err))
+        return false;
+    store->rank = store_rank(store->config, store->store);
+    store->lingers = store->store->lingering_ms > 0;
+    return true;
 }
 
 void run_release(struct store_run *store)
 {
-    if (!store->config->instance)
+    if (connections_allow_keeping(store->config))
         return;
     store_close(store->store);
     store->store = NULL;

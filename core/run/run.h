@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "core/absence/absence.h"
 #include "core/erase/fate.h"
+#include "core/erase/rank.h"
 #include "core/erase/readers.h"
 #include "core/evidence/evidence.h"
 #include "core/evidence/job_state.h"
@@ -79,7 +80,9 @@ struct store_run {
     bool failed;
     bool lacks_truth;    /* it failed only because a truth did */
     bool finished;       /* it has had its whole turn */
-    struct store *store; /* an instance is open only while it is worked on */
+    struct store *store; /* unless there are few, one is open only while it is worked on */
+    enum rank rank;      /* these two as its handle last showed */
+    bool lingers;
     struct target_run *targets;
     struct bits *held; /* by kind: the subjects that a guard spares throughout this store */
     struct bits
@@ -132,8 +135,9 @@ void run_find_instances(struct run *run);
 /* A store's only database, or the first. */
 struct store_run *run_first_of(const struct run *run, const struct store_config *config);
 
-/* The second keeps an ordinary store open. */
+/* The last may keep the store open. */
 bool run_open(const struct run *run, struct store_run *store, struct error *err);
+bool run_open_for(struct store_run *store, enum access access, struct error *err);
 void run_release(struct store_run *store);
 
 /* An orphan is absent, not spared, and has a key in a target that erases. */

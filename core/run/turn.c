@@ -208,7 +208,7 @@ static bool wipe(const struct store_turn *turn, struct error *err)
 {
     struct store_run *store = turn->store;
 
-    if (turn->run->options.dry || !(store->unwiped || (store->store && store->store->lingering_ms)))
+    if (turn->run->options.dry || !(store->unwiped || store->lingers))
         return true;
     if (!run_open(turn->run, store, err))
         return false;

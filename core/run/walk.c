@@ -5,14 +5,12 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "core/discover/coverage.h"
+#include "core/ports/connections.h"
 #include "core/run/dangling.h"
 #include "core/run/key_queue.h"
 #include "core/run/result.h"
 
 #include <stdatomic.h>
-
-/* Stores are walked side by side, but each open one costs memory and a connection. */
-enum { MOST_WALKERS = 8 };
 
 struct store_walks {
     struct run *run;
@@ -63,7 +61,7 @@ static bool queue_page(void *context, const struct target *target, struct values
 static bool walk_store(struct store_walks *walk, struct store_run *store, struct error *err)
 {
     /* Most instances have nothing to erase, and a handle that writes costs more to open. */
-    if (!(store->config->instance ? store_open(store->config, ACCESS_READ, &store->store, err)
+    if (!(store->config->instance ? run_open_for(store, ACCESS_READ, err)
                                   : run_open(walk->run, store, err)))
         return false;
     for (size_t i = 0; store_lists_keys(store->config) && i < store->config->target_count; i++) {
@@ -121,9 +119,9 @@ static size_t prepare_kind(struct key_queue *queue)
 static void walk_and_ask(struct store_walks *walk)
 {
     const struct catalog *catalog = walk->run->session->catalog;
-    const size_t walker_count = MIN(walk->run->store_count, MOST_WALKERS);
+    const size_t walker_count = MIN(walk->run->store_count, connections_stores_at_once(catalog));
     SCOPED(arena) arena = {0};
-    pthread_t walkers[MOST_WALKERS];
+    pthread_t *walkers = ARENA_NEW(&arena, pthread_t, walker_count);
     pthread_t *askers = NULL;
     size_t asker_count = 0;
 

@@ -64,9 +64,20 @@ SELECT pg_advisory_xact_lock_shared(hashtext('orphan-sweep batch'), ($1::bigint 
 -- name: postgres_await_batch
 SELECT pg_advisory_xact_lock(hashtext('orphan-sweep batch'), ($1::bigint % 2147483647)::int);
 
--- What kind of lock the process $1 is waiting for.
+-- What kind of lock the process $1 is waiting for, and whether another waits for it meanwhile.
 -- name: postgres_awaited_lock
-SELECT locktype FROM pg_locks WHERE pid = $1 AND NOT granted;
+SELECT locktype, EXISTS (SELECT FROM (SELECT pid FROM pg_locks WHERE NOT granted OFFSET 0) waiting
+                         WHERE $1 = ANY (pg_blocking_pids(waiting.pid)))
+FROM pg_locks WHERE pid = $1 AND NOT granted;
+
+-- The end of the log; the least that a replica has replayed; the longest lag in milliseconds among
+-- those that are behind; and whether this role is kept from seeing them.
+-- name: postgres_replicas
+SELECT pg_current_wal_flush_lsn() - '0/0', min(replay_lsn) - '0/0',
+       (1000 * extract(epoch FROM max(replay_lag)
+                       FILTER (WHERE replay_lsn < pg_current_wal_flush_lsn())))::bigint,
+       NOT pg_has_role('pg_read_all_stats', 'USAGE')
+FROM pg_stat_replication;
 
 -- name: postgres_exclusive_lock
 SELECT 1 FROM pg_locks

@@ -1,0 +1,117 @@
+#include "core/erase/budget.h"
+
+#include "base/memory.h"
+
+enum { MOST_SLOW_BATCHES = 3, BLIND_CUT = 4, MOST_TRIAL_PAUSES = 10 };
+
+/* Below the limit, so that a slower moment does not undo a batch. */
+static int64_t aim_ms(const struct budget *budget)
+{
+    return MAX(MAX(budget->ms * 7 / 10, budget->fixed_ms * 3 / 2), 1);
+}
+
+size_t budget_size(const struct budget *budget, size_t most)
+{
+    return budget->size ? MIN(budget->size, most) : most;
+}
+
+int64_t budget_limit_ms(const struct budget *budget)
+{
+    return MAX(MAX(budget->ms, 2 * budget->fixed_ms), budget->trial.ms * 7 / 5);
+}
+
+bool budget_rules_out(const struct budget *budget, int64_t rows)
+{
+    return budget->rows && rows > 2 * budget->rows;
+}
+
+static void scale_to_aim(struct budget *budget, struct batch_cost cost)
+{
+    const double factor = (double)aim_ms(budget) / (double)MAX(cost.ms, 1);
+    const size_t size = (size_t)MAX(MIN((double)cost.size * factor, UINT32_MAX), 1);
+    const int64_t rows = (int64_t)MIN((double)cost.rows * factor, UINT32_MAX);
+    /* A small batch is mostly overhead, and says little of a larger one. */
+    const bool small = factor > 2;
+
+    budget->size = small ? MAX(budget->size, size) : size;
+    budget->rows = small ? MAX(budget->rows, rows) : rows;
+}
+
+static void fail_trial(struct budget *budget)
+{
+    budget->failed_trials++;
+    budget->until_trial = (size_t)1 << MIN(budget->failed_trials, MOST_TRIAL_PAUSES);
+    budget->trial = (struct batch_cost){0};
+}
+
+/* Gives whether it has settled the next size. */
+static bool judge_trial(struct budget *budget, struct batch_cost cost)
+{
+    const struct batch_cost one = budget->trial;
+    const int64_t shorter_ms = MIN(one.ms, cost.ms);
+    const bool as_long = 4 * MAX(one.ms, cost.ms) <= 5 * shorter_ms;
+
+    if (as_long && MAX(one.rows, cost.rows) >= 2 * MIN(one.rows, cost.rows)) {
+        *budget = (struct budget){.ms = budget->ms, .fixed_ms = shorter_ms, .overruns = 2};
+        return true;
+    }
+    if (as_long && cost.size == budget->size) {
+        budget->size *= 2;
+        return true;
+    }
+    fail_trial(budget);
+    return false;
+}
+
+static bool starts_trial(struct budget *budget, struct batch_cost cost)
+{
+    if (cost.size > 1 || 2 * cost.ms <= aim_ms(budget) || 2 * cost.ms <= 3 * budget->fixed_ms)
+        return false;
+    if (budget->until_trial) {
+        budget->until_trial--;
+        return false;
+    }
+    budget->trial = cost;
+    budget->size = 2;
+    budget->rows = 0;
+    return true;
+}
+
+void budget_took(struct budget *budget, struct batch_cost cost)
+{
+    if (!budget->size && cost.ms <= MAX(budget->ms, aim_ms(budget)))
+        return;
+    if (budget->trial.size ? judge_trial(budget, cost) : starts_trial(budget, cost))
+        return;
+    budget->slow_batches = 10 * cost.ms > 11 * aim_ms(budget) ? budget->slow_batches + 1 : 0;
+    scale_to_aim(budget, cost);
+    /* Shrinking has not helped. A batch of one shows whether it ever would. */
+    if (budget->slow_batches >= MOST_SLOW_BATCHES) {
+        budget->slow_batches = 0;
+        budget->size = 1;
+    }
+}
+
+void budget_overran(struct budget *budget, struct batch_cost cost)
+{
+    const size_t half = MAX(cost.size / 2, 1);
+
+    if (budget->trial.size)
+        fail_trial(budget);
+    if (cost.ms && budget->overruns != 1) {
+        budget->size = 0;
+        budget->rows = 0;
+        scale_to_aim(budget, cost);
+        budget->size = MIN(budget->size, MAX(cost.size * 3 / 4, half));
+        budget->overruns++;
+        return;
+    }
+    budget->size = budget->overruns > 1 ? MAX(cost.size / BLIND_CUT, 1) : 1;
+    budget->rows = 0;
+    budget->overruns = MAX(budget->overruns + 1, 2);
+}
+
+bool budget_was_exceeded(const struct budget *budget, int64_t held_ms)
+{
+    return 2 * held_ms > 3 * budget->ms;
+}
