@@ -19,6 +19,12 @@ bool json_parse(const char *text, size_t size, cJSON **root, struct error *err);
 bool json_parse_in(struct arena *arena, const char *text, size_t size, cJSON **root,
                    struct error *err);
 
+/* Likewise, for a text whose whole tree would be too large. It is checked in full, but its objects
+ * keep only the members named `path` or its part before a dot, each at most twice, and within the
+ * latter the same for the rest of the path. Arrays are left empty. */
+bool json_parse_path_in(struct arena *arena, const char *text, size_t size, const char *path,
+                        cJSON **root, struct error *err);
+
 /* NULL if there is no text, or it is not JSON. */
 cJSON *json_parse_or_null(const char *text);
 

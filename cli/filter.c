@@ -9,6 +9,8 @@
 #include <string.h>
 
 enum { BLOCK_BYTES = 4 << 20, LINE_LIMIT = 16 << 20, TREE_TEXT_BYTES = 8 << 10 };
+/* A tree can be forty times as large as its text. */
+enum { WHOLE_TREE_BYTES = 64 << 10 };
 static const size_t no_subject = SIZE_MAX;
 
 struct event {
@@ -96,7 +98,11 @@ static bool read_event(struct filter *filter, char *line, size_t size, size_t *n
     const size_t mark = text_starts(line, byte_order_mark) ? strlen(byte_order_mark) : 0;
     const bool blank = mark + strspn(line + mark, " \t\r\n") == size;
     const bool parsed =
-        blank || json_parse_in(&filter->trees, line + mark, size - mark, &event, err);
+        blank
+        || (size <= WHOLE_TREE_BYTES
+                ? json_parse_in(&filter->trees, line + mark, size - mark, &event, err)
+                : json_parse_path_in(&filter->trees, line + mark, size - mark, filter->field,
+                                     &event, err));
     line[size] = after;
     *number = no_subject;
     return parsed

@@ -266,6 +266,7 @@ static const struct sql_dialect dialect = {
     .repairs = sql_postgres_repairs,
     .deletes_at_once = true,
     .hashes_anti_joins = true,
+    .sifts = true,
     .run_deferred = "SET CONSTRAINTS ALL IMMEDIATE",
     .functions_read_tables = true,
     .atomic = true,

@@ -137,6 +137,7 @@ struct sql_dialect {
     bool folds_case;
     bool loosely_typed;         /* any column may hold any value */
     bool hashes_anti_joins;     /* so NOT EXISTS needs no index */
+    bool sifts;                 /* its columns are typed, and its connections cheap to open */
     bool functions_read_tables; /* so a `where` may, without naming one */
     bool atomic;                /* a batch is a transaction */
     bool sends_batch_whole;     /* and no result is seen before its commit */

@@ -69,6 +69,8 @@ static void close_store(struct store *base)
 static const struct store_operations operations = {
     .inspect = sql_inspect,
     .scan = sql_scan,
+    .can_sift = sql_can_sift,
+    .sift = sql_sift,
     .plan = sql_plan,
     .report_rows = sql_report_rows,
     .read_pointers = sql_read_pointers,
@@ -103,6 +105,7 @@ bool sql_store_open(sql_connector *connect, const struct sql_dialect *dialect,
                  .in_flight_ms = dialect->in_flight_ms,
                  .billed = dialect->costly_calls},
         .database = {.dialect = dialect, .connection = connection},
+        .connect = connect,
         .access = access,
     };
     struct arena *arena = &store->database.arena;

@@ -6,7 +6,9 @@
 struct sql_store {
     struct store base;
     struct sql_database database;
+    sql_connector *connect;
     enum access access;
+    struct sql_source *sieves;    /* by kind: its truth, once a target has been found fit for it */
     struct table_targets targets; /* one has no `table` unless it has passed its inspection */
     bool *changed;                /* by target: by this handle */
 
@@ -49,6 +51,9 @@ bool sql_read_error(const struct target *target, struct error *err);
 bool sql_inspect(struct store *base, const struct target *target, struct error *err);
 bool sql_scan(struct store *base, const struct target *target, struct cursor *cursor,
               struct arena *arena, struct values *page, struct error *err);
+bool sql_can_sift(struct store *base, const struct target *target);
+bool sql_sift(struct store *base, const struct target *target, struct cursor *cursor,
+              struct arena *arena, struct sifted_page *page, struct error *err);
 bool sql_plan(struct store *store, const struct batch *batch, struct arena *arena,
               struct plan *plan, struct error *err);
 bool sql_report_rows(struct store *store, const struct plan *plan, struct row_visitor visitor,

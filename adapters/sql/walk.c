@@ -1,16 +1,13 @@
 /* Listing a column's values. The first page and the later ones have different statements: a test
  * such as "cursor IS NULL OR key > cursor" would start every page from the top of the index. */
-#include "adapters/sql/database.h"
+#include "adapters/sql/walk.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 enum {
-    SKIP_FROM_ROWS_PER_KEY = 8, /* about what one descent of an index costs */
-    SKIPPING_PAGES = 16,        /* before rows per key are measured again */
-    COSTLY_PAGES = 10,          /* pages in one call, where calls are rationed */
-    ROW_PAGES = 10,             /* pages of rows in one query, since keys repeat among them */
-    SORTED_PAGES = 100,         /* each such query may read the whole table */
+    ROW_PAGES = 10,     /* pages of rows in one query, since keys repeat among them */
+    SORTED_PAGES = 100, /* each such query may read the whole table */
     ROWS_PER_BLOCK = 40,
     SAMPLE_ROWS_PER_VALUE = 50,
     /* One row's list may hold any number of keys, so such pages are sized by their bytes. */
@@ -19,30 +16,7 @@ enum {
     LIST_PAGE_BYTES = 512 << 10,
 };
 
-/* A cursor's position is this, then the values after which the next page starts. */
-struct walk_progress {
-    size_t skipping; /* pages for which to jump from key to key */
-    size_t value_count;
-    size_t list_limit;
-    int64_t block;
-    int64_t block_count;
-    int64_t layout; /* changes when the table is rewritten */
-};
-
-struct sql_walk {
-    struct sql_builder sql;
-    struct sql_database *database;
-    const struct sql_source *source;
-    const char *table;
-    const char *column;
-    size_t limit;
-    struct walk_progress progress;
-    struct value *after;
-    bool finished;
-    struct sql_rows rows; /* the column's value comes first in each */
-};
-
-static void load(struct sql_walk *walk, const struct cursor *cursor)
+void sql_walk_load(struct sql_walk *walk, const struct cursor *cursor)
 {
     const char *at = cursor->position.bytes;
 
@@ -62,7 +36,7 @@ static void load(struct sql_walk *walk, const struct cursor *cursor)
     }
 }
 
-static void save(const struct sql_walk *walk, struct cursor *cursor)
+void sql_walk_save(const struct sql_walk *walk, struct cursor *cursor)
 {
     buffer_truncate(&cursor->position, 0);
     buffer_add(&cursor->position, &walk->progress, sizeof walk->progress);
@@ -74,8 +48,7 @@ static void save(const struct sql_walk *walk, struct cursor *cursor)
     cursor->finished = walk->finished;
 }
 
-/* Runs a query whose last `key_width` columns are its order. */
-static bool fetch(struct sql_walk *walk, const char *text, size_t key_width, struct error *err)
+bool sql_walk_fetch(struct sql_walk *walk, const char *text, size_t key_width, struct error *err)
 {
     struct sql_builder *sql = &walk->sql;
 
@@ -109,7 +82,7 @@ static const char *present(struct sql_walk *walk)
     return sql_format(&walk->sql, "%s IS NOT NULL", walk->column);
 }
 
-static const char *past_cursor(struct sql_walk *walk, const char *order)
+const char *sql_walk_past(struct sql_walk *walk, const char *order)
 {
     struct sql_builder *sql = &walk->sql;
     const char *values = NULL;
@@ -119,14 +92,14 @@ static const char *past_cursor(struct sql_walk *walk, const char *order)
     return values ? sql_format(sql, "(%s) > (%s)", order, values) : present(walk);
 }
 
-static const char *select_in_order(struct sql_walk *walk, const char *outputs,
-                                   const char *condition, const char *order, size_t limit)
+const char *sql_walk_select(struct sql_walk *walk, const char *outputs, const char *condition,
+                            const char *order, size_t limit)
 {
     return sql_format(&walk->sql, "SELECT %s FROM %s WHERE %s ORDER BY %s LIMIT %zu", outputs,
                       walk->table, narrowed(walk, condition), order, limit);
 }
 
-static const char *stored(struct sql_walk *walk, const char *expression)
+const char *sql_walk_stored(struct sql_walk *walk, const char *expression)
 {
     struct sql_outputs outputs = {0};
 
@@ -134,51 +107,9 @@ static const char *stored(struct sql_walk *walk, const char *expression)
     return outputs.text;
 }
 
-/* One descent of the index for each key, however many rows it has. */
-static bool skip_through_index(struct sql_walk *walk, const char *order, struct error *err)
-{
-    struct sql_builder *sql = &walk->sql;
-    const char *next = sql_format(sql, "%s > sweep_walk.sweep_key", order);
-
-    return fetch(walk,
-                 sql_format(sql,
-                            "WITH RECURSIVE sweep_walk (sweep_key, sweep_place) AS ("
-                            "SELECT (%s), 1 UNION ALL SELECT (%s), sweep_place + 1 FROM sweep_walk "
-                            "WHERE sweep_key IS NOT NULL AND sweep_place < %zu) "
-                            "SELECT %s FROM sweep_walk WHERE sweep_key IS NOT NULL",
-                            select_in_order(walk, walk->column, past_cursor(walk, order), order, 1),
-                            select_in_order(walk, walk->column, next, order, 1), walk->limit,
-                            stored(walk, "sweep_key")),
-                 1, err);
-}
-
-static bool starts_run(const struct sql_rows *rows, size_t row)
+bool sql_walk_starts_run(const struct sql_rows *rows, size_t row)
 {
     return !row || !value_same(sql_row(rows, row), sql_row(rows, row - 1));
-}
-
-static bool walk_index(struct sql_walk *walk, struct error *err)
-{
-    const struct sql_dialect *dialect = walk->sql.dialect;
-    const char *order = sql_join(&walk->sql, walk->column, " ", dialect->index_collation);
-    size_t keys = 0;
-
-    if (dialect->costly_calls)
-        walk->limit *= COSTLY_PAGES;
-    if (walk->progress.skipping || (dialect->costly_calls && !walk->source->column->unique)) {
-        walk->progress.skipping -= walk->progress.skipping > 0;
-        return skip_through_index(walk, order, err);
-    }
-    if (!fetch(walk,
-               select_in_order(walk, stored(walk, walk->column), past_cursor(walk, order), order,
-                               walk->limit),
-               1, err))
-        return false;
-    for (size_t i = 0; i < walk->rows.count; i++)
-        keys += starts_run(&walk->rows, i);
-    if (keys * SKIP_FROM_ROWS_PER_KEY <= walk->rows.count)
-        walk->progress.skipping = SKIPPING_PAGES;
-    return true;
 }
 
 static bool walk_rows(struct sql_walk *walk, const struct column *const *key, size_t key_width,
@@ -197,9 +128,9 @@ static bool walk_rows(struct sql_walk *walk, const struct column *const *key, si
     }
     walk->limit *= ROW_PAGES;
     const char *rows =
-        walk->source->term && !walk->progress.value_count ? sql_always : past_cursor(walk, order);
-    return fetch(walk, select_in_order(walk, outputs.text, rows, order, walk->limit), key_width,
-                 err);
+        walk->source->term && !walk->progress.value_count ? sql_always : sql_walk_past(walk, order);
+    return sql_walk_fetch(walk, sql_walk_select(walk, outputs.text, rows, order, walk->limit),
+                          key_width, err);
 }
 
 /* For a view or a foreign table, where nothing is known about the order of its rows. */
@@ -208,12 +139,13 @@ static bool walk_sorted(struct sql_walk *walk, struct error *err)
     struct sql_builder *sql = &walk->sql;
     const char *order = sql->dialect->exact(sql, walk->column);
 
-    walk->limit *= sql->dialect->costly_calls ? COSTLY_PAGES : SORTED_PAGES;
-    return fetch(walk,
-                 sql_format(sql, "SELECT %s FROM %s WHERE %s GROUP BY %s ORDER BY %s LIMIT %zu",
-                            stored(walk, walk->column), walk->table,
-                            narrowed(walk, past_cursor(walk, order)), order, order, walk->limit),
-                 1, err);
+    walk->limit *= sql->dialect->costly_calls ? WALK_COSTLY_PAGES : SORTED_PAGES;
+    return sql_walk_fetch(
+        walk,
+        sql_format(sql, "SELECT %s FROM %s WHERE %s GROUP BY %s ORDER BY %s LIMIT %zu",
+                   sql_walk_stored(walk, walk->column), walk->table,
+                   narrowed(walk, sql_walk_past(walk, order)), order, order, walk->limit),
+        1, err);
 }
 
 /* The length is -1 if the table has no blocks of its own. */
@@ -249,11 +181,11 @@ static bool walk_blocks(struct sql_walk *walk, struct error *err)
     const char *range = sql_join(
         sql, sql_format(sql, "ctid >= '(%" PRId64 ",0)'", first), " AND ",
         walk->finished ? NULL : sql_format(sql, "ctid < '(%" PRId64 ",0)'", progress->block));
-    if (!sql_query(sql, walk->database->connection,
-                   sql_format(sql, "SELECT %s%s FROM %s WHERE %s",
-                              walk->source->term ? "" : "DISTINCT ", stored(walk, walk->column),
-                              walk->table, narrowed(walk, range)),
-                   &walk->rows, err))
+    if (!sql_query(
+            sql, walk->database->connection,
+            sql_format(sql, "SELECT %s%s FROM %s WHERE %s", walk->source->term ? "" : "DISTINCT ",
+                       sql_walk_stored(walk, walk->column), walk->table, narrowed(walk, range)),
+            &walk->rows, err))
         return false;
     if (!walk->finished || !first)
         return true;
@@ -270,7 +202,7 @@ static bool read_page(struct sql_walk *walk, struct error *err)
     const struct column **key = NULL;
 
     if (source->column->ordered && source->column->bytewise)
-        return walk_index(walk, err);
+        return sql_walk_index(walk, err);
     const size_t key_width = sql_row_key(walk->database, source->table, walk->sql.arena, &key);
     if (key_width)
         return walk_rows(walk, key, key_width, err);
@@ -278,8 +210,8 @@ static bool read_page(struct sql_walk *walk, struct error *err)
                                                     : walk_sorted(walk, err);
 }
 
-static struct sql_walk start(struct sql_database *database, const struct sql_source *source,
-                             size_t limit, struct arena *arena)
+struct sql_walk sql_walk_start(struct sql_database *database, const struct sql_source *source,
+                               size_t limit, struct arena *arena)
 {
     struct sql_walk walk = {.sql = {.dialect = database->dialect, .arena = arena},
                             .database = database,
@@ -305,7 +237,7 @@ static struct values values_of(struct sql_walk *walk)
     for (size_t i = 0; i < walk->rows.count; i++) {
         const struct value cell = *sql_row(&walk->rows, i);
 
-        if (cell.type != VALUE_NULL && (walk->source->term || starts_run(&walk->rows, i)))
+        if (cell.type != VALUE_NULL && (walk->source->term || sql_walk_starts_run(&walk->rows, i)))
             values.items[values.count++] = sql_read(&walk->sql, walk->source->column, cell);
     }
     return values;
@@ -316,7 +248,7 @@ static bool walk_stream(struct sql_walk *walk, struct cursor *cursor, struct err
     struct sql_connection *connection = walk->database->connection;
     const struct sql_statement statement =
         sql_finish(&walk->sql, sql_format(&walk->sql, "SELECT DISTINCT %s FROM %s WHERE %s",
-                                          stored(walk, walk->column), walk->table,
+                                          sql_walk_stored(walk, walk->column), walk->table,
                                           narrowed(walk, present(walk))));
 
     return connection->operations->stream(connection, &statement, cursor, walk->sql.arena,
@@ -337,7 +269,7 @@ static bool walk_page(struct sql_walk *walk, struct cursor *cursor, struct error
     const struct table_target *target = walk->source->target;
     const bool lists = target && target_has_list(target->target);
 
-    load(walk, cursor);
+    sql_walk_load(walk, cursor);
     const size_t limit = MIN(
         walk->limit, MAX(walk->progress.list_limit, cursor->position.size ? 1 : FIRST_LIST_ROWS));
     if (lists)
@@ -346,14 +278,14 @@ static bool walk_page(struct sql_walk *walk, struct cursor *cursor, struct error
         return false;
     if (lists)
         walk->progress.list_limit = next_list_limit(walk, limit);
-    save(walk, cursor);
+    sql_walk_save(walk, cursor);
     return true;
 }
 
 bool sql_walk(struct sql_database *database, const struct sql_source *source, size_t page_size,
               struct cursor *cursor, struct arena *arena, struct values *page, struct error *err)
 {
-    struct sql_walk walk = start(database, source, page_size, arena);
+    struct sql_walk walk = sql_walk_start(database, source, page_size, arena);
     const bool scrubs = source->target && source->target->target->action == ACTION_SCRUB;
 
     database->connection->blames_rows = false;
@@ -371,12 +303,12 @@ bool sql_walk(struct sql_database *database, const struct sql_source *source, si
 bool sql_sample(struct sql_database *database, const struct sql_source *source, size_t limit,
                 struct arena *arena, struct values *values, struct error *err)
 {
-    struct sql_walk walk = start(database, source, limit, arena);
+    struct sql_walk walk = sql_walk_start(database, source, limit, arena);
     const char *text = sql_format(
         &walk.sql,
         "SELECT DISTINCT %s FROM (SELECT %s AS sweep_key FROM %s WHERE %s LIMIT %zu) AS sweep_rows "
         "WHERE sweep_key IS NOT NULL LIMIT %zu",
-        stored(&walk, "sweep_key"), walk.column, walk.table,
+        sql_walk_stored(&walk, "sweep_key"), walk.column, walk.table,
         narrowed(&walk, source->where ? present(&walk) : sql_always), limit * SAMPLE_ROWS_PER_VALUE,
         limit);
 

@@ -26,13 +26,16 @@ struct heir {
     struct obstacle otherwise;
 };
 
-/* Set the first five members; `targets` and `candidates` may be NULL. */
+/* Set the first six members; `targets`, `candidates` and `entangled` may be NULL. */
 struct batch_findings {
     const struct batch *batch;
     const struct table_targets *targets;
     const struct candidates *candidates;
     struct arena *arena;
     bool ahead; /* the candidates' fates are those of a child store, whose turn comes first */
+    /* If set, each subject's rows are counted as if it were alone. It takes the places of those
+     * for whom that cannot be told. */
+    struct bits *entangled;
 
     struct tally rows; /* each counted once; the caller frees it */
     struct obstacle *obstacles;

@@ -122,10 +122,11 @@ static bool ask_parent(struct parent_visit *visit, struct store *parent, struct 
     struct batch_findings found = {.batch = batch,
                                    .candidates = obstacles ? obstacles->candidates : NULL,
                                    .arena = &batch->arena,
-                                   .ahead = true};
+                                   .ahead = true,
+                                   .entangled = following->entangled};
     struct plan plan = {0};
 
-    batch->values_only = !obstacles;
+    batch->values_only = !obstacles && !following->entangled;
     bool ok = follow_values(following, batch, obstacles, err)
               && plan_make(parent, &found, &plan, err)
               && (!following->checkers || heirs_judge(following->checkers, &found, err));

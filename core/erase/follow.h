@@ -21,6 +21,7 @@ struct following {
     struct checkers *checkers; /* for their heirs; may be NULL */
     bool divisible;            /* so too many values are an error, ERROR_TOO_LARGE */
     struct kin *kin;           /* takes notes here and in each parent; may be NULL */
+    struct bits *entangled;    /* as in the findings, for each parent; may be NULL */
 
     bool crowded;         /* set with that error */
     enum setback setback; /* of a parent that failed */

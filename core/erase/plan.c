@@ -1,5 +1,6 @@
 #include "core/erase/plan.h"
 
+#include "core/erase/apart.h"
 #include "core/ports/store_calls.h"
 
 bool plan_make(struct store *store, struct batch_findings *findings, struct plan *plan,
@@ -13,8 +14,10 @@ bool plan_make(struct store *store, struct batch_findings *findings, struct plan
                                             .targets = store->targets,
                                             .candidates = findings->candidates,
                                             .arena = findings->arena,
-                                            .ahead = findings->ahead};
-        *plan = (struct plan){.rows = {decide_row, findings}};
+                                            .ahead = findings->ahead,
+                                            .entangled = findings->entangled};
+        *plan = (struct plan){.rows = {findings->entangled ? apart_count : decide_row, findings},
+                              .entangled = findings->entangled};
         if (store_plan(store, findings->batch, findings->arena, plan, err))
             break;
         if (!retry_wait(&retry, err))

@@ -127,6 +127,12 @@ struct dangling_page {
     int64_t values; /* added up over the pages: all the target's distinct ones, if any dangles */
 };
 
+/* The keys of a page that the store's own truth does not show alive, and how many it does. */
+struct sifted_page {
+    struct values doubtful;
+    int64_t living;
+};
+
 /* Which of a follower's pointers to read. */
 struct pointer_search {
     const struct target *follower;
@@ -154,6 +160,12 @@ struct store_operations {
      * and a page may be empty before the end. NULL if the store cannot list its keys. */
     bool (*scan)(struct store *store, const struct target *target, struct cursor *cursor,
                  struct arena *arena, struct values *page, struct error *err);
+
+    /* In place of scan(), if the first says so. The engine compares the keys with a truth in its
+     * own database. Threads may share sift(), for different targets. Both may be NULL. */
+    bool (*can_sift)(struct store *store, const struct target *target);
+    bool (*sift)(struct store *store, const struct target *target, struct cursor *cursor,
+                 struct arena *arena, struct sifted_page *page, struct error *err);
 
     /* Reads only; the plan lives in `arena`. NULL if there is never anything to plan. */
     bool (*plan)(struct store *store, const struct batch *batch, struct arena *arena,

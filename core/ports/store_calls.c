@@ -244,6 +244,17 @@ bool store_sample(struct store *store, const struct table *table, const struct c
     return store->operations->sample(store, table, column, limit, arena, values, err);
 }
 
+bool store_can_sift(struct store *store, const struct target *target)
+{
+    return store->operations->can_sift && store->operations->can_sift(store, target);
+}
+
+bool store_sift(struct store *store, const struct target *target, struct cursor *cursor,
+                struct arena *arena, struct sifted_page *page, struct error *err)
+{
+    return store->operations->sift(store, target, cursor, arena, page, err);
+}
+
 bool store_plan(struct store *store, const struct batch *batch, struct arena *arena,
                 struct plan *plan, struct error *err)
 {

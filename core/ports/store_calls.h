@@ -75,6 +75,9 @@ bool store_await_end(struct store *store, int64_t intent, bool *ended, struct er
  * tables, and adds to `tally` in any other. */
 bool store_sample(struct store *store, const struct table *table, const struct column *column,
                   size_t limit, struct arena *arena, struct values *values, struct error *err);
+bool store_can_sift(struct store *store, const struct target *target);
+bool store_sift(struct store *store, const struct target *target, struct cursor *cursor,
+                struct arena *arena, struct sifted_page *page, struct error *err);
 bool store_plan(struct store *store, const struct batch *batch, struct arena *arena,
                 struct plan *plan, struct error *err);
 bool store_count(struct store *store, const struct batch *batch, const struct plan *plan,

@@ -88,14 +88,6 @@ static struct kind_counts count_day(struct run *run, const struct kind_run *kind
     return counts;
 }
 
-static struct subject_set days_orphans(struct run *run, const struct kind_run *kind)
-{
-    return (struct subject_set){run->session, kind,
-                                arena_printf(&run->session->arena, BRIEF_SET "%s:%s:%s",
-                                             run->session->catalog->job, run->day.text,
-                                             kind->kind->name)};
-}
-
 /* Judges the orphans that no approval covers, together with those that passed earlier today. */
 static bool judge_others(struct run *run, struct kind_run *kind, const struct bits *others,
                          struct verdict *verdict, struct error *err)

@@ -103,9 +103,10 @@ void key_queue_compact(struct key_queue *queue)
     }
     compact_targets(queue, counts);
     /* A forgotten key may come again, so the guards get the largest count and not the sum. */
-    kind->key_count = MAX(kind->key_count, counts[PRESENCE_ALIVE] + counts[PRESENCE_UNDECIDED]
-                                               + counts[PRESENCE_ABSENT]);
-    kind->any_living |= counts[PRESENCE_ALIVE] > 0;
+    kind->key_count =
+        MAX(kind->key_count, MAX(counts[PRESENCE_ALIVE], kind->sifted_living)
+                                 + counts[PRESENCE_UNDECIDED] + counts[PRESENCE_ABSENT]);
+    kind->any_living |= counts[PRESENCE_ALIVE] > 0 || kind->sifted_living > 0;
     for (size_t i = 0; i < kind->keys.count; i++) {
         if (queue->presences[i] == PRESENCE_ABSENT) {
             const struct subject subject = run_subject(kind, i);

@@ -39,6 +39,21 @@ bool grace_forget_living(struct run *run, const struct kind_run *kind,
     return forget(run, kind, &living, err);
 }
 
+bool grace_concerns_only(struct run *run, const struct kind_run *kind, const struct bits *keys,
+                         bool *only, struct error *err)
+{
+    SCOPED(arena) arena = {0};
+    const struct subject_set set = absences(run, kind, &arena);
+    SCOPED(bits) found = {0};
+    int64_t size = 0;
+    const bool ok = !keeps_time(run)
+                    || (session_set_size(run->session, set.name, &size, err)
+                        && (!size || subject_set_find(set, keys, INT64_MAX, &found, err)));
+
+    *only = found.count == size;
+    return ok;
+}
+
 /* The absences that were first seen under a slow clock, each with the time that it had to pass. */
 static struct subject_set early_absences(struct subject_set absent)
 {

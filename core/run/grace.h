@@ -15,3 +15,7 @@ bool grace_spare(struct run *run, struct kind_run *kind, struct error *err);
  * the orphans too. */
 bool grace_forget_ended(struct run *run, const struct kind_run *kind, bool all_erased,
                         struct error *err);
+
+/* Whether no other key has a time that would have to be forgotten if it were alive. */
+bool grace_concerns_only(struct run *run, const struct kind_run *kind, const struct bits *keys,
+                         bool *only, struct error *err);

@@ -21,11 +21,17 @@ static struct verdict hold(const char *guard, const char *format, ...)
     return verdict;
 }
 
+/* Dividing keeps a share that is exactly the limit from rounding past it. */
+bool guard_allows_share(const struct guard_limits *limits, int64_t orphans, int64_t keys)
+{
+    return orphans <= SHARE_FLOOR
+           || (double)orphans / (double)MAX(keys, orphans) <= limits->max_share;
+}
+
 static struct verdict judge_share(const char *guard, const struct guard_limits *limits,
                                   int64_t orphans, int64_t keys)
 {
-    /* Dividing keeps a share that is exactly the limit from rounding past it. */
-    if (orphans <= SHARE_FLOOR || (double)orphans / (double)MAX(keys, orphans) <= limits->max_share)
+    if (guard_allows_share(limits, orphans, keys))
         return (struct verdict){0};
     return hold(guard, "%" PRId64 " of its %" PRId64 " keys are orphans, above max_share (%g%%)",
                 orphans, keys, limits->max_share * PERCENT);

@@ -31,3 +31,6 @@ enum { USUAL_NIGHT_RUNS = 30 };
 /* The median of the orphans of recent verified nights, which it sorts. Too few are
  * USUAL_NIGHT_UNKNOWN. */
 double guard_usual_night(int64_t *orphans, size_t nights);
+
+/* The test of max_share alone. */
+bool guard_allows_share(const struct guard_limits *limits, int64_t orphans, int64_t keys);

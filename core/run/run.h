@@ -45,7 +45,9 @@ struct kind_run {
     struct bits erasable; /* seen in a target that erases, and has no open question */
     int64_t key_count;    /* likewise, with the living */
     bool any_living;
-    struct set undecided; /* keys for which the truth's `where` is NULL */
+    int64_t sifted_living; /* the most in one target that erases, of those that were not seen */
+    bool needs_all_keys;   /* so its sifted targets are to be walked after all */
+    struct set undecided;  /* keys for which the truth's `where` is NULL */
 
     struct bits spared;
     struct bits approved;
@@ -60,6 +62,8 @@ struct target_run {
     int64_t keys;
     int64_t living_keys;
     int64_t malformed_keys;
+    bool sifted;
+    int64_t sifted_living; /* keys that the engine dropped; added to the others after the walk */
 
     int64_t rows;          /* erased, or to be erased in a dry run */
     int64_t withheld_rows; /* of the subjects that a guard holds */

@@ -85,3 +85,11 @@ struct bits orphans_of(const struct kind_run *kind)
             bits_add(&orphans, i);
     return orphans;
 }
+
+struct subject_set days_orphans(struct run *run, const struct kind_run *kind)
+{
+    return (struct subject_set){run->session, kind,
+                                arena_printf(&run->session->arena, BRIEF_SET "%s:%s:%s",
+                                             run->session->catalog->job, run->day.text,
+                                             kind->kind->name)};
+}

@@ -23,3 +23,6 @@ bool subject_set_remove(struct subject_set set, const struct bits *chosen, struc
 
 /* The kind's orphans; the caller frees them. */
 struct bits orphans_of(const struct kind_run *kind);
+
+/* Those that have passed the guards today. */
+struct subject_set days_orphans(struct run *run, const struct kind_run *kind);

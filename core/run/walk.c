@@ -7,8 +7,8 @@
 #include "core/discover/coverage.h"
 #include "core/ports/connections.h"
 #include "core/run/dangling.h"
-#include "core/run/key_queue.h"
 #include "core/run/result.h"
+#include "core/run/sift.h"
 
 #include <stdatomic.h>
 
@@ -16,6 +16,7 @@ struct store_walks {
     struct run *run;
     struct key_queue *queues; /* by kind */
     atomic_size_t next_store;
+    bool again; /* for the targets whose sifting was not enough */
 };
 
 static void warn_uncatalogued(void *context, const char *text)
@@ -58,16 +59,35 @@ static bool queue_page(void *context, const struct target *target, struct values
     return input->open;
 }
 
+static bool is_due(const struct store_walks *walk, const struct store_run *store,
+                   const struct target *target)
+{
+    if (!target_has_keys(target) || store->targets[target->index].sifted != walk->again)
+        return false;
+    return !walk->again || walk->run->kinds[target->kind->number].needs_all_keys;
+}
+
+static bool has_turn(const struct store_walks *walk, const struct store_run *store)
+{
+    bool any = !walk->again;
+
+    for (size_t i = 0; !any && i < store->config->target_count; i++)
+        any = is_due(walk, store, &store->config->targets[i]);
+    return any && store->chosen && !store->failed;
+}
+
 static bool walk_store(struct store_walks *walk, struct store_run *store, struct error *err)
 {
     /* Most instances have nothing to erase, and a handle that writes costs more to open. */
     if (!(store->config->instance ? run_open_for(store, ACCESS_READ, err)
                                   : run_open(walk->run, store, err)))
         return false;
+    if (!walk->again)
+        sift_store(walk->queues, store);
     for (size_t i = 0; store_lists_keys(store->config) && i < store->config->target_count; i++) {
         const struct target *target = &store->config->targets[i];
 
-        if (!target_has_keys(target))
+        if (!is_due(walk, store, target))
             continue;
         struct queue_input input = {&walk->queues[target->kind->number], &store->targets[i], true};
         log_detail("walking \"%s\"", target->label);
@@ -76,7 +96,7 @@ static bool walk_store(struct store_walks *walk, struct store_run *store, struct
         if (store->config->instance)
             key_queue_retire(input.queue, input.found);
     }
-    if (walk->run->options.origin != ORIGIN_SWEEP)
+    if (walk->again || walk->run->options.origin != ORIGIN_SWEEP)
         return true;
     test_coverage(walk->run, store->store);
     return dangling_find(walk->run, store, err);
@@ -91,7 +111,7 @@ static void *walk_stores(void *argument)
         struct store_run *store = &run->stores[i];
         struct error err = {0};
 
-        if (store->chosen && !store->failed && !(stop_check(&err) && walk_store(walk, store, &err)))
+        if (has_turn(walk, store) && !(stop_check(&err) && walk_store(walk, store, &err)))
             run_fail_store(run, store, &err);
         run_release(store);
     }
@@ -103,7 +123,7 @@ static size_t prepare_kind(struct key_queue *queue)
 {
     struct error err = {0};
 
-    if (!queue->kind->wanted)
+    if (!queue->kind->wanted || queue->kind->failed)
         return 0;
     if (!queue->checker)
         return 1;
@@ -125,6 +145,9 @@ static void walk_and_ask(struct store_walks *walk)
     pthread_t *askers = NULL;
     size_t asker_count = 0;
 
+    walk->next_store = 0;
+    for (size_t k = 0; k < catalog->kind_count; k++)
+        walk->queues[k].closed = false;
     for (size_t i = 0; i < walker_count; i++)
         walkers[i] = thread_start(walk_stores, walk);
     for (size_t k = 0; k < catalog->kind_count; k++)
@@ -208,11 +231,17 @@ bool walk_targets(struct run *run, struct error *err)
 {
     const struct catalog *catalog = run->session->catalog;
     struct store_walks walk = {
-        run, ARENA_NEW(&run->session->arena, struct key_queue, catalog->kind_count), 0};
+        run, ARENA_NEW(&run->session->arena, struct key_queue, catalog->kind_count), 0, false};
 
     for (size_t k = 0; k < catalog->kind_count; k++)
         key_queue_init(&walk.queues[k], run, &run->kinds[k]);
     walk_and_ask(&walk);
+    for (size_t k = 0; k < catalog->kind_count; k++) {
+        sift_conclude(&walk.queues[k]);
+        walk.again |= run->kinds[k].needs_all_keys;
+    }
+    if (walk.again)
+        walk_and_ask(&walk);
     for (size_t k = 0; k < catalog->kind_count; k++) {
         key_queue_finish(&walk.queues[k]);
         key_queue_free(&walk.queues[k]);
