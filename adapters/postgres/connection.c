@@ -202,15 +202,16 @@ void postgres_end(struct postgres_connection *connection)
     connection->server = NULL;
 }
 
-enum { LIMIT_COUNT = 4 };
+enum { LIMIT_COUNT = 5 };
 
 static struct sql_statement set_limits(const struct postgres_connection *connection,
-                                       int64_t lock_wait_ms, struct value *limits)
+                                       int64_t lock_wait_ms, bool in_order, struct value *limits)
 {
     limits[0] = value_integer(connection->timeout_ms);
     limits[1] = value_integer(MIN(connection->timeout_ms / 2 + 1, lock_wait_ms));
     limits[2] = value_integer(connection->timeout_ms + REPLY_GRACE_MS);
     limits[3] = value_text(connection->base.schema);
+    limits[4] = value_integer(in_order);
     return (struct sql_statement){
         .text = sql_postgres_limits, .parameters = limits, .parameter_count = LIMIT_COUNT};
 }
@@ -252,7 +253,7 @@ static bool query(struct sql_connection *base, const struct sql_statement *state
     /* To a snapshot from before a table was rewritten, the table would look empty. */
     const struct sql_statement statements[] = {
         {.text = "BEGIN READ ONLY ISOLATION LEVEL READ COMMITTED"},
-        set_limits(connection, connection->lock_wait_ms, limits),
+        set_limits(connection, connection->lock_wait_ms, statement->in_order, limits),
         *statement,
         {.text = "COMMIT"}};
     PGresult *results[LENGTH(statements)] = {0};
@@ -278,7 +279,7 @@ bool postgres_begin(struct postgres_connection *connection, const char *begin, c
     PGresult *results[LENGTH(statements)] = {0};
     const size_t last = lock ? 2 : 1;
 
-    statements[last] = set_limits(connection, lock_wait_ms, limits);
+    statements[last] = set_limits(connection, lock_wait_ms, false, limits);
     const bool ok =
         dial(connection, err)
         && exchange(connection, statements, last + 1, connection->timeout_ms, results, err)

@@ -106,6 +106,9 @@ struct sql_dialect {
     const char *foreign_keys;
     const char *triggers;
     const char *blocks;
+    /* Takes a quoted table and a column. Gives a row if its statistics say that jumping from key to
+     * key is quicker than reading the index. Only an engine with it sifts. */
+    const char *favours_skipping;
     /* For an engine whose schemas can be instances. Takes one, and the truths' tables as a JSON
      * array of quoted names. Its one value, or NULL for all tables, is then the last parameter of
      * the first four above and of the fingerprint. */
@@ -137,7 +140,6 @@ struct sql_dialect {
     bool folds_case;
     bool loosely_typed;         /* any column may hold any value */
     bool hashes_anti_joins;     /* so NOT EXISTS needs no index */
-    bool sifts;                 /* its columns are typed, and its connections cheap to open */
     bool functions_read_tables; /* so a `where` may, without naming one */
     bool atomic;                /* a batch is a transaction */
     bool sends_batch_whole;     /* and no result is seen before its commit */

@@ -3,8 +3,6 @@
 
 #include "adapters/sql/database.h"
 
-/* So many rows of an index cost about as much to read as one descent of it. */
-enum { WALK_ROWS_PER_KEY = 8 };
 enum { WALK_COSTLY_PAGES = 10 }; /* in one call, where calls are rationed */
 
 /* A cursor's position is this, then the values after which the next page starts. */
@@ -36,10 +34,10 @@ struct sql_walk sql_walk_start(struct sql_database *database, const struct sql_s
 void sql_walk_load(struct sql_walk *walk, const struct cursor *cursor);
 void sql_walk_save(const struct sql_walk *walk, struct cursor *cursor);
 
-/* walk_index.c. A query for the next distinct keys of an index, as sweep_key with sweep_rows. The
- * second call moves the walk past them. */
+/* walk_index.c. A query for the next distinct keys of an index, as sweep_key. The second call moves
+ * the walk past the last of them. */
 const char *sql_walk_keys(struct sql_walk *walk);
-void sql_walk_keys_read(struct sql_walk *walk, struct value last, size_t keys, size_t rows);
+void sql_walk_move(struct sql_walk *walk, struct value last);
 bool sql_walk_index(struct sql_walk *walk, struct error *err);
 
 /* The parts of a page's query. The first runs one whose last `key_width` columns are its order. */

@@ -3,7 +3,8 @@
 #include "adapters/sql/walk.h"
 
 enum {
-    SKIPPING_PAGES = 16, /* before rows per key are measured again */
+    SKIP_FROM_ROWS_PER_KEY = 8, /* about what one descent of an index costs */
+    SKIPPING_PAGES = 16,        /* before rows per key are measured again */
     /* Each query is planned for every partition, so there they are few and large. */
     PARTITIONED_KEY_PAGES = 10,
     PARTITIONED_ROW_PAGES = 200,
@@ -45,54 +46,55 @@ static void choose_pace(struct sql_walk *walk, size_t keys, size_t rows)
 {
     if (walk->progress.skipping)
         walk->progress.skipping--;
-    else if (keys * WALK_ROWS_PER_KEY * count_partitions(walk) <= rows)
+    else if (keys * SKIP_FROM_ROWS_PER_KEY * count_partitions(walk) <= rows)
         walk->progress.skipping = SKIPPING_PAGES;
+}
+
+static const char *next_rows(struct sql_walk *walk)
+{
+    const char *order = index_order(walk);
+
+    return sql_walk_select(walk, sql_format(&walk->sql, "%s AS sweep_key", walk->column),
+                           sql_walk_past(walk, order), order, walk->most_rows);
 }
 
 const char *sql_walk_keys(struct sql_walk *walk)
 {
-    struct sql_builder *sql = &walk->sql;
-    const char *order = index_order(walk);
-
     if (walk->progress.skipping)
-        return skipping(walk, "sweep_key, 0 AS sweep_rows");
-    return sql_format(sql,
-                      "SELECT sweep_key, count(*) AS sweep_rows FROM (%s) AS sweep_index "
-                      "GROUP BY sweep_key ORDER BY sweep_key LIMIT %zu",
-                      sql_walk_select(walk, sql_format(sql, "%s AS sweep_key", walk->column),
-                                      sql_walk_past(walk, order), order, walk->most_rows),
-                      walk->limit);
+        return skipping(walk, "sweep_key");
+    return sql_format(&walk->sql,
+                      "SELECT DISTINCT sweep_key FROM (%s) AS sweep_index ORDER BY 1 LIMIT %zu",
+                      next_rows(walk), walk->limit);
 }
 
-void sql_walk_keys_read(struct sql_walk *walk, struct value last, size_t keys, size_t rows)
+void sql_walk_move(struct sql_walk *walk, struct value last)
 {
-    walk->finished = keys < walk->limit && rows < walk->most_rows;
-    if (walk->finished)
-        return;
     walk->after = ARENA_NEW(walk->sql.arena, struct value, 1);
     walk->after[0] = last;
     walk->progress.value_count = 1;
-    choose_pace(walk, keys, rows);
 }
 
-static bool walk_partitions(struct sql_walk *walk, struct error *err)
+static bool scan_partitions(struct sql_walk *walk, struct error *err)
 {
     struct sql_builder *sql = &walk->sql;
     size_t rows = 0;
 
     walk->most_rows = walk->limit * PARTITIONED_ROW_PAGES;
-    walk->limit *= walk->progress.skipping ? 1 : PARTITIONED_KEY_PAGES;
+    walk->limit *= PARTITIONED_KEY_PAGES;
     if (!sql_query(sql, walk->database->connection,
                    sql_format(sql,
-                              "SELECT %s, sweep_rows FROM (%s) AS sweep_page ORDER BY sweep_key",
-                              sql_walk_stored(walk, "sweep_key"), sql_walk_keys(walk)),
+                              "SELECT %s, count(*) FROM (%s) AS sweep_index GROUP BY sweep_key "
+                              "ORDER BY sweep_key LIMIT %zu",
+                              sql_walk_stored(walk, "sweep_key"), next_rows(walk), walk->limit),
                    &walk->rows, err))
         return false;
     const size_t keys = walk->rows.count;
     for (size_t i = 0; i < keys; i++)
         rows += (size_t)value_as_integer(sql_row(&walk->rows, i)[1]);
-    sql_walk_keys_read(walk, keys ? *sql_row(&walk->rows, keys - 1) : (struct value){0}, keys,
-                       rows);
+    walk->finished = keys < walk->limit && rows < walk->most_rows;
+    if (keys)
+        sql_walk_move(walk, *sql_row(&walk->rows, keys - 1));
+    choose_pace(walk, keys, rows);
     return true;
 }
 
@@ -102,8 +104,8 @@ bool sql_walk_index(struct sql_walk *walk, struct error *err)
     const char *order = index_order(walk);
     size_t keys = 0;
 
-    if (count_partitions(walk) > 1)
-        return walk_partitions(walk, err);
+    if (!walk->progress.skipping && count_partitions(walk) > 1)
+        return scan_partitions(walk, err);
     if (dialect->costly_calls)
         walk->limit *= WALK_COSTLY_PAGES;
     const bool skips =

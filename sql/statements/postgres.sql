@@ -13,7 +13,8 @@ SELECT pg_is_in_recovery(), pg_backend_pid(),
        set_config('bytea_output', 'hex', true),
        set_config('jit', 'off', true),
        CASE WHEN $4::text IS NOT NULL THEN set_config('search_path', concat_ws(',', quote_ident($4),
-           nullif(current_setting('search_path'), '')), true) END;
+           nullif(current_setting('search_path'), '')), true) END,
+       CASE WHEN $5::bool THEN set_config('enable_hashjoin', 'off', true) END;
 
 -- name: postgres_schemas
 SELECT nspname FROM pg_namespace WHERE nspname !~ '^(pg_|information_schema$)';
@@ -232,6 +233,28 @@ SELECT max(pg_relation_size(oid)) / current_setting('block_size')::int,
        sum(pg_relation_filenode(oid)::bigint)
 FROM family JOIN pg_class USING (oid)
 HAVING NOT bool_or(relkind = 'f');
+
+-- Counted in entries of an index: a descent costs about 70, and a visit to a page of the table that
+-- has changed since the last vacuum 14. A jump descends every partition. Without statistics, no row.
+-- name: postgres_favours_skipping
+WITH RECURSIVE family (oid) AS (
+    SELECT $1::regclass::oid
+    UNION
+    SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid
+), tables AS (
+    SELECT c.oid, c.relkind <> 'p' AS stores, greatest(c.reltuples, 0) AS tuples,
+           least(1, greatest(0, c.relpages - c.relallvisible + pg_stat_get_dead_tuples(c.oid))
+                    / greatest(c.relpages, 1)::real) AS changed,
+           (SELECT CASE WHEN n_distinct < 0 THEN -n_distinct * c.reltuples ELSE n_distinct END
+            FROM pg_stats WHERE tablename = c.relname AND attname = $2 AND n_distinct <> 0
+             AND schemaname = (SELECT nspname FROM pg_namespace WHERE oid = c.relnamespace)
+            ORDER BY inherited DESC LIMIT 1) AS keys
+    FROM family JOIN pg_class c USING (oid)
+)
+SELECT 1 FROM tables
+HAVING 70 * count(*) FILTER (WHERE stores)
+          * coalesce(max(keys) FILTER (WHERE oid = $1::regclass::oid), sum(keys))
+       < sum(tuples * (1 + 14 * changed)) FILTER (WHERE stores);
 
 -- Triggers and rules with their code, and each materialized view with the tables under it, a view
 -- after those that it reads. The functions that a trigger's own calls count as its code. One that
