@@ -245,7 +245,8 @@ static bool atomic_batch(struct sql_connection *base, struct sql_batch *batch, s
     const bool begun = begin(connection, err);
     bool ok = begun && freshness_holds(batch->freshness, err);
     for (size_t i = 0; ok && i < batch->count; i++) {
-        ok = run_statement(connection, &batch->statements[i], err);
+        ok = (!sqlite_hold_is_over(connection) || sql_too_long(base, err))
+             && run_statement(connection, &batch->statements[i], err);
         if (!ok)
             batch->failed = i;
     }

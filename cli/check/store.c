@@ -101,6 +101,20 @@ static void check_privileges(struct checks *checks, const struct store_config *c
     store_close(store);
 }
 
+/* A server that cannot answer this cannot be written either, which is said elsewhere. */
+static void check_replicas(struct checks *checks, struct store *store)
+{
+    struct error err = {0};
+    int64_t lag_ms = 0;
+
+    if (settings_ms(&store->config->settings, "max_lag") && store_measure_lag(store, &lag_ms, &err)
+        && lag_ms < 0)
+        checks_add(checks, (struct check_finding){
+                               SEVERITY_WARNING, "max_lag", store->config->settings.place,
+                               "this role cannot see how far replicas are behind, so \"max_lag\" has no effect",
+                               "Grant it pg_monitor."});
+}
+
 static bool fail_to_connect(struct checks *checks, const struct store_config *config,
                             struct checked_database *database, const struct error *err)
 {
@@ -136,6 +150,7 @@ bool checks_inspect(struct checks *checks, const struct store_config *config,
     }
     if (sound_count)
         check_privileges(checks, config, sound);
+    check_replicas(checks, database->store);
     return true;
 }
 

@@ -6,9 +6,8 @@
 #include "core/ports/store_calls.h"
 
 enum {
-    /* With `split_subjects`, for one target: a plan holds each such row's name or id in memory. */
-    MOST_NAMED_ROWS = 40000,
-    MOST_PIECE_ROWS = 20000,
+    /* With `split_subjects`, a plan names no more rows of one target, since each takes memory. */
+    MOST_PAGES = 20,
     /* After these, something adds rows as fast as they go. */
     MOST_SURVEYS = 4,
     LAG_POLL_MS = 200,
@@ -19,7 +18,8 @@ struct load load_new(const struct store *store)
     const struct settings *settings = &store->config->settings;
 
     return (struct load){.batches.ms = settings_ms(settings, "lock_budget"),
-                         .splits = settings_flag(settings, "split_subjects")};
+                         .splits = settings_flag(settings, "split_subjects"),
+ .most_rows = MOST_PAGES * store->config->catalog->page_size};
 }
 
 void load_free(struct load *load)
@@ -81,7 +81,7 @@ static void set_terms_for_large(struct load *load, struct batch_attempt *attempt
         return;
     }
     attempt->terms.extent = EXTENT_PIECE;
-    attempt->terms.most_rows = budget_size(&load->pieces, MOST_PIECE_ROWS);
+    attempt->terms.most_rows = budget_size(&load->pieces, load->most_rows);
     attempt->terms.limit_ms = attempt->terms.most_rows > 1 ? budget_limit_ms(&load->pieces) : 0;
 }
 
@@ -92,7 +92,7 @@ void load_set_terms(struct load *load, struct batch_attempt *attempt)
         set_terms_for_large(load, attempt);
     } else if (load->batches.ms && !load->lifted && (attempt->chosen > 1 || load->splits)) {
         attempt->terms.limit_ms = budget_limit_ms(&load->batches);
-        attempt->terms.most_rows = load->splits ? MOST_NAMED_ROWS : 0;
+        attempt->terms.most_rows = load->splits ? load->most_rows : 0;
     }
 }
 

@@ -18,6 +18,7 @@ struct load {
 
     /* With `split_subjects`. The large go last, since others' rows may be in their way. */
     bool splits;
+    size_t most_rows;
     struct bits large;
     bool splitting;
     struct budget pieces;

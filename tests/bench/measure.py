@@ -8,6 +8,8 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import psycopg2
+
 from support.sweep import Sweep
 
 from .workload import BIG_TABLE, CACHE, DATABASES
@@ -80,26 +82,41 @@ def measure_night(sweep, workload):
 
 
 @contextmanager
-def application_writer(database, key):
-    """Adds a row to the big table every 10 ms. Gives its waits and its failures."""
+def repeating(*actions):
+    """Does each every 10 ms, in a thread of its own. Gives how long they took, and failures."""
     waits, failures = [], []
     done = threading.Event()
 
-    def write():
-        # Five seconds is what Python and many drivers wait for a SQLite lock by default.
-        with closing(sqlite3.connect(database.path, timeout=5, isolation_level=None)
-                     if database.engine == "sqlite" else database.connect()) as connection:
-            while not done.wait(0.01):
-                try:
-                    waits.append(timed(connection.cursor().execute, f"INSERT INTO {BIG_TABLE} "
-                                       f"(profile_id) VALUES ('{key}')")[0])
-                except connection.Error as error:
-                    failures.append(error)
+    def repeat(action):
+        while not done.wait(0.01):
+            try:
+                waits.append(timed(action)[0])
+            except (sqlite3.Error, psycopg2.Error) as error:
+                failures.append(error)
 
-    thread = threading.Thread(target=write)
-    thread.start()
+    threads = [threading.Thread(target=repeat, args=[action]) for action in actions]
+    for thread in threads:
+        thread.start()
     try:
         yield waits, failures
     finally:
         done.set()
-        thread.join()
+        for thread in threads:
+            thread.join()
+
+
+@contextmanager
+def application(database, key):
+    """Writes to the big table, and reads it through ever new connections."""
+    def connect():
+        # Five seconds is what Python and many drivers wait for a SQLite lock by default.
+        return closing(database.connect() if database.engine == "postgres" else sqlite3.connect(
+            database.path, timeout=5, isolation_level=None, check_same_thread=False))
+
+    def read():
+        with connect() as reader:
+            reader.cursor().execute(f"SELECT * FROM {BIG_TABLE} WHERE id = 1000")
+
+    with connect() as writer, repeating(read, lambda: writer.cursor().execute(
+            f"INSERT INTO {BIG_TABLE} (profile_id) VALUES ('{key}')")) as results:
+        yield results

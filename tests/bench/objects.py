@@ -15,11 +15,30 @@ from support.s3 import SeaweedFS
 from support.sweep import Sweep
 from support.target_stores import Folder, RedisDatabase, pattern_store
 
+from .measure import figure
+
 CHUNK = 100_000
 
 
 def chunks(items):
     return (items[start:start + CHUNK] for start in range(0, len(items), CHUNK))
+
+
+def protobuf_field(number, content):
+    """For content of less than 128 bytes."""
+    return bytes([number << 3 | 2, len(content)]) + content
+
+
+def import_objects(bucket, folder, names):
+    """As a dump of SeaweedFS's metadata, which it takes far faster than as many uploads."""
+    server = bucket.server
+    directory = protobuf_field(1, f"/buckets/{bucket.name}/{folder}".encode())
+    attributes = protobuf_field(4, b"\x10\x01\x18\xb0\x03")  # changed at second 1, mode 0660
+    with (server.folder / "objects.meta").open("wb") as dump:
+        for name in names:
+            entry = directory + protobuf_field(2, protobuf_field(1, name.encode()) + attributes)
+            dump.write(len(entry).to_bytes(4, "big") + entry)
+    server.shell("fs.meta.load -v=false objects.meta")
 
 
 def fill(store_type, keys, folder, servers):
@@ -33,7 +52,9 @@ def fill(store_type, keys, folder, servers):
     holder = {"files": lambda: Folder(folder / "files"),
               "redis": lambda: RedisDatabase(servers.enter_context(Redis())),
               "s3": lambda: servers.enter_context(SeaweedFS()).new_bucket()}[store_type]()
-    for chunk in chunks(keys):
+    if store_type == "s3":
+        import_objects(holder, "avatars", (f"{key}.png" for key in sorted(keys)))
+    for chunk in chunks(keys if store_type != "s3" else []):
         holder.add([f"avatars/{key}.png" for key in chunk])
     return pattern_store(holder, "avatars/{key}.png")
 
@@ -49,10 +70,16 @@ def measure(store_type, objects, orphans):
         started = time.monotonic()
         running = sweep.start("run", "--json", wrapper=["time", "-f", "%M", "-o", "peak"])
         running.wait(3600).expect(0, state="verified", rows=orphans)
+        assert running.wait().json["targets"][0]["keys"] == objects
         seconds = time.monotonic() - started
-        megabytes = int((folder / "peak").read_text()) / 1024
-    print(f"{store_type}: {objects} objects, {orphans} erased, {seconds:.1f} s, "
-          f"{megabytes:.0f} MiB", flush=True)
+        megabytes = int((folder / "peak").read_text()) * 1024 / 1e6
+    figure(f"{store_type}: {objects:,} objects, {orphans:,} erased", seconds, "s")
+    figure("  peak memory", megabytes, "MB", most=64)
+
+
+def s3():
+    """A million objects in S3"""
+    measure("s3", 1_000_000, 1000)
 
 
 def main():

@@ -7,7 +7,7 @@ from http.client import HTTPConnection
 
 from support.server import HOST
 
-from .workload import DATABASES
+from .workload import DATABASES, TABLES
 
 PAGE = 1000
 KEYS_A_REQUEST = 200
@@ -89,4 +89,14 @@ def floor(databases, truth, workload):
     for database, tables in zip(databases, DATABASES):
         with cursor_of(database) as cursor:
             rows += sum(delete(cursor, table, workload.orphans) for table in tables)
+    return rows
+
+
+def local_anti_join(database):
+    with cursor_of(database) as cursor:
+        rows = 0
+        for table in TABLES:
+            cursor.execute(f"DELETE FROM {table} WHERE NOT EXISTS "
+                           f"(SELECT 1 FROM profiles WHERE profiles.id = profile_id)")
+            rows += cursor.rowcount
     return rows

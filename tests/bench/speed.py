@@ -12,9 +12,12 @@ from support.postgres import Postgres
 
 from . import rivals
 from .across import followed, tenants
-from .measure import (application_writer, figure, measure_command, measure_night, median_of, missed,
-                      scratch, sweep_of, timed)
+from .measure import (figure, measure_command, measure_night, median_of, missed, scratch, sweep_of,
+                      timed)
+from .neighbours import backlog, beside_the_application, crowd, use_rollback_journal
+from .objects import s3
 from .ownership import ownership
+from .shapes import local, shapes
 from .slow_truth import SlowTruth
 from .workload import Workload
 
@@ -49,16 +52,16 @@ def compare_on_sqlite(workload, with_targets):
         floor = figure("floor", median_of(
             REPEATS, lambda: sqlite_rival(rivals.floor, workload, truth, workload)), "s")
         loop = figure("page loop", sqlite_rival(rivals.page_loop, workload, truth), "s")
-    figure("page loop / sweep", loop / sweep, **bound(least=20))
-    figure("sweep / floor", sweep / floor, **bound(most=1.5))
+    figure("page loop / sweep", loop / sweep, **bound(least=25))
+    figure("sweep / floor", sweep / floor, **bound(most=1.3))
     figure("keys sent to the truth per subject", keys / workload.subjects, most=1.1)
     figure("peak memory", max(night.megabytes for night in nights), "MB", most=32)
-    local = workload.sqlite_truth()
+    accounts = workload.sqlite_truth()
     sweep = figure("sweep with a SQLite truth", median_of(
-        REPEATS, lambda: sqlite_night(workload, local.truth()).seconds), "s")
+        REPEATS, lambda: sqlite_night(workload, accounts.truth()).seconds), "s")
     join = figure("anti-join", median_of(
-        REPEATS, lambda: sqlite_rival(rivals.anti_join, workload, local)), "s")
-    figure("sweep / anti-join", sweep / join, **bound(most=1))
+        REPEATS, lambda: sqlite_rival(rivals.anti_join, workload, accounts)), "s")
+    figure("sweep / anti-join", sweep / join, **bound(most=0.5))
 
 
 def quarter():
@@ -71,22 +74,55 @@ def base():
     compare_on_sqlite(Workload(SUBJECTS), with_targets=True)
 
 
-def tenfold():
+def against_the_floor(night, floor):
+    figure("sweep", night.seconds, "s")
+    figure("  peak memory", night.megabytes, "MB", most=64)
+    figure("floor", floor, "s")
+    figure("sweep / floor at a million", night.seconds / floor, most=1.3)
+
+
+def million():
     """SQLite, 1,000,000 subjects"""
-    small, large = Workload(SUBJECTS), Workload(10 * SUBJECTS)
-    with SlowTruth(small.living) as small_truth, SlowTruth(large.living) as large_truth:
-        for indexed, name in (True, "with indexes"), (False, "without indexes"):
-            before = figure(f"100,000 subjects {name}", median_of(
-                REPEATS, lambda: sqlite_night(small, small_truth.settings, indexed).seconds), "s")
-            night = sqlite_night(large, large_truth.settings, indexed)
-            figure(f"ten times as many {name}", night.seconds, "s")
-            figure("  times the time", night.seconds / before, most=12)
-            figure("  peak memory", night.megabytes, "MB", most=64)
-        before = figure("floor at 100,000 subjects with indexes", median_of(
-            REPEATS, lambda: sqlite_rival(rivals.floor, small, small_truth, small)), "s")
-        after = figure("at ten times as many",
-                       sqlite_rival(rivals.floor, large, large_truth, large), "s")
-        figure("  times the time", after / before)
+    workload = Workload(10 * SUBJECTS)
+    with SlowTruth(workload.living) as truth:
+        against_the_floor(sqlite_night(workload, truth.settings),
+                          sqlite_rival(rivals.floor, workload, truth, workload))
+    with scratch() as folder:
+        databases = workload.sqlite_stores(folder)
+        beside_the_application("WAL", databases, workload)
+        beside_the_application("rollback journal", use_rollback_journal(databases),
+                               Workload(workload.subjects, first=1))
+
+
+def million_postgres():
+    """PostgreSQL, 1,000,000 subjects; each step has other orphans in the same databases"""
+    ours, floors, beside = (Workload(10 * SUBJECTS, first) for first in range(3))
+    with Postgres() as server:
+        databases = ours.load([server.new_database() for _ in range(3)])
+
+        def settle():
+            for database in databases:
+                database.execute("VACUUM (ANALYZE, INDEX_CLEANUP OFF)")
+            databases[0].execute("CHECKPOINT")
+            os.sync()
+
+        settle()
+        with SlowTruth(ours.living) as truth, sweep_of(databases, truth.settings) as sweep:
+            night = measure_night(sweep, ours)
+        settle()
+        with SlowTruth(floors.living) as truth:
+            against_the_floor(night, time_rival(rivals.floor, databases, floors, truth, floors))
+        beside_the_application("PostgreSQL", databases, beside)
+
+
+def unindexed():
+    """SQLite without indexes"""
+    for subjects in SUBJECTS, 10 * SUBJECTS:
+        workload = Workload(subjects)
+        with SlowTruth(workload.living) as truth:
+            night = sqlite_night(workload, truth.settings, indexed=False)
+        figure(f"{subjects:,} subjects", night.seconds, "s")
+        figure("  peak memory", night.megabytes, "MB", most=64)
 
 
 def memory():
@@ -104,21 +140,13 @@ def memory():
     figure("peak memory", night.megabytes, "MB", most=128)
 
 
-def beside_a_writer(sweep, database, workload):
-    with application_writer(database, workload.living[0]) as (waits, failures):
-        measure_night(sweep, workload)
-    figure(f"failed writes of the application, of {len(waits) + len(failures)}", len(failures),
-           most=0)
-    figure("its longest wait", max(waits), "s")
-
-
-def neighbours():
-    """SQLite, 100,000 subjects: a writer beside the sweep, and a retry after it"""
+def retry():
+    """A retry after a verified night"""
     workload = Workload(SUBJECTS)
     with scratch() as folder, SlowTruth(workload.living) as truth:
         databases = workload.sqlite_stores(folder)
         with sweep_of(databases, truth.settings) as sweep:
-            beside_a_writer(sweep, databases[0], workload)
+            measure_night(sweep, workload)
             sweep.run(wrapper=["strace", "-f", "-o", "calls", "-e", "connect,openat"]).expect(
                 0, state="skipped")
             calls = (sweep.folder / "calls").read_text()
@@ -169,11 +197,9 @@ def postgres():
         floor = figure("floor", median_of(
             REPEATS, lambda: time_rival(rivals.floor, copies(), workload, truth, workload)), "s")
         loop = figure("page loop", time_rival(rivals.page_loop, copies(), workload, truth), "s")
-        figure("page loop / sweep", loop / sweep, least=20)
-        figure("sweep / floor", sweep / floor, most=1.5)
+        figure("page loop / sweep", loop / sweep, least=25)
+        figure("sweep / floor", sweep / floor, most=1.3)
         figure("peak memory", max(night.megabytes for night in nights), "MB", most=32)
-        with sweep_of(originals, truth.settings) as sweep:
-            beside_a_writer(sweep, originals[0], workload)
 
 
 def d1():
@@ -195,8 +221,9 @@ def d1():
 
 
 def main():
-    parts = {part.__name__: part for part in (quarter, base, neighbours, requests, postgres, d1,
-                                              ownership, tenants, followed, tenfold, memory)}
+    parts = {part.__name__: part for part in (
+        quarter, base, postgres, local, backlog, shapes, crowd, retry, requests, d1, ownership,
+        tenants, followed, million, million_postgres, unindexed, memory, s3)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="|".join(parts))
     for name in parser.parse_args().parts or parts:

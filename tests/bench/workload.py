@@ -1,5 +1,5 @@
 """The benchmark's data: 3 databases with 12 tables, one with 50 rows a subject and eleven with a
-row for every second subject. 0.8% of the subjects are orphans."""
+row for every second subject. Unless said otherwise, 0.8% of the subjects are orphans."""
 import os
 import shutil
 import sqlite3
@@ -12,13 +12,18 @@ from support.keys import uuids
 
 CACHE = ROOT / "build/bench"
 DATABASES = [[f"table_{number}" for number in range(first, first + 4)] for first in (0, 4, 8)]
+TABLES = [table for tables in DATABASES for table in tables]
 BIG_TABLE = "table_0"
 ROWS_A_SUBJECT = 50
 
 
 class Workload:
-    def __init__(self, subjects):
+    """Every `step`th subject from `first` on is an orphan."""
+
+    def __init__(self, subjects, first=0, step=125, rows_a_subject=ROWS_A_SUBJECT):
         self.subjects = subjects
+        self.rows_a_subject = rows_a_subject
+        self.gone = range(first, subjects, step)
 
     @cached_property
     def keys(self):
@@ -26,17 +31,16 @@ class Workload:
 
     @cached_property
     def orphans(self):
-        return self.keys[::125]
+        return [self.keys[number] for number in self.gone]
 
     @cached_property
     def living(self):
-        return [key for number, key in enumerate(self.keys) if number % 125]
+        return [key for number, key in enumerate(self.keys) if number not in self.gone]
 
     @property
     def orphan_rows(self):
-        numbers = range(0, self.subjects, 125)
-        halves = sum(number % 2 == table % 2 for table in range(1, 12) for number in numbers)
-        return ROWS_A_SUBJECT * len(numbers) + halves
+        halves = sum(number % 2 == table % 2 for table in range(1, 12) for number in self.gone)
+        return self.rows_a_subject * len(self.gone) + halves
 
     def fill(self, database, tables):
         """A subject's many rows lie scattered, as years of activity leave them."""
@@ -46,7 +50,7 @@ class Workload:
             database.create(table, f"id {serial} PRIMARY KEY, profile_id {{uuid}}, detail text")
             insert = f"INSERT INTO {table} (profile_id, detail) SELECT id, 'a detail' FROM people"
             if table == BIG_TABLE:
-                for _ in range(ROWS_A_SUBJECT):
+                for _ in range(self.rows_a_subject):
                     database.execute(insert)
             else:
                 database.execute(f"{insert} WHERE number % 2 = {int(table[6:]) % 2}")
@@ -62,6 +66,12 @@ class Workload:
             self.fill(database, tables)
             self.index(database, tables)
         return databases
+
+    def load_with_truth(self, database):
+        """All twelve tables in one database, beside their truth."""
+        self.fill(database, TABLES)
+        self.index(database, TABLES)
+        return database.create("profiles", "id {uuid} PRIMARY KEY", self.living)
 
     def _built(self, name, build):
         path = CACHE / f"{self.subjects}-{name}.db"

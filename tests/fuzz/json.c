@@ -1,4 +1,5 @@
-/* Accepted JSON is UTF-8 and keeps each number's own digits; an error gives its line. */
+/* Accepted JSON is UTF-8 and keeps each number's own digits; an error gives its line. A thin
+ * parse accepts the same texts. */
 #include "base/json.h"
 #include "base/text.h"
 #include "tests/fuzz/fuzz.h"
@@ -26,6 +27,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         require_sound(root);
     else
         REQUIRE(!root && text_starts(err.message, "line "));
+    SCOPED(arena) arena = {0};
+    cJSON *thin = NULL;
+    REQUIRE(json_parse_path_in(&arena, text, size, "a.b", &thin, &err) == (root != NULL));
+    REQUIRE(!json_member(thin, "a") == !json_member(root, "a"));
     cJSON_Delete(root);
     free(text);
     return 0;

@@ -1,12 +1,11 @@
 """What is particular to PostgreSQL, as a store and as a truth."""
-import subprocess
 import uuid
 from contextlib import closing
 
 import pytest
 
 from support.basic_setup import GONE, LIVING
-from support.postgres import Postgres, PostgresDatabase, postgres_program
+from support.postgres import PostgresDatabase, Standby
 from support.server import HOST, wait_until
 from support.tables import ALIVE, ORPHAN, SECOND_ORPHAN, ids, run_on, target
 
@@ -161,17 +160,6 @@ def test_row_security_is_an_error_and_hides_nothing(sweep, visits, table):
 
     assert "row-level security" in result.stderr and "BYPASSRLS" in result.stderr
     assert visits.count("visits") == 3
-
-
-class Standby(Postgres):
-    def __init__(self, primary):
-        self.primary = primary
-        super().__init__()
-
-    def initialize(self):
-        subprocess.run([postgres_program("pg_basebackup"), "-h", HOST, "-p", str(self.primary.port),
-                        "-U", "postgres", "-D", self.data, "-R", "--checkpoint=fast", "--no-sync"],
-                       check=True, cwd=self.folder, user=self.user)
 
 
 def test_a_standby_can_be_read_but_neither_erased_nor_believed(sweep, visits):

@@ -151,7 +151,22 @@ def test_the_filter_follows_dots_and_may_pass_events_without_the_field(sweep, se
     assert result.expect(0).stdout == '{"by":"cron"}\n'
 
 
+BULK = '"bulk":[' + '{"user":0,"by":[]},' * 5000 + "0]"
+
+
+def test_a_long_line_is_judged_like_a_short_one(sweep, setup):
+    sweep.command("erase", GONE[0]).expect(0)
+    lines = [text.replace("KEY", f'"{key}"') + "\n" for key in (LIVING[0], GONE[0]) for text in (
+        '{' + BULK + ', "by" : {' + BULK + ',"id":KEY}}', '{"by\\u002eid":KEY,"by":1,' + BULK + '}')]
+
+    result = sweep.command("filter", "--field", "by.id", stdin="".join(lines))
+
+    assert result.expect(0).stdout == "".join(lines[:2])
+
+
 @pytest.mark.parametrize("line", [
+    '{"user":null,' + BULK + ',"user":null}', '{"user":null,' + BULK + "]}", '{"user":null,' + BULK,
+    '{"user":null,"a":' + "[" * 70_000 + "]" * 70_000 + "}", '{"user":[],' + BULK + "}",
     "{", "[]", '{"usr":1}', '{"user":"nobody"}', '{"user":7}', f'{{"user":["{GONE[0]}"]}}',
     f'{{"user":"{LIVING[0]}","user":"{GONE[0]}"}}', f'{{"user":"{LIVING[0]}"}} {{}}',
     '{"user":null,"text":"' + "x" * (17 << 20) + '"}'], ids=lambda line: line[:20])

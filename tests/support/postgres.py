@@ -56,6 +56,17 @@ class Postgres(Server):
         return PostgresDatabase(self, name)
 
 
+class Standby(Postgres):
+    def __init__(self, primary):
+        self.primary = primary
+        super().__init__()
+
+    def initialize(self):
+        subprocess.run([postgres_program("pg_basebackup"), "-h", HOST, "-p", str(self.primary.port),
+                        "-U", "postgres", "-D", self.data, "-R", "--checkpoint=fast", "--no-sync"],
+                       check=True, cwd=self.folder, user=self.user)
+
+
 class PgBouncer(Server):
     """Transaction pooling for every database of one cluster."""
 

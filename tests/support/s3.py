@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import itertools
 import json
+import subprocess
 import time
 from urllib.parse import quote, unquote_plus
 from xml.etree import ElementTree
@@ -22,9 +23,9 @@ class SeaweedFS(Server):
         super().__init__()
         self.url = f"http://{HOST}:{self.port}"
         self._numbers = itertools.count(1)
-        self._ports = [f"-{name}={free_port()}" for name in (
+        self._ports = {name: free_port() for name in (
             "master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port",
-            "filer.port.grpc", "s3.port.grpc")]
+            "filer.port.grpc", "s3.port.grpc")}
         rights = {ACCESS_KEY: ["Admin", "Read", "Write", "List"], READER_KEY: ["Read", "List"]}
         (self.folder / "s3.json").write_text(json.dumps({"identities": [
             {"name": key, "credentials": [{"accessKey": key, "secretKey": SECRET_KEY}],
@@ -36,7 +37,14 @@ class SeaweedFS(Server):
                 "-master.peers=none", "-master.volumeSizeLimitMB=64", "-volume.max=1000",
                 "-volume.preStopSeconds=0", "-s3", "-s3.config=s3.json", f"-s3.port={self.port}",
                 "-s3.port.iceberg=0", f"-s3.localSocket={self.folder}/s3.socket",
-                f"-filer.localSocket={self.folder}/filer.socket", *self._ports]
+                f"-filer.localSocket={self.folder}/filer.socket",
+                *(f"-{name}={port}" for name, port in self._ports.items())]
+
+    def shell(self, line):
+        master, filer = (f"-{name}={HOST}:{self._ports[f'{name}.port']}."
+                         f"{self._ports[f'{name}.port.grpc']}" for name in ("master", "filer"))
+        subprocess.run([self.command()[0], "shell", master, filer], input=line, text=True,
+                       cwd=self.folder, check=True, capture_output=True)
 
     def ready(self):
         return super().ready() and self.send("GET", "/")[0] == 200

@@ -25,11 +25,12 @@ class Outcome:
 class Case:
     """Tables with two key columns and a reference to a parent, and targets on some of those."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, rows=14, gone=7):
+        self.size = rows
         self.random = random.Random(seed)
         self.key_type = self.random.choice(sorted(KEYS))
         keys = self.random.sample(KEYS[self.key_type], 10)
-        self.living, self.gone = keys[:3], keys[3:]
+        self.living, self.gone = keys[:3], keys[3:3 + gone]
         self.mark = self.random.choice([""] * 6 + [str(keys[0])[1:2]])  # that `match` asks for
         self.tables = [Table(f"t{number}") for number in range(self.random.randint(2, 5))]
         self.targets = []
@@ -77,17 +78,17 @@ class Case:
         def some(share, most=1):
             return tuple(filter(None, (maybe(share, self.living + self.gone) for _ in range(most))))
 
-        for number in range(1, 15):
-            parent = maybe(0.45, range(1, 15 if table.on_delete else 19))
+        for number in range(1, self.size + 1):
+            parent = maybe(0.45, range(1, self.size + (1 if table.on_delete else 5)))
             table.rows.append({
                 "id": number, "a": some(0.55, 3 if table.shape == "list" else 1), "b": some(0.2),
                 "zone": halves(parent or 0)[0], "parent": parent, "flag": self.random.randint(0, 1),
                 "name": "someone", "note": maybe(0.2, [f"s{number}"]),
                 "heir": maybe(0.9, self.living * 4 + self.gone[:3])})
         # Every target must show a living key, or it would be held as unproven.
-        table.rows += [{"id": 20 + flag, "a": (self.living[0],), "b": (self.living[0],), "zone": 1,
-                        "parent": None, "flag": flag, "name": "someone", "note": None, "heir": None}
-                       for flag in (0, 1)]
+        table.rows += [{"id": self.size + 6 + flag, "a": (self.living[0],), "b": (self.living[0],),
+                        "zone": 1, "parent": None, "flag": flag, "name": "someone", "note": None,
+                        "heir": None} for flag in (0, 1)]
 
     def subject_settings(self):
         return {"key": self.key_type, **({"match": f"*{self.mark}*"} if self.mark else {})}
