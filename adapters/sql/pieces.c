@@ -87,8 +87,7 @@ static void set_window(struct cutting *cutting, struct piece_table *node, bool c
                        struct sql_pins window)
 {
     node->cut = cut;
-    FOR_EACH_TARGET_IN(target, cutting, node)
-    {
+    FOR_EACH_TARGET_IN (target, cutting, node) {
         sql_capture_of(cutting->scope, target)->cut = cut;
         sql_capture_of(cutting->scope, target)->window = window;
     }
@@ -96,20 +95,22 @@ static void set_window(struct cutting *cutting, struct piece_table *node, bool c
 
 static bool is_partial(const struct cutting *cutting, const struct table_target *target)
 {
-    return parent_of(cutting, target) && parent_of(cutting, target)->partial;
+    const struct piece_table *parent =
+        target->via_table == target->table ? table_of(cutting, target) : parent_of(cutting, target);
+
+    return parent && parent->partial;
 }
 
 /* A row that is updated now might, under another window, have been deleted instead. A row that two
  * targets update must get both changes at once, so then nothing of the table can go. */
 static void postpone_updates(struct cutting *cutting, struct piece_table *node)
 {
-    FOR_EACH_TARGET_IN(unknown, cutting, node)
-    {
-        node->partial |= is_partial(cutting, unknown);
+    FOR_EACH_TARGET_IN (target, cutting, node)
+        node->partial |= is_partial(cutting, target);
+    FOR_EACH_TARGET_IN (unknown, cutting, node) {
         if (!is_partial(cutting, unknown) || !table_target_changes(unknown))
             continue;
-        FOR_EACH_TARGET_IN(other, cutting, node)
-        {
+        FOR_EACH_TARGET_IN (other, cutting, node) {
             if (other == unknown || !table_target_updates(other))
                 continue;
             sql_capture_of(cutting->scope, other)->waits = true;
@@ -148,18 +149,20 @@ static struct sql_test without_the_accounts(struct cutting *cutting, const struc
     return rows;
 }
 
-/* Below a window, a tree's rows must all go with it. */
+/* In a tree, a row outside the window may hang below it, or below the next. That makes no
+ * difference only if every target there deletes. */
 static bool can_be_cut(const struct cutting *cutting, const struct piece_table *node)
 {
     bool any = false;
+    bool updates = false;
+    bool tree = false;
 
-    FOR_EACH_TARGET_IN(target, cutting, node)
-    {
-        if (target->via_table == node->table && !table_target_deletes(target))
-            return false;
+    FOR_EACH_TARGET_IN (target, cutting, node) {
         any |= table_target_changes(target) && sql_in_play(cutting->scope, target);
+        updates |= !table_target_deletes(target);
+        tree |= target->via_table == node->table;
     }
-    return any && sql_row_name(cutting->scope, node->table).lead;
+    return any && !(tree && updates) && sql_row_name(cutting->scope, node->table).lead;
 }
 
 /* Rows mostly refer to older ones, so of a table that refers to itself the newest go first. */
@@ -214,15 +217,14 @@ static bool is_followed(const struct cutting *cutting, const struct piece_table 
 /* An empty window keeps the search for ids out of a table until its turn. */
 static bool cut_tables(struct cutting *cutting, struct plan *plan, struct error *err)
 {
-    FOR_EACH_TABLE(node, cutting)
-    set_window(cutting, node, true, (struct sql_pins){0});
+    FOR_EACH_TABLE (node, cutting)
+        set_window(cutting, node, true, (struct sql_pins){0});
     if (!sql_follow_parents(cutting->scope, plan, err))
         return false;
     for (size_t depth = 0; depth <= cutting->count; depth++) {
         bool any_followed = false;
 
-        FOR_EACH_TABLE(node, cutting)
-        {
+        FOR_EACH_TABLE (node, cutting) {
             if (node->depth != depth)
                 continue;
             if (depth == cutting->count)
@@ -236,30 +238,30 @@ static bool cut_tables(struct cutting *cutting, struct plan *plan, struct error 
     }
     /* In a cycle, any table may lie below a window. */
     bool any_cut = false;
-    FOR_EACH_TABLE(node, cutting)
-    any_cut |= node->cut;
-    FOR_EACH_TABLE(node, cutting)
-    node->partial |= any_cut && node->depth == cutting->count;
-    FOR_EACH_TABLE(node, cutting)
-    if (node->depth == cutting->count)
-        postpone_updates(cutting, node);
+    FOR_EACH_TABLE (node, cutting)
+        any_cut |= node->cut;
+    FOR_EACH_TABLE (node, cutting)
+        node->partial |= any_cut && node->depth == cutting->count;
+    FOR_EACH_TABLE (node, cutting)
+        if (node->depth == cutting->count)
+            postpone_updates(cutting, node);
     return true;
 }
 
 static bool has_accounts(const struct cutting *cutting, const struct piece_table *node)
 {
-    FOR_EACH_TARGET_IN(target, cutting, node)
-    if (table_target_has_accounts(target) || target_account_column(target->target))
-        return true;
+    FOR_EACH_TARGET_IN (target, cutting, node)
+        if (table_target_has_accounts(target) || target_account_column(target->target))
+            return true;
     return false;
 }
 
 static bool must_go_before(const struct cutting *cutting, const struct piece_table *child,
                            const struct piece_table *parent)
 {
-    FOR_EACH_TARGET_IN(target, cutting, child)
-    if (parent_of(cutting, target) == parent)
-        return true;
+    FOR_EACH_TARGET_IN (target, cutting, child)
+        if (parent_of(cutting, target) == parent)
+            return true;
     for (size_t i = 0; child->group != parent->group && i < child->table->foreign_key_count; i++) {
         const struct table *referred = child->table->foreign_keys[i].parent;
 
@@ -273,8 +275,7 @@ static bool must_go_before(const struct cutting *cutting, const struct piece_tab
 static struct piece_table *take_along(struct cutting *cutting, struct piece_table *parent)
 {
     parent->goes = true;
-    FOR_EACH_TABLE(child, cutting)
-    {
+    FOR_EACH_TABLE (child, cutting) {
         if (child->goes || !must_go_before(cutting, child, parent))
             continue;
         struct piece_table *first = child->cut ? child : take_along(cutting, child);
@@ -295,12 +296,13 @@ static bool choose_tables(struct cutting *cutting)
 {
     struct piece_table *focus = NULL;
 
-    FOR_EACH_TABLE(node, cutting)
-    if (node->cut && (!focus || (is_leaf(cutting, node) && !is_leaf(cutting, focus))))
-        focus = node;
+    FOR_EACH_TABLE (node, cutting)
+        if (node->cut && (!focus || (is_leaf(cutting, node) && !is_leaf(cutting, focus))))
+            focus = node;
     for (size_t tries = 0; focus && tries < cutting->count; tries++) {
-        FOR_EACH_TABLE(node, cutting)
-        node->goes = cutting->scope->store->has_triggers && !node->cut && is_leaf(cutting, node);
+        FOR_EACH_TABLE (node, cutting)
+            node->goes =
+                cutting->scope->store->has_triggers && !node->cut && is_leaf(cutting, node);
         focus = take_along(cutting, focus);
     }
     return !focus;
@@ -350,8 +352,8 @@ bool sql_cut_piece(struct sql_scope *scope, struct plan *plan, struct error *err
         if (!cut_tables(&cutting, plan, err))
             return false;
         plan->is_piece = false;
-        FOR_EACH_TABLE(node, &cutting)
-        plan->is_piece |= node->cut;
+        FOR_EACH_TABLE (node, &cutting)
+            plan->is_piece |= node->cut;
         if (!plan->is_piece)
             return true;
         if (choose_tables(&cutting) && !strands_children(&cutting))

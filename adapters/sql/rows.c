@@ -34,8 +34,7 @@ static struct sql_test in_window(struct sql_scope *scope, const struct table_tar
 
     FOR_EACH_TARGET (tree, scope->targets)
         if (tree->table == target->table && tree->via_table == tree->table)
-            rows = sql_or(&scope->sql, rows,
-                          sql_term_in(&scope->sql, tree, sql_capture_of(scope, tree)->values));
+            rows = sql_or(&scope->sql, rows, sql_followed(scope, tree));
     return rows;
 }
 

@@ -109,10 +109,12 @@ static void check_replicas(struct checks *checks, struct store *store)
 
     if (settings_ms(&store->config->settings, "max_lag") && store_measure_lag(store, &lag_ms, &err)
         && lag_ms < 0)
-        checks_add(checks, (struct check_finding){
-                               SEVERITY_WARNING, "max_lag", store->config->settings.place,
-                               "this role cannot see how far replicas are behind, so \"max_lag\" has no effect",
-                               "Grant it pg_monitor."});
+        checks_add(
+            checks,
+            (struct check_finding){
+                SEVERITY_WARNING, "max_lag", store->config->settings.place,
+                "this role cannot see how far replicas are behind, so \"max_lag\" has no effect",
+                "Grant it pg_monitor."});
 }
 
 static bool fail_to_connect(struct checks *checks, const struct store_config *config,

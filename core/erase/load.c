@@ -19,7 +19,7 @@ struct load load_new(const struct store *store)
 
     return (struct load){.batches.ms = settings_ms(settings, "lock_budget"),
                          .splits = settings_flag(settings, "split_subjects"),
- .most_rows = MOST_PAGES * store->config->catalog->page_size};
+                         .most_rows = MOST_PAGES * store->config->catalog->page_size};
 }
 
 void load_free(struct load *load)

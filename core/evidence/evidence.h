@@ -10,6 +10,7 @@
  * intent   store; {origin, subjects, targets: [TARGET], planned_after, parent_ids, attached}.
  *          Written before a batch, with its tombstones. Its counts are a plan: never add them up.
  *          Any `dangling_values` have no tombstones, and are among its parents' ids.
+ *          A piece that leaves more has `piece_of`: all its subject's rows that were left to erase.
  * outcome  store, closes, state "verified", "partial" or "undone"; {origin, subjects,
  *          new_subjects, backlog_subjects, rows, targets: [TARGET], restorable_until, attached}.
  *          What the batch erased, filed with the subjects that survived it. Summing outcomes

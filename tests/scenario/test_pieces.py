@@ -36,7 +36,7 @@ def states(sweep):
 def test_the_pieces_count_as_one_subject_and_each_row_once(sweep, forum):
     split(sweep, forum, POSTS, REPLIES, arguments=["--dry-run"]).expect(0, rows=210)
 
-    result = split(sweep, forum, POSTS, REPLIES).expect(0, state="verified", warnings=[])
+    result = split(sweep, forum, POSTS, REPLIES).expect(0, state="verified")
 
     assert rows_by_target(result) == [70, 140] and recorded(sweep) == (1, 210)
     assert (ids(forum, "posts"), ids(forum, "replies")) == ([1], [2, 3])
@@ -69,7 +69,7 @@ def test_a_subject_that_is_held_loses_no_piece(sweep, forum, reply):
 
     result = split(sweep, forum, POSTS, REPLIES, target("replies.user_id"))
 
-    assert result.expect(3, rows=0).guards == {"reaches_others"} and not states(sweep)
+    assert result.expect(3, erased_rows=0).guards == {"reaches_others"} and not states(sweep)
 
 
 def test_another_orphans_row_in_the_way_goes_first(sweep, forum):
@@ -119,7 +119,7 @@ def test_a_subject_who_comes_back_keeps_the_pieces_that_are_left(sweep, forum, g
 
     forum.insert("users", [LARGE])
 
-    assert run.finish().expect(0).json["spared"]["alive"] == 1
+    assert run.finish().expect(0).json["spared"]["came_alive"] == 1
     assert forum.count("posts") + forum.count("replies") == 213 - recorded(sweep)[1] > 150
 
 

@@ -206,7 +206,7 @@ def test_the_sweep_yields_to_a_lock_and_the_retry_finishes(sweep, visits):
 def test_a_deadlock_is_retried(sweep, pg):
     pg.create("posts", "id integer PRIMARY KEY, profile_id uuid", [(1, ALIVE), (2, ORPHAN)])
     pg.create("pins", "id integer", [1, 2])
-    sweep.store("app", pg.store("posts", target("pins.id", via="posts.id")))
+    sweep.store("app", pg.store("posts", target("pins.id", via="posts.id"), lock_budget="9s"))
     with closing(pg.connect()) as application:
         cursor = application.cursor()
         cursor.execute("SET deadlock_timeout = '1min'; BEGIN; SELECT * FROM posts FOR UPDATE")

@@ -56,7 +56,7 @@ def test_the_counts_are_those_of_a_walk(sweep, app, key, rows_a_key):
 def test_a_value_that_is_no_key_does_not_prove_a_column(sweep, app):
     arrange(sweep, app, [0, 1], {"notes": [1], "tasks": [0, 50]})
 
-    assert sweep.run().expect(3, rows=0).guards == {"target_unproven"}
+    assert sweep.run().expect(3, erased_rows=0).guards == {"target_unproven"}
 
 
 @pytest.mark.parametrize("orphans, status", [(20, 0), (21, 3)])
@@ -87,7 +87,8 @@ def test_grace_begins_again_for_a_key_that_was_seen_alive(sweep, app):
 
 def test_a_query_that_fails_leaves_the_target_to_the_walk(sweep, app):
     arrange(sweep, app, range(1, 100), {"notes": [*range(80, 100), 500]})
-    sweep.catalog["subjects"]["user"]["truth"]["where"] = "1 / (id - 70) < 5"
+    sweep.catalog["subjects"]["user"]["truth"]["where"] = (
+        "1 / (current_setting('enable_hashjoin') = 'on')::integer = 1")
 
     result = sweep.run("-v").expect(0, rows=1)
 

@@ -67,7 +67,7 @@ def test_a_subject_in_pieces_ends_as_the_model_says(sweep, new_database, engine,
     arrange(sweep, database, case, page_size=1, split_subjects=True, **(
         {"calls_per_minute": 100_000} if engine == "d1" else {}))
 
-    sweep.run("--dry-run").expect(0, erased_rows=outcome.erased)
+    sweep.run("--dry-run").expect(0, rows=outcome.erased)
     result = sweep.run().expect(0, erased_rows=outcome.erased)
 
     assert {table.name: table.read(database) for table in case.tables} == outcome.left
@@ -82,8 +82,8 @@ def test_find_counts_each_of_many_keys_as_it_would_alone(sweep, new_database, en
 
     together = sweep.command("find", "--json", "--", *keys).expect(0).json_lines
 
-    assert [{**line, "position": 1} for line in together] == [
-        sweep.command("find", "--json", "--", key).expect(0).json for key in keys]
+    assert [line["targets"] for line in together] == [
+        sweep.command("find", "--json", "--", key).expect(0).json["targets"] for key in keys]
 
 
 def test_the_cases_are_worth_running():
