@@ -269,7 +269,11 @@ static bool atomic_batch(struct sql_connection *base, struct sql_batch *batch, s
 
 static void close_connection(struct sql_connection *base)
 {
-    sqlite3_close(((struct sqlite_connection *)base)->db);
+    struct sqlite_connection *connection = (struct sqlite_connection *)base;
+
+    sqlite_checkpoint_finish(connection);
+    pthread_mutex_destroy(&connection->checkpoints.mutex);
+    sqlite3_close(connection->db);
     free(base);
 }
 
@@ -284,6 +288,7 @@ static bool connect_file(const struct settings *settings, enum access access, bo
     struct sqlite_connection *connection = memory_zeroed(1, sizeof *connection);
     const char *path = settings_text(settings, "path");
 
+    pthread_mutex_init(&connection->checkpoints.mutex, NULL);
     connection->path = path;
     connection->access = access;
     connection->needs_locks = needs_locks;

@@ -154,6 +154,7 @@ bool sqlite_open_file(struct sqlite_connection *connection, struct error *err)
     if (connection->db && !sqlite_file_is_replaced(connection))
         return true;
     pthread_once(&configured, configure_library);
+    sqlite_checkpoint_finish(connection);
     if (stat(connection->path, &connection->opened) != 0)
         error_format(err, ERROR_BUSY, "%s", strerror(errno));
     else if (open_database(connection, err))
@@ -183,6 +184,7 @@ bool sqlite_wipe(struct sql_connection *base, bool vacuum, struct error *err)
 
     if (!sqlite_open_file(connection, err))
         return false;
+    sqlite_checkpoint_finish(connection);
     if (vacuum && !sqlite_execute(connection->db, "VACUUM", err))
         return error_context(err, "could not vacuum");
     const int64_t until = clock_elapsed_ms() + MIN(connection->timeout_ms, CHECKPOINT_PATIENCE_MS);

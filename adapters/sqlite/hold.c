@@ -53,11 +53,12 @@ static void count_row(void *context, int operation, const char *database, const 
 /* In place of the automatic checkpoint, which is part of COMMIT but comes after the lock. */
 static int after_commit(void *context, sqlite3 *db, const char *database, int pages)
 {
-    struct sqlite_hold *hold = context;
+    struct sqlite_connection *connection = context;
 
-    hold->until = clock_elapsed_ms();
+    (void)db, (void)database;
+    connection->hold.until = clock_elapsed_ms();
     if (pages >= CHECKPOINT_PAGES)
-        sqlite3_wal_checkpoint(db, database);
+        sqlite_checkpoint_start(connection, pages);
     return SQLITE_OK;
 }
 
@@ -67,7 +68,7 @@ void sqlite_hold_for_writing(struct sqlite_connection *connection)
         return;
     start(connection);
     sqlite3_update_hook(connection->db, count_row, &connection->hold);
-    sqlite3_wal_hook(connection->db, after_commit, &connection->hold);
+    sqlite3_wal_hook(connection->db, after_commit, connection);
 }
 
 /* While a writer waits for readers to finish, no new reader can begin. */
@@ -87,8 +88,8 @@ static int64_t project(const struct sqlite_connection *connection, int64_t now, 
     const struct sqlite_hold *hold = &connection->hold;
     const int64_t changing_ms = now - hold->first_row_at;
 
-    if (!connection->batch || !hold->rows || hold->waited_ms
-        || changing_ms < hold->time->limit_ms / 4 || hold->rows >= connection->batch->rows)
+    if (!connection->batch || !hold->time->guessed || !hold->rows || hold->waited_ms
+        || changing_ms < hold->time->limit_ms / 8 || hold->rows >= connection->batch->rows)
         return 0;
     return worked_ms + changing_ms * (connection->batch->rows - hold->rows) / hold->rows;
 }

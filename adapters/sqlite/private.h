@@ -3,6 +3,7 @@
 
 #include "adapters/sqlite/sqlite.h"
 
+#include <pthread.h>
 #include <sqlite3.h>
 #include <sys/stat.h>
 
@@ -17,6 +18,14 @@ struct sqlite_hold {
     bool yields; /* to a reader */
 };
 
+struct sqlite_checkpoints {
+    pthread_t thread;
+    bool started;          /* and not yet joined */
+    pthread_mutex_t mutex; /* guards the rest */
+    bool running;
+    bool wanted;
+};
+
 struct sqlite_connection {
     struct sql_connection base;
     sqlite3 *db;
@@ -25,6 +34,7 @@ struct sqlite_connection {
     int64_t deadline;        /* of the statement that is running; 0 if it has none */
     struct sql_batch *batch; /* while it runs */
     struct sqlite_hold hold;
+    struct sqlite_checkpoints checkpoints;
     unsigned looks;
 
     /* To open the file again when another has taken its name. */
@@ -47,6 +57,10 @@ void sqlite_hold_end(struct sqlite_connection *connection);
 
 /* Lets those in who waited for the last hold. */
 bool sqlite_await_turn(struct sql_connection *base, struct error *err);
+
+/* checkpoint.c. The first takes the log's size. The second comes before the file is closed. */
+void sqlite_checkpoint_start(struct sqlite_connection *connection, int pages);
+void sqlite_checkpoint_finish(struct sqlite_connection *connection);
 
 bool sqlite_execute(sqlite3 *db, const char *text, struct error *err);
 bool sqlite_run_error(sqlite3 *db, struct error *err);

@@ -24,8 +24,9 @@ enum attempt_end {
 
 /* How much one try may take on. Subjects who need each other are not bound by it. */
 struct try_terms {
-    int64_t budget_ms; /* these two as in `struct lock_time` */
+    int64_t budget_ms; /* these three as in `struct lock_time` */
     int64_t limit_ms;
+    bool guessed;
     enum extent extent; /* and these as in `struct batch` */
     size_t most_rows;
 };

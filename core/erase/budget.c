@@ -52,7 +52,7 @@ static bool judge_trial(struct budget *budget, struct batch_cost cost)
     const bool as_long = 4 * MAX(one.ms, cost.ms) <= 5 * shorter_ms;
 
     if (as_long && MAX(one.rows, cost.rows) >= 2 * MIN(one.rows, cost.rows)) {
-        *budget = (struct budget){.ms = budget->ms, .fixed_ms = shorter_ms, .overruns = 2};
+        *budget = (struct budget){.ms = budget->ms, .fixed_ms = shorter_ms, .tried_one = true};
         return true;
     }
     if (as_long && cost.size == budget->size) {
@@ -94,21 +94,16 @@ void budget_took(struct budget *budget, struct batch_cost cost)
 
 void budget_overran(struct budget *budget, struct batch_cost cost)
 {
-    const size_t half = MAX(cost.size / 2, 1);
-
     if (budget->trial.size)
         fail_trial(budget);
-    if (cost.ms && budget->overruns != 1) {
-        budget->size = 0;
-        budget->rows = 0;
+    budget->size = 0;
+    budget->rows = 0;
+    if (cost.ms) {
         scale_to_aim(budget, cost);
-        budget->size = MIN(budget->size, MAX(cost.size * 3 / 4, half));
-        budget->overruns++;
         return;
     }
-    budget->size = budget->overruns > 1 ? MAX(cost.size / BLIND_CUT, 1) : 1;
-    budget->rows = 0;
-    budget->overruns = MAX(budget->overruns + 1, 2);
+    budget->size = budget->tried_one ? MAX(cost.size / BLIND_CUT, 1) : 1;
+    budget->tried_one = true;
 }
 
 bool budget_was_exceeded(const struct budget *budget, int64_t held_ms)

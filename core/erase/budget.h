@@ -24,7 +24,7 @@ struct budget {
     int64_t rows;     /* likewise */
     int64_t fixed_ms; /* what a batch of any size takes, once that is known to matter */
 
-    size_t overruns;
+    bool tried_one;          /* after a batch that was given up */
     size_t slow_batches;     /* in a row */
     struct batch_cost trial; /* the batch of one, while more is being tried */
     size_t failed_trials;
@@ -37,7 +37,8 @@ int64_t budget_limit_ms(const struct budget *budget);
 /* Whether a plan has far more rows than the last batches would suggest. */
 bool budget_rules_out(const struct budget *budget, int64_t rows);
 
-/* After a batch that was done, and one that was given up. There `ms` is a projection, or 0. */
+/* After a batch that was done, and one that was given up. There `ms` is a projection beyond
+ * the limit, or 0. */
 void budget_took(struct budget *budget, struct batch_cost cost);
 void budget_overran(struct budget *budget, struct batch_cost cost);
 

@@ -92,6 +92,7 @@ void load_set_terms(struct load *load, struct batch_attempt *attempt)
         set_terms_for_large(load, attempt);
     } else if (load->batches.ms && !load->lifted && (attempt->chosen > 1 || load->splits)) {
         attempt->terms.limit_ms = budget_limit_ms(&load->batches);
+        attempt->terms.guessed = !load->batches.size && attempt->chosen > 1;
         attempt->terms.most_rows = load->splits ? load->most_rows : 0;
     }
 }

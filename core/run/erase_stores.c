@@ -165,6 +165,17 @@ static bool note_unwiped(struct run *run, struct error *err)
     return job_state_save(&run->job_state, run->session, err);
 }
 
+static void wipe_open_stores(struct run *run)
+{
+    FOR_EACH_STORE_RUN (store, run) {
+        if (!store->wipe_is_due)
+            continue;
+        store->unwiped = !erasure_wipe(run->session, store->store);
+        job_state_set(&run->job_state, JOB_UNWIPED, store->config->name,
+                      store->unwiped ? "" : NULL);
+    }
+}
+
 bool erase_stores(struct run *run, struct error *err)
 {
     const struct catalog *catalog = run->session->catalog;
@@ -183,6 +194,7 @@ bool erase_stores(struct run *run, struct error *err)
         for (size_t i = 0; ok && order.go_on && i < catalog->store_count; i++)
             if (ranks[order.children_first[i]] == rank)
                 ok = serve_store(&order, &catalog->stores[order.children_first[i]], err);
+    wipe_open_stores(run);
     log_progress_end();
     return ok;
 }

@@ -93,6 +93,7 @@ struct store_run {
         *unverified; /* by kind: erased before, but their children are still to be verified */
     bool in_doubt;   /* an intent could not be closed yet */
     bool unwiped;    /* its files may still hold erased bytes */
+    bool wipe_is_due;
     int64_t restorable_until;
 };
 

@@ -1,5 +1,6 @@
 #include "core/run/turn.h"
 
+#include "core/ports/connections.h"
 #include "core/ports/pointer.h"
 #include "core/run/steps.h"
 
@@ -204,6 +205,7 @@ static bool count_others(struct turn_state *state, enum fate fate, struct error 
     return ok;
 }
 
+/* A store that stays open is wiped after all turns, and may meanwhile work at its files. */
 static bool wipe(const struct store_turn *turn, struct error *err)
 {
     struct store_run *store = turn->store;
@@ -212,7 +214,8 @@ static bool wipe(const struct store_turn *turn, struct error *err)
         return true;
     if (!run_open(turn->run, store, err))
         return false;
-    store->unwiped = !erasure_wipe(turn->run->session, store->store);
+    store->wipe_is_due = connections_allow_keeping(store->config);
+    store->unwiped = store->wipe_is_due || !erasure_wipe(turn->run->session, store->store);
     return true;
 }
 

@@ -49,8 +49,8 @@ def use_rollback_journal(databases):
 
 
 def backlog():
-    """100,000 subjects, a twelfth of them orphans, beside an application"""
-    workload = Workload(100_000, step=12)
+    """100,000 subjects, a thirteenth of them orphans, beside an application"""
+    workload = Workload(100_000, step=13)
     with scratch() as folder:
         beside_the_application("SQLite, WAL", workload.sqlite_stores(folder), workload)
     with scratch() as folder:
