@@ -213,6 +213,7 @@ static bool run_statement(struct sqlite_connection *connection, struct sql_state
 /* The file may be replaced during the wait for its lock. */
 static bool begin(struct sqlite_connection *connection, struct error *err)
 {
+    sqlite_end_pause(connection);
     do {
         if (!sqlite_open_file(connection, err)
             || !sqlite_execute(connection->db, "BEGIN IMMEDIATE", err))

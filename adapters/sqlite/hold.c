@@ -7,7 +7,7 @@
 #include "base/text.h"
 
 enum {
-    /* SQLite's own busy handler sleeps no longer than it has waited so far, and at most 100 ms. */
+    /* SQLite's own busy handler sleeps about half as long as it has waited, and at most 100 ms. */
     LONGEST_BACKOFF_MS = 100,
     WRITERS_TURN_MS = 20,
     CHECKPOINT_PAGES = 1000, /* as SQLite has it */
@@ -126,14 +126,34 @@ void sqlite_hold_end(struct sqlite_connection *connection)
     sqlite3_wal_autocheckpoint(connection->db, CHECKPOINT_PAGES);
     last_file = connection->opened;
     /* A wait for a reader may recur many times, so the others get as long. */
-    const int64_t backoff_ms = MIN(held_ms, hold.yields ? FRESH_FOR_MS : LONGEST_BACKOFF_MS);
+    const int64_t backoff_ms =
+        hold.yields ? MIN(held_ms, FRESH_FOR_MS) : MIN(held_ms / 2, LONGEST_BACKOFF_MS);
     free_until = MAX(free_until, until + backoff_ms + MIN(held_ms, WRITERS_TURN_MS));
 }
 
+static int64_t pause_left_ms(const struct sqlite_connection *connection)
+{
+    const struct stat *file = &connection->opened;
+
+    return file->st_dev == last_file.st_dev && file->st_ino == last_file.st_ino
+               ? free_until - clock_elapsed_ms()
+               : 0;
+}
+
+/* A short pause can run beside the confirmation, but a long one would age it. */
 bool sqlite_await_turn(struct sql_connection *base, struct error *err)
 {
-    const struct stat *file = &((struct sqlite_connection *)base)->opened;
+    return stop_sleep(pause_left_ms((struct sqlite_connection *)base) - LONGEST_BACKOFF_MS
+                          - WRITERS_TURN_MS,
+                      err);
+}
 
-    return file->st_dev != last_file.st_dev || file->st_ino != last_file.st_ino
-           || stop_sleep(free_until - clock_elapsed_ms(), err);
+void sqlite_end_pause(struct sqlite_connection *connection)
+{
+    const int64_t ms = sql_lock_time(&connection->base) ? pause_left_ms(connection) : 0;
+
+    if (ms <= 0)
+        return;
+    sqlite3_sleep((int)ms);
+    freshness_wait(connection->batch->freshness, ms);
 }

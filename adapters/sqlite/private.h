@@ -55,8 +55,9 @@ bool sqlite_hold_may_wait(struct sqlite_connection *connection, int64_t waited_m
 bool sqlite_hold_is_over(struct sqlite_connection *connection);
 void sqlite_hold_end(struct sqlite_connection *connection);
 
-/* Lets those in who waited for the last hold. */
+/* The two parts of the pause in which those get in who waited for the last hold. */
 bool sqlite_await_turn(struct sql_connection *base, struct error *err);
+void sqlite_end_pause(struct sqlite_connection *connection);
 
 /* checkpoint.c. The first takes the log's size. The second comes before the file is closed. */
 void sqlite_checkpoint_start(struct sqlite_connection *connection, int pages);
