@@ -14,7 +14,6 @@
 #include <string.h>
 
 enum {
-    LOOK_EVERY_MS = 50,
     /* Lets the server's own timeout, which keeps the connection, come first. */
     REPLY_GRACE_MS = 2000,
     MAINTENANCE_MS = HOUR_SECONDS * SECOND_MS,

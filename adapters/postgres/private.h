@@ -4,6 +4,8 @@
 #include "adapters/postgres/pool.h"
 #include "adapters/postgres/postgres.h"
 
+enum { LOOK_EVERY_MS = 50 };
+
 enum standby_policy { STANDBY_ALLOWED, STANDBY_CANNOT_WRITE, STANDBY_UNTRUSTED };
 
 struct postgres_connection {

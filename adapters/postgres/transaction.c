@@ -28,6 +28,7 @@ enum {
     /* A migration may be queued behind the batch, and the application behind that. */
     SECOND_LOCK_WAIT_MS = 100,
     SECOND_WAIT_MS = 2000,
+    UNNOTICED_LIMITS = 3,
 };
 
 struct postgres_transaction {
@@ -43,9 +44,10 @@ struct postgres_transaction {
 
     struct lock_time *time; /* may be NULL */
     int64_t since;
-    int64_t waited_ms;   /* for locks */
-    bool holds_others;   /* when last seen waiting, someone waited for it in turn */
-    int64_t blocking_ms; /* for how long that has been so */
+    int64_t waited_ms; /* for locks */
+    int64_t asked_at;
+    int64_t blocking_ms; /* for how long others have been seen waiting for it */
+    bool yields;         /* to them, since it is waiting itself */
 };
 
 static bool ask_second(struct postgres_transaction *transaction,
@@ -66,11 +68,14 @@ static bool find_awaited_lock(struct postgres_transaction *transaction, bool *wa
     SCOPED(arena) arena = {0};
     struct sql_rows rows = {0};
     const bool asked = ask_second(transaction, &statement, &arena, &rows, err);
+    const int64_t now = clock_elapsed_ms();
 
-    *waits = asked && rows.count;
+    *waits = asked && rows.cells[0].type != VALUE_NULL;
     if (*waits)
         transaction->awaits_table = text_equal(value_as_text(rows.cells[0]), "relation");
-    transaction->holds_others = *waits && text_equal(value_as_text(rows.cells[1]), "t");
+    if (transaction->since && (!asked || text_equal(value_as_text(rows.cells[1]), "t")))
+        transaction->blocking_ms += now - transaction->asked_at;
+    transaction->asked_at = now;
     return asked;
 }
 
@@ -79,15 +84,27 @@ static int64_t worked_ms(const struct postgres_transaction *transaction)
     return clock_elapsed_ms() - transaction->since - transaction->waited_ms;
 }
 
-static bool is_overdue(const struct postgres_transaction *transaction)
+/* Row locks mostly keep nobody waiting, and to give up would only waste the work. */
+static bool is_lenient(const struct postgres_transaction *transaction)
 {
-    return transaction->time && transaction->time->limit_ms
-           && worked_ms(transaction) >= transaction->time->limit_ms;
+    return transaction->time && transaction->time->several && transaction->second;
 }
 
-static bool must_yield(const struct postgres_transaction *transaction)
+static int64_t time_left_ms(const struct postgres_transaction *transaction)
 {
-    return transaction->time && transaction->blocking_ms >= transaction->time->budget_ms;
+    const int64_t limit_ms = transaction->time ? transaction->time->limit_ms : 0;
+
+    if (!limit_ms)
+        return INT64_MAX;
+    if (!is_lenient(transaction))
+        return limit_ms - worked_ms(transaction);
+    return MIN(UNNOTICED_LIMITS * limit_ms - worked_ms(transaction),
+               limit_ms - transaction->blocking_ms);
+}
+
+static bool is_overdue(const struct postgres_transaction *transaction)
+{
+    return time_left_ms(transaction) <= 0;
 }
 
 static void watch(void *context)
@@ -105,16 +122,17 @@ static void watch(void *context)
 
         transaction->awaited_rows |= !transaction->awaits_table && !transaction->running->follows;
         transaction->waited_ms += ms;
-        transaction->blocking_ms += transaction->holds_others ? ms : 0;
         freshness_wait(transaction->batch->freshness, ms);
     }
-    if (waits ? must_yield(transaction) : is_overdue(transaction))
+    transaction->yields |=
+        waits && transaction->time && transaction->blocking_ms >= transaction->time->budget_ms;
+    if (waits ? transaction->yields : is_overdue(transaction))
         postgres_cancel(transaction->connection);
 }
 
 static bool give_up(struct postgres_transaction *transaction, struct error *err)
 {
-    if (!must_yield(transaction)) {
+    if (!transaction->yields) {
         transaction->batch->setback = SETBACK_SIZE;
         return sql_too_long(&transaction->connection->base, err);
     }
@@ -260,10 +278,9 @@ static int64_t time_for_check(const struct postgres_transaction *transaction)
 {
     const int64_t timeout_ms = transaction->connection->timeout_ms;
 
-    if (transaction->failed || !transaction->time || !transaction->time->limit_ms)
-        return timeout_ms;
-    const int64_t left_ms = transaction->time->limit_ms - worked_ms(transaction);
-    return MIN(MAX(left_ms, 2 * (int64_t)SECOND_LOCK_WAIT_MS), timeout_ms);
+    return transaction->failed
+               ? timeout_ms
+               : MIN(MAX(time_left_ms(transaction), 2 * (int64_t)SECOND_LOCK_WAIT_MS), timeout_ms);
 }
 
 static bool check_on_second(struct postgres_transaction *transaction, size_t count,
@@ -277,10 +294,12 @@ static bool check_on_second(struct postgres_transaction *transaction, size_t cou
         struct sql_rows rows;
 
         transaction->second->timeout_ms = time_for_check(transaction);
+        const bool shortened =
+            transaction->second->timeout_ms < transaction->connection->timeout_ms;
         ok = ask_second(transaction, &batch->statements[i], &arena, &rows, err)
              && judge(batch, i, &rows, err);
         transaction->second->timeout_ms = transaction->connection->timeout_ms;
-        if (!ok && err->kind == ERROR_TOO_LARGE && !transaction->failed && is_overdue(transaction))
+        if (!ok && err->kind == ERROR_TOO_LARGE && shortened)
             give_up(transaction, err);
         if (!ok && transaction->second->lock_timed_out && !transaction->failed)
             give_way(transaction);
@@ -303,6 +322,8 @@ static bool run_statements(struct postgres_transaction *transaction, struct erro
         }
         if (!freshness_holds(batch->freshness, err))
             return false;
+        if (is_lenient(transaction) && clock_elapsed_ms() - transaction->asked_at > LOOK_EVERY_MS)
+            find_awaited_lock(transaction, &(bool){false}, &stale);
         if (is_overdue(transaction))
             return give_up(transaction, err);
         if (run_statement(transaction, i, err))
@@ -357,8 +378,11 @@ bool postgres_atomic_batch(struct sql_connection *base, struct sql_batch *batch,
     freshness_wait(batch->freshness, transaction.since - start);
     ok = ok && run_statements(&transaction, err);
     batch->outcome = ok ? commit(&transaction, err) : ERASE_NOT_DONE;
-    if (transaction.time)
+    if (transaction.time) {
         transaction.time->held_ms = worked_ms(&transaction);
+        transaction.time->unnoticed =
+            is_lenient(&transaction) && transaction.blocking_ms <= transaction.time->budget_ms;
+    }
     postgres_end(transaction.connection);
     if (begun && !ok && !batch->unexpected && !freshness_holds(batch->freshness, &aged)) {
         /* A wait for rows is some subject's trouble, and one for a table the store's. */

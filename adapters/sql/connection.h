@@ -27,7 +27,7 @@ struct sql_statement {
     enum sql_expectation expect; /* in a batch: anything else rolls the batch back */
     struct sql_digest answer;    /* for the last two of those */
     bool follows;                /* the changes, as an `after` statement does */
-    bool in_order;               /* a query whose joins should follow the order of indexes */
+    bool in_order;               /* a query that should follow the order of its indexes */
     int64_t changes;             /* set by a batch: rows changed, without cascades and triggers */
 };
 

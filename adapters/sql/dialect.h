@@ -106,9 +106,10 @@ struct sql_dialect {
     const char *foreign_keys;
     const char *triggers;
     const char *blocks;
-    /* Takes a quoted table and a column. Gives a row if its statistics say that jumping from key to
-     * key is quicker than reading the index. Only an engine with it sifts. */
-    const char *favours_skipping;
+    /* Takes a quoted table and a column. Gives, from its statistics or else as NULL: 1 if jumping
+     * from key to key is quicker than reading the index; the rows; the keys. Only an engine with it
+     * sifts. */
+    const char *walk_costs;
     /* For an engine whose schemas can be instances. Takes one, and the truths' tables as a JSON
      * array of quoted names. Its one value, or NULL for all tables, is then the last parameter of
      * the first four above and of the fingerprint. */

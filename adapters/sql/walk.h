@@ -22,7 +22,7 @@ struct sql_walk {
     const char *table;
     const char *column;
     size_t limit;
-    size_t most_rows; /* for sql_walk_keys(), which takes `limit` keys */
+    size_t most_rows; /* for sql_walk_keys(), which takes `limit` keys; 0 for any */
     struct walk_progress progress;
     struct value *after;
     bool finished;

@@ -62,6 +62,10 @@ const char *sql_walk_keys(struct sql_walk *walk)
 {
     if (walk->progress.skipping)
         return skipping(walk, "sweep_key");
+    if (!walk->most_rows)
+        return sql_walk_select(walk,
+                               sql_format(&walk->sql, "DISTINCT %s AS sweep_key", walk->column),
+                               sql_walk_past(walk, index_order(walk)), "1", walk->limit);
     return sql_format(&walk->sql,
                       "SELECT DISTINCT sweep_key FROM (%s) AS sweep_index ORDER BY 1 LIMIT %zu",
                       next_rows(walk), walk->limit);

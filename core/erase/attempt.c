@@ -110,9 +110,11 @@ static void gather(struct batch_attempt *attempt)
 
 void attempt_start_clock(struct batch_attempt *attempt)
 {
-    attempt->erasure->store->lock_time =
-        (struct lock_time){attempt->terms.budget_ms, attempt->terms.limit_ms,
-                           attempt->terms.guessed, attempt->lock_time.held_ms, 0};
+    attempt->erasure->store->lock_time = (struct lock_time){.budget_ms = attempt->terms.budget_ms,
+                                                            .limit_ms = attempt->terms.limit_ms,
+                                                            .several = attempt->chosen > 1,
+                                                            .guessed = attempt->terms.guessed,
+                                                            .held_ms = attempt->lock_time.held_ms};
 }
 
 void attempt_stop_clock(struct batch_attempt *attempt)

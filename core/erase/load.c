@@ -146,7 +146,8 @@ void load_took(struct load *load, struct batch_attempt *attempt)
     const bool alone = attempt->batch.count == 1 && !load->splits;
     int64_t *longest_ms = alone ? &load->longest_alone_ms : &load->longest_ms;
 
-    *longest_ms = MAX(*longest_ms, ms);
+    if (!attempt->lock_time.unnoticed || load->batches.fixed_ms)
+        *longest_ms = MAX(*longest_ms, ms);
     if (!load->batches.ms || !attempt->chosen
         || !attempt_has_work(attempt, &attempt->findings.rows))
         return;

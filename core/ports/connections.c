@@ -1,7 +1,7 @@
 #include "core/ports/connections.h"
 
 /* An open store costs memory, and a SQLite file up to three descriptors. */
-enum { MOST_KEPT_STORES = 16, MOST_STORES_AT_ONCE = 8, MOST_TABLES_AT_ONCE = 4 };
+enum { MOST_KEPT_STORES = 16, MOST_STORES_AT_ONCE = 8, MOST_TABLES_AT_ONCE = 3 };
 
 static size_t most_connections(const struct catalog *catalog)
 {

@@ -48,10 +48,12 @@ enum setback {
 struct lock_time {
     int64_t budget_ms; /* for a wait of its own while it has locks */
     int64_t limit_ms;  /* for its work, which it then gives up; 0 for none */
+    bool several;      /* subjects, which may take longer while nobody is seen to wait */
     bool guessed;      /* nothing speaks for the batch's size, so it may give up on a projection */
 
     int64_t held_ms;      /* the longest stretch of work */
     int64_t projected_ms; /* if it gave up and can tell: what the whole would have taken */
+    bool unnoticed;       /* it has seen that nobody waited beyond the budget */
 };
 
 /* What erasing a batch would involve. It settles the rows: erase() changes those or none. */

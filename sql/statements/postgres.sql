@@ -14,7 +14,9 @@ SELECT pg_is_in_recovery(), pg_backend_pid(),
        set_config('jit', 'off', true),
        CASE WHEN $4::text IS NOT NULL THEN set_config('search_path', concat_ws(',', quote_ident($4),
            nullif(current_setting('search_path'), '')), true) END,
-       CASE WHEN $5::bool THEN set_config('enable_hashjoin', 'off', true) END;
+       CASE WHEN $5::bool THEN concat(set_config('enable_hashjoin', 'off', true),
+                                      set_config('enable_hashagg', 'off', true),
+                                      set_config('max_parallel_workers_per_gather', '0', true)) END;
 
 -- name: postgres_schemas
 SELECT nspname FROM pg_namespace WHERE nspname !~ '^(pg_|information_schema$)';
@@ -65,11 +67,11 @@ SELECT pg_advisory_xact_lock_shared(hashtext('orphan-sweep batch'), ($1::bigint 
 -- name: postgres_await_batch
 SELECT pg_advisory_xact_lock(hashtext('orphan-sweep batch'), ($1::bigint % 2147483647)::int);
 
--- What kind of lock the process $1 is waiting for, and whether another waits for it meanwhile.
+-- What kind of lock the process $1 is waiting for, if any, and whether another is waiting for it.
 -- name: postgres_awaited_lock
-SELECT locktype, EXISTS (SELECT FROM (SELECT pid FROM pg_locks WHERE NOT granted OFFSET 0) waiting
-                         WHERE $1 = ANY (pg_blocking_pids(waiting.pid)))
-FROM pg_locks WHERE pid = $1 AND NOT granted;
+WITH waiting AS MATERIALIZED (SELECT pid, locktype FROM pg_locks WHERE NOT granted)
+SELECT (SELECT min(locktype) FROM waiting WHERE pid = $1),
+       EXISTS (SELECT FROM waiting WHERE $1 = ANY (pg_blocking_pids(pid)));
 
 -- The end of the log; the least that a replica has replayed; the longest lag in milliseconds among
 -- those that are behind; and whether this role is kept from seeing them.
@@ -235,8 +237,8 @@ FROM family JOIN pg_class USING (oid)
 HAVING NOT bool_or(relkind = 'f');
 
 -- Counted in entries of an index: a descent costs about 70, and a visit to a page of the table that
--- has changed since the last vacuum 14. A jump descends every partition. Without statistics, no row.
--- name: postgres_favours_skipping
+-- has changed since the last vacuum 14. A jump descends every partition.
+-- name: postgres_walk_costs
 WITH RECURSIVE family (oid) AS (
     SELECT $1::regclass::oid
     UNION
@@ -251,10 +253,11 @@ WITH RECURSIVE family (oid) AS (
             ORDER BY inherited DESC LIMIT 1) AS keys
     FROM family JOIN pg_class c USING (oid)
 )
-SELECT 1 FROM tables
-HAVING 70 * count(*) FILTER (WHERE stores)
-          * coalesce(max(keys) FILTER (WHERE oid = $1::regclass::oid), sum(keys))
-       < sum(tuples * (1 + 14 * changed)) FILTER (WHERE stores);
+SELECT (70 * partitions * keys < reading)::int, tuples::bigint, keys::bigint
+FROM (SELECT count(*) FILTER (WHERE stores) AS partitions, sum(tuples) FILTER (WHERE stores) AS tuples,
+             sum(tuples * (1 + 14 * changed)) FILTER (WHERE stores) AS reading,
+             coalesce(max(keys) FILTER (WHERE oid = $1::regclass::oid), sum(keys)) AS keys
+      FROM tables) sums;
 
 -- Triggers and rules with their code, and each materialized view with the tables under it, a view
 -- after those that it reads. The functions that a trigger's own calls count as its code. One that

@@ -47,11 +47,24 @@ def test_a_night_that_fits_is_one_batch(sweep, database):
 
 
 def test_a_batch_that_takes_too_long_is_given_up_for_smaller_ones(sweep, new_database):
-    database = slowed(sweep, new_database, range(100, 160), 0.02)
+    database = slowed(sweep, new_database, range(100, 200), 0.02)
 
-    run_on(sweep, database, NOTES).expect(0, state="verified", rows=60)
+    run_on(sweep, database, NOTES).expect(0, state="verified", rows=100)
 
-    assert max(batch_sizes(sweep)) * 0.02 < 0.6 and recorded(sweep) == (60, 60)
+    assert max(batch_sizes(sweep)) * 0.02 < 0.6 and recorded(sweep) == (100, 100)
+
+
+@pytest.mark.parametrize("awaited", [False, True])
+def test_a_batch_a_little_too_long_is_given_up_only_if_someone_waits(sweep, new_database, awaited):
+    database = slowed(sweep, new_database, range(100, 110), 0.2)
+    run = sweep.store("app", database.store(NOTES, lock_budget="1s")).start("run", "--json")
+    wait_until(lambda: database.count("pg_stat_activity", "wait_event = 'PgSleep'"), "the delete")
+
+    if awaited:
+        database.execute("UPDATE notes SET user_id = user_id WHERE user_id = 100")
+
+    run.wait().expect(0, rows=10, warnings=[])
+    assert (batch_sizes(sweep) == [10]) != awaited
 
 
 def test_sqlite_gives_a_batch_up_too(sweep, gated):

@@ -53,6 +53,14 @@ def test_the_counts_are_those_of_a_walk(sweep, app, key, rows_a_key):
     assert sifted.json["spared"]["unknown"] == 1
 
 
+def test_statistics_that_are_out_of_date_lose_no_key(sweep, app):
+    arrange(sweep, app, range(1, 500), {"notes": [1]})
+    app.execute("ANALYZE; ALTER TABLE notes SET (autovacuum_enabled = false)")
+    app.insert("notes", range(2, 503))
+
+    assert sweep.run().expect(0, rows=3).target("notes")["keys"] == 502
+
+
 def test_a_value_that_is_no_key_does_not_prove_a_column(sweep, app):
     arrange(sweep, app, [0, 1], {"notes": [1], "tasks": [0, 50]})
 
