@@ -3,6 +3,7 @@
 -- fingerprint's, is the answer of postgres_scope, or NULL for the whole database.
 
 -- Opens every transaction. With row_security off, a policy raises an error and hides nothing.
+-- At the default cost of a page, a long list of keys would make the planner read whole tables.
 -- name: postgres_limits
 SELECT pg_is_in_recovery(), pg_backend_pid(),
        set_config('statement_timeout', $1, true),
@@ -12,6 +13,7 @@ SELECT pg_is_in_recovery(), pg_backend_pid(),
        set_config('standard_conforming_strings', 'on', true),
        set_config('bytea_output', 'hex', true),
        set_config('jit', 'off', true),
+       set_config('random_page_cost', least(current_setting('random_page_cost')::real, 1.1)::text, true),
        CASE WHEN $4::text IS NOT NULL THEN set_config('search_path', concat_ws(',', quote_ident($4),
            nullif(current_setting('search_path'), '')), true) END,
        CASE WHEN $5::bool THEN concat(set_config('enable_hashjoin', 'off', true),
