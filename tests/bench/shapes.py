@@ -50,7 +50,8 @@ def local():
 def partitioned_night(server, partitions, local_truth):
     database = server.new_database()
     database.execute(
-        users(19_900) + "CREATE TABLE events (day integer, user_id integer) PARTITION BY LIST (day);"
+        users(19_900)
+        + "CREATE TABLE events (day integer, user_id integer) PARTITION BY LIST (day);"
         + "".join(f"CREATE TABLE events_{day} PARTITION OF events FOR VALUES IN ({day});"
                   for day in range(partitions))
         + f"INSERT INTO events SELECT abs(hashint4(i)) % {partitions}, i % 20000 + 1 "

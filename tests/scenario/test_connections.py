@@ -40,7 +40,8 @@ def test_a_role_with_fewer_connections_makes_do(sweep, new_database):
                      f"GRANT ALL ON ALL TABLES IN SCHEMA public TO {role}")
     settings = {"url": database.url_for(role, "sesame-open"), "retries": 0}
     sweep.catalog["subjects"]["user"]["truth"].update(settings)
-    sweep.store("app", database.store(*(target(f"{table}.user_id") for table in tables), **settings))
+    targets = [target(f"{table}.user_id") for table in tables]
+    sweep.store("app", database.store(*targets, **settings))
 
     sweep.run().expect(0, rows=8)
 

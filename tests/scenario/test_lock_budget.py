@@ -28,7 +28,7 @@ def slowed(sweep, new_database, orphans, seconds, each="ROW"):
     database = with_notes(sweep, new_database("postgres"), orphans)
     database.execute(f"""
         CREATE FUNCTION nap() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-            IF EXISTS (SELECT FROM notes WHERE user_id > 9) THEN PERFORM pg_sleep({seconds}); END IF;
+            PERFORM pg_sleep({seconds}) WHERE EXISTS (SELECT FROM notes WHERE user_id > 9);
             RETURN old; END $$;
         CREATE TRIGGER nap BEFORE DELETE ON notes FOR EACH {each} EXECUTE FUNCTION nap()""")
     return database
@@ -179,7 +179,8 @@ def test_the_run_goes_on_once_the_replica_has_caught_up(sweep, replicated, gated
 def test_check_and_the_run_say_when_max_lag_needs_pg_monitor(sweep, new_database):
     database = with_notes(sweep, new_database("postgres"), [100, 101])
     role = f"{database.name}_sweeper"
-    database.execute(f"CREATE ROLE {role} LOGIN PASSWORD 'sesame-open'; GRANT ALL ON notes TO {role}")
+    database.execute(f"CREATE ROLE {role} LOGIN PASSWORD 'sesame-open'; "
+                     f"GRANT ALL ON notes TO {role}")
     sweep.store("app", database.store(NOTES, url=database.url_for(role, "sesame-open"),
                                       max_lag="1s", batch_subjects=1))
 

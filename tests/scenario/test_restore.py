@@ -157,7 +157,8 @@ BULK = '"bulk":[' + '{"user":0,"by":[]},' * 5000 + "0]"
 def test_a_long_line_is_judged_like_a_short_one(sweep, setup):
     sweep.command("erase", GONE[0]).expect(0)
     lines = [text.replace("KEY", f'"{key}"') + "\n" for key in (LIVING[0], GONE[0]) for text in (
-        '{' + BULK + ', "by" : {' + BULK + ',"id":KEY}}', '{"by\\u002eid":KEY,"by":1,' + BULK + '}')]
+        '{' + BULK + ', "by" : {' + BULK + ',"id":KEY}}',
+        '{"by\\u002eid":KEY,"by":1,' + BULK + '}')]
 
     result = sweep.command("filter", "--field", "by.id", stdin="".join(lines))
 

@@ -49,7 +49,7 @@ def test_the_counts_are_those_of_a_walk(sweep, app, key, rows_a_key):
 
     assert "sifting" in sifted.stderr and "walking" not in sifted.stderr
     assert "sifting" not in walked.stderr and counts(sifted) == counts(walked)
-    assert sifted.target("notes")["keys"] == 400 and sifted.target("notes")["rows"] == 6 * rows_a_key
+    assert [sifted.target("notes")[name] for name in ("keys", "rows")] == [400, 6 * rows_a_key]
     assert sifted.json["spared"]["unknown"] == 1
 
 
