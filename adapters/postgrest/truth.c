@@ -276,6 +276,7 @@ static bool open_truth(const struct subject_kind *kind, struct truth **truth, st
     server->key_type = kind->key_type;
     server->column = settings_text(&kind->truth, "column");
     server->truth.concurrency = (size_t)settings_integer(&kind->truth, "concurrency");
+    server->truth.may_collate = kind->key_type == KEY_TEXT;
     server->truth.spelling = kind->key_type == KEY_TEXT ? SPELLING_FIXED : SPELLING_UNKNOWN;
     if (!set_up(server, &kind->truth, err)) {
         close_truth(&server->truth);

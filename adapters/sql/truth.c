@@ -238,6 +238,7 @@ bool sql_truth_open(const struct subject_kind *kind, const struct sql_dialect *d
         .budget = source->column->indexed && !dialect->costly_calls ? ASK_SIZE : RARE_ASK_SIZE,
         .concurrency = dialect->costly_calls ? 1 : 2,
         .reuses_keys = reuses_keys(source),
+        .may_collate = kind->key_type == KEY_TEXT && !source->column->bytewise,
         .spelling = spelling_of(truth),
     };
     *result = &truth->base;

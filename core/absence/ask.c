@@ -6,7 +6,12 @@
 /* Each refused key costs several requests; many of them mean a wrong key type. */
 enum { MOST_REFUSALS = 100 };
 
-enum reply { REPLY_WHOLE, REPLY_WITHOUT_CANARY, REPLY_REFUSED };
+enum reply {
+    REPLY_WHOLE,
+    REPLY_WITHOUT_CANARY,
+    REPLY_REFUSED,
+    REPLY_WITH_STRANGER, /* an id that stands for none of the keys, as far as can be seen */
+};
 
 /* One request. */
 struct truth_request {
@@ -110,8 +115,7 @@ static bool take_answer(const struct truth_request *request, const struct set *a
     return spare_resembling(request, &key) || exact || key_resembles(&key, &request->canary->key);
 }
 
-static bool judge(const struct truth_request *request, const struct truth_answer *answer,
-                  enum reply *reply, struct error *err)
+static enum reply judge(const struct truth_request *request, const struct truth_answer *answer)
 {
     struct set asked = key_set(request->checker->kind->key_type);
     bool canary_seen = false;
@@ -123,35 +127,60 @@ static bool judge(const struct truth_request *request, const struct truth_answer
         expected = take_answer(request, &asked, answer->held.items[i],
                                answer->undecided && answer->undecided[i], &canary_seen);
     set_free(&asked);
-    if (!expected) {
-        error_set(err, ERROR_PERMANENT, "a reply holds an id that was not asked for");
-        return error_hint(err, "Check that nothing on the way caches replies or drops the query, "
-                               "and that \"key\" is the type of the truth's column.");
-    }
-    *reply = canary_seen ? REPLY_WHOLE : REPLY_WITHOUT_CANARY;
+    if (!expected)
+        return REPLY_WITH_STRANGER;
     for (size_t i = 0; canary_seen && i < request->count; i++)
         if (request->presences[i] == PRESENCE_UNKNOWN)
             request->presences[i] = PRESENCE_ABSENT;
-    return true;
+    return canary_seen ? REPLY_WHOLE : REPLY_WITHOUT_CANARY;
 }
 
 static bool ask_once(struct truth_request *request, enum reply *reply, struct error *err)
 {
     SCOPED(arena) arena = {0};
     struct values asked = {ARENA_NEW(&arena, struct value, request->count + 1), 0};
+    const bool alone = request->question.alone;
     struct truth_answer answer;
 
     request->canary =
         canary_pick(request->checker, request->keys, request->question.strict ? request->count : 0);
     for (size_t i = 0; i < request->count; i++)
-        if (!key_equal(&request->keys[i], &request->canary->key))
+        if (alone || !key_equal(&request->keys[i], &request->canary->key))
             asked.items[asked.count++] =
                 key_spell(&request->keys[i], request->question.form, &arena);
     /* Last, so that a list cut short on its way loses the canary first. */
-    asked.items[asked.count++] = request->canary->stored;
-    *reply = REPLY_REFUSED;
-    return checker_send(request->checker, request->truth, asked, &arena, &answer, err)
-           && (answer.refused || judge(request, &answer, reply, err));
+    if (!alone)
+        asked.items[asked.count++] = request->canary->stored;
+    if (!checker_send(request->checker, request->truth, asked, &arena, &answer, err))
+        return false;
+    if (answer.refused)
+        *reply = REPLY_REFUSED;
+    else if (alone)
+        *reply = answer.held.count ? REPLY_WITH_STRANGER : REPLY_WHOLE;
+    else
+        *reply = judge(request, &answer);
+    return true;
+}
+
+static bool distrust_stranger(struct error *err)
+{
+    error_set(err, ERROR_PERMANENT, "a reply holds an id that was not asked for");
+    return error_hint(err, "Check that nothing on the way caches replies or drops the query, "
+                           "and that \"key\" is the type of the truth's column.");
+}
+
+/* The one key has brought the stranger, unless the canary by itself brings one too. */
+static bool spare_for_stranger(const struct truth_request *request, struct error *err)
+{
+    struct truth_request control = *request;
+    enum reply reply = REPLY_REFUSED;
+
+    control.count = 0;
+    control.question.alone = false;
+    if (!ask_once(&control, &reply, err))
+        return false;
+    request->presences[0] = PRESENCE_ALIVE;
+    return reply != REPLY_WITH_STRANGER || distrust_stranger(err);
 }
 
 static void shrink(struct absence_checker *checker, const struct canary *canary, size_t cost)
@@ -192,15 +221,18 @@ static bool ask_all(struct truth_request *request, size_t left, struct error *er
         } else if (reply == REPLY_WITHOUT_CANARY) {
             if (!canary_replace(request->checker, request->truth, request->canary, err))
                 return false;
-        } else if (reply == REPLY_REFUSED && request->count > 1) {
+        } else if (reply == REPLY_WITH_STRANGER && !request->truth->may_collate) {
+            return distrust_stranger(err);
+        } else if (reply != REPLY_WHOLE && request->count > 1) {
             most = request->count / 2;
         } else {
-            if (reply == REPLY_REFUSED && !refuse(request, err))
+            if (reply != REPLY_WHOLE
+                && !(reply == REPLY_REFUSED ? refuse : spare_for_stranger)(request, err))
                 return false;
             request->keys += request->count;
             request->presences += request->count;
             left -= request->count;
-            most = reply == REPLY_REFUSED ? left : MIN(most, left);
+            most = reply != REPLY_WHOLE ? left : MIN(most, left);
         }
     }
     return true;
@@ -225,6 +257,6 @@ bool checker_ask_in_form(struct absence_checker *checker, struct truth_question 
 bool absence_ask(struct absence_checker *checker, const struct key *keys, size_t count,
                  enum presence *presences, struct error *err)
 {
-    return checker_ask_in_form(checker, (struct truth_question){checker->form, false}, keys, count,
+    return checker_ask_in_form(checker, (struct truth_question){.form = checker->form}, keys, count,
                                presences, err);
 }

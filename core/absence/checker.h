@@ -58,6 +58,7 @@ bool checker_error(const struct absence_checker *checker, struct error *err);
 struct truth_question {
     enum key_form form;
     bool strict;
+    bool alone; /* without a canary, so it proves no absence; any answer at all spares */
 };
 bool checker_ask_in_form(struct absence_checker *checker, struct truth_question question,
                          const struct key *keys, size_t count, enum presence *presences,

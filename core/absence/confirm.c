@@ -134,7 +134,7 @@ static bool check_by_asking(struct absence_checker *checker, const struct set *s
     for (enum key_form form = 0; ok && form < FORM_UNUSUAL; form++) {
         if (!(forms & FORM_BIT(form)))
             continue;
-        ok = ask_in_parallel(checker, (struct truth_question){form, true}, keys, set->count,
+        ok = ask_in_parallel(checker, (struct truth_question){form, true, false}, keys, set->count,
                              presences, err);
         for (size_t i = 0; ok && i < set->count; i++)
             if (presences[i] == PRESENCE_ALIVE || presences[i] == PRESENCE_UNDECIDED)
@@ -168,6 +168,30 @@ bool absence_check_spellings(struct absence_checker *checker, const struct set *
     return checked;
 }
 
+/* To a collation, a key may be the canary's or that of another in the list, and hide behind it. */
+static bool check_without_canary(struct absence_checker *checker, const struct key *keys,
+                                 size_t count, const enum presence *presences, struct bits *living,
+                                 struct error *err)
+{
+    if (!checker->first->may_collate)
+        return true;
+    SCOPED(arena) arena = {0};
+    struct key *absent = ARENA_NEW(&arena, struct key, count);
+    enum presence *answers = ARENA_NEW(&arena, enum presence, count);
+    size_t asked = 0;
+
+    for (size_t i = 0; i < count; i++)
+        if (presences[i] == PRESENCE_ABSENT)
+            absent[asked++] = keys[i];
+    if (!ask_in_parallel(checker, (struct truth_question){checker->form, true, true}, absent, asked,
+                         answers, err))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (presences[i] == PRESENCE_ABSENT && *answers++ == PRESENCE_ALIVE)
+            bits_add(living, i);
+    return true;
+}
+
 bool absence_confirm(struct absence_checker *checker, const struct key *keys, size_t count,
                      enum presence *presences, struct error *err)
 {
@@ -180,9 +204,11 @@ bool absence_confirm(struct absence_checker *checker, const struct key *keys, si
     for (size_t i = 0; checker->loose && i < count; i++)
         key_set_add(&set, &keys[i]);
     /* The slow part goes first, so that the last word is the freshest. */
-    const bool confirmed = prepared && absence_check_spellings(checker, &set, &living, err)
-                           && ask_in_parallel(checker, (struct truth_question){checker->form, true},
-                                              keys, count, presences, err);
+    const bool confirmed =
+        prepared && absence_check_spellings(checker, &set, &living, err)
+        && ask_in_parallel(checker, (struct truth_question){checker->form, true, false}, keys,
+                           count, presences, err)
+        && check_without_canary(checker, keys, count, presences, &living, err);
     for (size_t i = 0; i < count; i++) {
         if (!confirmed || (bits_has(&living, i) && presences[i] != PRESENCE_UNDECIDED))
             presences[i] = confirmed ? PRESENCE_ALIVE : PRESENCE_UNKNOWN;

@@ -49,5 +49,6 @@ struct truth {
     size_t budget;                  /* for one ask() */
     size_t concurrency;             /* how many handles are worth using at once */
     bool reuses_keys;               /* its engine may give a deleted account's key to a new one */
+    bool may_collate;               /* it may take texts for equal that do not even look alike */
     enum truth_spelling spelling;   /* may be set as late as sample() */
 };

@@ -69,6 +69,14 @@ def test_a_reply_short_of_whole_erases_nothing(sweep, setup, api, when):
     sweep.run().expect(0, rows=5)
 
 
+def test_a_stranger_in_every_reply_is_no_spelling_of_a_text_key(sweep, setup, api):
+    setup.accounts.execute("ALTER TABLE profiles ALTER id TYPE text")
+    setup.profile["key"] = "text"
+    api.inject(with_rows(lambda rows: rows + [{"id": "stranger"}]), lambda r: "in.(" in r.path)
+    assert "not asked for" in sweep.run().expect(1, state="failed").stderr
+    assert setup.untouched()
+
+
 def test_a_reply_that_comes_too_late_erases_nothing(sweep, setup, api):
     setup.profile["truth"]["timeout"] = "1s"
     given_up = threading.Event()

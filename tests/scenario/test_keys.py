@@ -115,6 +115,20 @@ def test_a_key_that_the_truth_takes_for_a_living_one_is_spared(sweep, supabase, 
     assert app.values("activity") == {"ann", "bob", "cy", stored}
 
 
+@pytest.mark.parametrize("way", ["postgrest", "postgres"])
+@pytest.mark.parametrize("command", [["run"], ["erase", "gone", "jose", "rene\u0301"]])
+def test_a_key_that_a_collation_takes_for_a_living_one_is_spared(sweep, supabase, way, command):
+    """The first of the living is the canary."""
+    living, others = ["jos\u00e9", "ren\u00e9", "zo\u00e9"], ["jose", "rene\u0301", "\uff5aoe"]
+    supabase.database.execute("CREATE COLLATION plain (provider = icu, deterministic = false, "
+                              "locale = 'und-u-ks-level1')")
+    truth = supabase.with_profiles(living, "text COLLATE plain").truth()
+    app = one_table(sweep, "text", [], [*living, *others, "gone"], "text")
+    sweep.subject(truth if way == "postgrest" else supabase.database.truth(), key="text")
+    sweep.command(*command).expect(0 if command == ["run"] else 3)
+    assert app.values("activity") == {*living, *others}
+
+
 @pytest.mark.parametrize("gone", ["Ann", "Bob", "Cy"])
 def test_an_orphan_that_resembles_the_canary_is_erased(sweep, gone):
     living = ["ann", "bob", "cy"]
