@@ -103,6 +103,9 @@ static void explain_unexpected(struct sql_script *script, const struct sql_label
                      label->place);
         error_format_hint(err, "Each expression must give the same value when it is applied again, "
                                "and no other target or trigger may give the column another.");
+    } else if (label->purpose == SQL_PROVE_WAITING) {
+        error_format(err, ERROR_TRANSIENT, "a piece would have taken rows of %s before their turn",
+                     label->place);
     } else if (label->purpose == SQL_PROVE_RETAINED) {
         error_format(err, ERROR_PERMANENT, "retained rows of %s %s", label->place,
                      undone ? "would have gone, so nothing was erased" : "went");
@@ -152,6 +155,8 @@ static void explain(struct sql_script *script, struct erase_result *result, stru
         store->migrated |= label.purpose == SQL_CHECK_SCHEMA;
         if (batch->failed < batch->checks || label.purpose == SQL_CHANGE)
             result->setback = SETBACK_CHANGED;
+        else if (label.purpose == SQL_PROVE_WAITING)
+            result->setback = SETBACK_CUT;
         else
             result->setback = store->base.atomic ? SETBACK_SUBJECT : SETBACK_STORE;
         explain_unexpected(script, &label, err);

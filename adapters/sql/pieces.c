@@ -360,5 +360,5 @@ bool sql_cut_piece(struct sql_scope *scope, struct plan *plan, struct error *err
             break;
     }
     settle_piece(&cutting, plan);
-    return true;
+    return sql_count_waiting(scope, err);
 }

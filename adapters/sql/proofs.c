@@ -234,6 +234,7 @@ void sql_prove_result(struct sql_script *script)
         if (table_target_retains(target) && capture->rows)
             forbid(script, SQL_PROVE_RETAINED, target->table, has_lost_rows(scope, target));
         forbid(script, SQL_PROVE_RETAINED, target->table, sql_lost_retained(scope, target));
+        forbid(script, SQL_PROVE_WAITING, target->via_table, sql_lost_waiting(scope, target));
         if (!table_target_changes(target) || !sql_in_play(scope, target))
             continue;
         if (capture->rows)

@@ -37,7 +37,8 @@ struct sql_capture {
     bool joined; /* in a survey: the engine finds its parents' ids, beside those in `values` */
     bool cut;    /* in a piece: it sees only the rows of its table's `window` */
     struct sql_pins window;
-    bool waits; /* likewise: its rows stay for now, and only lead to their children */
+    bool waits;              /* likewise: its rows stay for now, and only lead to their children */
+    int64_t waiting_parents; /* likewise: the subject's rows in its `via` table that stay */
 };
 
 struct sql_check {
@@ -125,6 +126,11 @@ void sql_join_parents(struct sql_scope *scope);
 
 /* pieces.c: follows the parents, and narrows the plan to a piece if the subject has more. */
 bool sql_cut_piece(struct sql_scope *scope, struct plan *plan, struct error *err);
+
+/* waiting.c: the first is part of a piece's plan, and the second holds if the piece has since cut
+ * the way to the child's rows that it leaves for later. */
+bool sql_count_waiting(struct sql_scope *scope, struct error *err);
+struct sql_test sql_lost_waiting(struct sql_scope *scope, const struct table_target *child);
 
 /* patterns.c: finds the texts that hold the batch's keys; with `again`, those that are read. */
 bool sql_spell_patterns(struct sql_scope *scope, bool again, struct error *err);

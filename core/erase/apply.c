@@ -138,7 +138,7 @@ static bool overcome(struct erasure_pass *pass, struct error *err)
     const bool divisible =
         own || (err->kind == ERROR_TOO_LARGE && !attempt->erasure->store->atomic);
 
-    if (attempt->setback == SETBACK_SIZE) {
+    if (attempt->setback == SETBACK_SIZE || attempt->setback == SETBACK_CUT) {
         log_detail("%s", err->message);
         load_overran(&pass->load, attempt);
         return true;

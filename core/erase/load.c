@@ -75,9 +75,11 @@ static void set_terms_for_large(struct load *load, struct batch_attempt *attempt
         *pieces = (struct pieces){.subject = attempt->members[0]};
         load->pieces = (struct budget){.ms = load->batches.ms};
         load->surveys = 0;
+        load->indivisible = false;
     }
-    if (pieces->rows_left <= 0 || attempt->erasure->mode != ERASURE_ERASE) {
-        attempt->terms.extent = load->surveys < MOST_SURVEYS ? EXTENT_SURVEY : EXTENT_WHOLE;
+    if (pieces->rows_left <= 0 || load->indivisible || attempt->erasure->mode != ERASURE_ERASE) {
+        attempt->terms.extent =
+            load->surveys < MOST_SURVEYS && !load->indivisible ? EXTENT_SURVEY : EXTENT_WHOLE;
         return;
     }
     attempt->terms.extent = EXTENT_PIECE;
@@ -159,7 +161,9 @@ void load_overran(struct load *load, const struct batch_attempt *attempt)
 {
     struct batch_cost cost = cost_of(attempt, attempt->chosen, attempt->lock_time.projected_ms);
 
-    if (load->splitting) {
+    if (attempt->setback == SETBACK_CUT) {
+        load->indivisible = true;
+    } else if (load->splitting) {
         cost.size = attempt->planned ? MIN(cost.size, (size_t)MAX(cost.rows, 1)) : cost.size;
         budget_overran(&load->pieces, cost);
     } else if (attempt->chosen > 1) {

@@ -22,7 +22,8 @@ struct load {
     struct bits large;
     bool splitting;
     struct budget pieces;
-    size_t surveys; /* of the subject in hand */
+    size_t surveys;   /* of the subject in hand */
+    bool indivisible; /* the rest of it must go whole */
 
     int64_t longest_ms;
     int64_t longest_alone_ms;

@@ -42,6 +42,7 @@ enum setback {
     SETBACK_CHANGED, /* the database is no longer as planned */
     SETBACK_WAITED,  /* the confirmation grew old; the plan may still be good */
     SETBACK_SIZE,    /* it was cut short at its `lock_time`, or passed the batch's `most_rows` */
+    SETBACK_CUT,     /* the piece cannot go without the rest of its subject */
 };
 
 /* How long a store keeps others waiting in one try at a batch. It is zeroed between tries. */

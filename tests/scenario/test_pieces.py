@@ -141,3 +141,22 @@ def test_a_killed_piece_is_counted_once(sweep, forum, gated, committed, sequel):
     sweep.run("--force").expect(0, state="verified")
 
     assert recorded(sweep) == (1, 210) and ids(forum, "posts") == [1]
+
+
+@pytest.mark.parametrize("change", ["DELETE FROM posts", "UPDATE posts SET user_id = NULL"])
+@pytest.mark.parametrize("by", ["trigger", "after"])
+def test_a_piece_never_cuts_the_way_to_the_rest(sweep, forum, by, change):
+    """A post goes with its last like, wherever the window of posts may lie."""
+    likes = [*((like, 71 - like, LARGE) for like in range(30)), (30, 1, LIVING)]
+    forum.create("likes", "id integer PRIMARY KEY, post_id integer, user_id bigint", likes)
+    forum.create("files", "id integer PRIMARY KEY, post_id integer",
+                 [(post, post) for post in (1, *range(60, 72))])
+    tidy = f"{change} WHERE id > 41 AND id NOT IN (SELECT post_id FROM likes)"
+    if by == "trigger":
+        add_trigger(forum, "AFTER DELETE", "likes", tidy)
+    forum.execute("DROP TABLE replies")
+
+    split(sweep, forum, POSTS, target("files.post_id", via="posts.id"), target("likes.user_id"),
+          after=[tidy] if by == "after" else [], retries=0).expect(0, state="verified", rows=112)
+
+    assert ids(forum, "files") == ids(forum, "posts") == [1]
