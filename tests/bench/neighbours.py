@@ -34,7 +34,7 @@ def with_users(sweep):
 
 def beside_the_application(name, databases, workload):
     with SlowTruth(workload.living) as truth, sweep_of(databases, truth.settings) as sweep, \
-            application(databases[0], workload.living[0]) as (waits, failures):
+            application(databases[0], workload.living[-1]) as (waits, failures):
         night = measure_night(sweep, workload)
     figure(f"{name}: the application's longest wait", max(waits), "s", most=1)
     figure(f"  its failures, of {len(waits) + len(failures)} calls", len(failures), most=0)
