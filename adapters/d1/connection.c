@@ -241,6 +241,20 @@ static void end_call(struct d1_call *call)
     cJSON_Delete(call->reply);
 }
 
+/* Without the time on the way, which keeps nobody waiting. */
+static int64_t engine_ms(const struct d1_call *call)
+{
+    double ms = 0;
+
+    FOR_EACH_JSON (result, call->results) {
+        const cJSON *duration = json_member(json_member(result, "meta"), "duration");
+
+        if (cJSON_IsNumber(duration))
+            ms += MAX(0, MIN(duration->valuedouble, MINUTE_SECONDS * SECOND_MS));
+    }
+    return (int64_t)ms;
+}
+
 static bool query(struct sql_connection *base, const struct sql_statement *statement,
                   struct arena *arena, struct sql_rows *rows, struct error *err)
 {
@@ -250,6 +264,7 @@ static bool query(struct sql_connection *base, const struct sql_statement *state
                     && read_rows(call.results->child, arena, rows, err);
 
     base->blames_rows = call.setback == SETBACK_SUBJECT;
+    base->query_ms = ok ? engine_ms(&call) : 0;
     end_call(&call);
     return ok;
 }
@@ -326,20 +341,6 @@ static bool is_refused_again(struct d1_connection *connection, const struct d1_c
     return same
            && query(&connection->base, &(struct sql_statement){.text = "SELECT 1"}, arena, &rows,
                     &ignored);
-}
-
-/* Without the time on the way, which keeps nobody waiting. */
-static int64_t engine_ms(const struct d1_call *call)
-{
-    double ms = 0;
-
-    FOR_EACH_JSON (result, call->results) {
-        const cJSON *duration = json_member(json_member(result, "meta"), "duration");
-
-        if (cJSON_IsNumber(duration))
-            ms += MAX(0, MIN(duration->valuedouble, MINUTE_SECONDS * SECOND_MS));
-    }
-    return (int64_t)ms;
 }
 
 static bool atomic_batch(struct sql_connection *base, struct sql_batch *batch, struct error *err)

@@ -256,11 +256,14 @@ static bool query(struct sql_connection *base, const struct sql_statement *state
         *statement,
         {.text = "COMMIT"}};
     PGresult *results[LENGTH(statements)] = {0};
-    const bool ok = dial(connection, err)
+    const bool dialled = dial(connection, err);
+    const int64_t start = clock_elapsed_ms();
+    const bool ok = dialled
                     && exchange(connection, statements, LENGTH(statements), connection->timeout_ms,
                                 results, err)
                     && check_role(connection, results[1], err);
 
+    base->query_ms = clock_elapsed_ms() - start;
     connection->lock_timed_out = postgres_awaited_lock(results[2]);
     base->blames_rows = !connection->lock_timed_out && postgres_blames_rows(results[2]);
     postgres_end(connection);

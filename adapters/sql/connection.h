@@ -93,6 +93,7 @@ struct sql_connection {
     int64_t *rows_read; /* if set, an engine that charges for reading adds to it */
     struct lock_time *lock_time; /* a store's; else NULL */
     bool too_long;               /* set when a query or a batch gives up at its limit */
+    int64_t query_ms; /* the engine's work on the last query, without waits where it can tell */
 };
 
 /* NULL unless a batch is being tried. */

@@ -185,6 +185,7 @@ bool sql_erase(struct store *store, const struct batch *batch, const struct plan
     bool done = false;
 
     (void)batch;
+    sql_allow_for_scans(&script);
     while (!(done = run(&script, &script.batch, err)) && sql_script_reorder(&script))
         script = sql_script_write(scope, terms);
     result->outcome = script.batch.outcome;

@@ -263,7 +263,6 @@ static struct report_query start_query(struct sql_scope *scope, const struct sql
 bool sql_report(struct sql_scope *scope, const struct sql_report *report,
                 struct row_visitor visitor, struct error *err)
 {
-    struct sql_connection *connection = scope->store->database.connection;
     struct report_query query = start_query(scope, report);
     const struct sql_statement statement = write_query(&query);
     const struct table_target *named =
@@ -271,7 +270,7 @@ bool sql_report(struct sql_scope *scope, const struct sql_report *report,
     SCOPED(arena) arena = {0};
     struct sql_builder scratch = {.dialect = scope->sql.dialect, .arena = &arena};
     struct sql_rows rows = {0};
-    bool ok = connection->operations->query(connection, &statement, &arena, &rows, err)
+    bool ok = sql_query_table(scope, report->facts.table, &statement, &arena, &rows, err)
               || sql_read_error(named->target, err);
 
     ok = ok && (!report->settles || sql_within_limit(scope, rows.count, err));

@@ -297,6 +297,8 @@ bool sql_read_error(const struct target *target, struct error *err)
 bool sql_ask(struct sql_scope *scope, const struct table_target *target, const char *text,
              struct sql_rows *rows, struct error *err)
 {
-    return sql_query(&scope->sql, scope->store->database.connection, text, rows, err)
+    const struct sql_statement statement = sql_finish(&scope->sql, text);
+
+    return sql_query_table(scope, target->table, &statement, scope->sql.arena, rows, err)
            || sql_read_error(target->target, err);
 }

@@ -33,6 +33,7 @@ struct sql_capture {
     struct sql_table_count whole_table; /* for a target that retains, if it was counted */
     struct sql_statement *heirs;        /* checks that its expressions still give the same keys */
     size_t heir_count;
+    int64_t scan_ms; /* what a query took, if it had to read the whole table */
 
     bool joined; /* in a survey: the engine finds its parents' ids, beside those in `values` */
     bool cut;    /* in a piece: it sees only the rows of its table's `window` */
@@ -126,6 +127,11 @@ void sql_join_parents(struct sql_scope *scope);
 
 /* pieces.c: follows the parents, and narrows the plan to a piece if the subject has more. */
 bool sql_cut_piece(struct sql_scope *scope, struct plan *plan, struct error *err);
+
+/* fixed_cost.c: runs a plan's query about a table, and notes its time if that lacks an index. */
+bool sql_query_table(struct sql_scope *scope, const struct table *table,
+                     const struct sql_statement *statement, struct arena *arena,
+                     struct sql_rows *rows, struct error *err);
 
 /* waiting.c: the first is part of a piece's plan, and the second holds if the piece has since cut
  * the way to the child's rows that it leaves for later. */

@@ -45,6 +45,9 @@ void sql_script_add(struct sql_script *script, const char *text, struct sql_labe
 struct sql_label sql_script_label(const struct sql_script *script, enum sql_purpose purpose,
                                   const struct table *table);
 
+/* fixed_cost.c: raises the store's limit on time to what no smaller batch could spare. */
+void sql_allow_for_scans(const struct sql_script *script);
+
 /* proofs.c: before a table is changed, after it, and at the end. */
 void sql_prove_unmoved(struct sql_script *script, const struct table *table);
 void sql_prove_changed(struct sql_script *script, const struct table *table);

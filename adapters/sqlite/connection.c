@@ -187,7 +187,9 @@ static bool query(struct sql_connection *base, const struct sql_statement *state
     if (!sqlite_open_file(connection, err))
         return false;
     sqlite_hold_for_reading(connection);
+    const int64_t start = clock_worked_ms();
     const bool ok = run(connection, statement, arena, rows, err);
+    base->query_ms = clock_worked_ms() - start;
     sqlite_hold_end(connection);
     return ok;
 }

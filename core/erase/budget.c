@@ -4,10 +4,15 @@
 
 enum { MOST_SLOW_BATCHES = 3, BLIND_CUT = 4, MOST_TRIAL_PAUSES = 10 };
 
+static int64_t unavoidable_ms(const struct budget *budget)
+{
+    return MAX(budget->fixed_ms, budget->scan_ms);
+}
+
 /* Below the limit, so that a slower moment does not undo a batch. */
 static int64_t aim_ms(const struct budget *budget)
 {
-    return MAX(MAX(budget->ms * 7 / 10, budget->fixed_ms * 3 / 2), 1);
+    return MAX(MAX(budget->ms * 7 / 10, unavoidable_ms(budget) * 3 / 2), 1);
 }
 
 size_t budget_size(const struct budget *budget, size_t most)
@@ -65,7 +70,7 @@ static bool judge_trial(struct budget *budget, struct batch_cost cost)
 
 static bool starts_trial(struct budget *budget, struct batch_cost cost)
 {
-    if (cost.size > 1 || 2 * cost.ms <= aim_ms(budget) || 2 * cost.ms <= 3 * budget->fixed_ms)
+    if (cost.size > 1 || 2 * cost.ms <= aim_ms(budget) || 2 * cost.ms <= 3 * unavoidable_ms(budget))
         return false;
     if (budget->until_trial) {
         budget->until_trial--;
@@ -79,6 +84,7 @@ static bool starts_trial(struct budget *budget, struct batch_cost cost)
 
 void budget_took(struct budget *budget, struct batch_cost cost)
 {
+    budget->scan_ms = cost.scan_ms;
     if (!budget->size && cost.ms <= MAX(budget->ms, aim_ms(budget)))
         return;
     if (budget->trial.size ? judge_trial(budget, cost) : starts_trial(budget, cost))
@@ -96,6 +102,7 @@ void budget_overran(struct budget *budget, struct batch_cost cost)
 {
     if (budget->trial.size)
         fail_trial(budget);
+    budget->scan_ms = cost.scan_ms;
     budget->size = 0;
     budget->rows = 0;
     if (cost.ms) {

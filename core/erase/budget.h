@@ -2,9 +2,9 @@
  * pure. A size counts subjects or, for the pieces of one subject, rows.
  *
  * At first anything is tried, and the store gives up at the limit. Later sizes follow from the time
- * that the last batch took. If a batch of one is slow, twice as much is tried: should that take no
- * longer, the time is a fixed cost, such as reading a table without an index, and the budget gives
- * way to it. */
+ * that the last batch took. The budget gives way to a fixed cost. The store tells what it takes to
+ * read tables without an index. Any other, such as a slow `after`, is found by trial: a batch of
+ * one is slow, and twice as much takes no longer. */
 #pragma once
 
 #include <stdbool.h>
@@ -15,6 +15,7 @@ struct batch_cost {
     size_t size;
     int64_t rows;
     int64_t ms;
+    int64_t scan_ms; /* of that, what the store knows to be a fixed cost */
 };
 
 /* Start with `ms` set. */
@@ -23,6 +24,7 @@ struct budget {
     size_t size;      /* that should fit; 0 while any may */
     int64_t rows;     /* likewise */
     int64_t fixed_ms; /* what a batch of any size takes, once that is known to matter */
+    int64_t scan_ms;  /* the last batch's */
 
     bool tried_one;          /* after a batch that was given up */
     size_t slow_batches;     /* in a row */

@@ -139,7 +139,8 @@ static struct batch_cost cost_of(const struct batch_attempt *attempt, size_t cho
     const bool piece = attempt->batch.extent == EXTENT_PIECE;
 
     return (struct batch_cost){piece ? attempt->terms.most_rows : chosen,
-                               attempt->planned ? attempt_rows(attempt) : 0, ms};
+                               attempt->planned ? attempt_rows(attempt) : 0, ms,
+                               attempt->lock_time.scan_ms};
 }
 
 void load_took(struct load *load, struct batch_attempt *attempt)

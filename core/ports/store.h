@@ -52,7 +52,8 @@ struct lock_time {
     bool several;      /* subjects, which may take longer while nobody is seen to wait */
     bool guessed;      /* nothing speaks for the batch's size, so it may give up on a projection */
 
-    int64_t held_ms;      /* the longest stretch of work */
+    int64_t held_ms; /* the longest stretch of work */
+    int64_t scan_ms; /* for reading tables without an index; the limit is at least twice that */
     int64_t projected_ms; /* if it gave up and can tell: what the whole would have taken */
     bool unnoticed;       /* it has seen that nobody waited beyond the budget */
 };

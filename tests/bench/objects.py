@@ -39,6 +39,8 @@ def import_objects(bucket, folder, names):
             entry = directory + protobuf_field(2, protobuf_field(1, name.encode()) + attributes)
             dump.write(len(entry).to_bytes(4, "big") + entry)
     server.shell("fs.meta.load -v=false objects.meta")
+    # The command ends without waiting for its last entries.
+    bucket.add(f"{folder}/{name}" for name in names[-100:])
 
 
 def fill(store_type, keys, folder, servers):
@@ -53,7 +55,7 @@ def fill(store_type, keys, folder, servers):
               "redis": lambda: RedisDatabase(servers.enter_context(Redis())),
               "s3": lambda: servers.enter_context(SeaweedFS()).new_bucket()}[store_type]()
     if store_type == "s3":
-        import_objects(holder, "avatars", (f"{key}.png" for key in sorted(keys)))
+        import_objects(holder, "avatars", [f"{key}.png" for key in sorted(keys)])
     for chunk in chunks(keys if store_type != "s3" else []):
         holder.add([f"avatars/{key}.png" for key in chunk])
     return pattern_store(holder, "avatars/{key}.png")
@@ -70,7 +72,8 @@ def measure(store_type, objects, orphans):
         started = time.monotonic()
         running = sweep.start("run", "--json", wrapper=["time", "-f", "%M", "-o", "peak"])
         running.wait(3600).expect(0, state="verified", rows=orphans)
-        assert running.wait().json["targets"][0]["keys"] == objects
+        [target] = running.wait().json["targets"]
+        assert target["keys"] == objects, target
         seconds = time.monotonic() - started
         megabytes = int((folder / "peak").read_text()) * 1024 / 1e6
     figure(f"{store_type}: {objects:,} objects, {orphans:,} erased", seconds, "s")

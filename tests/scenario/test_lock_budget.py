@@ -88,6 +88,18 @@ def test_batches_stop_shrinking_when_that_makes_them_no_shorter(sweep, new_datab
     assert len(batch_sizes(sweep)) < 10 and "lock_budget" in warning and "no shorter" in warning
 
 
+@pytest.mark.parametrize("indexed", [False, True])
+def test_reading_a_table_without_an_index_gives_no_batch_up(sweep, new_database, indexed):
+    database = with_notes(sweep, new_database("postgres"), range(100, 104))
+    if indexed:
+        database.execute("CREATE INDEX ON notes (user_id)")
+    slow = target("notes.user_id", where="(SELECT true FROM pg_sleep(0.3))")
+
+    run_on(sweep, database, slow, lock_budget="50ms").expect(0, rows=4)
+
+    assert (len(evidence(sweep, "intent")) > 1) == indexed
+
+
 def test_a_subject_that_cannot_fit_goes_whole_with_a_warning(sweep, new_database):
     database = slowed(sweep, new_database, [100] * 30, 0.02)
 

@@ -23,12 +23,12 @@ static struct night erase_all(size_t subjects, int64_t fixed_ms, double each_ms,
         if (interrupts && size > 1 && ms > budget_limit_ms(&budget)) {
             night.given_up++;
             night.longest_ms = MAX(night.longest_ms, budget_limit_ms(&budget));
-            budget_overran(&budget, (struct batch_cost){size, (int64_t)size, 0});
+            budget_overran(&budget, (struct batch_cost){size, (int64_t)size, 0, 0});
             continue;
         }
         night.batches++;
         night.longest_ms = MAX(night.longest_ms, ms);
-        budget_took(&budget, (struct batch_cost){size, (int64_t)size, ms});
+        budget_took(&budget, (struct batch_cost){size, (int64_t)size, ms, 0});
         subjects -= size;
     }
     return night;
@@ -68,11 +68,21 @@ TEST(slow_subjects_are_not_taken_for_a_fixed_cost)
     assert_in_range(night.longest_ms, 600, 850);
 }
 
+TEST(the_time_to_read_a_table_is_no_reason_to_shrink)
+{
+    struct budget budget = {.ms = BUDGET_MS};
+
+    budget_overran(&budget, (struct batch_cost){8000, 400000, 12000, 2000});
+    assert_int_equal(budget_size(&budget, MOST), 2000);
+    budget_took(&budget, (struct batch_cost){2000, 100000, 2400, 2000});
+    assert_int_equal(budget_size(&budget, MOST), 2500);
+}
+
 TEST(a_projection_gives_the_next_size_at_once)
 {
     struct budget budget = {.ms = BUDGET_MS};
 
-    budget_overran(&budget, (struct batch_cost){8000, 400000, 7000});
+    budget_overran(&budget, (struct batch_cost){8000, 400000, 7000, 0});
     assert_int_equal(budget_size(&budget, MOST), 400);
     assert_false(budget_rules_out(&budget, 40000));
     assert_true(budget_rules_out(&budget, 40001));
@@ -85,6 +95,7 @@ int main(void)
         cmocka_unit_test(a_backlog_stays_within_the_budget_at_little_cost),
         cmocka_unit_test(a_fixed_cost_ends_the_shrinking),
         cmocka_unit_test(slow_subjects_are_not_taken_for_a_fixed_cost),
+        cmocka_unit_test(the_time_to_read_a_table_is_no_reason_to_shrink),
         cmocka_unit_test(a_projection_gives_the_next_size_at_once),
     };
 
