@@ -34,17 +34,17 @@ bool sql_query_table(struct sql_scope *scope, const struct table *table,
     return ok;
 }
 
-/* Pinned rows are found by their names, except by the checks. */
+/* Past the checks, about half of the statements find pinned rows by their names. */
 static int64_t scan_ms(const struct sql_script *script, size_t index)
 {
     int64_t ms = 0;
 
     FOR_EACH_TARGET (target, script->scope->targets) {
         const struct sql_capture *capture = sql_capture_of(script->scope, target);
+        const bool pinned = capture->pinned && index >= script->batch.checks;
 
-        if (target->table == script->labels[index].table
-            && (!capture->pinned || index < script->batch.checks))
-            ms = MAX(ms, capture->scan_ms);
+        if (target->table == script->labels[index].table)
+            ms = MAX(ms, pinned ? capture->scan_ms / 2 : capture->scan_ms);
     }
     return ms;
 }

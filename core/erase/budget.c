@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 
-enum { MOST_SLOW_BATCHES = 3, BLIND_CUT = 4, MOST_TRIAL_PAUSES = 10 };
+enum { MOST_SLOW_BATCHES = 3, BLIND_CUT = 4, TRIAL_GROWTH = 4, MOST_TRIAL_PAUSES = 10 };
 
 static int64_t unavoidable_ms(const struct budget *budget)
 {
@@ -20,9 +20,15 @@ size_t budget_size(const struct budget *budget, size_t most)
     return budget->size ? MIN(budget->size, most) : most;
 }
 
+/* Far below TRIAL_GROWTH times as long, so that noise does not decide. */
+static int64_t trial_limit_ms(struct batch_cost before)
+{
+    return before.ms * 7 / 4;
+}
+
 int64_t budget_limit_ms(const struct budget *budget)
 {
-    return MAX(MAX(budget->ms, 2 * budget->fixed_ms), budget->trial.ms * 7 / 5);
+    return MAX(MAX(budget->ms, 2 * budget->fixed_ms), trial_limit_ms(budget->trial));
 }
 
 bool budget_rules_out(const struct budget *budget, int64_t rows)
@@ -49,15 +55,28 @@ static void fail_trial(struct budget *budget)
     budget->trial = (struct batch_cost){0};
 }
 
+/* A fixed cost is rarely quite fixed: a scan takes longer with a longer list. So once there is one,
+ * trials go on at any size. */
+static bool has_fixed_cost(const struct budget *budget)
+{
+    return budget->fixed_ms || BLIND_CUT * budget->scan_ms > budget->ms;
+}
+
 /* Gives whether it has settled the next size. */
 static bool judge_trial(struct budget *budget, struct batch_cost cost)
 {
-    const struct batch_cost one = budget->trial;
-    const int64_t shorter_ms = MIN(one.ms, cost.ms);
-    const bool as_long = 4 * MAX(one.ms, cost.ms) <= 5 * shorter_ms;
+    const struct batch_cost before = budget->trial;
+    const bool as_long = cost.ms <= trial_limit_ms(before) && before.ms <= trial_limit_ms(cost);
 
-    if (as_long && MAX(one.rows, cost.rows) >= 2 * MIN(one.rows, cost.rows)) {
-        *budget = (struct budget){.ms = budget->ms, .fixed_ms = shorter_ms, .tried_one = true};
+    if (as_long && cost.rows >= 3 * before.rows) {
+        const bool first = !budget->fixed_ms && before.size == 1;
+
+        *budget = (struct budget){.ms = budget->ms,
+                                  .size = first ? 0 : TRIAL_GROWTH * cost.size,
+                                  .fixed_ms = MAX(budget->fixed_ms, MIN(before.ms, cost.ms)),
+                                  .scan_ms = cost.scan_ms,
+                                  .tried_one = true,
+                                  .trial = first ? (struct batch_cost){0} : cost};
         return true;
     }
     if (as_long && cost.size == budget->size) {
@@ -70,14 +89,14 @@ static bool judge_trial(struct budget *budget, struct batch_cost cost)
 
 static bool starts_trial(struct budget *budget, struct batch_cost cost)
 {
-    if (cost.size > 1 || 2 * cost.ms <= aim_ms(budget) || 2 * cost.ms <= 3 * unavoidable_ms(budget))
+    if ((cost.size > 1 && !has_fixed_cost(budget)) || 2 * cost.ms <= aim_ms(budget))
         return false;
     if (budget->until_trial) {
         budget->until_trial--;
         return false;
     }
     budget->trial = cost;
-    budget->size = 2;
+    budget->size = TRIAL_GROWTH * cost.size;
     budget->rows = 0;
     return true;
 }
@@ -92,7 +111,7 @@ void budget_took(struct budget *budget, struct batch_cost cost)
     budget->slow_batches = 10 * cost.ms > 11 * aim_ms(budget) ? budget->slow_batches + 1 : 0;
     scale_to_aim(budget, cost);
     /* Shrinking has not helped. A batch of one shows whether it ever would. */
-    if (budget->slow_batches >= MOST_SLOW_BATCHES) {
+    if (budget->slow_batches >= MOST_SLOW_BATCHES && !budget->fixed_ms) {
         budget->slow_batches = 0;
         budget->size = 1;
     }
@@ -100,16 +119,19 @@ void budget_took(struct budget *budget, struct batch_cost cost)
 
 void budget_overran(struct budget *budget, struct batch_cost cost)
 {
-    if (budget->trial.size)
-        fail_trial(budget);
+    const struct batch_cost before = budget->trial;
+
     budget->scan_ms = cost.scan_ms;
     budget->size = 0;
     budget->rows = 0;
-    if (cost.ms) {
-        scale_to_aim(budget, cost);
+    if (before.size)
+        fail_trial(budget);
+    if (before.size || cost.ms) {
+        scale_to_aim(budget, before.size ? before : cost);
+        budget->size = MIN(budget->size, MAX(cost.size * 3 / 4, 1));
         return;
     }
-    budget->size = budget->tried_one ? MAX(cost.size / BLIND_CUT, 1) : 1;
+    budget->size = budget->tried_one || has_fixed_cost(budget) ? MAX(cost.size / BLIND_CUT, 1) : 1;
     budget->tried_one = true;
 }
 

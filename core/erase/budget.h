@@ -4,7 +4,7 @@
  * At first anything is tried, and the store gives up at the limit. Later sizes follow from the time
  * that the last batch took. The budget gives way to a fixed cost. The store tells what it takes to
  * read tables without an index. Any other, such as a slow `after`, is found by trial: a batch of
- * one is slow, and twice as much takes no longer. */
+ * one is slow, and four times as much takes little longer. */
 #pragma once
 
 #include <stdbool.h>
@@ -28,9 +28,9 @@ struct budget {
 
     bool tried_one;          /* after a batch that was given up */
     size_t slow_batches;     /* in a row */
-    struct batch_cost trial; /* the batch of one, while more is being tried */
+    struct batch_cost trial; /* the last batch, while more is being tried */
     size_t failed_trials;
-    size_t until_trial; /* slow batches of one */
+    size_t until_trial; /* batches */
 };
 
 size_t budget_size(const struct budget *budget, size_t most);

@@ -59,13 +59,48 @@ TEST(a_fixed_cost_ends_the_shrinking)
     }
 }
 
+/* Each doubling of the list adds a quarter of the first key's time, give or take 15%. */
+static int64_t noisy_scan_ms(int64_t first_ms, size_t size, unsigned *seed)
+{
+    int64_t ms = first_ms;
+
+    for (; size > 1; size /= 2)
+        ms += first_ms / 4;
+    *seed = *seed * 1103515245 + 12345;
+    return ms * (85 + (*seed >> 16) % 31) / 100;
+}
+
+TEST(a_scan_that_the_store_underrates_never_leaves_batches_tiny)
+{
+    for (unsigned round = 0; round < 600; round++) {
+        const int64_t first_ms = 250 + 10 * (int64_t)round;
+        struct budget budget = {.ms = BUDGET_MS};
+        unsigned seed = round;
+        size_t tries = 0;
+
+        for (size_t left = 8000; left; tries++) {
+            const size_t size = budget_size(&budget, left);
+            const int64_t ms = noisy_scan_ms(first_ms, size, &seed);
+            const int64_t told_ms = round % 2 ? ms / 4 : 0;
+
+            if (size > 1 && ms > budget_limit_ms(&budget)) {
+                budget_overran(&budget, (struct batch_cost){size, (int64_t)size, 0, told_ms});
+                continue;
+            }
+            budget_took(&budget, (struct batch_cost){size, (int64_t)size, ms, told_ms});
+            left -= size;
+        }
+        assert_in_range(tries, 2, 100);
+    }
+}
+
 TEST(slow_subjects_are_not_taken_for_a_fixed_cost)
 {
     const struct night night = erase_all(200, 5, 600, true);
 
     assert_int_equal(night.batches, 200);
     assert_in_range(night.given_up, 1, 10);
-    assert_in_range(night.longest_ms, 600, 850);
+    assert_in_range(night.longest_ms, 600, 1060);
 }
 
 TEST(the_time_to_read_a_table_is_no_reason_to_shrink)
@@ -74,8 +109,8 @@ TEST(the_time_to_read_a_table_is_no_reason_to_shrink)
 
     budget_overran(&budget, (struct batch_cost){8000, 400000, 12000, 2000});
     assert_int_equal(budget_size(&budget, MOST), 2000);
-    budget_took(&budget, (struct batch_cost){2000, 100000, 2400, 2000});
-    assert_int_equal(budget_size(&budget, MOST), 2500);
+    budget_took(&budget, (struct batch_cost){2000, 100000, 1200, 2000});
+    assert_int_equal(budget_size(&budget, MOST), 5000);
 }
 
 TEST(a_projection_gives_the_next_size_at_once)
@@ -94,6 +129,7 @@ int main(void)
         cmocka_unit_test(a_night_that_fits_is_one_batch),
         cmocka_unit_test(a_backlog_stays_within_the_budget_at_little_cost),
         cmocka_unit_test(a_fixed_cost_ends_the_shrinking),
+        cmocka_unit_test(a_scan_that_the_store_underrates_never_leaves_batches_tiny),
         cmocka_unit_test(slow_subjects_are_not_taken_for_a_fixed_cost),
         cmocka_unit_test(the_time_to_read_a_table_is_no_reason_to_shrink),
         cmocka_unit_test(a_projection_gives_the_next_size_at_once),
