@@ -12,19 +12,27 @@ static bool lacks_index(const struct sql_scope *scope, const struct table *table
     return false;
 }
 
+bool sql_query_to_the_end(struct sql_connection *connection, const struct sql_statement *statement,
+                          struct arena *arena, struct sql_rows *rows, struct error *err)
+{
+    struct lock_time *time = connection->lock_time;
+    const int64_t limit_ms = time->limit_ms;
+
+    time->limit_ms = 0;
+    const bool ok = connection->operations->query(connection, statement, arena, rows, err);
+    time->limit_ms = limit_ms;
+    return ok;
+}
+
 bool sql_query_table(struct sql_scope *scope, const struct table *table,
                      const struct sql_statement *statement, struct arena *arena,
                      struct sql_rows *rows, struct error *err)
 {
     struct sql_connection *connection = scope->store->database.connection;
-    struct lock_time *time = sql_lock_time(connection);
 
-    if (!time || !lacks_index(scope, table))
+    if (!sql_lock_time(connection) || !lacks_index(scope, table))
         return connection->operations->query(connection, statement, arena, rows, err);
-    const int64_t limit_ms = time->limit_ms;
-    time->limit_ms = 0;
-    const bool ok = connection->operations->query(connection, statement, arena, rows, err);
-    time->limit_ms = limit_ms;
+    const bool ok = sql_query_to_the_end(connection, statement, arena, rows, err);
     FOR_EACH_TARGET (target, scope->targets) {
         struct sql_capture *capture = sql_capture_of(scope, target);
 
@@ -58,6 +66,8 @@ void sql_allow_for_scans(const struct sql_script *script)
         return;
     for (size_t i = 0; i < script->batch.count; i++)
         ms += scan_ms(script, i);
+    FOR_EACH_TARGET (target, script->scope->targets)
+        ms += sql_capture_of(script->scope, target)->waiting_ms;
     /* A statement that changes rows takes longer over them than one that counts. */
     time->scan_ms = ms * 3 / 2;
     if (time->limit_ms)

@@ -40,6 +40,7 @@ struct sql_capture {
     struct sql_pins window;
     bool waits;              /* likewise: its rows stay for now, and only lead to their children */
     int64_t waiting_parents; /* likewise: the subject's rows in its `via` table that stay */
+    int64_t waiting_ms;      /* what it took to count them */
 };
 
 struct sql_check {
@@ -128,7 +129,10 @@ void sql_join_parents(struct sql_scope *scope);
 /* pieces.c: follows the parents, and narrows the plan to a piece if the subject has more. */
 bool sql_cut_piece(struct sql_scope *scope, struct plan *plan, struct error *err);
 
-/* fixed_cost.c: runs a plan's query about a table, and notes its time if that lacks an index. */
+/* fixed_cost.c: run a plan's query. The first is for one that no smaller batch would shorten, and
+ * lifts the limit on time. The second does so if the table lacks an index, and notes the time. */
+bool sql_query_to_the_end(struct sql_connection *connection, const struct sql_statement *statement,
+                          struct arena *arena, struct sql_rows *rows, struct error *err);
 bool sql_query_table(struct sql_scope *scope, const struct table *table,
                      const struct sql_statement *statement, struct arena *arena,
                      struct sql_rows *rows, struct error *err);

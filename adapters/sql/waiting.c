@@ -40,6 +40,7 @@ static bool leads_siblings(const struct sql_scope *scope, const struct table_tar
 
 bool sql_count_waiting(struct sql_scope *scope, struct error *err)
 {
+    struct sql_connection *connection = scope->store->database.connection;
     struct sql_builder *sql = &scope->sql;
 
     FOR_EACH_TARGET (child, scope->targets) {
@@ -52,12 +53,13 @@ bool sql_count_waiting(struct sql_scope *scope, struct error *err)
             continue;
         const struct sql_test going =
             sql_rows_in(scope, child->via_table, table_target_changes, sql_matched);
-        if (!sql_ask(scope, child,
-                     sql_format(sql, "SELECT count(*) %s",
-                                sql_from(scope, child->via_table,
-                                         sql_and(sql, parents, sql_not(sql, going)))),
-                     &rows, err))
-            return false;
+        const struct sql_statement count =
+            sql_finish(sql, sql_format(sql, "SELECT count(*) %s",
+                                       sql_from(scope, child->via_table,
+                                                sql_and(sql, parents, sql_not(sql, going)))));
+        if (!sql_query_to_the_end(connection, &count, sql->arena, &rows, err))
+            return sql_read_error(child->target, err);
+        sql_capture_of(scope, child)->waiting_ms = connection->query_ms;
         sql_capture_of(scope, child)->waiting_parents = value_as_integer(rows.cells[0]);
     }
     return true;
