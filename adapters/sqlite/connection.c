@@ -217,7 +217,7 @@ static bool begin(struct sqlite_connection *connection, struct error *err)
 {
     sqlite_end_pause(connection);
     do {
-        if (!sqlite_open_file(connection, err)
+        if (!sqlite_open_file(connection, err) || !sqlite_put_off_sync(connection, err)
             || !sqlite_execute(connection->db, "BEGIN IMMEDIATE", err))
             return false;
     } while (sqlite_file_is_replaced(connection));
@@ -228,7 +228,7 @@ static bool begin(struct sqlite_connection *connection, struct error *err)
 static enum erase_outcome commit(struct sqlite_connection *connection, struct error *err)
 {
     if (sqlite_execute(connection->db, "COMMIT", err))
-        return ERASE_DONE;
+        return sqlite_make_up_sync(connection, err) ? ERASE_DONE : ERASE_UNKNOWN;
     if (blames_rows(connection->db))
         connection->batch->setback = SETBACK_SUBJECT;
     return (sqlite3_errcode(connection->db) & 0xff) == SQLITE_IOERR ? ERASE_UNKNOWN

@@ -151,6 +151,8 @@ bool sqlite_open_file(struct sqlite_connection *connection, struct error *err)
 {
     static pthread_once_t configured = PTHREAD_ONCE_INIT;
 
+    if (connection->unsynced)
+        return error_set(err, ERROR_PERMANENT, "disk I/O error: a commit could not be synced");
     if (connection->db && !sqlite_file_is_replaced(connection))
         return true;
     pthread_once(&configured, configure_library);
@@ -164,23 +166,43 @@ bool sqlite_open_file(struct sqlite_connection *connection, struct error *err)
     return error_context(err, "could not open \"%s\"", connection->path);
 }
 
-static int try_checkpoint(struct sqlite_connection *connection)
+bool sqlite_sync(struct sqlite_connection *connection, int which, struct error *err)
+{
+    sqlite3_file *file = NULL;
+    int code = sqlite3_file_control(connection->db, "main", which, &file);
+
+    if (code == SQLITE_OK)
+        code = file->pMethods->xSync(file, SQLITE_SYNC_NORMAL);
+    return code == SQLITE_OK || error_set(err, ERROR_BUSY, "%s", sqlite3_errstr(code));
+}
+
+/* The slow work is done first, by the kind of checkpoint that blocks nobody. That leaves out the
+ * sync if the log grows meanwhile. */
+static bool copy_log(struct sqlite_connection *connection, struct error *err)
+{
+    int pages = 0;
+
+    sqlite3_wal_checkpoint_v2(connection->db, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, &pages);
+    return pages <= 0 || sqlite_sync(connection, SQLITE_FCNTL_FILE_POINTER, err);
+}
+
+/* Succeeds without `done` if someone else's lock is in the way. */
+static bool truncate_log(struct sqlite_connection *connection, bool *done, struct error *err)
 {
     const int64_t timeout_ms = connection->timeout_ms;
 
-    /* The copying is done first, by the kind of checkpoint that blocks nobody. */
-    sqlite3_wal_checkpoint_v2(connection->db, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
     connection->timeout_ms = CHECKPOINT_WAIT_MS;
     const int code =
         sqlite3_wal_checkpoint_v2(connection->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
     connection->timeout_ms = timeout_ms;
-    return code;
+    *done = code == SQLITE_OK;
+    return *done || code == SQLITE_BUSY || sqlite_run_error(connection->db, err);
 }
 
 bool sqlite_wipe(struct sql_connection *base, bool vacuum, struct error *err)
 {
     struct sqlite_connection *connection = (struct sqlite_connection *)base;
-    int code = 0;
+    bool done = false;
 
     if (!sqlite_open_file(connection, err))
         return false;
@@ -188,7 +210,9 @@ bool sqlite_wipe(struct sql_connection *base, bool vacuum, struct error *err)
     if (vacuum && !sqlite_execute(connection->db, "VACUUM", err))
         return error_context(err, "could not vacuum");
     const int64_t until = clock_elapsed_ms() + MIN(connection->timeout_ms, CHECKPOINT_PATIENCE_MS);
-    while ((code = try_checkpoint(connection)) == SQLITE_BUSY) {
+    while (copy_log(connection, err) && truncate_log(connection, &done, err)) {
+        if (done)
+            return true;
         if (clock_elapsed_ms() >= until)
             return error_set(err, ERROR_BUSY,
                              "a reader keeps the write-ahead log (WAL) from being truncated, so "
@@ -196,6 +220,5 @@ bool sqlite_wipe(struct sql_connection *base, bool vacuum, struct error *err)
         if (!stop_sleep(CHECKPOINT_PAUSE_MS, err))
             return false;
     }
-    return code == SQLITE_OK || sqlite_run_error(connection->db, err)
-           || error_context(err, "could not empty the write-ahead log (WAL) of erased bytes");
+    return error_context(err, "could not empty the write-ahead log (WAL) of erased bytes");
 }

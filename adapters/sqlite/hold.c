@@ -40,6 +40,24 @@ void sqlite_hold_for_reading(struct sqlite_connection *connection)
         start(connection);
 }
 
+/* A commit's sync can queue for seconds behind a checkpoint's. A write-ahead log stays sound
+ * without it, so there it is made up for when the lock is free again. */
+bool sqlite_put_off_sync(struct sqlite_connection *connection, struct error *err)
+{
+    connection->syncs_late =
+        sql_lock_time(&connection->base) && has_write_ahead_log(connection->db);
+    return sqlite_execute(
+        connection->db,
+        connection->syncs_late ? "PRAGMA synchronous = NORMAL" : "PRAGMA synchronous = FULL", err);
+}
+
+bool sqlite_make_up_sync(struct sqlite_connection *connection, struct error *err)
+{
+    connection->unsynced =
+        connection->syncs_late && !sqlite_sync(connection, SQLITE_FCNTL_JOURNAL_POINTER, err);
+    return !connection->unsynced;
+}
+
 static void count_row(void *context, int operation, const char *database, const char *table,
                       sqlite3_int64 rowid)
 {

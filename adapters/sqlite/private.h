@@ -35,6 +35,8 @@ struct sqlite_connection {
     struct sql_batch *batch; /* while it runs */
     struct sqlite_hold hold;
     struct sqlite_checkpoints checkpoints;
+    bool syncs_late; /* the batch that is running */
+    bool unsynced;   /* a commit may not be on the disk, so no later query proves anything */
     unsigned looks;
 
     /* To open the file again when another has taken its name. */
@@ -48,12 +50,19 @@ struct sqlite_connection {
 bool sqlite_open_file(struct sqlite_connection *connection, struct error *err);
 bool sqlite_file_is_replaced(const struct sqlite_connection *connection);
 
+/* Takes no lock. `which` is the file control that gives the database's file, or its log's. */
+bool sqlite_sync(struct sqlite_connection *connection, int which, struct error *err);
+
 /* hold.c. The first is for a query, which keeps writers out unless there is a write-ahead log. */
 void sqlite_hold_for_reading(struct sqlite_connection *connection);
 void sqlite_hold_for_writing(struct sqlite_connection *connection);
 bool sqlite_hold_may_wait(struct sqlite_connection *connection, int64_t waited_ms);
 bool sqlite_hold_is_over(struct sqlite_connection *connection);
 void sqlite_hold_end(struct sqlite_connection *connection);
+
+/* Before a batch begins, and after it has committed. */
+bool sqlite_put_off_sync(struct sqlite_connection *connection, struct error *err);
+bool sqlite_make_up_sync(struct sqlite_connection *connection, struct error *err);
 
 /* The two parts of the pause in which those get in who waited for the last hold. */
 bool sqlite_await_turn(struct sql_connection *base, struct error *err);
