@@ -23,6 +23,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct error err = {0};
     cJSON *root = NULL;
 
+    json_init();
     if (json_parse(text, size, &root, &err))
         require_sound(root);
     else
