@@ -115,6 +115,19 @@ def test_a_key_that_the_truth_takes_for_a_living_one_is_spared(sweep, supabase, 
     assert app.values("activity") == {"ann", "bob", "cy", stored}
 
 
+@pytest.mark.parametrize("engine, column", [("postgres", "citext"),
+                                            ("sqlite", "text COLLATE NOCASE")])
+def test_a_sql_truth_that_ignores_case_spares_each_spelling(sweep, new_database, engine, column):
+    living = ["ann", "bob", "cy"]
+    truth = new_database(engine)
+    if engine == "postgres":
+        truth.execute("CREATE EXTENSION citext")
+    app = one_table(sweep, "text", [], [*living, "Ann", "Bob", "gone"], "text")
+    sweep.subject(truth.create("profiles", f"id {column} PRIMARY KEY", living).truth(), key="text")
+    sweep.run().expect(0, rows=1)
+    assert app.values("activity") == {*living, "Ann", "Bob"}
+
+
 @pytest.mark.parametrize("way", ["postgrest", "postgres"])
 @pytest.mark.parametrize("command", [["run"], ["erase", "gone", "jose", "rene\u0301"]])
 def test_a_key_that_a_collation_takes_for_a_living_one_is_spared(sweep, supabase, way, command):
