@@ -217,7 +217,7 @@ static bool begin(struct sqlite_connection *connection, struct error *err)
 {
     sqlite_end_pause(connection);
     do {
-        if (!sqlite_open_file(connection, err) || !sqlite_put_off_sync(connection, err)
+        if (!sqlite_open_file(connection, err) || !sqlite_hold_prepare(connection, err)
             || !sqlite_execute(connection->db, "BEGIN IMMEDIATE", err))
             return false;
     } while (sqlite_file_is_replaced(connection));

@@ -41,14 +41,20 @@ void sqlite_hold_for_reading(struct sqlite_connection *connection)
 }
 
 /* A commit's sync can queue for seconds behind a checkpoint's. A write-ahead log stays sound
- * without it, so there it is made up for when the lock is free again. */
-bool sqlite_put_off_sync(struct sqlite_connection *connection, struct error *err)
+ * without it, so there it is made up for when the lock is free again.
+ * A rollback journal lets readers in until the changes outgrow the cache. That is their one sure
+ * turn, since between batches they compete with the writers who have waited. */
+bool sqlite_hold_prepare(struct sqlite_connection *connection, struct error *err)
 {
-    connection->syncs_late =
-        sql_lock_time(&connection->base) && has_write_ahead_log(connection->db);
-    return sqlite_execute(
-        connection->db,
-        connection->syncs_late ? "PRAGMA synchronous = NORMAL" : "PRAGMA synchronous = FULL", err);
+    const char *pragmas = "PRAGMA synchronous = FULL";
+
+    connection->syncs_late = false;
+    if (sql_lock_time(&connection->base)) {
+        connection->syncs_late = has_write_ahead_log(connection->db);
+        pragmas = connection->syncs_late ? "PRAGMA synchronous = NORMAL"
+                                         : "PRAGMA synchronous = FULL; PRAGMA cache_size = -24000";
+    }
+    return sqlite_execute(connection->db, pragmas, err);
 }
 
 bool sqlite_make_up_sync(struct sqlite_connection *connection, struct error *err)
@@ -100,7 +106,8 @@ bool sqlite_hold_may_wait(struct sqlite_connection *connection, int64_t waited_m
     return !hold->yields;
 }
 
-/* From the pace so far; 0 while that says too little. */
+/* From the pace so far; 0 while that says too little. A commit that syncs under the lock takes
+ * about as long as the changes did. */
 static int64_t project(const struct sqlite_connection *connection, int64_t now, int64_t worked_ms)
 {
     const struct sqlite_hold *hold = &connection->hold;
@@ -109,7 +116,8 @@ static int64_t project(const struct sqlite_connection *connection, int64_t now, 
     if (!connection->batch || !hold->time->guessed || !hold->rows || hold->waited_ms
         || changing_ms < hold->time->limit_ms / 8 || hold->rows >= connection->batch->rows)
         return 0;
-    return worked_ms + changing_ms * (connection->batch->rows - hold->rows) / hold->rows;
+    const int64_t all_changes_ms = changing_ms * connection->batch->rows / hold->rows;
+    return worked_ms - changing_ms + all_changes_ms * (connection->syncs_late ? 1 : 2);
 }
 
 bool sqlite_hold_is_over(struct sqlite_connection *connection)
@@ -142,6 +150,7 @@ void sqlite_hold_end(struct sqlite_connection *connection)
         return;
     sqlite3_update_hook(connection->db, NULL, NULL);
     sqlite3_wal_autocheckpoint(connection->db, CHECKPOINT_PAGES);
+    sqlite3_exec(connection->db, "PRAGMA cache_size = -2000", NULL, NULL, NULL); /* the default */
     last_file = connection->opened;
     /* A wait for a reader may recur many times, so the others get as long. */
     const int64_t backoff_ms =

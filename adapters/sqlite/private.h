@@ -61,7 +61,7 @@ bool sqlite_hold_is_over(struct sqlite_connection *connection);
 void sqlite_hold_end(struct sqlite_connection *connection);
 
 /* Before a batch begins, and after it has committed. */
-bool sqlite_put_off_sync(struct sqlite_connection *connection, struct error *err);
+bool sqlite_hold_prepare(struct sqlite_connection *connection, struct error *err);
 bool sqlite_make_up_sync(struct sqlite_connection *connection, struct error *err);
 
 /* The two parts of the pause in which those get in who waited for the last hold. */

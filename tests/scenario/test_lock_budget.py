@@ -2,6 +2,7 @@
 
 Time is staged: a trigger sleeps in PostgreSQL, and in SQLite the test holds a statement back.
 """
+import sqlite3
 import subprocess
 import sys
 import time
@@ -152,6 +153,19 @@ def test_a_long_reader_of_a_rollback_journal_does_not_shut_out_the_next(sweep, g
 
         assert 0 < waits <= 50 and subprocess.run(read).returncode == 0
     run.finish().expect(0, rows=1)
+
+
+def test_a_rollback_journal_lets_readers_in_until_the_commit(sweep, gated):
+    database = with_notes(sweep, sweep.sqlite("app"), [100] * 2000)
+    database.execute("ALTER TABLE notes ADD body; UPDATE notes SET body = zeroblob(3000)")
+    sweep.store("app", database.store(NOTES, lock_budget="20s"))
+    run = gated("run", "--json").until(lambda call: call.erases)
+
+    run.until(lambda call: call.text == "COMMIT")
+
+    with closing(sqlite3.connect(database.path, timeout=0)) as reader:
+        assert reader.execute("SELECT count(*) FROM notes").fetchone() == (2009,)
+    run.finish().expect(0, rows=2000)
 
 
 @pytest.fixture
