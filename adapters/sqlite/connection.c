@@ -267,6 +267,7 @@ static bool atomic_batch(struct sql_connection *base, struct sql_batch *batch, s
             batch->setback = SETBACK_SIZE;
     }
     sqlite_hold_end(connection);
+    sqlite_checkpoint_bound_log(connection);
     return batch->outcome == ERASE_DONE;
 }
 

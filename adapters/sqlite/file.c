@@ -1,8 +1,7 @@
-/* Opening a database's file, waiting for its locks, and emptying its log. */
+/* Opening a database's file, and waiting for its locks. */
 #include "adapters/sqlite/private.h"
 
 #include "base/clock.h"
-#include "base/stop.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -14,10 +13,6 @@ enum {
     BUSY_POLL_MS = 2,
     STEPS_BETWEEN_LOOKS = 1000, /* at the clock, while a statement runs */
     LOOKS_AT_WORK = 20,         /* the processor's clock is slower to read */
-    /* A checkpoint keeps writers out while it waits for readers, so it waits briefly and often. */
-    CHECKPOINT_WAIT_MS = 20,
-    CHECKPOINT_PAUSE_MS = 100,
-    CHECKPOINT_PATIENCE_MS = 3000,
 };
 
 /* SQLite's own handler backs off to 100 ms, and so rarely finds a gap between busy writers. */
@@ -164,61 +159,4 @@ bool sqlite_open_file(struct sqlite_connection *connection, struct error *err)
     sqlite3_close(connection->db);
     connection->db = NULL;
     return error_context(err, "could not open \"%s\"", connection->path);
-}
-
-bool sqlite_sync(struct sqlite_connection *connection, int which, struct error *err)
-{
-    sqlite3_file *file = NULL;
-    int code = sqlite3_file_control(connection->db, "main", which, &file);
-
-    if (code == SQLITE_OK)
-        code = file->pMethods->xSync(file, SQLITE_SYNC_NORMAL);
-    return code == SQLITE_OK || error_set(err, ERROR_BUSY, "%s", sqlite3_errstr(code));
-}
-
-/* The slow work is done first, by the kind of checkpoint that blocks nobody. That leaves out the
- * sync if the log grows meanwhile. */
-static bool copy_log(struct sqlite_connection *connection, struct error *err)
-{
-    int pages = 0;
-
-    sqlite3_wal_checkpoint_v2(connection->db, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, &pages);
-    return pages <= 0 || sqlite_sync(connection, SQLITE_FCNTL_FILE_POINTER, err);
-}
-
-/* Succeeds without `done` if someone else's lock is in the way. */
-static bool truncate_log(struct sqlite_connection *connection, bool *done, struct error *err)
-{
-    const int64_t timeout_ms = connection->timeout_ms;
-
-    connection->timeout_ms = CHECKPOINT_WAIT_MS;
-    const int code =
-        sqlite3_wal_checkpoint_v2(connection->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
-    connection->timeout_ms = timeout_ms;
-    *done = code == SQLITE_OK;
-    return *done || code == SQLITE_BUSY || sqlite_run_error(connection->db, err);
-}
-
-bool sqlite_wipe(struct sql_connection *base, bool vacuum, struct error *err)
-{
-    struct sqlite_connection *connection = (struct sqlite_connection *)base;
-    bool done = false;
-
-    if (!sqlite_open_file(connection, err))
-        return false;
-    sqlite_checkpoint_finish(connection);
-    if (vacuum && !sqlite_execute(connection->db, "VACUUM", err))
-        return error_context(err, "could not vacuum");
-    const int64_t until = clock_elapsed_ms() + MIN(connection->timeout_ms, CHECKPOINT_PATIENCE_MS);
-    while (copy_log(connection, err) && truncate_log(connection, &done, err)) {
-        if (done)
-            return true;
-        if (clock_elapsed_ms() >= until)
-            return error_set(err, ERROR_BUSY,
-                             "a reader keeps the write-ahead log (WAL) from being truncated, so "
-                             "erased bytes are still in the files");
-        if (!stop_sleep(CHECKPOINT_PAUSE_MS, err))
-            return false;
-    }
-    return error_context(err, "could not empty the write-ahead log (WAL) of erased bytes");
 }

@@ -20,6 +20,7 @@ struct sqlite_hold {
 
 struct sqlite_checkpoints {
     pthread_t thread;
+    int log_pages;         /* after the last commit */
     bool started;          /* and not yet joined */
     pthread_mutex_t mutex; /* guards the rest */
     bool running;
@@ -50,9 +51,6 @@ struct sqlite_connection {
 bool sqlite_open_file(struct sqlite_connection *connection, struct error *err);
 bool sqlite_file_is_replaced(const struct sqlite_connection *connection);
 
-/* Takes no lock. `which` is the file control that gives the database's file, or its log's. */
-bool sqlite_sync(struct sqlite_connection *connection, int which, struct error *err);
-
 /* hold.c. The first is for a query, which keeps writers out unless there is a write-ahead log. */
 void sqlite_hold_for_reading(struct sqlite_connection *connection);
 void sqlite_hold_for_writing(struct sqlite_connection *connection);
@@ -71,6 +69,10 @@ void sqlite_end_pause(struct sqlite_connection *connection);
 /* checkpoint.c. The first takes the log's size. The second comes before the file is closed. */
 void sqlite_checkpoint_start(struct sqlite_connection *connection, int pages);
 void sqlite_checkpoint_finish(struct sqlite_connection *connection);
+void sqlite_checkpoint_bound_log(struct sqlite_connection *connection); /* after a batch */
+
+/* Takes no lock. `which` is the file control that gives the database's file, or its log's. */
+bool sqlite_sync(struct sqlite_connection *connection, int which, struct error *err);
 
 bool sqlite_execute(sqlite3 *db, const char *text, struct error *err);
 bool sqlite_run_error(sqlite3 *db, struct error *err);

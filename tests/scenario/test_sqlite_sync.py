@@ -1,6 +1,7 @@
-"""A batch in a write-ahead log is on the disk before the ledger says so, and nobody waits for that.
-"""
+"""A write-ahead log is on the disk before the ledger says so, stays small, and holds nobody up."""
+import os
 import re
+import threading
 from contextlib import closing
 
 import pytest
@@ -64,3 +65,31 @@ def test_a_sync_that_fails_is_not_taken_for_a_commit(sweep, database):
     assert "I/O error" in result.stderr and not evidence(sweep, "outcome")
     sweep.run().expect(0, state="verified")
     assert recorded(sweep) == (1, 1)
+
+
+def test_the_log_starts_over_beside_a_steady_writer(sweep):
+    """With pages this small, each subject fills the log to its limit."""
+    database = sweep.sqlite("app")
+    with_users(sweep, database, guard={"max_share": 1})
+    database.create("notes", "user_id bigint", [*range(1, 10), *range(100, 112)])
+    database.execute("PRAGMA page_size = 512; VACUUM; ALTER TABLE notes ADD body; "
+                     "UPDATE notes SET body = randomblob(13000000) WHERE user_id > 9; "
+                     "CREATE TABLE visits (at); PRAGMA journal_mode = WAL")
+    sweep.store("app", database.store(target("notes.user_id"), batch_subjects=1, lock_budget="20s"))
+    sizes, done = [], threading.Event()
+
+    def write():
+        with closing(database.connect()) as writer:
+            writer.executescript("PRAGMA wal_autocheckpoint = 0; PRAGMA synchronous = OFF")
+            while not done.wait(0.002):
+                writer.execute("INSERT INTO visits VALUES (1)")
+                sizes.append(os.path.getsize(f"{database.path}-wal"))
+
+    thread = threading.Thread(target=write)
+    thread.start()
+    result = sweep.run()
+    done.set()
+    thread.join()
+
+    result.expect(0, rows=12)
+    assert 13_000_000 < max(sizes) < 6 * 13_000_000
