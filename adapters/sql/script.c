@@ -49,6 +49,17 @@ static bool goes_alone(const struct sql_step *steps, size_t count, const struct 
            && (i + 1 == count || steps[i + 1].group != steps[i].group);
 }
 
+/* A row that is committed after the table's own turn would be changed with its parent, unseen. */
+static bool follows_by_cascade(const struct schema *schema, const struct table *table)
+{
+    for (const struct table *kin = schema->tables; kin < schema->tables + schema->table_count;
+         kin++)
+        for (size_t i = 0; i < kin->foreign_key_count; i++)
+            if (kin->foreign_keys[i].on_delete != REACTION_REFUSE && schema_related(kin, table))
+                return true;
+    return false;
+}
+
 /* Where no trigger or cascade can take its rows, a statement's own count of them is exact, and
  * saves reading them twice. */
 static bool counts_itself(struct sql_scope *scope, const struct sql_check *check,
@@ -58,7 +69,8 @@ static bool counts_itself(struct sql_scope *scope, const struct sql_check *check
     size_t related = 0;
 
     if (!check->only_counts || !scope->store->base.atomic || scope->store->has_triggers
-        || check->table->locator == LOCATOR_NONE || !goes_alone(steps, count, check->table))
+        || check->table->locator == LOCATOR_NONE || !goes_alone(steps, count, check->table)
+        || follows_by_cascade(scope->targets->schema, check->table))
         return false;
     /* A table and its partition may both be targets. */
     FOR_EACH_TARGET (target, scope->targets) {

@@ -173,6 +173,20 @@ def test_a_parent_added_between_two_questions_keeps_no_child(sweep, new_database
     assert ids(database, "files") == [1]
 
 
+@pytest.mark.parametrize("reaction", ["CASCADE", "SET NULL"])
+def test_a_child_that_comes_just_before_its_parents_cascade_is_counted(sweep, new_database, gated,
+                                                                       reaction):
+    pg = with_posts(new_database("postgres"))
+    pg.execute(f"ALTER TABLE files ADD FOREIGN KEY (post_id) REFERENCES posts ON DELETE {reaction}")
+    sweep.store("app", pg.store("posts", FILES))
+    command = gated("run", "--json").until(lambda call: call.erases and '"posts"' in call.text)
+
+    pg.execute("INSERT INTO files VALUES (4, 3)")
+
+    command.finish().expect(0, state="verified")
+    assert ids(pg, "files") == [1] and recorded(sweep) == (2, 5)
+
+
 def test_a_cascade_that_a_migration_adds_is_judged(sweep, database, gated):
     sweep.store("app", with_posts(database).store("posts", FILES))
     command = gated("run", "--json").until(writes_intent)
