@@ -57,6 +57,32 @@ struct time_text clock_date(int64_t instant)
     return out;
 }
 
+enum instant_verdict clock_parse_instant(const char *text, int64_t *instant)
+{
+    struct tm day = {0};
+    struct tm time = {0};
+    const char *rest = strptime(text, "%Y-%m-%d", &day);
+
+    *instant = timegm(&day);
+    /* strptime() takes 26-1-5 and the 30th of February. */
+    if (!rest || (size_t)(rest - text) != strlen("2026-12-25")
+        || strncmp(text, clock_date(*instant).text, (size_t)(rest - text)) != 0)
+        return INSTANT_UNREADABLE;
+    if (!*rest)
+        return INSTANT_VALID;
+    rest = strchr("Tt ", *rest) ? strptime(rest + 1, "%H:%M", &time) : NULL;
+    if (rest && *rest == ':')
+        rest = strptime(rest, ":%S", &time);
+    if (rest && *rest == '.')
+        rest += 1 + strspn(rest + 1, "0123456789");
+    if (rest && !*rest)
+        return INSTANT_WITHOUT_ZONE;
+    rest = rest ? strptime(rest, "%z", &time) : NULL;
+    *instant +=
+        time.tm_hour * HOUR_SECONDS + time.tm_min * MINUTE_SECONDS + time.tm_sec - time.tm_gmtoff;
+    return rest && !*rest ? INSTANT_VALID : INSTANT_UNREADABLE;
+}
+
 bool clock_parse_duration(const char *text, int64_t *ms)
 {
     static const struct {

@@ -30,5 +30,11 @@ struct time_text clock_timestamp(int64_t instant);
 /* 2026-12-25 */
 struct time_text clock_date(int64_t instant);
 
+enum instant_verdict { INSTANT_UNREADABLE, INSTANT_WITHOUT_ZONE, INSTANT_VALID };
+
+/* Reads 2026-12-25, which is its first second in UTC, or that with a time and its zone as in
+ * 2026-12-25T04:00Z and 2026-12-25 05:00:00.25+01:00. */
+enum instant_verdict clock_parse_instant(const char *text, int64_t *instant);
+
 /* Reads "90s", "10m", "36h", "7d" or "250ms", up to a hundred years. */
 bool clock_parse_duration(const char *text, int64_t *ms);

@@ -68,6 +68,45 @@ void json_add_string(cJSON *object, const char *name, const char *text)
     cJSON_AddItemToObject(object, name, text ? cJSON_CreateString(text) : cJSON_CreateNull());
 }
 
+void json_set(cJSON *object, const char *name, cJSON *value)
+{
+    cJSON_DeleteItemFromObjectCaseSensitive(object, name);
+    if (value)
+        cJSON_AddItemToObject(object, name, value);
+}
+
+void json_set_string(cJSON *object, const char *name, const char *text)
+{
+    json_set(object, name, text ? cJSON_CreateString(text) : NULL);
+}
+
+void json_set_integer(cJSON *object, const char *name, int64_t number)
+{
+    json_set(object, name, NULL);
+    if (number)
+        json_add_integer(object, name, number);
+}
+
+void json_set_flag(cJSON *object, const char *name, bool flag)
+{
+    json_set(object, name, flag ? cJSON_CreateTrue() : NULL);
+}
+
+cJSON *json_list(cJSON *object, const char *name)
+{
+    if (!cJSON_IsArray(json_member(object, name)))
+        json_set(object, name, cJSON_CreateArray());
+    return json_member(object, name);
+}
+
+void json_push_copy_once(cJSON *array, const cJSON *item)
+{
+    FOR_EACH_JSON (known, array)
+        if (cJSON_Compare(known, item, true))
+            return;
+    cJSON_AddItemToArray(array, cJSON_Duplicate(item, true));
+}
+
 void json_add_instant(cJSON *object, const char *name, int64_t instant)
 {
     json_add_string(object, name, instant ? clock_timestamp(instant).text : NULL);

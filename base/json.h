@@ -44,6 +44,19 @@ void json_push_string(cJSON *array, const char *text);
 void json_push_once(cJSON *array, const char *text); /* unless it is there, or NULL */
 cJSON *json_push_object(cJSON *array);
 
+/* Replaces a member or, with a NULL value, removes it. The others do so for a NULL text, for 0 and
+ * for false. */
+void json_set(cJSON *object, const char *name, cJSON *value);
+void json_set_string(cJSON *object, const char *name, const char *text);
+void json_set_integer(cJSON *object, const char *name, int64_t number);
+void json_set_flag(cJSON *object, const char *name, bool flag);
+
+/* The array of that name, added first if need be. */
+cJSON *json_list(cJSON *object, const char *name);
+
+/* Adds a copy of the item, unless the array has its like. */
+void json_push_copy_once(cJSON *array, const cJSON *item);
+
 /* As a timestamp, or null for 0. */
 void json_add_instant(cJSON *object, const char *name, int64_t instant);
 

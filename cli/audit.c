@@ -49,7 +49,7 @@ static void print_json(const struct audit *audit, const char *noted_head)
 
 static void print_problems(const struct audit *audit)
 {
-    puts("The evidence has been altered:");
+    puts("The evidence has been altered or lost:");
     for (size_t i = 0; i < MIN(audit->problem_count, AUDIT_PROBLEMS_KEPT); i++)
         printf("  %s\n", audit->problems[i]);
     if (audit->problem_count > AUDIT_PROBLEMS_KEPT)

@@ -65,5 +65,9 @@ const char *option_value(const struct invocation *call, const char *name);
 bool option_duration(const struct invocation *call, const char *name, int64_t *ms,
                      struct error *err);
 
+/* For a text that the ledger is to keep; NULL if the option was not given. */
+bool option_text(const struct invocation *call, const char *name, const char **text,
+                 struct error *err);
+
 /* Sets `session`, even after a failure. main closes it. */
 bool invocation_open_ledger(struct invocation *call, enum access access, struct error *err);

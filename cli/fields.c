@@ -1,5 +1,7 @@
 #include "cli/fields.h"
 
+#include "base/text.h"
+
 #include <stdio.h>
 
 void fields_copy(cJSON *to, const cJSON *from, const char *const *names)
@@ -16,6 +18,8 @@ const char *fields_text(const cJSON *object, const char *name, struct arena *are
 
     if (cJSON_IsBool(member))
         return cJSON_IsTrue(member) ? "yes" : "no";
+    if (member && text_equal(name, "seconds"))
+        return arena_string(arena, span_text(json_integer(object, name)).text);
     if (cJSON_IsRaw(member) || cJSON_IsNumber(member))
         return arena_string(arena, number_text(json_integer(object, name)).text);
     if (cJSON_IsString(member))
@@ -40,8 +44,8 @@ void fields_print(const cJSON *object, const struct field *fields, size_t count)
     table_print(&table);
 }
 
-void fields_print_rows(const cJSON *items, const struct field *fields, size_t count, size_t most,
-                       const char *indent)
+struct text_table fields_table(const cJSON *items, const struct field *fields, size_t count,
+                               size_t most, const char *indent)
 {
     const size_t size = (size_t)cJSON_GetArraySize(items);
     struct text_table table = {0};
@@ -58,6 +62,15 @@ void fields_print_rows(const cJSON *items, const struct field *fields, size_t co
         for (size_t i = 0; i < count; i++)
             table_cell(&table, "%s%s", i ? "" : indent,
                        fields_text(item, fields[i].member, &table.arena));
+    return table;
+}
+
+void fields_print_rows(const cJSON *items, const struct field *fields, size_t count, size_t most,
+                       const char *indent)
+{
+    const size_t size = (size_t)cJSON_GetArraySize(items);
+    struct text_table table = fields_table(items, fields, count, most, indent);
+
     table_print(&table);
     if (size > most)
         printf("and %zu more, which --json lists\n", size - most);

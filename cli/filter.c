@@ -192,6 +192,9 @@ static bool filter_events(struct invocation *call, struct error *err)
     filter.block = memory_zeroed(LINE_LIMIT + BLOCK_BYTES + 1, 1);
     bool ok =
         invocation_open_ledger(call, ACCESS_READ, err) && evidence_read_head(call->session, err);
+    if (ok && call->session->lost)
+        ok = error_set(err, ERROR_BLOCKED, "%s", session_lost_reason)
+             || error_hint(err, "%s", session_lost_release);
     if (ok && !call->session->head_seq)
         log_warning("the ledger is empty or missing, so no event will be dropped");
     filter.subjects.session = call->session;

@@ -324,6 +324,7 @@ static const struct setting connection[] = {
 static const struct setting store_settings[] = {
     {.name = "lists", .type = SETTING_FLAG},
     {.name = "exports", .type = SETTING_FLAG},
+    {.name = "confirm_within", .type = SETTING_DURATION, .least = 1000},
     {.name = "keys_per_call", .type = SETTING_INTEGER, .fallback = "100", .least = 1, .most = 1000},
     {0},
 };

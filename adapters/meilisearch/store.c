@@ -45,6 +45,9 @@ struct document_search {
     export_visitor *visit;
     void *context;
     struct set *ids; /* by target: the documents found */
+
+    const struct document_search *held; /* if set, whoever has one of its documents goes to: */
+    struct bits on_hold;
 };
 
 static bool is_filterable(const cJSON *attributes, const char *field)
@@ -174,15 +177,15 @@ static bool scan(struct store *store, const struct target *target, struct cursor
     return ok;
 }
 
-/* A document counts once, however many pages or targets show it. */
-static bool is_new(struct document_search *search, const struct target *target, const char *id)
+/* By any target of that one's index. */
+static bool has_found(const struct document_search *search, const struct target *target,
+                      const char *id)
 {
-    for (size_t i = 0; i <= target->index; i++)
+    for (size_t i = 0; i < target->store->target_count; i++)
         if (text_equal(target->store->targets[i].name, target->name)
             && set_find(&search->ids[i], id, strlen(id), NULL))
-            return false;
-    set_add(&search->ids[target->index], id, strlen(id));
-    return true;
+            return true;
+    return false;
 }
 
 static bool take(struct document_search *search, const struct target *target, const cJSON *document,
@@ -196,8 +199,12 @@ static bool take(struct document_search *search, const struct target *target, co
     const cJSON *id = primary_key ? field_find(document, primary_key) : NULL;
     if (!id || !id->valuestring)
         return error_set(err, ERROR_PERMANENT, "a document has no id");
-    if (!is_new(search, target, id->valuestring))
+    if (search->held && has_found(search->held, target, id->valuestring))
+        bits_add(&search->on_hold, place);
+    /* A document counts once, however many pages or targets show it. */
+    if (has_found(search, target, id->valuestring))
         return true;
+    set_add(&search->ids[target->index], id->valuestring, strlen(id->valuestring));
     if (search->tally)
         tally_add(search->tally, target->index, place, 1);
     if (search->visit) {
@@ -262,9 +269,25 @@ static bool search_targets(struct document_search *search, struct error *err)
 
 static void search_free(struct document_search *search)
 {
-    for (size_t i = 0; i < search->batch->config->target_count; i++)
+    for (size_t i = 0; search->ids && i < search->batch->config->target_count; i++)
         set_free(&search->ids[i]);
     free(search->ids);
+    bits_free(&search->on_hold);
+}
+
+static bool plan_batch(struct store *store, const struct batch *batch, struct arena *arena,
+                       struct plan *plan, struct error *err)
+{
+    struct document_search held = {(struct meilisearch *)store, .batch = batch->held};
+    struct document_search search = {held.meilisearch, batch, .held = &held};
+    const bool ok = !batch->held || store->config->target_count == 1
+                    || (search_targets(&held, err) && search_targets(&search, err));
+
+    FOR_EACH_BIT (place, &search.on_hold)
+        *ARENA_PUSH(arena, plan->obstacles, plan->obstacle_count) = LEGAL_HOLD_OBSTACLE(place);
+    search_free(&held);
+    search_free(&search);
+    return ok;
 }
 
 static bool count(struct store *store, const struct batch *batch, const struct plan *plan,
@@ -353,6 +376,7 @@ static bool open_store(const struct store_config *config, enum access access, st
     static const struct store_operations operations = {
         .inspect = inspect,
         .scan = scan,
+        .plan = plan_batch,
         .count = count,
         .erase = erase,
         .export = export,

@@ -120,6 +120,29 @@ static void note_misled(const struct name_search *search, const struct named_ent
     bits_add(search->misled, place);
 }
 
+/* A held subject's value protects whatever lies under it, whoever else has a claim. */
+static bool is_held(const struct name_search *search, const struct named_entry *entry)
+{
+    const struct batch *held = search->batch->held;
+    struct span key;
+    size_t number = 0;
+
+    for (const struct target *target = held->config->targets;
+         target < held->config->targets + held->config->target_count; target++) {
+        struct span head = {0};
+
+        if (!target->pointer && names_read_key(search->store, target->index, entry, &key)
+            && batch_find(held, target->kind, span_value(key), &number))
+            return true;
+        while (target->pointer
+               && name_next_head(entry->name, target->store->driver->separator, &head))
+            if (pointer_value_in(target->pointer, head, &key)
+                && followed_find(&held->followed[target->index], key, &number))
+                return true;
+    }
+    return false;
+}
+
 static bool is_repeat(struct name_search *search, const struct named_entry *entry)
 {
     const struct hash fingerprint = hash_sha256(entry->name.bytes, entry->name.size);
@@ -140,6 +163,8 @@ static bool is_sought(struct name_search *search, const struct named_entry *entr
         note_misled(search, entry, *place);
     if (claim != CLAIM_OWN)
         return false;
+    if (search->on_hold && is_held(search, entry))
+        bits_add(search->on_hold, *place);
     if (sought && (key.size != sought->size || memcmp(key.bytes, sought->bytes, key.size) != 0))
         return false;
     for (size_t i = 0; i < search->target->index; i++)

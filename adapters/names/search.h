@@ -13,7 +13,8 @@ struct name_search {
     export_visitor *visit;
     void *context;
     bool removes;
-    struct bits *misled; /* takes the places of those whose value leads to a wrong thing */
+    struct bits *misled;  /* takes the places of those whose value leads to a wrong thing */
+    struct bits *on_hold; /* and of those with an entry that is also the `held` batch's */
 
     const struct target *target;
     const struct span *sought; /* set while one spelling or value is being looked up */

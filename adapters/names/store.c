@@ -220,6 +220,20 @@ static bool plan_follower(struct named_store *store, const struct batch *batch,
     return true;
 }
 
+/* With a single target, a name has a single owner. */
+static bool plan_holds(struct named_store *store, const struct batch *batch, struct arena *arena,
+                       struct plan *plan, struct error *err)
+{
+    SCOPED(bits) on_hold = {0};
+    struct name_search search = {store, batch, .on_hold = &on_hold};
+
+    if (batch->held && batch->config->target_count > 1 && !names_search(&search, err))
+        return false;
+    FOR_EACH_BIT (place, &on_hold)
+        *ARENA_PUSH(arena, plan->obstacles, plan->obstacle_count) = LEGAL_HOLD_OBSTACLE(place);
+    return true;
+}
+
 static bool plan_batch(struct store *base, const struct batch *batch, struct arena *arena,
                        struct plan *plan, struct error *err)
 {
@@ -230,7 +244,7 @@ static bool plan_batch(struct store *base, const struct batch *batch, struct are
         if (!(target->pointer ? plan_follower : plan_target)((struct named_store *)base, batch,
                                                              target, arena, plan, err))
             return false;
-    return true;
+    return plan_holds((struct named_store *)base, batch, arena, plan, err);
 }
 
 static bool count(struct store *base, const struct batch *batch, const struct plan *plan,

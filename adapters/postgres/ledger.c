@@ -15,7 +15,7 @@ bool postgres_ledger_open(const struct settings *settings, enum access access,
         .connect = connect_server,
         .exists = sql_ledger_postgres_exists,
         .before_migration = sql_ledger_postgres_lock,
-        .after_migration = sql_ledger_postgres_restrict,
+        .after_migration = sql_ledger_postgres_grants,
     };
 
     return ledger_open(&engine, settings, access, ledger, err);

@@ -35,11 +35,14 @@ bool sql_as_expected(const struct sql_statement *statement, const struct sql_row
 {
     if (statement->expect == SQL_EXPECT_CHANGES)
         return statement->changes == (int64_t)statement->answer.rows;
+    if (statement->expect == SQL_EXPECT_ANYTHING && statement->noted)
+        *statement->noted = digest_of(rows);
     if (statement->expect != SQL_EXPECT_ANSWER)
         return statement->expect != (rows->count ? SQL_EXPECT_NO_ROW : SQL_EXPECT_ROW);
     const struct sql_digest digest = digest_of(rows);
-    return digest.rows == statement->answer.rows
-           && memcmp(digest.sums, statement->answer.sums, sizeof digest.sums) == 0;
+    const struct sql_digest *answer = statement->noted ? statement->noted : &statement->answer;
+    return digest.rows == answer->rows
+           && memcmp(digest.sums, answer->sums, sizeof digest.sums) == 0;
 }
 
 /* In halves, because an engine limits the depth of an expression. */

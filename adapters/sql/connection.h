@@ -26,9 +26,11 @@ struct sql_statement {
     size_t parameter_count;
     enum sql_expectation expect; /* in a batch: anything else rolls the batch back */
     struct sql_digest answer;    /* for the last two of those */
-    bool follows;                /* the changes, as an `after` statement does */
-    bool in_order;               /* a query that should follow the order of its indexes */
-    int64_t changes;             /* set by a batch: rows changed, without cascades and triggers */
+    /* If set, a statement that expects anything leaves its answer there for a later one. */
+    struct sql_digest *noted;
+    bool follows;    /* the changes, as an `after` statement does */
+    bool in_order;   /* a query that should follow the order of its indexes */
+    int64_t changes; /* set by a batch: rows changed, without cascades and triggers */
 };
 
 /* An engine that answers in text gives VALUE_TEXT or VALUE_NULL for every cell. */

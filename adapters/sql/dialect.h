@@ -120,7 +120,8 @@ struct sql_dialect {
     /* Takes the targets' tables as a JSON array of names. Its answer, named as by sql_output(),
      * changes with whatever a plan relies on. May be NULL. */
     const char *fingerprint;
-    /* Takes a table's name, and gives a row if a trigger may delete from it. May be NULL. */
+    /* Takes a table's name, and gives a row if a trigger may delete from it or, given 'updates'
+     * as well, update it. May be NULL. */
     const char *deleting_code;
     /* Gives the columns of `enum described_code`, for `check` alone. May be NULL. */
     const char *copying_code;

@@ -106,6 +106,11 @@ static void explain_unexpected(struct sql_script *script, const struct sql_label
     } else if (label->purpose == SQL_PROVE_WAITING) {
         error_format(err, ERROR_TRANSIENT, "a piece would have taken rows of %s before their turn",
                      label->place);
+    } else if (label->purpose == SQL_PROVE_HELD) {
+        error_format(err, ERROR_PERMANENT,
+                     "a trigger or an \"after\" statement would have changed rows of %s that are "
+                     "under a legal hold",
+                     label->place);
     } else if (label->purpose == SQL_PROVE_RETAINED) {
         error_format(err, ERROR_PERMANENT, "retained rows of %s %s", label->place,
                      undone ? "would have gone, so nothing was erased" : "went");
@@ -153,6 +158,7 @@ static void explain(struct sql_script *script, struct erase_result *result, stru
     result->table = label.table ? schema_label(label.table, script->scope->sql.arena) : NULL;
     if (batch->unexpected) {
         store->migrated |= label.purpose == SQL_CHECK_SCHEMA;
+        result->legal_hold = label.purpose == SQL_PROVE_HELD;
         if (batch->failed < batch->checks || label.purpose == SQL_CHANGE)
             result->setback = SETBACK_CHANGED;
         else if (label.purpose == SQL_PROVE_WAITING)

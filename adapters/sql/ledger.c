@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 /* Version N is reached by the Nth. A released one never changes. */
-static const char *const migrations[] = {sql_ledger_version_1};
+static const char *const migrations[] = {sql_ledger_version_1, sql_ledger_version_2};
 enum { LATEST_VERSION = LENGTH(migrations) };
 
 struct sql_statement ledger_statement(struct arena *arena, const char *text,
@@ -140,25 +140,26 @@ static bool migrate_to(struct sql_ledger *ledger, int64_t version, struct error 
     add_text(&transaction, ledger->engine->after_migration);
     const bool done = ledger_commit(ledger, &transaction, err);
     arena_free(arena);
+    if (!done && version > 1 && err->denied)
+        error_format_hint(err, "Its tables need an upgrade. Run the sweep once as their owner.");
     return done;
 }
 
 static bool prepare(struct sql_ledger *ledger, enum access access, struct error *err)
 {
     struct retry retry = first_try(ledger);
-    int64_t version = 0;
 
     while (!ledger->engine->connect(ledger, access, err))
         if (!retry_wait(&retry, err))
             return error_context(err, "could not open the ledger");
-    if (ledger->connection && !read_version(ledger, &version, err))
+    if (ledger->connection && !read_version(ledger, &ledger->version, err))
         return false;
     if (ledger->read_only) {
-        ledger->empty = version <= 0;
+        ledger->empty = ledger->version <= 0;
         return true;
     }
-    for (version = MAX(version, 0); version < LATEST_VERSION; version++)
-        if (!migrate_to(ledger, version + 1, err))
+    for (ledger->version = MAX(ledger->version, 0); ledger->version < LATEST_VERSION;)
+        if (!migrate_to(ledger, ++ledger->version, err))
             return false;
     return true;
 }

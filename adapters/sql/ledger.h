@@ -33,8 +33,9 @@ struct sql_ledger {
     struct sql_connection *connection;
     pthread_mutex_t mutex; /* guards the connection */
     bool read_only;
-    bool empty;    /* it has no tables yet, so every query gives no rows */
-    int lock_file; /* the engine's; -1 if none is open */
+    bool empty;      /* it has no tables yet, so every query gives no rows */
+    int64_t version; /* below the latest only if it is read only */
+    int lock_file;   /* the engine's; -1 if none is open */
 };
 
 bool ledger_open(const struct ledger_engine *engine, const struct settings *settings,

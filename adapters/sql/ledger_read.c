@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { MOST_CONDITIONS = 8, HASHES_PER_QUERY = 5000 };
+enum { MOST_CONDITIONS = 9, HASHES_PER_QUERY = 5000 };
 
 /* A query with only the wanted conditions: `$1 IS NULL OR ...` would defeat the indexes. */
 struct ledger_search {
@@ -22,6 +22,15 @@ static void narrow(struct ledger_search *search, const char *condition, struct v
         return;
     search->parameters[search->count++] = value;
     buffer_printf(&search->text, " AND %s $%zu", condition, search->count);
+}
+
+/* Closes the parenthesis that the last condition has opened. */
+static void or_state(struct ledger_search *search, const char *state)
+{
+    if (!state)
+        return;
+    search->parameters[search->count++] = value_text(state);
+    buffer_printf(&search->text, " OR state = $%zu)", search->count);
 }
 
 static bool run_search(struct ledger *ledger, struct ledger_search *search, struct arena *arena,
@@ -110,7 +119,8 @@ static bool read_entries(struct ledger *ledger, const struct entry_filter *filte
     narrow(&search, "job =", value_text(filter->job));
     narrow(&search, "run =", value_text(filter->run));
     narrow(&search, "kind =", value_text(filter->kind));
-    narrow(&search, "state =", value_text(filter->state));
+    narrow(&search, filter->or_state ? "(state =" : "state =", value_text(filter->state));
+    or_state(&search, filter->or_state);
     narrow(&search, "seq >", value_integer(filter->after_seq));
     narrow(&search, "seq <", value_integer(filter->before_seq));
     narrow(&search, "at >=", value_integer(filter->since));
@@ -142,6 +152,9 @@ static struct request request_from(const struct value *row)
         .due_at = value_as_integer(row[10]),
         .ended_at = value_as_integer(row[11]),
         .receipt = value_as_text(row[12]),
+        .sealed_key = value_as_text(row[13]),
+        .reference = value_as_text(row[14]),
+        .received_at = value_as_integer(row[15]),
     };
 }
 
@@ -162,22 +175,87 @@ static bool read_requests(struct ledger *ledger, const struct request_filter *fi
     struct ledger_search search = {0};
     struct sql_rows rows;
 
-    buffer_puts(&search.text, sql_ledger_requests);
+    buffer_puts(&search.text, ((struct sql_ledger *)ledger)->version == 1
+                                  ? sql_ledger_requests_of_version_1
+                                  : sql_ledger_requests);
     /* The expression keeps SQLite from preferring the job's index to the ids. */
-    narrow(&search, filter->id_count ? "job || '' =" : "job =", value_text(filter->job));
-    narrow(&search, "state =", value_text(filter->state));
+    narrow(&search,
+           filter->id_count || filter->limit ? "job || '' =" : "job =", value_text(filter->job));
     if (filter->id_count) {
         narrow(&search, "id IN (SELECT key FROM json_each(", id_list(filter, arena));
         buffer_puts(&search.text, "))");
     }
     if (filter->open)
-        buffer_puts(&search.text, " AND ended_at = 0");
-    buffer_puts(&search.text, " ORDER BY accepted_at, id");
+        buffer_printf(&search.text, " AND %sended_at = 0", filter->or_state ? "(" : "");
+    or_state(&search, filter->or_state);
+    narrow(&search, "id >", value_text(filter->after_id));
+    if (filter->limit)
+        buffer_printf(&search.text, " ORDER BY id LIMIT %" PRId64, filter->limit);
+    else
+        buffer_puts(&search.text, " ORDER BY received_at, id");
     if (!run_search(ledger, &search, arena, &rows, err))
         return false;
     *requests = (struct requests){ARENA_NEW(arena, struct request, rows.count), rows.count};
     for (size_t i = 0; i < rows.count; i++)
         requests->items[i] = request_from(&rows.cells[i * rows.width]);
+    return true;
+}
+
+static bool read_holds(struct ledger *base, struct arena *arena, struct legal_holds *holds,
+                       struct error *err)
+{
+    struct sql_ledger *ledger = (struct sql_ledger *)base;
+    struct sql_rows rows = {0};
+
+    if (ledger->version > 1
+        && !ledger_query(ledger, (struct sql_statement){.text = sql_ledger_holds}, arena, &rows,
+                         err))
+        return false;
+    *holds = (struct legal_holds){ARENA_NEW(arena, struct legal_hold, rows.count), rows.count};
+    for (size_t i = 0; i < rows.count; i++) {
+        const struct value *row = &rows.cells[i * rows.width];
+
+        holds->items[i] = (struct legal_hold){.id = text_of(row[0]),
+                                              .subject = text_of(row[1]),
+                                              .job = text_of(row[2]),
+                                              .kind = text_of(row[3]),
+                                              .sealed_key = text_of(row[4]),
+                                              .reason = text_of(row[5]),
+                                              .actor = text_of(row[6]),
+                                              .placed_at = value_as_integer(row[7]),
+                                              .ends_at = value_as_integer(row[8])};
+    }
+    return true;
+}
+
+static struct hashes part_from(struct hashes all, size_t first)
+{
+    return (struct hashes){all.items + first, MIN(all.count - first, HASHES_PER_QUERY)};
+}
+
+static bool read_erasures(struct ledger *ledger, struct hashes subjects, struct arena *arena,
+                          struct past_erasures *erasures, struct error *err)
+{
+    *erasures = (struct past_erasures){0};
+    for (size_t first = 0; first < subjects.count; first += HASHES_PER_QUERY) {
+        const struct value list = ledger_hash_list(arena, part_from(subjects, first));
+        struct sql_rows rows;
+
+        if (!ledger_query((struct sql_ledger *)ledger,
+                          LEDGER_STATEMENT(arena, sql_ledger_erasures, list), arena, &rows, err))
+            return false;
+        for (size_t i = 0; i < rows.count; i++) {
+            const struct value *row = &rows.cells[i * rows.width];
+
+            *ARENA_PUSH(arena, erasures->items, erasures->count) =
+                (struct past_erasure){.subject = first + (size_t)value_as_integer(row[0]),
+                                      .job = text_of(row[1]),
+                                      .run = text_of(row[2]),
+                                      .store = text_of(row[3]),
+                                      .outcome = value_as_integer(row[4]),
+                                      .at = value_as_integer(row[5])};
+        }
+    }
     return true;
 }
 
@@ -212,10 +290,8 @@ static bool look_up(struct ledger *ledger, const char *text, struct hashes subje
     for (size_t i = 0; i < subjects.count; i++)
         numbers[i] = 0;
     for (size_t first = 0; read && first < subjects.count; first += HASHES_PER_QUERY) {
-        const struct hashes part = {subjects.items + first,
-                                    MIN(subjects.count - first, HASHES_PER_QUERY)};
         SCOPED(arena) arena = {0};
-        const struct value list = ledger_hash_list(&arena, part);
+        const struct value list = ledger_hash_list(&arena, part_from(subjects, first));
         struct sql_rows rows;
 
         read = ledger_query((struct sql_ledger *)ledger,
@@ -268,6 +344,8 @@ void ledger_provide_reading(struct ledger_operations *operations)
     operations->facts = read_facts;
     operations->entries = read_entries;
     operations->requests = read_requests;
+    operations->holds = read_holds;
+    operations->erasures = read_erasures;
     operations->attached = read_attached;
     operations->tombstone_states = read_tombstones;
     operations->set_times = read_set_times;

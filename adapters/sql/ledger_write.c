@@ -14,25 +14,46 @@ static bool may_take_over(const struct sql_ledger *ledger, const struct lease_te
            || (ledger->engine->has_died && ledger->engine->has_died(ledger, present->holder));
 }
 
+/* The asker shows itself alive first, as it must to see whether others are. */
+static bool read_lease(struct sql_ledger *ledger, const struct lease_terms *asker,
+                       struct arena *arena, struct lease_terms *present, struct error *err)
+{
+    struct sql_rows rows;
+    const bool read =
+        (ledger->read_only || !ledger->engine->show_alive
+         || ledger->engine->show_alive(ledger, asker->holder, err))
+        && ledger_query(ledger, LEDGER_STATEMENT(arena, sql_ledger_lease, value_text(asker->name)),
+                        arena, &rows, err);
+
+    *present = (struct lease_terms){.holder = ""};
+    if (read && rows.count && value_as_text(rows.cells[0])) {
+        present->holder = value_as_text(rows.cells[0]);
+        present->expires = value_as_integer(rows.cells[1]);
+    }
+    return read;
+}
+
+static bool find_holder(struct ledger *base, const char *name, struct arena *arena,
+                        const char **holder, struct error *err)
+{
+    struct sql_ledger *ledger = (struct sql_ledger *)base;
+    struct lease_terms present;
+    const bool read = read_lease(ledger, &(struct lease_terms){name, "", 0}, arena, &present, err);
+
+    *holder = may_take_over(ledger, &present, NULL) ? NULL : present.holder;
+    return read;
+}
+
 static bool acquire(struct ledger *base, const struct lease_terms *terms,
                     const struct lease_terms *abandoned, struct arena *arena,
                     struct lease_terms *found, bool *won, struct error *err)
 {
     struct sql_ledger *ledger = (struct sql_ledger *)base;
     struct ledger_transaction transaction = {0};
-    struct lease_terms present = {.holder = ""};
-    struct sql_rows rows;
-    bool ok =
-        (ledger->read_only || !ledger->engine->show_alive
-         || ledger->engine->show_alive(ledger, terms->holder, err))
-        && ledger_query(ledger, LEDGER_STATEMENT(arena, sql_ledger_lease, value_text(terms->name)),
-                        arena, &rows, err);
+    struct lease_terms present;
+    bool ok = read_lease(ledger, terms, arena, &present, err);
 
     *won = false;
-    if (ok && rows.count && value_as_text(rows.cells[0])) {
-        present.holder = value_as_text(rows.cells[0]);
-        present.expires = value_as_integer(rows.cells[1]);
-    }
     if (ok
         && (text_equal(present.holder, terms->holder)
             || may_take_over(ledger, &present, abandoned))) {
@@ -107,17 +128,38 @@ static void add_fact(struct ledger_transaction *transaction, const struct fact *
 static void add_request(struct ledger_transaction *transaction, const struct request *request)
 {
     const char *text = request->version == 1 ? sql_ledger_add_request : sql_ledger_replace_request;
-    const char *key = request->ended_at ? NULL : request->key;
 
     ledger_require(
         transaction,
         LEDGER_STATEMENT(&transaction->arena, text, value_text(request->id),
                          value_integer(request->version), value_text(request->job),
-                         value_text(request->kind), value_text(key), value_text(request->state),
-                         value_text(request->catalog), value_integer(request->living),
-                         value_integer(request->attempts), value_integer(request->accepted_at),
-                         value_integer(request->due_at), value_integer(request->ended_at),
-                         value_text(request->receipt)));
+                         value_text(request->kind), value_text(request->sealed_key),
+                         value_text(request->state), value_text(request->catalog),
+                         value_integer(request->living), value_integer(request->attempts),
+                         value_integer(request->accepted_at), value_integer(request->due_at),
+                         value_integer(request->ended_at), value_text(request->receipt),
+                         value_text(request->reference), value_integer(request->received_at)));
+}
+
+static void add_holds(struct ledger_transaction *transaction, struct legal_holds placed,
+                      struct legal_holds ended)
+{
+    struct arena *arena = &transaction->arena;
+
+    for (size_t i = 0; i < ended.count; i++)
+        ledger_require(transaction,
+                       LEDGER_STATEMENT(arena, sql_ledger_end_hold, value_text(ended.items[i].id),
+                                        value_integer(ended.items[i].ends_at)));
+    for (size_t i = 0; i < placed.count; i++) {
+        const struct legal_hold *hold = &placed.items[i];
+
+        ledger_add(transaction,
+                   LEDGER_STATEMENT(arena, sql_ledger_place_hold, value_text(hold->id),
+                                    value_text(hold->subject), value_text(hold->job),
+                                    value_text(hold->kind), value_text(hold->sealed_key),
+                                    value_text(hold->reason), value_text(hold->actor),
+                                    value_integer(hold->placed_at), value_integer(hold->ends_at)));
+    }
 }
 
 static void add_marks(struct ledger_transaction *transaction, const struct set_change *set)
@@ -153,6 +195,7 @@ static void add_change(struct ledger_transaction *transaction, const struct ledg
         add_fact(transaction, &change->facts[i]);
     for (size_t i = 0; i < change->requests.count; i++)
         add_request(transaction, &change->requests.items[i]);
+    add_holds(transaction, change->placed_holds, change->ended_holds);
     if (change->drop_sets_prefix)
         ledger_add(transaction, LEDGER_STATEMENT(arena, sql_ledger_drop_marks,
                                                  value_text(change->drop_sets_prefix),
@@ -208,5 +251,6 @@ void ledger_provide_writing(struct ledger_operations *operations)
 {
     operations->acquire = acquire;
     operations->release = release;
+    operations->holder = find_holder;
     operations->write = write_change;
 }

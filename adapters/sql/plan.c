@@ -129,12 +129,15 @@ static struct sql_test cleared_rows(struct sql_scope *scope, const struct table 
     return rows;
 }
 
-static bool is_retained_by(const struct sql_scope *scope, const struct table *table,
-                           const struct foreign_key *key)
+/* Whether it could matter that the engine clears such a reference. */
+static bool may_be_protected(const struct sql_scope *scope, const struct table *table,
+                             const struct foreign_key *key)
 {
     FOR_EACH_TARGET (target, scope->targets)
-        if (target->table == table && table_target_retains(target)
-            && table_target_refers_by(scope->targets->schema, target, key))
+        if (target->table == table
+            && (scope->batch->held
+                || (table_target_retains(target)
+                    && table_target_refers_by(scope->targets->schema, target, key))))
             return true;
     return false;
 }
@@ -152,7 +155,7 @@ static bool report_referring(struct sql_scope *scope, const struct table_target 
     const char *outputs = NULL;
     struct sql_test joined = SQL_ALL_ROWS;
 
-    if (lets_go && !is_retained_by(scope, table, key))
+    if (lets_go && !may_be_protected(scope, table, key))
         return true;
     for (size_t i = 0; i < key->column_count; i++) {
         outputs =
@@ -183,6 +186,8 @@ static bool report_dependents(struct sql_scope *scope, const struct table_target
 
     if (table_target_retains(target))
         return sql_count_retained(scope, target, err);
+    if (!batch_applies(scope->batch, target->target))
+        return true;
     if (target->via_column && !sql_capture_of(scope, target)->joined
         && !report_sharing(scope, target, visitor, err))
         return false;
@@ -201,7 +206,7 @@ static bool report_dependents(struct sql_scope *scope, const struct table_target
     return true;
 }
 
-static bool settle_values(struct sql_scope *scope, struct plan *plan, struct error *err)
+bool sql_settle_values(struct sql_scope *scope, struct plan *plan, struct error *err)
 {
     bool *has_parent = ARENA_NEW(scope->sql.arena, bool, scope->batch->count);
 
@@ -234,13 +239,16 @@ static bool ask_questions(struct sql_store *store, const struct batch *batch, st
                            .batch = batch,
                            .captures = ARENA_NEW(arena, struct sql_capture, store->targets.count)};
     plan->captured = scope;
-    if (!settle_values(scope, plan, err))
+    if (!sql_settle_values(scope, plan, err))
         return false;
     if (batch->values_only)
         return true;
-    FOR_EACH_TARGET (target, scope->targets)
+    FOR_EACH_TARGET (target, scope->targets) {
+        sql_capture_of(scope, target)->waits |= !batch_applies(batch, target->target);
         sql_capture_of(scope, target)->pinned = needs_pins(scope, target);
-    if (!report_matched(scope, true, plan->rows, err))
+    }
+    if (!sql_find_held(scope, err) || !sql_watch_held(scope, err)
+        || !report_matched(scope, true, plan->rows, err))
         return false;
     FOR_EACH_TARGET (target, scope->targets)
         if (!batch->keys_only && !report_dependents(scope, target, plan->rows, err))

@@ -163,10 +163,7 @@ void sql_prove_changed(struct sql_script *script, const struct table *table)
 
 static bool has_dependents(const struct sql_scope *scope, const struct table_target *target)
 {
-    FOR_EACH_TARGET (child, scope->targets)
-        if (target_follows(child->target, target->target))
-            return true;
-    return target->target->follower_count
+    return target_has_children(target->target)
            || (table_target_deletes(target)
                && schema_is_referred_to(scope->targets->schema, target->table));
 }

@@ -1,6 +1,6 @@
 /* Rows that the targets see alike are counted by the engine, unless they are to be pinned. A row
- * of the answer is: its count; for each target, flags and a value; accounts; the owner; the row's
- * name; the caller's cells. */
+ * of the answer is: its count; for each target, flags and a value; accounts; whether it hangs from
+ * a held subject; the owner; the row's name; the caller's cells. */
 #include "adapters/sql/report.h"
 
 #include "adapters/sql/answer.h"
@@ -26,6 +26,7 @@ struct report_query {
     size_t mention_capacity;
     size_t kind_count; /* if the keys of accounts are read; else 0 */
     struct value *accounts;
+    bool asks_held;
     bool only_counts; /* nothing in the answer decides anything but how many rows there are */
     struct sql_row_name name; /* if rows are pinned */
 
@@ -57,10 +58,16 @@ static const char *flag_if(struct sql_builder *sql, struct sql_test test, int fl
     return sql_format(sql, "CASE WHEN %s THEN %d ELSE 0 END", sql_text(test), flag);
 }
 
+static bool minds_holds(const struct report_query *query)
+{
+    return query->scope->batch->held && query->report->settles;
+}
+
 /* Elsewhere the keys of others decide nothing, and would only make more groups. */
 static bool others_matter(const struct report_query *query)
 {
-    bool matter = query->report->facts.relation != ROW_MATCHED || query->report->cells;
+    bool matter =
+        query->report->facts.relation != ROW_MATCHED || query->report->cells || minds_holds(query);
 
     for (size_t i = 0; i < query->column_count; i++)
         matter |= table_target_reaches_others(query->scope->targets, query->columns[i].target);
@@ -75,7 +82,8 @@ static void add_column(struct report_query *query, struct report_column *column,
     /* Only its text tells whether a pattern covers a row. */
     const bool with_all =
         target_has_keys(target->target)
-        && (with_others || (target->target->pattern && table_target_retains(target)));
+            ? with_others || (target->target->pattern && table_target_retains(target))
+            : minds_holds(query) && target_id_kind(target->target);
     const struct sql_term term =
         with_all ? sql_term_of(sql, target) : sql_matched_term(scope, target);
     const char *value = add_inner(query, term.text);
@@ -114,6 +122,20 @@ static void add_accounts(struct report_query *query)
                        add_inner(query, sql_column(sql, target->table, target->accounts[k])));
 }
 
+static void add_held(struct report_query *query)
+{
+    struct sql_builder *sql = &query->scope->sql;
+    const struct sql_test held = sql_hanging_from_held(query->scope, query->report->facts.table);
+
+    if (!held.text)
+        return;
+    const char *flag = add_inner(query, flag_if(sql, held, 1));
+    sql_output(sql, &query->outputs, flag);
+    query->groups = sql_join(sql, query->groups, ", ", flag);
+    query->asks_held = true;
+    query->only_counts = false;
+}
+
 static struct sql_statement write_query(struct report_query *query)
 {
     struct sql_builder *sql = &query->scope->sql;
@@ -127,6 +149,8 @@ static struct sql_statement write_query(struct report_query *query)
         add_column(query, &query->columns[i], with_others);
     if (with_others)
         add_accounts(query);
+    if (minds_holds(query))
+        add_held(query);
     if (report->owner.text)
         add_stored(query, add_inner(query, report->owner.text));
     if (query->name.lead)
@@ -226,6 +250,7 @@ static bool visit_row(struct report_query *query, struct sql_builder *scratch,
         if (query->columns[0].target->accounts[k])
             query->accounts[k] = sql_read(scratch, query->columns[0].target->accounts[k], *cell++);
     facts.accounts = query->accounts;
+    facts.hangs_from_held = query->asks_held && value_as_integer(*cell++);
     facts.mentions = query->mentions;
     facts.mention_count = query->mention_count;
     if (report->owner.text

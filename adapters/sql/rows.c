@@ -38,7 +38,7 @@ static struct sql_test in_window(struct sql_scope *scope, const struct table_tar
     return rows;
 }
 
-static struct sql_test has_value(struct sql_scope *scope, const struct table_target *target)
+struct sql_test sql_has_value(struct sql_scope *scope, const struct table_target *target)
 {
     struct sql_builder *sql = &scope->sql;
     const struct sql_capture *capture = sql_capture_of(scope, target);
@@ -60,7 +60,7 @@ static struct sql_test reached(struct sql_scope *scope, const struct table_targe
     if (!sql_has_values(scope, target))
         return SQL_NO_ROWS;
     const struct sql_test rows =
-        sql_and(sql, has_value(scope, target), sql_unscrubbed(sql, target));
+        sql_and(sql, sql_has_value(scope, target), sql_unscrubbed(sql, target));
     const struct sql_test retained =
         capture->dangling.count ? sql_retained(sql, scope->targets, target->table) : SQL_NO_ROWS;
     if (!retained.text)
@@ -77,7 +77,7 @@ struct sql_test sql_with_value(struct sql_scope *scope, const struct table_targe
 
 struct sql_test sql_followed(struct sql_scope *scope, const struct table_target *target)
 {
-    return sql_and(&scope->sql, (target->via_table ? reached : has_value)(scope, target),
+    return sql_and(&scope->sql, (target->via_table ? reached : sql_has_value)(scope, target),
                    sql_where(&scope->sql, target->target->where));
 }
 

@@ -56,8 +56,11 @@ struct sql_scope {
     const struct table_targets *targets;
     const struct batch *batch;
     struct sql_capture *captures; /* by target index */
+    struct sql_capture *held;     /* likewise, of the batch's `held`; NULL if no query needs them */
     struct sql_check *checks;
     size_t check_count;
+    struct sql_check *unchanged; /* queries for held rows, whose answers the batch must not alter */
+    size_t unchanged_count;
 };
 
 struct sql_capture *sql_capture_of(const struct sql_scope *scope,
@@ -73,7 +76,8 @@ bool sql_leads_table(const struct sql_scope *scope, const struct table_target *t
 
 /* Some of a target's rows. */
 typedef struct sql_test sql_choice(struct sql_scope *scope, const struct table_target *target);
-sql_choice sql_with_value;       /* it has one of the batch's values, and is not yet scrubbed */
+sql_choice sql_has_value;        /* it has one of the batch's values */
+sql_choice sql_with_value;       /* and the batch acts on that, and it is not yet scrubbed */
 sql_choice sql_matched;          /* and its `where` holds, as things stand */
 sql_choice sql_followed;         /* matched or, by its key, scrubbed already: its children go */
 sql_choice sql_planned;          /* the plan found them matched */
@@ -154,7 +158,22 @@ bool sql_confirm_dangling(struct sql_scope *scope, const struct table_target *ta
 bool sql_report_heirs(struct sql_scope *scope, const struct table_target *target,
                       struct row_visitor visitor, struct error *err);
 
-/* retained.c: the first is part of a plan, and the second holds if the batch has since lost any. */
+/* plan.c: finds the values that the scope's targets are to match. */
+bool sql_settle_values(struct sql_scope *scope, struct plan *plan, struct error *err);
+
+/* held.c: the first and last are parts of a plan. The second gives the rows to which `via` targets
+ * lead from subjects under a legal hold. */
+bool sql_find_held(struct sql_scope *scope, struct error *err);
+struct sql_test sql_hanging_from_held(struct sql_scope *scope, const struct table *table);
+bool sql_watch_held(struct sql_scope *scope, struct error *err);
+
+/* retained.c: whether a trigger or an `after` statement of the batch could do that to the target's
+ * table, itself or by a cascade. */
+enum sql_harm { SQL_LOSS, SQL_ANY_CHANGE };
+bool sql_is_exposed(struct sql_scope *scope, const struct table_target *target, enum sql_harm harm,
+                    bool *exposed, struct error *err);
+
+/* Likewise: the first is part of a plan, and the second holds if the batch has since lost any. */
 bool sql_count_retained(struct sql_scope *scope, const struct table_target *target,
                         struct error *err);
 struct sql_test sql_lost_retained(struct sql_scope *scope, const struct table_target *target);

@@ -49,19 +49,9 @@ static bool goes_alone(const struct sql_step *steps, size_t count, const struct 
            && (i + 1 == count || steps[i + 1].group != steps[i].group);
 }
 
-/* A row that is committed after the table's own turn would be changed with its parent, unseen. */
-static bool follows_by_cascade(const struct schema *schema, const struct table *table)
-{
-    for (const struct table *kin = schema->tables; kin < schema->tables + schema->table_count;
-         kin++)
-        for (size_t i = 0; i < kin->foreign_key_count; i++)
-            if (kin->foreign_keys[i].on_delete != REACTION_REFUSE && schema_related(kin, table))
-                return true;
-    return false;
-}
-
 /* Where no trigger or cascade can take its rows, a statement's own count of them is exact, and
- * saves reading them twice. */
+ * saves reading them twice. Under a cascade, a row that is committed after the table's own turn
+ * would go with its parent, unseen. */
 static bool counts_itself(struct sql_scope *scope, const struct sql_check *check,
                           const struct sql_step *steps, size_t count)
 {
@@ -70,7 +60,7 @@ static bool counts_itself(struct sql_scope *scope, const struct sql_check *check
 
     if (!check->only_counts || !scope->store->base.atomic || scope->store->has_triggers
         || check->table->locator == LOCATOR_NONE || !goes_alone(steps, count, check->table)
-        || follows_by_cascade(scope->targets->schema, check->table))
+        || schema_follows_parent(scope->targets->schema, check->table))
         return false;
     /* A table and its partition may both be targets. */
     FOR_EACH_TARGET (target, scope->targets) {
@@ -342,6 +332,19 @@ static void add_copy_rounds(struct sql_script *script, const struct sql_step *st
     }
 }
 
+static void add_held_rows(struct sql_script *script, bool before)
+{
+    for (size_t i = 0; i < script->scope->unchanged_count; i++) {
+        struct sql_check check = script->scope->unchanged[i];
+
+        if (before)
+            check.statement.expect = SQL_EXPECT_ANYTHING;
+        if (!before || check.statement.noted)
+            add_statement(script, check.statement,
+                          sql_script_label(script, SQL_PROVE_HELD, check.table));
+    }
+}
+
 static const char *locking(struct sql_scope *scope)
 {
     struct sql_builder *sql = &scope->sql;
@@ -369,6 +372,7 @@ struct sql_script sql_script_write(struct sql_scope *scope, const struct erase_t
     FOR_EACH_TARGET (target, scope->targets)
         script.batch.rows += table_target_changes(target) ? sql_capture_of(scope, target)->rows : 0;
     add_checks(&script, terms, steps, count);
+    add_held_rows(&script, true);
     add_changes(&script, steps, count);
     /* A deferred trigger may copy rows too, but a deferred constraint may need `after`. */
     if (!after->child)
@@ -381,6 +385,7 @@ struct sql_script sql_script_write(struct sql_scope *scope, const struct erase_t
                                           .place = sql_format(&scope->sql, "after[%zu]", index++)});
     if (after->child)
         add_setting(&script, run_deferred);
+    add_held_rows(&script, false);
     if (sql_has_side_effects(scope->store))
         sql_prove_result(&script);
     return script;

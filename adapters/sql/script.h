@@ -17,6 +17,7 @@ enum sql_purpose {
     SQL_PROVE_GONE,
     SQL_PROVE_SCRUBBED,
     SQL_PROVE_RETAINED,
+    SQL_PROVE_HELD,    /* rows under a legal hold are as they were */
     SQL_PROVE_WAITING, /* the rest of a split subject can still be found */
 };
 

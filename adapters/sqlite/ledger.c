@@ -29,7 +29,7 @@ static bool is_missing(const char *path)
     return access(path, F_OK) != 0 && errno == ENOENT;
 }
 
-/* SQLite would let everyone read it, and an open request holds a key. */
+/* SQLite would let everyone read it. */
 static bool create_private(const char *path, struct error *err)
 {
     const int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, OWNER_ONLY);
@@ -169,7 +169,7 @@ static bool were_cancelled(struct ledger *ledger, struct requests requests, bool
         const struct request *request = &requests.items[i];
         const char *start = line_start(request, &arena);
 
-        for (const char *at = text; !request->ended_at && (at = strstr(at, start)); at++)
+        for (const char *at = text; request->key && (at = strstr(at, start)); at++)
             cancelled[i] |= strtoll(at + strlen(start), NULL, 10) > request->version;
     }
     return read;

@@ -35,6 +35,9 @@ static void check_ledger(struct checks *checks)
     if (!session_open(&session, checks->catalog, ACCESS_READ, &err)
         || !claim_pause_reason(&session, &pause, &err))
         checks_fail(checks, "ledger", "ledger", &err, "Check the \"ledger\" settings.");
+    else if (session.lost)
+        checks_add(checks, (struct check_finding){SEVERITY_PROBLEM, "ledger", "ledger",
+                                                  session_lost_reason, session_lost_release});
     else if (session.needs_secret && !json_member(checks->catalog->ledger.json, "secret"))
         checks_add(checks, (struct check_finding){
                                SEVERITY_PROBLEM, "ledger", "ledger", "it has no \"secret\"",

@@ -1,5 +1,5 @@
+#include "cli/fields.h"
 #include "cli/find/search.h"
-#include "cli/table.h"
 
 #include <stdio.h>
 
@@ -79,6 +79,12 @@ static cJSON *describe(const struct find_search *search, const struct listed_key
     add_rows(result, "rows", erasable);
     add_rows(result, "retained_rows", retained);
     cJSON_AddItemToObject(result, "targets", targets);
+    if (search->history)
+        erasure_history_add(search->history, key->subject, result);
+    if (search->readers.held.read)
+        cJSON_AddBoolToObject(
+            result, "legal_hold",
+            holds_cover(&search->readers.held, &search->list->subjects[key->subject]));
     return result;
 }
 
@@ -86,6 +92,22 @@ static struct number_text rows_text(const cJSON *object, const char *name)
 {
     return cJSON_IsNull(json_member(object, name)) ? (struct number_text){"unknown"}
                                                    : number_text(json_integer(object, name));
+}
+
+static void print_erasures(const cJSON *result)
+{
+    static const struct field fields[] = {
+        {"ERASED AT", "at", 'l'}, {"BY", "origin", 'l'},
+        {"RUN", "run", 'l'},      {"REQUEST", "request", 'l'},
+        {"IN", "stores", 'l'},    {"IN BACKUPS UNTIL", "restorable_until", 'l'}};
+    const cJSON *erasures = json_member(result, "erasures");
+
+    if (json_flag(result, "legal_hold"))
+        puts("  It is under a legal hold.");
+    if (erasures && erasures->child)
+        fields_print_rows(erasures, fields, LENGTH(fields), SIZE_MAX, "  ");
+    else if (erasures)
+        puts("  The ledger knows of no erasure.");
 }
 
 static void print_text(const struct find_search *search, const struct listed_key *key,
@@ -108,6 +130,7 @@ static void print_text(const struct find_search *search, const struct listed_key
         table_cell(&table, "%s", rows_text(item, "rows").text);
     }
     table_print(&table);
+    print_erasures(result);
 }
 
 static void ask_truth(struct find_search *search, const struct key_list *list,
@@ -130,11 +153,30 @@ static void choose_stores(struct find_search *search, struct arena *arena)
         search->stores[s].wanted = store_has_kind(&catalog->stores[s], search->kind);
 }
 
+/* "Never erased" would be untrue of a ledger that was lost. */
+static void recall_erasures(struct find_search *search, struct erasure_history *history)
+{
+    struct session *session = search->readers.session;
+    struct error err = {0};
+
+    if (session && session->lost)
+        log_warning("%s", session_lost_reason);
+    if (!session || session->lost)
+        return;
+    if (erasure_history_read(history, session, search->list->subjects, search->list->subject_count,
+                             &err))
+        search->history = history;
+    if (!search->history || !holds_refresh(session, &search->readers.held, &err))
+        log_warning("%s", err.message);
+}
+
 static void count_and_print(struct find_search *search, const enum presence *presences)
 {
     const struct key_list *list = search->list;
+    SCOPED(erasure_history) history = {0};
 
     find_count(search);
+    recall_erasures(search, &history);
     for (const struct listed_key *key = list->keys; key < list->keys + list->count; key++) {
         cJSON *result = describe(search, key, presences[key->subject]);
 
@@ -147,6 +189,7 @@ static void count_and_print(struct find_search *search, const enum presence *pre
     }
     for (size_t s = 0; s < search->call->catalog->store_count; s++)
         tally_free(&search->stores[s].rows);
+    search->history = NULL;
 }
 
 static bool find(struct invocation *call, struct error *err)

@@ -4,6 +4,7 @@
 #include "cli/key_list.h"
 #include "core/erase/follow.h"
 #include "core/erase/parent_ids.h"
+#include "core/report/erasures.h"
 
 struct find_store {
     bool wanted; /* it has such keys */
@@ -17,6 +18,7 @@ struct find_search {
     const struct subject_kind *kind;
     const struct key_list *list;
     struct store_readers readers;
+    const struct erasure_history *history; /* NULL without the ledger */
     struct find_store *stores;
     enum status status;
 };

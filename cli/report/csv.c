@@ -1,4 +1,5 @@
-/* One line for each quarter and target, so that the columns without "quarter_" can be summed. */
+/* The report has one line for each quarter and target, so that the columns without "quarter_" can
+ * be summed. */
 #include "cli/report/report.h"
 
 #include "core/report/calendar.h"
@@ -70,5 +71,32 @@ void report_print_csv(const struct report *report)
             print_line(quarter, &(struct target_total){0});
         for (size_t t = 0; t < quarter->target_count; t++)
             print_line(quarter, &quarter->targets[t]);
+    }
+}
+
+void register_print_csv(const struct report *report)
+{
+    static const char *const texts[] = {
+        "reference",   "further_references", "subject", "state",    "filed_by",
+        "received_at", "accepted_at",        "due_at",  "ended_at", "deadline_at",
+        "timeliness",  "restorable_until",   "reason"};
+
+    fputs("request", stdout);
+    for (size_t i = 0; i < LENGTH(texts); i++)
+        printf(",%s", texts[i]);
+    fputs(",seconds,rows\r\n", stdout);
+    FOR_EACH_JSON (request, report->lines) {
+        const int64_t numbers[] = {json_integer(request, "seconds"), json_integer(request, "rows")};
+        SCOPED(arena) arena = {0};
+        SCOPED(buffer) line = {0};
+
+        add_text(&line, json_string(request, "request"));
+        for (size_t i = 0; i < LENGTH(texts); i++) {
+            const char *text = fields_text(request, texts[i], &arena);
+
+            add_text(&line, *text ? text : NULL);
+        }
+        add_numbers(&line, numbers, LENGTH(numbers));
+        printf("%s\r\n", buffer_text(&line) + strlen(","));
     }
 }

@@ -80,26 +80,58 @@ static void print_lines(struct text_table lines)
     arena_free(&lines.arena);
 }
 
+static void print_alarm(struct text_table lines)
+{
+    puts("<div class=\"alarm\">");
+    print_lines(lines);
+    puts("</div>");
+}
+
+static bool is_alarming(const struct report *report)
+{
+    return report->lost || report->job_status.overdue_requests
+           || report->job_status.failed_requests;
+}
+
+static void print_heading(const struct report *report, const char *title)
+{
+    printf("%s<title>%s: ", head, title);
+    print_escaped(report->job);
+    printf("</title>\n</head>\n<body>\n<h1>%s</h1>\n<p class=\"note\">Job ", title);
+    print_escaped(report->job);
+    printf(", as of %s</p>\n", clock_timestamp(report->made_at).text);
+    if (is_alarming(report))
+        print_alarm(report_request_lines(report));
+}
+
+static void print_holds(const struct report *report)
+{
+    if (!report->holds->child)
+        return;
+    puts("<section><h2>Legal holds in force</h2>");
+    print_table(report_holds_table(report));
+    puts("</section>");
+}
+
 static void print_overview(const struct report *report)
 {
     const struct quarter *newest = &report->history.quarters[report->history.count - 1];
     const struct text_table requests = report_requests_table(report);
-    const struct text_table outstanding = report_request_lines(report);
+    const struct text_table open = report_open_table(report);
 
-    if (newest->trend == TREND_RISING) {
-        puts("<div class=\"alarm\">");
-        print_lines(report_trend_lines(newest));
-        puts("</div>");
-    }
+    if (newest->trend == TREND_RISING)
+        print_alarm(report_trend_lines(newest));
     puts("<section><h2>Orphans per night</h2><div class=\"wide\">");
     report_print_chart(&report->history);
     puts("</div></section>\n<section><h2>Quarters</h2>");
     print_table(report_quarters_table(report));
     printf("<p class=\"note\">%s</p></section>\n<section>", method);
-    if (requests.count || outstanding.count)
+    if (requests.count || open.count)
         puts("<h2>Erasure requests</h2>");
     print_table(requests);
-    print_lines(outstanding);
+    if (!is_alarming(report))
+        print_lines(report_request_lines(report));
+    print_table(open);
     puts("</section>");
 }
 
@@ -114,16 +146,22 @@ static void print_quarter(const struct report *report, const struct quarter *qua
 
 void report_print_html(const struct report *report)
 {
-    printf("%s<title>Orphan report: ", head);
-    print_escaped(report->job);
-    fputs("</title>\n</head>\n<body>\n<h1>Orphan report</h1>\n<p class=\"note\">Job ", stdout);
-    print_escaped(report->job);
-    printf(", as of %s</p>\n", clock_timestamp(report->made_at).text);
+    print_heading(report, "Orphan report");
     if (report->history.count)
         print_overview(report);
     else
         puts("<p>The ledger holds no runs yet.</p>");
+    print_holds(report);
     for (size_t i = report->history.count; i--;)
         print_quarter(report, &report->history.quarters[i]);
+    puts("</body>\n</html>");
+}
+
+void register_print_html(const struct report *report)
+{
+    print_heading(report, "Register of erasure requests");
+    if (!report->lines->child)
+        puts("<p>The register holds no requests.</p>");
+    print_table(report_register_table(report));
     puts("</body>\n</html>");
 }

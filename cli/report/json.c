@@ -84,18 +84,25 @@ static void add_quarter(cJSON *quarters, const struct quarter *quarter)
         add_target(targets, &quarter->targets[i]);
 }
 
-/* Present only while a request is open or failed, so that an empty report stays empty. */
-static void add_outstanding(cJSON *object, const struct job_status *job_status)
+/* Each is present only if it has something to tell, so that an empty report stays empty. */
+static void add_outstanding(cJSON *object, const struct report *report)
 {
-    const struct requests open = job_status->open_requests;
+    const struct job_status *job_status = &report->job_status;
+    const struct request *oldest = job_status->oldest_open;
 
-    if (!open.count && !job_status->failed_requests.count)
+    json_set_flag(object, "ledger_lost", report->lost);
+    if (report->holds->child)
+        json_set(object, "legal_holds", cJSON_Duplicate(report->holds, true));
+    if (!job_status->requests.count)
         return;
     cJSON *requests = cJSON_AddObjectToObject(object, "requests");
-    json_add_integer(requests, "open", (int64_t)open.count);
-    json_add_integer(requests, "failed", (int64_t)job_status->failed_requests.count);
-    json_add_string(requests, "oldest_open", open.count ? open.items[0].id : NULL);
-    json_add_instant(requests, "oldest_open_since", open.count ? open.items[0].accepted_at : 0);
+    json_add_integer(requests, "open",
+                     (int64_t)(job_status->requests.count - job_status->failed_requests));
+    json_add_integer(requests, "failed", (int64_t)job_status->failed_requests);
+    json_add_integer(requests, "overdue", (int64_t)job_status->overdue_requests);
+    json_add_string(requests, "oldest_open", oldest ? oldest->id : NULL);
+    json_add_instant(requests, "oldest_open_since", oldest ? oldest->received_at : 0);
+    json_set(requests, "by_age", cJSON_Duplicate(report->open_requests, true));
 }
 
 void report_print_json(const struct report *report)
@@ -105,6 +112,15 @@ void report_print_json(const struct report *report)
 
     for (size_t i = 0; i < report->history.count; i++)
         add_quarter(quarters, &report->history.quarters[i]);
-    add_outstanding(result, &report->job_status);
+    add_outstanding(result, report);
+    json_print(result);
+}
+
+void register_print_json(const struct report *report)
+{
+    cJSON *result = cJSON_CreateObject();
+
+    cJSON_AddItemReferenceToObject(result, "requests", report->lines);
+    json_set_flag(result, "ledger_lost", report->lost);
     json_print(result);
 }

@@ -2,15 +2,18 @@
 #pragma once
 
 #include "base/clock.h"
-#include "cli/table.h"
+#include "cli/listings.h"
 #include "core/report/history.h"
-#include "core/report/job_status.h"
 
 struct report {
     const char *job;
     int64_t made_at;
     struct history history;
     struct job_status job_status;
+    bool lost;
+    cJSON *open_requests; /* as cli/listings.h has them */
+    cJSON *holds;
+    cJSON *lines; /* of the register, if that is asked for */
 };
 
 void report_print_text(const struct report *report);
@@ -18,10 +21,19 @@ void report_print_json(const struct report *report);
 void report_print_csv(const struct report *report);
 void report_print_html(const struct report *report);
 
+/* The register of requests, likewise. */
+void register_print_text(const struct report *report);
+void register_print_json(const struct report *report);
+void register_print_csv(const struct report *report);
+void register_print_html(const struct report *report);
+
 /* What the text and the page have in common. A table's first row is its heading; one with nothing
  * to show has no rows. */
 struct text_table report_quarters_table(const struct report *report);
 struct text_table report_requests_table(const struct report *report);
+struct text_table report_open_table(const struct report *report);
+struct text_table report_holds_table(const struct report *report);
+struct text_table report_register_table(const struct report *report);
 struct text_table report_stores_table(const struct quarter *quarter);
 struct text_table report_targets_table(const struct quarter *quarter);
 

@@ -148,14 +148,61 @@ struct text_table report_trend_lines(const struct quarter *quarter)
 
 struct text_table report_request_lines(const struct report *report)
 {
-    const struct requests open = report->job_status.open_requests;
-    const size_t failed = report->job_status.failed_requests.count;
+    const struct job_status *job_status = &report->job_status;
+    const struct request *oldest = job_status->oldest_open;
     struct text_table lines = {.alignment = "l"};
 
-    if (open.count)
-        table_cell(&lines, "Open requests: %zu. The oldest, %s, was accepted %s ago.", open.count,
-                   open.items[0].id, span_text(report->made_at - open.items[0].accepted_at).text);
-    if (failed)
-        table_cell(&lines, "Failed requests that nobody has repeated: %zu.", failed);
+    if (report->lost)
+        table_cell(&lines, "This report is incomplete: %s.", session_lost_reason);
+    if (job_status->overdue_requests)
+        table_cell(&lines, "Overdue requests: %zu.", job_status->overdue_requests);
+    if (oldest)
+        table_cell(&lines, "Open requests: %zu. The oldest, %s, was received %s ago.",
+                   job_status->requests.count - job_status->failed_requests, oldest->id,
+                   span_text(report->made_at - oldest->received_at).text);
+    if (job_status->failed_requests)
+        table_cell(&lines, "Failed requests that nobody has repeated: %zu.",
+                   job_status->failed_requests);
     return lines;
+}
+
+static struct text_table list_all(const cJSON *items, const struct field *fields, size_t count)
+{
+    return items->child ? fields_table(items, fields, count, SIZE_MAX, "")
+                        : (struct text_table){.alignment = "l"};
+}
+
+struct text_table report_open_table(const struct report *report)
+{
+    static const struct field fields[] = {{"Open request", "request", 'l'},
+                                          {"Reference", "reference", 'l'},
+                                          {"State", "state", 'l'},
+                                          {"Age", "seconds", 'r'},
+                                          {"Deadline", "deadline_at", 'l'},
+                                          {"In time", "timeliness", 'l'},
+                                          {"Waits for", "unfinished_stores", 'l'}};
+
+    return list_all(report->open_requests, fields, LENGTH(fields));
+}
+
+struct text_table report_holds_table(const struct report *report)
+{
+    static const struct field fields[] = {{"Legal hold", "hold", 'l'},
+                                          {"Kind", "subject", 'l'},
+                                          {"Placed", "placed_at", 'l'},
+                                          {"Ends", "ends_at", 'l'},
+                                          {"Reason", "reason", 'l'}};
+
+    return list_all(report->holds, fields, LENGTH(fields));
+}
+
+struct text_table report_register_table(const struct report *report)
+{
+    static const struct field fields[] = {
+        {"Request", "request", 'l'},      {"Reference", "reference", 'l'},
+        {"Received", "received_at", 'l'}, {"State", "state", 'l'},
+        {"Ended", "ended_at", 'l'},       {"Time", "seconds", 'r'},
+        {"In time", "timeliness", 'l'},   {"Rows", "rows", 'r'}};
+
+    return list_all(report->lines, fields, LENGTH(fields));
 }

@@ -15,6 +15,8 @@ void report_print_text(const struct report *report)
 
     if (!report->history.count) {
         puts("The ledger holds no runs yet.");
+        print_paragraph(report_request_lines(report));
+        print_paragraph(report_holds_table(report));
         arena_free(&quarters.arena);
         return;
     }
@@ -22,6 +24,8 @@ void report_print_text(const struct report *report)
     puts("Missed, Blocked and Failed count days. Orphans include the backlog; Per day does not.");
     print_paragraph(report_requests_table(report));
     print_paragraph(report_request_lines(report));
+    print_paragraph(report_open_table(report));
+    print_paragraph(report_holds_table(report));
     for (size_t i = 0; i < report->history.count; i++) {
         const struct quarter *quarter = &report->history.quarters[i];
 
@@ -32,4 +36,14 @@ void report_print_text(const struct report *report)
         if (!quarter->store_count)
             puts("\nNothing was erased.");
     }
+}
+
+void register_print_text(const struct report *report)
+{
+    struct text_table table = report_register_table(report);
+
+    if (!table.count)
+        puts("The register holds no requests.");
+    table_print(&table);
+    print_paragraph(report_request_lines(report));
 }

@@ -26,8 +26,7 @@ static void raise_alarms(const struct run *run, bool has_ledger, enum status sta
         return;
     if (has_ledger)
         alarms_write_metrics(run->session);
-    if (status != STATUS_DONE)
-        alarms_notify(run->session, summary_json(run));
+    alarms_notify(run->session, summary_json(run), status != STATUS_DONE, has_ledger);
 }
 
 static bool perform(struct invocation *call, struct run_options options, struct error *err)
@@ -57,12 +56,19 @@ static bool perform(struct invocation *call, struct run_options options, struct 
 
 static bool run_sweep(struct invocation *call, struct error *err)
 {
+    static const char *const for_sweeps[] = {"dry-run", "hold", "approve",
+                                             "force",   "only", "show-keys"};
     const struct run_options options = {.origin = ORIGIN_SWEEP,
                                         .dry = option_given(call, "dry-run"),
                                         .hold = option_given(call, "hold"),
                                         .force = option_given(call, "force"),
+                                        .requests_only = option_given(call, "requests"),
                                         .approve = option_value(call, "approve")};
 
+    for (size_t i = 0; options.requests_only && i < LENGTH(for_sweeps); i++)
+        if (option_given(call, for_sweeps[i]))
+            return error_set(err, ERROR_USAGE, "--requests makes no sweep, so it takes no --%s",
+                             for_sweeps[i]);
     if (options.hold && options.approve)
         return error_set(err, ERROR_USAGE, "--hold and --approve contradict each other");
     return perform(call, options, err);
@@ -91,6 +97,7 @@ static const struct command_option run_options[] = {
     {"approve", "RUN", "release the orphans that this blocked run found", 0, false},
     {"force", NULL, "sweep although today's claim is finished", 0, false},
     {"only", "STORE", "sweep only this store; may be repeated", 0, true},
+    {"requests", NULL, "only carry out the erasure requests that are due", 0, false},
     {"show-keys", NULL, "list the orphans' keys on stdout", 0, false},
     {0},
 };

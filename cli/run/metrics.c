@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "core/report/history.h"
 #include "core/report/job_status.h"
-#include "core/request/request.h"
+#include "core/request/filing.h"
 
 #include <inttypes.h>
 
@@ -130,7 +130,7 @@ static int64_t count_uncatalogued(const struct job_status *job_status, const str
 static void add_last_run(struct metrics *metrics, const struct catalog *catalog,
                          const struct job_status *job_status, const struct past_run *run)
 {
-    static const char *const states[] = {"verified", "partial", "failed", "blocked"};
+    static const char *const states[] = {"verified", "pending", "partial", "failed", "blocked"};
 
     add_gauge(metrics, "last_run_timestamp_seconds", "When the last run ended.", run->ended);
     add_gauge(metrics, "last_run_duration_seconds", "How long it took.",
@@ -142,6 +142,9 @@ static void add_last_run(struct metrics *metrics, const struct catalog *catalog,
     add_gauge(metrics, "last_run_orphan_subjects", "Orphans that it found.",
               json_integer(run->body, "orphan_subjects"));
     add_gauge(metrics, "last_run_rows", "Rows that it erased.", json_integer(run->body, "rows"));
+    add_gauge(metrics, "last_run_pending_subjects",
+              "Subjects whose erasure a provider is yet to confirm.",
+              json_integer(run->body, "pending_subjects"));
     add_gauge(metrics, "uncatalogued_columns", "Columns that look like keys and have no target.",
               count_uncatalogued(job_status, run));
     add_stores(metrics, catalog, json_member(run->body, "errors"));
@@ -158,7 +161,7 @@ static void add_quarter(struct metrics *metrics, const struct quarter *quarter)
     add_gauge(metrics, "quarter_requests", "Erasure requests accepted in this quarter.",
               quarter->requests.accepted);
     add_gauge(metrics, "quarter_longest_request_seconds",
-              "The longest time from accepted to verified, of those verified in this quarter.",
+              "The longest time from received to verified, of those verified in this quarter.",
               quarter->requests.longest_seconds);
     add_gauge(metrics, "rising", "1 if orphans are more frequent than in the quarter before.",
               quarter->trend == TREND_RISING);
@@ -175,20 +178,22 @@ static void add_quarter(struct metrics *metrics, const struct quarter *quarter)
 
 static void add_requests(struct metrics *metrics, const struct job_status *job_status)
 {
-    const struct requests open = job_status->open_requests;
-    int64_t counts[REQUEST_CANCELLED + 1] = {[REQUEST_FAILED] =
-                                                 (int64_t)job_status->failed_requests.count};
+    int64_t counts[REQUEST_CANCELLED + 1] = {0};
 
-    for (size_t i = 0; i < open.count; i++)
-        counts[request_state(&open.items[i])]++;
+    for (size_t i = 0; i < job_status->requests.count; i++)
+        counts[request_state(&job_status->requests.items[i])]++;
     begin_gauge(metrics, "requests", "Erasure requests that are open or have failed.");
     for (size_t state = 0; state < LENGTH(counts); state++)
         if (state < REQUEST_VERIFIED || state == REQUEST_FAILED)
             add_sample(metrics, (const char *const[]){"state", request_state_names[state]}, 2,
                        counts[state]);
-    if (open.count)
+    if (job_status->oldest_open)
         add_gauge(metrics, "oldest_open_request_timestamp_seconds",
-                  "When the oldest open request was accepted.", open.items[0].accepted_at);
+                  "When the oldest open request was received.",
+                  job_status->oldest_open->received_at);
+    add_gauge(metrics, "overdue_requests", "Open and failed requests that are past the deadline.",
+              (int64_t)job_status->overdue_requests);
+    add_gauge(metrics, "legal_holds", "Legal holds in force.", (int64_t)job_status->holds.count);
 }
 
 static bool publish(const struct catalog *catalog, const struct job_status *job_status,

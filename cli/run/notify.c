@@ -2,12 +2,15 @@
 #include "cli/run/alarms.h"
 
 #include "adapters/http/http.h"
+#include "base/log.h"
 #include "base/retry.h"
 #include "base/text.h"
+#include "cli/listings.h"
+#include "core/evidence/claim.h"
 
 #include <string.h>
 
-enum { STORES_NAMED = 8 };
+enum { STORES_NAMED = 8, REQUESTS_NAMED = 3 };
 
 /* Who is affected, from the result's `stores`. */
 struct affected_stores {
@@ -68,14 +71,31 @@ static const char *escape_markup(const char *text, struct arena *arena)
     return buffer_finish(&escaped, arena);
 }
 
+static void name_requests(struct buffer *line, const cJSON *result, const char *member,
+                          const char *state)
+{
+    const cJSON *ids = json_member(result, member);
+    const int count = cJSON_GetArraySize(ids);
+
+    if (count)
+        buffer_printf(line, " Erasure requests %s: %d (", state, count);
+    for (int i = 0; i < MIN(count, REQUESTS_NAMED); i++)
+        buffer_printf(line, "%s%s", i ? ", " : "", cJSON_GetArrayItem(ids, i)->valuestring);
+    if (count)
+        buffer_puts(line, count > REQUESTS_NAMED ? ", ...)." : ").");
+}
+
 static const char *headline(struct session *session, const cJSON *result,
                             const struct affected_stores *affected)
 {
     const struct diagnostics *diagnostics = &session->diagnostics;
     struct buffer line = {0};
 
-    buffer_printf(&line, "%s: run %s: %s.", session->catalog->job, session->id,
+    buffer_printf(&line, "%s: %s %s: %s.", session->catalog->job,
+                  json_member(result, "run") ? "run" : "erase", session->id,
                   json_string(result, "state"));
+    name_requests(&line, result, "overdue_requests", "overdue");
+    name_requests(&line, result, "failed_requests", "failed");
     if (affected->waiting)
         buffer_printf(&line, " The truth is the cause for %zu of %zu store%s.", affected->waiting,
                       affected->stores, text_plural((long long)affected->stores));
@@ -95,7 +115,7 @@ static const char *headline(struct session *session, const cJSON *result,
 
 static void address_to_people(struct session *session, cJSON *result)
 {
-    struct affected_stores affected = {.owners = cJSON_AddArrayToObject(result, "owners")};
+    struct affected_stores affected = {.owners = json_list(result, "owners")};
 
     survey(result, &affected);
     json_add_string(result, "job", session->catalog->job);
@@ -127,17 +147,79 @@ static bool post(const struct settings *settings, const char *body, struct error
     return sent;
 }
 
-void alarms_notify(struct session *session, cJSON *result)
+/* Adds the ids of the failed and the overdue requests, and the owners whom they wait for. Gives a
+ * text that changes with those and with the day; NULL if there are none. */
+static const char *add_troubled_requests(struct session *session, cJSON *result)
+{
+    struct job_status job_status = {0};
+    cJSON *requests = cJSON_CreateArray();
+    cJSON *failed = json_list(result, "failed_requests");
+    cJSON *overdue = json_list(result, "overdue_requests");
+    struct error err = {0};
+
+    if (job_status_read_requests(session, &job_status, &err)
+        && (job_status.failed_requests || job_status.overdue_requests))
+        listing_add_requests(session, &job_status, requests);
+    else if (err.message[0])
+        diagnostics_warn(&session->diagnostics, "could not look for overdue requests: %s",
+                         err.message);
+    FOR_EACH_JSON (request, requests) {
+        const bool has_failed = text_equal(json_string(request, "state"), "failed");
+
+        if (has_failed)
+            json_push_string(failed, json_string(request, "request"));
+        if (json_flag(request, "overdue"))
+            json_push_string(overdue, json_string(request, "request"));
+        FOR_EACH_JSON (owner, json_member(request, "owners"))
+            if (has_failed || json_flag(request, "overdue"))
+                json_push_once(json_list(result, "owners"), owner->valuestring);
+    }
+    cJSON_Delete(requests);
+    arena_free(&job_status.arena);
+    if (!failed->child && !overdue->child)
+        return NULL;
+    const char *text =
+        arena_printf(&session->arena, "%s%s%s", claim_day(session->catalog, session->started).text,
+                     json_text(&session->arena, failed), json_text(&session->arena, overdue));
+    const struct hash hash = hash_sha256(text, strlen(text));
+    return arena_string(&session->arena, hash_to_text(&hash).text);
+}
+
+void alarms_notify(struct session *session, cJSON *result, bool went_wrong, bool has_ledger)
 {
     const struct settings notify =
         settings_child(&session->catalog->settings, "notify", &session->arena);
+    const bool looks = has_ledger && (notify.json || session->catalog->deadline_seconds);
+    const struct fact telling = {arena_printf(&session->arena, "told:%s", session->catalog->job),
+                                 looks ? add_troubled_requests(session, result) : NULL};
+    const int overdue = cJSON_GetArraySize(json_member(result, "overdue_requests"));
+    const char *told = NULL;
     struct error err = {0};
+    const bool reminds =
+        telling.value
+        && !(session_fact(session, telling.name, &told, &err) && text_equal(told, telling.value));
+    bool sent = true;
 
-    if (notify.json) {
+    if (reminds && overdue)
+        diagnostics_warn(&session->diagnostics,
+                         "erasure requests that are overdue: %d; see \"orphan-sweep status\"",
+                         overdue);
+    if (notify.json && (went_wrong || reminds)) {
         address_to_people(session, result);
-        if (!post(&notify, json_text(&session->arena, result), &err))
-            diagnostics_warn(&session->diagnostics, "could not send the notification: %s",
-                             err.message);
+        sent = post(&notify, json_text(&session->arena, result), &err);
     }
+    if (!sent)
+        diagnostics_warn(&session->diagnostics, "could not send the notification: %s", err.message);
+    else if (reminds && !session_set_fact(session, telling, &err))
+        log_detail("the reminder will be repeated: %s", err.message);
     cJSON_Delete(result);
+}
+
+void alarms_notify_failed_request(struct session *session)
+{
+    cJSON *result = cJSON_CreateObject();
+
+    json_add_string(result, "state", "failed");
+    diagnostics_to_json(&session->diagnostics, FOR_RESULT, result);
+    alarms_notify(session, result, true, true);
 }

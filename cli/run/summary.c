@@ -13,7 +13,7 @@ enum status summary_status(const struct run *run)
     static const enum status statuses[] = {
         [RUN_FAILED] = STATUS_FAILED, [RUN_PARTIAL] = STATUS_FAILED, [RUN_BLOCKED] = STATUS_BLOCKED,
         [RUN_BUSY] = STATUS_BUSY,     [RUN_SKIPPED] = STATUS_DONE,   [RUN_PLANNED] = STATUS_DONE,
-        [RUN_VERIFIED] = STATUS_DONE};
+        [RUN_SERVED] = STATUS_DONE,   [RUN_PENDING] = STATUS_DONE,   [RUN_VERIFIED] = STATUS_DONE};
 
     return statuses[run->state];
 }
@@ -52,7 +52,8 @@ static int64_t erased_rows(const struct run *run)
 
 cJSON *summary_json(const struct run *run)
 {
-    static const char *const reasons[] = {"keep", "grace", "requested", "came_alive", "unknown"};
+    static const char *const reasons[] = {"keep",       "grace",   "requested",
+                                          "came_alive", "unknown", "legal_hold"};
     const struct session *session = run->session;
     cJSON *result = cJSON_CreateObject();
 
@@ -211,13 +212,19 @@ static void print_rows_apart(const struct run *run, const struct store_config *c
 
 static void print_details(const struct run *run, const int64_t *rows)
 {
-    static const char *const spared[] = {"under \"keep\"", "within their grace",
-                                         "with a request not yet due", "alive when asked again",
-                                         "of whom the truth cannot tell"};
+    static const char *const spared[] = {"under \"keep\"",
+                                         "within their grace",
+                                         "with a request not yet due",
+                                         "alive when asked again",
+                                         "of whom the truth cannot tell",
+                                         "for a legal hold"};
 
     if (rows[ACTION_UNLINK] || rows[ACTION_ANONYMIZE] || rows[ACTION_SCRUB] || rows[ACTION_RETAIN])
         print_counts("Rows by action", action_names, rows, ACTION_RETAIN + 1);
     print_counts("Subjects spared", spared, &run->spared[FATE_KEPT], LENGTH(spared));
+    if (result_pending(run))
+        printf("Subjects whose erasure a provider is yet to confirm: %s.\n",
+               number_text(result_pending(run)).text);
     if (run->returned_rows && run->options.origin == ORIGIN_SWEEP)
         printf("Rows that had come back for subjects already erased: %s. Something still writes "
                "them.\n",
@@ -252,6 +259,8 @@ static void print_verdict(const struct run *run)
         printf(". The sweep of %s is already done.\n", run->day.text);
     } else if (run->state == RUN_BUSY) {
         puts(". Another run is at work.");
+    } else if (run->options.requests_only) {
+        puts(". No sweep was asked for.");
     } else if (run->options.dry) {
         printf(". Dry run: %s orphan subject%s, %s row%s would be erased.\n",
                number_text(orphans).text, text_plural(orphans), number_text(rows).text,

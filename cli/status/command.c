@@ -10,14 +10,14 @@ static bool show_overview(struct invocation *call, int64_t max_age_ms, cJSON *vi
 {
     if (!status_overview(call->session, max_age_ms, view, err))
         return false;
-    if (json_flag(view, "too_old"))
+    if (json_flag(view, "too_old") || json_integer(view, "overdue_requests"))
         call->status = STATUS_FAILED;
     if (!call->json)
         (call->level == LOG_QUIET ? status_print_attention : status_print_overview)(view);
     return true;
 }
 
-static bool show_one(const struct invocation *call, cJSON *view, struct error *err)
+static bool show_one(struct invocation *call, cJSON *view, struct error *err)
 {
     const char *id = call->operands[0];
     const bool request = text_starts(id, REQUEST_ID_PREFIX);
@@ -31,8 +31,12 @@ static bool show_one(const struct invocation *call, cJSON *view, struct error *e
         return error_hint(err, "\"orphan-sweep status\" lists recent runs and open requests. Dry, "
                                "skipped and busy runs are not recorded.");
     }
-    if (!call->json)
-        (request ? status_print_request : status_print_run)(view);
+    if (json_flag(view, "overdue"))
+        call->status = STATUS_FAILED;
+    if (!call->json && request)
+        status_print_request(view, call->level == LOG_VERBOSE);
+    else if (!call->json)
+        status_print_run(view);
     return true;
 }
 

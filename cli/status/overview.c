@@ -4,11 +4,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "core/report/history.h"
-#include "core/request/request.h"
 
 #include <stdio.h>
-
-enum { ROWS_SHOWN = 20 };
 
 static const char run_again[] = "orphan-sweep run";
 
@@ -70,6 +67,8 @@ static void attend_to_runs(struct overview *overview)
     const struct job_status *job_status = &overview->job_status;
     const struct past_run *sweep = job_status_last_sweep(job_status);
 
+    if (overview->session->lost)
+        attend(overview, session_lost_release, "Nothing is erased: %s.", session_lost_reason);
     if (job_status->pause_reason)
         attend(overview, "orphan-sweep resume", "The sweep is paused: %s",
                job_status->pause_reason);
@@ -108,25 +107,26 @@ static void add_runs(const struct job_status *job_status, cJSON *view)
     }
 }
 
-static void add_requests(struct overview *overview, struct requests requests, cJSON *list)
+static void attend_to_request(struct overview *overview, const cJSON *request)
 {
     struct arena *arena = &overview->job_status.arena;
+    const char *id = json_string(request, "request");
+    const char *state = json_string(request, "state");
+    const char *next = json_string(request, "next");
+    const char *timeliness = json_string(request, "timeliness");
 
-    for (size_t i = 0; i < requests.count; i++) {
-        const struct request *request = &requests.items[i];
-        const enum request_state state = request_state(request);
-        cJSON *item = json_push_object(list);
-        /* One damaged receipt must not hide the rest; its own view tells of it. */
-        cJSON *receipt = json_parse_or_null(request->receipt);
-
-        status_describe_request(overview->session->catalog, request, receipt, item);
-        cJSON_Delete(receipt);
-        if (state == REQUEST_FAILED || state == REQUEST_BLOCKED)
-            attend(overview, json_string(item, "next"), "Request %s %s%s: %s", request->id,
-                   state == REQUEST_FAILED ? "failed" : "is blocked",
-                   owner_note(overview, fields_text(item, "owners", arena)),
-                   fields_text(item, "reason", arena));
-    }
+    if (text_equal(state, "failed")
+        || (text_equal(state, "blocked") && !json_flag(request, "legal_hold")))
+        attend(overview, next, "Request %s %s%s: %s", id,
+               text_equal(state, "failed") ? "failed" : "is blocked",
+               owner_note(overview, fields_text(request, "owners", arena)),
+               fields_text(request, "reason", arena));
+    if (text_equal(timeliness, "overdue") || text_equal(timeliness, "near"))
+        attend(overview, next ? next : arena_printf(arena, "orphan-sweep status %s", id),
+               "Request %s is %s: it was received %s ago, and its deadline %s %s.", id,
+               json_flag(request, "overdue") ? "overdue" : "near its deadline",
+               fields_text(request, "seconds", arena), json_flag(request, "overdue") ? "was" : "is",
+               json_string(request, "deadline_at"));
 }
 
 static bool judge_age(struct overview *overview, int64_t max_age_ms)
@@ -157,8 +157,11 @@ static void describe(struct overview *overview, int64_t max_age_ms, cJSON *view)
     add_runs(job_status, view);
 
     cJSON *requests = cJSON_AddArrayToObject(view, "requests");
-    add_requests(overview, job_status->failed_requests, requests);
-    add_requests(overview, job_status->open_requests, requests);
+    listing_add_requests(overview->session, job_status, requests);
+    FOR_EACH_JSON (request, requests)
+        attend_to_request(overview, request);
+    json_add_integer(view, "overdue_requests", (int64_t)job_status->overdue_requests);
+    listing_add_holds(job_status, cJSON_AddArrayToObject(view, "legal_holds"));
 }
 
 bool status_overview(struct session *session, int64_t max_age_ms, cJSON *view, struct error *err)
@@ -197,16 +200,14 @@ void status_print_overview(const cJSON *view)
                                         {"STATE", "state", 'l'},
                                         {"ORPHANS", "orphan_subjects", 'r'},
                                         {"ROWS", "rows", 'r'}};
-    static const struct field requests[] = {{"REQUEST", "request", 'l'},
-                                            {"STATE", "state", 'l'},
-                                            {"ACCEPTED", "accepted_at", 'l'},
-                                            {"DUE", "due_at", 'l'},
-                                            {"WAITS FOR", "unfinished_stores", 'l'}};
     const char *verified_at = json_string(view, "last_verified_at");
 
     printf("Last verified run: %s\n", verified_at ? verified_at : "none");
     fields_print_table(json_member(view, "runs"), runs, LENGTH(runs), ROWS_SHOWN);
-    fields_print_table(json_member(view, "requests"), requests, LENGTH(requests), ROWS_SHOWN);
+    fields_print_table(json_member(view, "requests"), open_request_fields.items,
+                       open_request_fields.count, ROWS_SHOWN);
+    fields_print_table(json_member(view, "legal_holds"), hold_fields.items, hold_fields.count,
+                       ROWS_SHOWN);
     puts(json_member(view, "attention")->child ? "\nNeeds a person:" : "\nNothing needs a person.");
     status_print_attention(view);
 }

@@ -1,64 +1,16 @@
-/* The receipt of one erasure request. It never holds the key. */
+/* The receipt of one erasure request. It never holds the key. Its text is for the person who asked,
+ * so what only an operator needs comes last, and only while the request needs one. */
 #include "cli/status/status.h"
 
 #include "base/text.h"
-#include "core/report/history.h"
-#include "core/request/request.h"
+#include "core/report/register.h"
 
-#include <string.h>
-
-static const char *next_step(const struct request *request, struct arena *arena)
-{
-    switch (request_state(request)) {
-    case REQUEST_RUNNING:
-    case REQUEST_WAITING_RETRY:
-        return "orphan-sweep run";
-    case REQUEST_BLOCKED:
-        return arena_printf(arena,
-                            "remove the cause and repeat \"orphan-sweep erase KEY\", or "
-                            "orphan-sweep erase --cancel %s",
-                            request->id);
-    case REQUEST_FAILED:
-        return "remove the cause and repeat \"orphan-sweep erase KEY\"";
-    case REQUEST_ACCEPTED:
-    case REQUEST_VERIFIED:
-    case REQUEST_CANCELLED:
-        break;
-    }
-    return NULL;
-}
-
-void status_describe_request(const struct catalog *catalog, const struct request *request,
-                             const cJSON *receipt, cJSON *item)
-{
-    struct arena arena = {0};
-
-    json_add_string(item, "request", request->id);
-    json_add_string(item, "state", request->state);
-    json_add_string(item, "subject", request->kind);
-    json_add_instant(item, "accepted_at", request->accepted_at);
-    json_add_instant(item, "due_at", request->due_at);
-    json_add_instant(item, "ended_at", request->ended_at);
-    json_add_string(item, "reason", json_string(receipt, "reason"));
-    json_add_string(item, "next", next_step(request, &arena));
-    arena_free(&arena);
-
-    cJSON *stores = cJSON_AddArrayToObject(item, "unfinished_stores");
-    cJSON *owners = cJSON_AddArrayToObject(item, "owners");
-    FOR_EACH_JSON (line, json_member(receipt, "targets")) {
-        const char *owner = history_owner(catalog, json_string(line, "store"));
-
-        if (text_equal(json_string(line, "state"), "verified"))
-            continue;
-        json_push_once(stores, json_string(line, "store"));
-        if (!text_equal(json_string(line, "cause"), "truth"))
-            json_push_once(owners, owner ? owner : json_string(line, "owner"));
-    }
-}
+#include <stdio.h>
 
 struct timeline {
     const char *id;
     cJSON *steps;
+    cJSON *catalogs;
 };
 
 static bool add_step(void *context, const struct entry *entry, const cJSON *body, struct error *err)
@@ -67,22 +19,42 @@ static bool add_step(void *context, const struct entry *entry, const cJSON *body
 
     (void)err;
     FOR_EACH_JSON (request, json_member(body, "requests")) {
+        const char *state = json_string(request, "state");
+
         if (!text_equal(json_string(request, "id"), timeline->id))
             continue;
         cJSON *step = json_push_object(timeline->steps);
         json_add_instant(step, "at", entry->at);
-        json_add_string(step, "state", json_string(request, "state"));
+        json_add_string(step, "state", state);
         json_add_string(step, "actor", json_string(body, "actor"));
+        json_add_string(step, "catalog", json_string(body, "catalog"));
         json_add_integer(step, "entry", entry->seq);
+        if (text_equal(state, "running") || text_equal(state, "verified"))
+            json_push_once(timeline->catalogs, json_string(body, "catalog"));
     }
     return true;
 }
 
+static void describe(const struct session *session, const struct request *request,
+                     const cJSON *receipt, cJSON *view)
+{
+    static const char *const copied[] = {"rows", "restorable_until",   "targets", "dropped_targets",
+                                         "gaps", "further_references", NULL};
+
+    listing_describe_request(session, request, receipt, view);
+    cJSON_AddBoolToObject(view, "living", request->living);
+    json_add_integer(view, "attempts",
+                     request->attempts + json_integer(receipt, "earlier_attempts"));
+    json_add_string(view, "catalog", request->catalog);
+    json_add_instant(view, "rechecked_at", json_integer(receipt, "rechecked_at"));
+    fields_copy(view, receipt, copied);
+}
+
 bool status_request(struct session *session, const char *id, cJSON *view, struct error *err)
 {
-    static const char *const copied[] = {"rows", "targets", NULL};
-    const char *job = session->catalog->job;
     const struct request_filter filter = {.ids = &id, .id_count = 1};
+    const struct entry_filter steps = {.job = session->catalog->job, .kind = "request"};
+    SCOPED(receipt_reader) reader = {.scope.session = session};
     struct requests found = {0};
     cJSON *receipt = NULL;
 
@@ -90,37 +62,124 @@ bool status_request(struct session *session, const char *id, cJSON *view, struct
         return false;
     if (!found.count)
         return true;
-    const struct request *request = found.items;
-    if (request->receipt && !json_parse(request->receipt, strlen(request->receipt), &receipt, err))
-        return error_context(err, "the receipt of %s is damaged", id);
-    status_describe_request(session->catalog, request, receipt, view);
-    cJSON_AddBoolToObject(view, "living", request->living);
-    json_add_integer(view, "attempts", request->attempts);
-    json_add_string(view, "catalog", request->catalog);
-    fields_copy(view, receipt, copied);
+    const bool read = receipt_read(&reader, found.items, &receipt, err);
+    if (read)
+        describe(session, found.items, receipt, view);
     cJSON_Delete(receipt);
 
-    struct timeline timeline = {id, cJSON_AddArrayToObject(view, "history")};
-    return evidence_each(session, (struct entry_filter){.job = job, .kind = "request"}, add_step,
-                         &timeline, err);
+    struct timeline timeline = {id, cJSON_AddArrayToObject(view, "history"),
+                                cJSON_AddArrayToObject(view, "catalogs")};
+    return read && evidence_each(session, steps, add_step, &timeline, err);
 }
 
-void status_print_request(const cJSON *view)
+static const char *meaning_of(const cJSON *view)
+{
+    const char *state = json_string(view, "state");
+
+    if (text_equal(state, "verified"))
+        return "A fresh search of the places below found nothing left to erase.";
+    if (text_equal(state, "cancelled"))
+        return "The request was withdrawn.";
+    if (text_equal(state, "accepted"))
+        return "The request is accepted, and will be carried out once it is due.";
+    if (text_equal(state, "pending"))
+        return "The erasure is not finished: an outside provider is yet to confirm its part.";
+    return json_flag(view, "legal_hold")
+               ? "The erasure is not finished: a legal hold covers some of the data."
+               : "The erasure is not finished.";
+}
+
+static void add_place(struct text_table *lines, const cJSON *target, const char *remark)
+{
+    const char *column = json_string(target, "column");
+
+    table_cell(lines, "  %s.%s%s%s%s", fields_text(target, "store", &lines->arena),
+               fields_text(target, "target", &lines->arena), column ? "." : "",
+               column ? column : "", remark);
+}
+
+static void add_retained(struct text_table *lines, const cJSON *view)
+{
+    const size_t before = lines->count;
+
+    FOR_EACH_JSON (target, json_member(view, "targets")) {
+        const int64_t rows = json_integer(target, "rows");
+
+        if (!rows || !text_equal(json_string(target, "action"), action_names[ACTION_RETAIN]))
+            continue;
+        if (lines->count == before)
+            table_cell(lines, "Kept, and why:");
+        add_place(lines, target,
+                  arena_printf(&lines->arena, ", %s row%s: %s", number_text(rows).text,
+                               text_plural(rows), fields_text(target, "reason", &lines->arena)));
+    }
+}
+
+static void print_limits(const cJSON *view)
+{
+    struct text_table lines = {.alignment = "l"};
+
+    add_retained(&lines, view);
+    if (json_string(view, "restorable_until"))
+        table_cell(&lines, "Backups are not erased. They hold copies of erased rows until %s.",
+                   json_string(view, "restorable_until"));
+    if (json_member(view, "gaps")->child)
+        table_cell(&lines, "Not searched, though they may hold such data:");
+    FOR_EACH_JSON (gap, json_member(view, "gaps"))
+        add_place(&lines, gap, "");
+    if (json_member(view, "dropped_targets")->child)
+        table_cell(&lines, "Dropped from the search, or changed, since the request was accepted:");
+    FOR_EACH_JSON (target, json_member(view, "dropped_targets"))
+        add_place(&lines, target,
+                  arena_printf(&lines.arena, ", %s: %s until then",
+                               fields_text(target, "action", &lines.arena),
+                               fields_text(target, "rows", &lines.arena)));
+    if (lines.count)
+        putchar('\n');
+    table_print(&lines);
+}
+
+/* A request that is blocked is tried every night, to the same end. */
+static void print_steps(const cJSON *view, bool verbose)
+{
+    static const struct field fields[] = {{"WHEN", "at", 'l'},
+                                          {"STATE", "state", 'l'},
+                                          {"CATALOG", "catalog", 'l'},
+                                          {"BY", "actor", 'l'},
+                                          {"ENTRY", "entry", 'r'}};
+    enum { FOR_THE_PERSON = 3 };
+    cJSON *steps = cJSON_CreateArray();
+    const cJSON *last = NULL;
+
+    FOR_EACH_JSON (step, json_member(view, "history")) {
+        const char *state = json_string(step, "state");
+        const bool alike =
+            text_equal(state, json_string(last, "state"))
+            && text_equal(json_string(step, "catalog"), json_string(last, "catalog"));
+
+        if (!verbose && step->next && (alike || text_equal(state, "running")))
+            continue;
+        cJSON_AddItemToArray(steps, cJSON_Duplicate(step, true));
+        last = step;
+    }
+    fields_print_table(steps, fields, verbose ? LENGTH(fields) : FOR_THE_PERSON, SIZE_MAX);
+    cJSON_Delete(steps);
+}
+
+void status_print_request(const cJSON *view, bool verbose)
 {
     static const struct field fields[] = {
-        {"Request", "request", 'l'},
-        {"State", "state", 'l'},
-        {"Reason", "reason", 'l'},
-        {"Waits for", "unfinished_stores", 'l'},
-        {"Owner", "owners", 'l'},
-        {"Next", "next", 'l'},
+        {"Erasure request", "request", 'l'},
+        {"Reference", "reference", 'l'},
+        {"Also", "further_references", 'l'},
         {"Kind of subject", "subject", 'l'},
-        {"Even if alive", "living", 'l'},
+        {"State", "state", 'l'},
+        {"Received", "received_at", 'l'},
         {"Accepted", "accepted_at", 'l'},
         {"Due", "due_at", 'l'},
+        {"Deadline", "deadline_at", 'l'},
         {"Ended", "ended_at", 'l'},
-        {"Attempts", "attempts", 'l'},
-        {"Catalog", "catalog", 'l'},
+        {"Checked again", "rechecked_at", 'l'},
         {"Rows erased", "rows", 'l'},
     };
     static const struct field targets[] = {
@@ -131,14 +190,25 @@ void status_print_request(const cJSON *view)
         {"ROWS", "rows", 'r'},
         {"RESULT", "result", 'l'},
         {"IN BACKUPS UNTIL", "restorable_until", 'l'},
-        {"KEPT FOR", "reason", 'l'},
     };
-    static const struct field steps[] = {{"WHEN", "at", 'l'},
-                                         {"STATE", "state", 'l'},
-                                         {"BY", "actor", 'l'},
-                                         {"ENTRY", "entry", 'r'}};
+    static const struct field for_operator[] = {
+        {"Reason", "reason", 'l'},
+        {"Waits for", "unfinished_stores", 'l'},
+        {"Owner", "owners", 'l'},
+        {"Next", "next", 'l'},
+        {"Against the deadline", "timeliness", 'l'},
+        {"Even if alive", "living", 'l'},
+        {"Attempts", "attempts", 'l'},
+    };
 
     fields_print(view, fields, LENGTH(fields));
+    printf("\n%s\n", meaning_of(view));
     fields_print_table(json_member(view, "targets"), targets, LENGTH(targets), SIZE_MAX);
-    fields_print_table(json_member(view, "history"), steps, LENGTH(steps), SIZE_MAX);
+    print_limits(view);
+    print_steps(view, verbose);
+    if (!verbose && !json_flag(view, "overdue")
+        && (!json_string(view, "next") || json_flag(view, "legal_hold")))
+        return;
+    puts("\nFor the operator:");
+    fields_print(view, for_operator, LENGTH(for_operator));
 }

@@ -1,8 +1,7 @@
 /* The three views of `status`. */
 #pragma once
 
-#include "cli/fields.h"
-#include "core/report/job_status.h"
+#include "cli/listings.h"
 
 /* `max_age_ms` is negative for no limit. */
 bool status_overview(struct session *session, int64_t max_age_ms, cJSON *view, struct error *err);
@@ -14,8 +13,4 @@ bool status_run(struct session *session, const char *id, cJSON *view, struct err
 void status_print_run(const cJSON *view);
 
 bool status_request(struct session *session, const char *id, cJSON *view, struct error *err);
-void status_print_request(const cJSON *view);
-
-/* Adds what the overview and the receipt both say of a request. `receipt` is its own, parsed. */
-void status_describe_request(const struct catalog *catalog, const struct request *request,
-                             const cJSON *receipt, cJSON *item);
+void status_print_request(const cJSON *view, bool verbose);

@@ -24,6 +24,7 @@ static const struct setting top_settings[] = {
     {.name = "day_starts", .type = SETTING_TEXT, .fallback = "\"04:00\""},
     {.name = "page_size", .type = SETTING_INTEGER, .fallback = "1000", .least = 1, .most = 1e6},
     {.name = "time_limit", .type = SETTING_DURATION, .fallback = "\"4h\"", .least = 1},
+    {.name = "deadline", .type = SETTING_DURATION, .least = SECOND_MS},
     {.name = "max_connections", .type = SETTING_INTEGER, .fallback = "4", .least = 1, .most = 1000},
     {.name = "metrics_file", .type = SETTING_PATH},
     {.name = "notify", .type = SETTING_OBJECT},
@@ -150,7 +151,7 @@ static bool read_stores(struct catalog *catalog, struct error *err)
         if (!store_read(catalog, &settings, store, err))
             return false;
     }
-    if (!pointers_link(catalog, err))
+    if (!pointers_link(catalog, err) || !freeze_link(catalog, err))
         return false;
     for (size_t i = 0; i < catalog->store_count; i++)
         if (!dangling_add_kinds(catalog, &catalog->stores[i], err))
@@ -206,6 +207,7 @@ static bool read_top(struct catalog *catalog, struct error *err)
 
     catalog->job = settings_text(top, "job");
     catalog->page_size = (size_t)settings_integer(top, "page_size");
+    catalog->deadline_seconds = settings_ms(top, "deadline") / SECOND_MS;
     catalog->ledger = settings_child(top, "ledger", &catalog->arena);
     return check_name(top, "job", catalog->job, err) && read_day_starts(catalog, err)
            && (!notify.json || SETTINGS_CHECK(&notify, err, notify_settings, connection_settings))

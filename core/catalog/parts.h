@@ -35,6 +35,10 @@ bool via_check_parents(const struct target *child, struct error *err);
 bool pointer_read(struct arena *arena, struct target *target, struct error *err);
 bool pointers_link(struct catalog *catalog, struct error *err);
 
+/* freeze.c: then marks the targets that freeze, with all that must go along. */
+extern const struct setting phase_settings[];
+bool freeze_link(struct catalog *catalog, struct error *err);
+
 /* Then: gives each target that erases its dangling rows a kind for their values. */
 bool dangling_add_kinds(struct catalog *catalog, struct store_config *store, struct error *err);
 

@@ -158,6 +158,7 @@ bool store_read(struct catalog *catalog, const struct settings *settings,
     if (!read_targets(catalog, store, err))
         return false;
     store->owner = settings_text(settings, "owner");
+    store->confirm_within_ms = settings_ms(settings, "confirm_within");
     store->restorable_ms = store->driver->restorable_ms;
     if (store->driver->has_tables
         && !(read_ignored(&catalog->arena, store, err) && check_after(&catalog->arena, store, err)))

@@ -197,7 +197,7 @@ bool target_read(struct catalog *catalog, struct target *target, struct error *e
     const struct driver *driver = target->store->driver;
     struct arena *arena = &catalog->arena;
 
-    if (!SETTINGS_CHECK(settings, err, driver->target_settings,
+    if (!SETTINGS_CHECK(settings, err, driver->target_settings, phase_settings,
                         driver->has_tables ? place_settings : NULL,
                         driver->has_tables ? owner_settings : NULL,
                         driver->has_tables ? row_settings : entry_settings)

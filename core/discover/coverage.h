@@ -107,9 +107,9 @@ const struct store_config **coverage_order(const struct catalog *catalog, struct
 /* Lets later surveys follow a copy of the source. Earlier proposals lose theirs. */
 void coverage_offer(struct coverage *coverage, const struct source *offered);
 
-/* The nightly test, from names and foreign keys alone. Calls `warn` once for each gap. */
-void coverage_warn(const struct store_config *config, const struct schema *schema,
-                   void (*warn)(void *context, const char *text), void *context);
+/* The test of every night and request, from names and foreign keys alone. Adds to the array each
+ * gap that it lacks, as {name, store, target, column, reason}. */
+void coverage_add_gaps(const struct store_config *config, const struct schema *schema, cJSON *gaps);
 
 /* The proposals behind that test. */
 struct proposals coverage_by_names(const struct store_config *config, const struct schema *schema,

@@ -50,8 +50,7 @@ struct proposals coverage_by_names(const struct store_config *config, const stru
     return survey.proposals;
 }
 
-void coverage_warn(const struct store_config *config, const struct schema *schema,
-                   void (*warn)(void *context, const char *text), void *context)
+void coverage_add_gaps(const struct store_config *config, const struct schema *schema, cJSON *gaps)
 {
     SCOPED(arena) arena = {0};
     const struct proposals proposals = coverage_by_names(config, schema, &arena);
@@ -59,11 +58,16 @@ void coverage_warn(const struct store_config *config, const struct schema *schem
     for (size_t i = 0; i < proposals.count; i++) {
         const struct proposal *proposal = &proposals.items[i];
 
-        if (proposal->gap)
-            warn(context,
-                 arena_printf(&arena,
-                              "\"%s\" is not in the catalog and is not swept (%.*s); "
-                              "see \"orphan-sweep check\"",
-                              proposal->label, (int)strcspn(proposal->note, ";"), proposal->note));
+        if (!proposal->gap)
+            continue;
+        cJSON *gap = cJSON_CreateObject();
+        json_add_string(gap, "name", proposal->label);
+        json_add_string(gap, "store", config->name);
+        json_add_string(gap, "target", proposal->place.table);
+        json_add_string(gap, "column", proposal->place.column);
+        json_add_string(gap, "reason",
+                        arena_copy(&arena, proposal->note, strcspn(proposal->note, ";")));
+        json_push_copy_once(gaps, gap);
+        cJSON_Delete(gap);
     }
 }

@@ -1,13 +1,5 @@
 #include "core/erase/apart.h"
 
-static bool has_children(const struct table_targets *targets, const struct table_target *parent)
-{
-    FOR_EACH_TARGET (child, targets)
-        if (target_follows(child->target, parent->target))
-            return true;
-    return parent->target->follower_count > 0;
-}
-
 static bool is_first_of_subject(const struct row_facts *row, const struct mention *mention)
 {
     for (const struct mention *earlier = row->mentions; earlier < mention; earlier++)
@@ -62,7 +54,7 @@ void apart_count(void *context, const struct row_facts *row)
     FOR_EACH_MENTION (mention, row) {
         subjects += is_first_of_subject(row, mention);
         lists_parent |= mention->matched && target_has_list(mention->target->target)
-                        && has_children(findings->targets, mention->target);
+                        && target_has_children(mention->target->target);
     }
     if (subjects <= 1 && !may_be_anothers(row)) {
         decide_count(findings, row);

@@ -95,11 +95,16 @@ static bool set_aside(struct erasure_pass *pass, const struct error *err)
         || ((err->kind == ERROR_TRANSIENT || !attempt->planned)
             && clock_elapsed_ms() - pass->stuck_at > MOST_MS_STUCK))
         return false;
-    attempt_blame(attempt, attempt->members[0],
-                  (struct cause){.table = attempt->table,
-                                 .reason = err->message + MIN(named, strlen(err->message)),
-                                 .remedy = err->hint,
-                                 .kind = err->kind});
+    if (attempt->legal_hold) {
+        diagnostics_warn(&attempt->erasure->session->diagnostics, "%s", err->message);
+        attempt_end_with(attempt, 0, FATE_LEGAL_HOLD);
+    } else {
+        attempt_blame(attempt, attempt->members[0],
+                      (struct cause){.table = attempt->table,
+                                     .reason = err->message + MIN(named, strlen(err->message)),
+                                     .remedy = err->hint,
+                                     .kind = err->kind});
+    }
     pass->ceiling = store_batch_size(store);
     pass->size = MIN(MAX(pass->cleared, 1), pass->ceiling);
     pass->suspects = 0;
@@ -248,6 +253,8 @@ bool erasure_apply(struct erasure *erasure, struct error *err)
     struct erasure_pass pass = {.attempt = {.erasure = erasure, .may_put_off = true},
                                 .load = load_new(erasure->store),
                                 .ceiling = store_batch_size(erasure->store)};
+
+    pass.load.splits &= !erasure->freezes;
     bool ok = work_through(&pass, err) && work_through_sharers(&pass, err)
               && work_through_large(&pass, err);
     struct error unreported;

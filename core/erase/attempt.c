@@ -19,6 +19,7 @@ static void clear(struct batch_attempt *attempt)
     tally_free(&attempt->findings.rows);
     tally_free(&attempt->left);
     kin_free(&attempt->kin);
+    sent_erasures_free(&attempt->sent);
     arena_free(&attempt->arena);
     attempt->plan = (struct plan){0};
     attempt->lock_time = (struct lock_time){0};
@@ -102,6 +103,8 @@ static void gather(struct batch_attempt *attempt)
     attempt->member_count = count;
     attempt->chosen = chosen;
     batch_init(&attempt->batch, erasure->store->config, subjects, count, erasure->hints);
+    if (erasure->freezes)
+        batch_narrow_to_freeze(&attempt->batch);
     if (chosen == 1 && count > 1)
         attempt->terms = (struct try_terms){.budget_ms = attempt->terms.budget_ms};
     attempt->batch.extent = attempt->terms.extent;
@@ -141,8 +144,11 @@ static bool plan(struct batch_attempt *attempt, struct error *err)
     struct erasure *erasure = attempt->erasure;
     struct session *session = erasure->session;
 
+    /* A freeze would end the kept ids without having verified all their children. */
     if (!stop_check(err) || (erasure->mode == ERASURE_ERASE && !evidence_read_head(session, err))
-        || !parent_ids_load(session, erasure->store->config, &attempt->arena, &attempt->kept, err))
+        || (!erasure->freezes
+            && !parent_ids_load(session, erasure->store->config, &attempt->arena, &attempt->kept,
+                                err)))
         return false;
     parent_ids_attach(&attempt->kept, &attempt->batch);
     attempt->planned_after = session->head_seq;
@@ -198,7 +204,8 @@ static struct cause cause_of(const struct obstacle *obstacle)
                                          [OBSTACLE_REACHES_OTHERS] = "reaches_others",
                                          [OBSTACLE_HEIR] = "heir",
                                          [OBSTACLE_REVIEW] = "review",
-                                         [OBSTACLE_CHILDREN] = NULL};
+                                         [OBSTACLE_CHILDREN] = NULL,
+                                         [OBSTACLE_LEGAL_HOLD] = NULL};
 
     return (struct cause){.guard = guards[obstacle->kind],
                           .waits = obstacle->kind == OBSTACLE_CHILDREN,
@@ -269,6 +276,8 @@ static bool follow_decision(struct batch_attempt *attempt)
             erasure->causes[index].subjects++;
             if (erasure->involved)
                 bits_add(erasure->involved, attempt->members[place]);
+        } else if (FATE_DEFERS(fates[place])) {
+            attempt_end_with(attempt, place, fates[place]);
         } else if (decide_obstacle(findings, obstacle) == fates[place]) {
             attempt_blame(attempt, attempt->members[place],
                           fates[place] == FATE_HELD || obstacle->other == NO_CANDIDATE
@@ -374,15 +383,19 @@ static bool plan_and_confirm(struct batch_attempt *attempt, struct error *err)
 {
     for (bool changed = true; changed;) {
         attempt->planned = false;
+        if (!attempt_spare_held(attempt, err))
+            return false;
         gather(attempt);
         if (!attempt->batch.count)
             return true;
         if (!plan(attempt, err))
             return false;
         attempt->planned = true;
-        changed = follow_decision(attempt);
+        if (!attempt_defer(attempt, &changed, err))
+            return false;
+        changed = changed || follow_decision(attempt);
         if ((!changed && !attempt_confirm(attempt, &changed, err))
-            || !attempt_forget_ids(attempt, NULL, err))
+            || !attempt_forget_ids(attempt, NULL, err) || !attempt_forget_sent(attempt, err))
             return false;
     }
     return true;
@@ -437,6 +450,7 @@ enum attempt_end attempt_prepare(struct batch_attempt *attempt, struct error *er
     const struct tally *rows = &attempt->findings.rows;
 
     attempt->table = NULL;
+    attempt->legal_hold = false;
     if (!plan_and_confirm(attempt, err)) {
         if (attempt->plan.setback == SETBACK_SIZE) {
             attempt->setback = SETBACK_SIZE;

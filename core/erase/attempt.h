@@ -4,6 +4,8 @@
  *       ^________|_________|          |________|
  *     a subject has left or joined    after a wait: check the lease, confirm again
  *
+ * A legal hold that is placed at any point before the erasure starts the try over.
+ *
  * The store refuses a plan that no longer holds, so a try erases the planned rows or nothing. What
  * the verification finds is for a further batch, with a plan of its own. */
 #pragma once
@@ -13,6 +15,7 @@
 #include "core/erase/follow.h"
 #include "core/erase/parent_ids.h"
 #include "core/erase/pieces.h"
+#include "core/erase/sent.h"
 
 enum attempt_end {
     ATTEMPT_FAILED,   /* the erasure must stop */
@@ -57,6 +60,7 @@ struct batch_attempt {
     /* After ATTEMPT_SET_BACK. */
     enum setback setback;
     const char *table;
+    bool legal_hold;
     bool planned;
 
     /* The subjects of batches that may yet take effect. */
@@ -67,6 +71,7 @@ struct batch_attempt {
     /* The try's own. */
     struct arena arena;
     struct parent_ids kept;
+    struct sent_erasures sent;
     struct following following;
     struct kin kin;
     struct batch batch;
@@ -100,6 +105,17 @@ void attempt_stop_clock(struct batch_attempt *attempt);
 void attempt_credit(const struct batch_attempt *attempt, const struct tally_item *item,
                     int64_t rows);
 void attempt_end_with(struct batch_attempt *attempt, size_t place, enum fate fate);
+
+/* deferral.c: these take out of the batch whoever is under a legal hold, before it is gathered; and
+ * whoever must wait for one or for a provider, once it is planned. */
+bool attempt_spare_held(struct batch_attempt *attempt, struct error *err);
+bool attempt_defer(struct batch_attempt *attempt, bool *changed, struct error *err);
+
+/* Likewise. The first forgets what was sent for those who have come alive. The second gives the
+ * notes on those whom a provider has accepted and not yet erased; the third, their fate. */
+bool attempt_forget_sent(struct batch_attempt *attempt, struct error *err);
+struct facts attempt_note_sent(struct batch_attempt *attempt);
+enum fate attempt_fate_when_sent(const struct batch_attempt *attempt, size_t place);
 
 /* Drops the kept ids that have served their purpose. `own` names the batch's, and may be NULL. */
 bool attempt_forget_ids(struct batch_attempt *attempt, const char *own, struct error *err);

@@ -124,6 +124,7 @@ static bool find_left(struct following *following, struct store *parent, struct 
     struct child_look look = {.following = following};
 
     batch_init(&look.batch, child, subjects->subjects, subjects->count, NULL);
+    look.batch.freezing = subjects->freezing;
     bool ok = follow_read_values(following, &look.batch, parent, plan, err);
     for (size_t i = 0; i < child->target_count; i++) {
         look.batch.spellings[i] = (struct spellings){0};

@@ -153,7 +153,8 @@ static bool verify_retained(const struct batch_attempt *attempt, struct error *e
     return true;
 }
 
-/* Subjects that still have rows get the fate `remaining`. Their retained rows wait with them. */
+/* Subjects that still have rows get the fate `remaining`, unless their provider may take its time.
+ * Their retained rows wait with them. */
 static void take_difference(struct batch_attempt *attempt, enum fate remaining)
 {
     const struct target *targets = attempt->batch.config->targets;
@@ -171,8 +172,12 @@ static void take_difference(struct batch_attempt *attempt, enum fate remaining)
         else if (!remains[item->subject] || remaining != FATE_UNDECIDED)
             attempt_credit(attempt, item, item->rows);
     }
-    for (size_t i = 0; i < attempt->batch.count; i++)
-        attempt_end_with(attempt, i, remains[i] ? remaining : FATE_GONE);
+    for (size_t i = 0; i < attempt->batch.count; i++) {
+        const enum fate fate =
+            remaining == FATE_REMAINS ? attempt_fate_when_sent(attempt, i) : remaining;
+
+        attempt_end_with(attempt, i, remains[i] ? fate : FATE_GONE);
+    }
 }
 
 /* Without a transaction, only counting tells what went. After a failure the count waits out the
@@ -183,8 +188,8 @@ static enum attempt_end count_what_went(struct batch_attempt *attempt, const str
 {
     const bool done = result->outcome == ERASE_DONE;
     const bool again = !done && retry_wait(&attempt->retry, err);
-    const struct batch_result after = {
-        .left = &attempt->left, .told = done && !attempt->doubted_count ? result->rows : NULL};
+    struct batch_result after = {.left = &attempt->left,
+                                 .told = done && !attempt->doubted_count ? result->rows : NULL};
     struct error unreported;
 
     if (!done && !attempt->doubted_count)
@@ -196,6 +201,8 @@ static enum attempt_end count_what_went(struct batch_attempt *attempt, const str
     if (!ended && !again && result->outcome != ERASE_PARTLY
         && (err->kind != ERROR_TOO_LARGE || attempt->chosen == 1))
         return ATTEMPT_FAILED;
+    if (done)
+        after.sent = attempt_note_sent(attempt);
     if (!close_intent(attempt, intent, after, err))
         return ATTEMPT_FAILED;
     take_difference(attempt, done ? FATE_REMAINS : FATE_UNDECIDED);
@@ -247,15 +254,32 @@ static bool may_wait_again(struct batch_attempt *attempt)
     return attempt->retry.left > 0 && attempt->retry.left-- > 0;
 }
 
+static bool check_holds(struct batch_attempt *attempt, bool *changed, struct error *err)
+{
+    const struct erasure *erasure = attempt->erasure;
+    const int64_t start = clock_elapsed_ms();
+    const bool read = holds_have_changed(erasure->session, &erasure->readers->held, changed, err);
+
+    freshness_wait(&attempt->freshness, clock_elapsed_ms() - start);
+    return read;
+}
+
 static enum attempt_end carry_out(struct batch_attempt *attempt, const struct intent *intent,
                                   struct error *err)
 {
     struct erasure *erasure = attempt->erasure;
-    struct erase_result result = erase(attempt, intent, err);
+    struct erase_result result;
 
-    while (result.setback == SETBACK_WAITED) {
+    for (;;) {
         bool spared = false;
 
+        if (!check_holds(attempt, &spared, err))
+            return undo(attempt, intent, ATTEMPT_FAILED, err);
+        if (spared)
+            return undo(attempt, intent, ATTEMPT_AGAIN, err);
+        result = erase(attempt, intent, err);
+        if (result.setback != SETBACK_WAITED)
+            break;
         log_detail("%s", err->message);
         /* An empty change makes sure of the lease. */
         if (!may_wait_again(attempt)
@@ -264,8 +288,8 @@ static enum attempt_end carry_out(struct batch_attempt *attempt, const struct in
             return undo(attempt, intent, ATTEMPT_FAILED, err);
         if (spared || !recovery_allows_sending(erasure->store, intent))
             return undo(attempt, intent, ATTEMPT_AGAIN, err);
-        result = erase(attempt, intent, err);
     }
+    attempt->legal_hold = result.legal_hold;
     attempt->setback = result.setback;
     attempt->table = result.table;
     if (result.outcome == ERASE_NOT_DONE)

@@ -324,12 +324,44 @@ void decide_count(void *context, const struct row_facts *row)
     }
 }
 
+static bool is_under_legal_hold(const struct batch *held, const struct row_facts *row)
+{
+    size_t place = 0;
+
+    FOR_EACH_MENTION (mention, row) {
+        const struct target *target = mention->target->target;
+        const struct subject_kind *kind =
+            target_has_keys(target) ? target->kind : target_id_kind(target);
+
+        if (mention->covered && kind && batch_find(held, kind, mention->value, &place))
+            return true;
+    }
+    for (size_t k = 0; row->accounts && k < held->config->catalog->kind_count; k++)
+        if (batch_find(held, &held->config->catalog->kinds[k], row->accounts[k], &place))
+            return true;
+    return row->hangs_from_held;
+}
+
+/* Whatever the catalog allows, and however slight the change. */
+static void judge_legal_hold(struct batch_findings *findings, const struct row_facts *row)
+{
+    if (!findings->batch->held || !is_under_legal_hold(findings->batch->held, row))
+        return;
+    if (row->relation == ROW_REFERS)
+        add_obstacle(findings, LEGAL_HOLD_OBSTACLE(row->subject), NO_CANDIDATE);
+    FOR_EACH_MENTION (mention, row)
+        if (row->relation == ROW_MATCHED && mention->matched
+            && table_target_changes(mention->target))
+            add_obstacle(findings, LEGAL_HOLD_OBSTACLE(mention->subject), NO_CANDIDATE);
+}
+
 void decide_row(void *findings, const struct row_facts *row)
 {
     FOR_EACH_MENTION (mention, row)
         if (table_target_deletes(mention->target) && would_be_gone(findings, mention))
             return;
     decide_count(findings, row);
+    judge_legal_hold(findings, row);
     if (row->relation == ROW_MATCHED)
         judge_matched(findings, row);
     else if (row->relation == ROW_REFERS)
@@ -343,11 +375,15 @@ void decide_row(void *findings, const struct row_facts *row)
 
 enum fate decide_obstacle(const struct batch_findings *findings, const struct obstacle *obstacle)
 {
+    if (obstacle->kind == OBSTACLE_LEGAL_HOLD)
+        return FATE_LEGAL_HOLD;
     if (obstacle->other == NO_CANDIDATE)
         return obstacle->kind == OBSTACLE_CHILDREN ? FATE_PENDING : FATE_HELD;
     const enum fate other = (enum fate)findings->candidates->fates[obstacle->other];
-    return other == FATE_UNDECIDED || other == FATE_SET_ASIDE || other == FATE_PENDING ? other
-                                                                                       : FATE_HELD;
+    return other == FATE_UNDECIDED || other == FATE_SET_ASIDE || other == FATE_PENDING
+                   || FATE_DEFERS(other)
+               ? other
+               : FATE_HELD;
 }
 
 /* A hold is the last word only if no other candidate's fate could still lift it. */

@@ -53,9 +53,9 @@ void decide_row(void *findings, const struct row_facts *row);
 
 void decide_heir(struct batch_findings *findings, const struct heir *heir, bool alive);
 
-/* FATE_PENDING for children in another store. Else FATE_HELD or, if the row in the way names
- * another candidate, FATE_SET_ASIDE or FATE_PENDING along with that one, or FATE_UNDECIDED until
- * the batch has been planned again with it. */
+/* FATE_LEGAL_HOLD for that, and FATE_PENDING for children in another store. Else FATE_HELD or, if
+ * the row in the way names another candidate, that one's fate if it is set aside, pending or
+ * deferred, or FATE_UNDECIDED until the batch has been planned again with it. */
 enum fate decide_obstacle(const struct batch_findings *findings, const struct obstacle *obstacle);
 
 /* By place in the batch, in the findings' arena: FATE_ERASE, or the fate of an obstacle. */

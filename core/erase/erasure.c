@@ -50,8 +50,12 @@ bool erasure_wipe(struct session *session, struct store *store)
 
 bool erasure_remains_error(const struct store_config *config, size_t subjects, struct error *err)
 {
-    error_set(err, ERROR_BUSY, "%s: %zu subject%s still had rows after the erasure", config->title,
-              subjects, text_plural((long long)subjects));
+    error_set(err, ERROR_BUSY, "%s: %zu subject%s still had rows %s", config->title, subjects,
+              text_plural((long long)subjects),
+              config->confirm_within_ms ? "when \"confirm_within\" had passed: it is overdue"
+                                        : "after the erasure");
+    if (config->confirm_within_ms)
+        return error_hint(err, "Ask the provider. Each run now sends the erasure again.");
     return error_hint(err, "Run again. If they stay, look for a trigger that keeps them, a writer "
                            "that adds them, or a service that is slow to confirm.");
 }

@@ -44,6 +44,7 @@ struct erasure {
     enum confirmation confirmation;
     const struct spelling_hints *hints; /* by target; may be NULL */
     const bool *first;                  /* likewise: whether this is the target's first sweep */
+    bool freezes;                       /* it applies only the targets that do */
     bool in_doubt;                      /* the store has an open intent, to be closed afterwards */
 
     /* Asked before each batch, and may refuse it. May be NULL. */

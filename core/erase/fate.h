@@ -7,9 +7,10 @@ enum fate {
     /* Spared, in the order of a result's `spared`. */
     FATE_KEPT,
     FATE_IN_GRACE,
-    FATE_REQUESTED, /* its request is not yet due */
-    FATE_ALIVE,     /* when the truth was asked again */
-    FATE_UNKNOWN,   /* the truth's `where` is NULL for it */
+    FATE_REQUESTED,  /* its request is not yet due */
+    FATE_ALIVE,      /* when the truth was asked again */
+    FATE_UNKNOWN,    /* the truth's `where` is NULL for it */
+    FATE_LEGAL_HOLD, /* it is under one, or its erasure would change a row of someone who is */
 
     /* What is to be done. */
     FATE_ERASE,
@@ -21,6 +22,10 @@ enum fate {
     FATE_SET_ASIDE, /* by one that the next run may not meet */
     FATE_REMAINS,   /* erased, but the verifying query still found rows */
     FATE_PENDING,   /* it waits for a pause, a slow service or its children; costs no attempt */
+    FATE_SENT,      /* a provider has it, or its children, and may still take its time */
     FATE_COUNTED,   /* in a dry run */
     FATE_GONE,
 };
+
+/* Its rows stay for now, and that is nobody's fault. Whoever depends on it fares the same. */
+#define FATE_DEFERS(fate) ((fate) == FATE_LEGAL_HOLD || (fate) == FATE_SENT)

@@ -61,7 +61,9 @@ bool follow_read_values(struct following *following, struct batch *batch, struct
     bool ok = true;
 
     for (size_t i = 0; ok && i < config->target_count; i++) {
-        if (!target_points_from(&config->targets[i], parent->config))
+        if (!target_points_from(&config->targets[i], parent->config)
+            || (!batch_applies(batch, &config->targets[i])
+                && !target_has_children(&config->targets[i])))
             continue;
         search.follower = intake.follower = &config->targets[i];
         ok = store_read_pointers(parent, plan, &search, err);
@@ -96,6 +98,28 @@ struct parent_visit {
 static bool follow_values(struct following *following, struct batch *batch,
                           struct outside_obstacles *obstacles, struct error *err);
 
+/* Gives the batch the subjects under a legal hold, with all the values that lead from them. */
+static bool attach_held(struct store_readers *readers, struct store *store, struct batch *batch,
+                        struct error *err)
+{
+    const struct held_subjects *held = &readers->held;
+    const struct spelling_hints *hints = NULL;
+
+    if (!held->count)
+        return true;
+    if (!spelling_search_parents(readers->job_state, store, held->items, held->count, &batch->arena,
+                                 &hints, err))
+        return false;
+    batch->held = ARENA_NEW(&batch->arena, struct batch, 1);
+    batch_init(batch->held, batch->config, held->items, held->count, hints);
+    batch->held->extent = EXTENT_SURVEY;
+    if (!follow_values(&(struct following){readers, .keeps_shared = true}, batch->held, NULL, err))
+        return false;
+    if (!store->targets)
+        follow_spell(batch->held);
+    return true;
+}
+
 static void take_obstacles(struct outside_obstacles *obstacles, const struct store_config *parent,
                            const struct batch_findings *found)
 {
@@ -128,6 +152,7 @@ static bool ask_parent(struct parent_visit *visit, struct store *parent, struct 
 
     batch->values_only = !obstacles && !following->entangled;
     bool ok = follow_values(following, batch, obstacles, err)
+              && (!obstacles || attach_held(following->readers, parent, batch, err))
               && plan_make(parent, &found, &plan, err)
               && (!following->checkers || heirs_judge(following->checkers, &found, err));
     tally_free(&found.rows);
@@ -181,7 +206,7 @@ static bool visit_parents(struct parent_visit *visit, struct error *err)
 
 bool follow_spare_shared(struct following *following, struct batch *batch, struct error *err)
 {
-    return !follow_count(batch)
+    return !follow_count(batch) || following->keeps_shared
            || visit_parents(&(struct parent_visit){following, batch, .question = ASK_SHARING}, err);
 }
 
@@ -279,6 +304,7 @@ bool follow_plan(struct following *following, struct store *store, struct batch 
     struct outside_obstacles obstacles = {findings->candidates, .arena = findings->arena};
 
     if (!follow_values(following, batch, following->judges ? &obstacles : NULL, err)
+        || (following->judges && !attach_held(following->readers, store, batch, err))
         || (batch->config->ancestors && !follow_check_filled(following, store, batch, err))) {
         plan->setback = following->setback;
         return store_error(store->config, err);

@@ -17,11 +17,12 @@
 
 struct following {
     struct store_readers *readers;
-    bool judges;               /* the parents' obstacles count */
+    bool judges;               /* legal holds count, and so do the parents' obstacles */
     struct checkers *checkers; /* for their heirs; may be NULL */
     bool divisible;            /* so too many values are an error, ERROR_TOO_LARGE */
     struct kin *kin;           /* takes notes here and in each parent; may be NULL */
     struct bits *entangled;    /* as in the findings, for each parent; may be NULL */
+    bool keeps_shared;         /* no value is spared */
 
     bool crowded;         /* set with that error */
     enum setback setback; /* of a parent that failed */

@@ -119,13 +119,11 @@ static struct kept_subject read_subject(const struct catalog *catalog, const cha
                                         struct arena *arena)
 {
     const char *name = read_hex(VALUE_TEXT, words + 2, arena).bytes;
-    const struct value key = read_hex(VALUE_TEXT, words + 3 + 2 * strlen(name), arena);
+    const char *key = read_hex(VALUE_TEXT, words + 3 + 2 * strlen(name), arena).bytes;
     struct kept_subject kept = {.living = words[0] == '1'};
 
-    for (size_t i = 0; i < catalog->swept_kind_count; i++)
-        if (text_equal(catalog->kinds[i].name, name)
-            && key_parse(catalog->kinds[i].key_type, key, &kept.subject.key, NULL) == KEY_VALID)
-            kept.subject.kind = &catalog->kinds[i];
+    if (!subject_from_text(catalog, name, key, &kept.subject))
+        kept.subject.kind = NULL;
     return kept;
 }
 

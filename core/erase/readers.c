@@ -73,6 +73,7 @@ void readers_free(struct store_readers *readers)
 {
     for (size_t i = 0; readers->items && i < readers->catalog->store_count; i++)
         store_close(readers->items[i].store);
+    held_subjects_free(&readers->held);
     arena_free(&readers->arena);
     readers->items = NULL;
 }

@@ -2,6 +2,7 @@
  * first needed. An instance is closed again at once, since there may be thousands. */
 #pragma once
 
+#include "core/evidence/holds.h"
 #include "core/evidence/job_state.h"
 #include "core/ports/instances.h"
 #include "core/ports/store.h"
@@ -19,7 +20,8 @@ struct store_readers {
     struct session *session;
     const struct job_state *job_state;
 
-    bool any_batch; /* has been sent to any store, by the work that these serve */
+    bool any_batch;            /* has been sent to any store, by the work that these serve */
+    struct held_subjects held; /* as of that work's last plan */
 
     struct store_reader *items;
     struct arena arena;

@@ -293,6 +293,8 @@ static bool close_from_count(const struct recovery *recovery, struct store *stor
 
     batch_init(&batch, store->config, search->subjects, search->count,
                search->walked ? search->hints : recovery->hints);
+    if (json_flag(intent->body, "freeze"))
+        batch_narrow_to_freeze(&batch);
     if (batch.count == 1 && json_integer(intent->body, "piece_of"))
         batch.extent = EXTENT_SURVEY;
     bool ok = (!batch.count
@@ -365,6 +367,7 @@ static bool visit_intent(void *context, const struct entry *entry, const cJSON *
     struct store *store = pass->store;
     enum resolution resolution = RESOLUTION_OPEN;
     struct intent intent = {0};
+    const bool certain = !store || json_flag(body, "confirmed");
 
     if (!intent_is_in(recovery->session, entry, body, pass->config)
         || !is_under_own_lease(recovery, body))
@@ -372,10 +375,10 @@ static bool visit_intent(void *context, const struct entry *entry, const cJSON *
     const bool ok =
         !pass->closes
         || (intent_load(&intent, recovery->session, store ? store->config : NULL, entry, body, err)
-            && (store ? recovery_resolve(recovery, store, &intent, &resolution, err)
-                      : intent_close(&intent, recovery->session, &(struct batch_result){0}, NULL,
-                                     err)));
-    pass->any_open |= resolution == RESOLUTION_OPEN;
+            && (certain
+                    ? intent_close(&intent, recovery->session, &(struct batch_result){0}, NULL, err)
+                    : recovery_resolve(recovery, store, &intent, &resolution, err)));
+    pass->any_open |= resolution == RESOLUTION_OPEN && !(certain && pass->closes);
     intent_free(&intent);
     return ok;
 }

@@ -9,3 +9,8 @@
 bool spelling_search(const struct job_state *job_state, struct store *store,
                      const struct subject *subjects, size_t count, struct arena *arena,
                      const struct spelling_hints **hints, struct error *err);
+
+/* The same, but only in the targets from which others hang. */
+bool spelling_search_parents(const struct job_state *job_state, struct store *store,
+                             const struct subject *subjects, size_t count, struct arena *arena,
+                             const struct spelling_hints **hints, struct error *err);

@@ -23,7 +23,7 @@ bool claim_finished(struct session *session, bool *finished, struct error *err)
 
     if (!session_claim(session, day.text, &state, err))
         return false;
-    *finished = text_equal(state, "verified");
+    *finished = text_equal(state, "verified") || text_equal(state, "pending");
     return true;
 }
 

@@ -1,6 +1,7 @@
 #include "core/evidence/evidence.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -9,6 +10,13 @@
 const char *const origin_names[] = {"sweep", "request", "replay", NULL};
 
 enum { PAGE_ENTRIES = 200 };
+
+enum origin evidence_origin(const cJSON *body)
+{
+    const int index = text_index(origin_names, json_string(body, "origin"));
+
+    return index < 0 ? ORIGIN_SWEEP : (enum origin)index;
+}
 
 struct hash_text evidence_seal(struct hasher *hasher, const char *previous,
                                const struct entry *entry)

@@ -11,8 +11,12 @@
  *          Written before a batch, with its tombstones. Its counts are a plan: never add them up.
  *          Any `dangling_values` have no tombstones, and are among its parents' ids.
  *          A piece that leaves more has `piece_of`: all its subject's rows that were left to erase.
- * outcome  store, closes, state "verified", "partial" or "undone"; {origin, subjects,
- *          new_subjects, backlog_subjects, rows, targets: [TARGET], restorable_until, attached}.
+ *          A request's has `shares`: {TOMBSTONE: {TARGET ID: [rows, others_rows]}}. With `freeze`,
+ *          those are its subjects, and it files no tombstone. With `confirmed`, a slow provider has
+ *          done what it was sent before, and nothing is sent.
+ * outcome  store, closes, state "verified", "partial", "pending" or "undone"; {origin, subjects,
+ *          new_subjects, backlog_subjects, rows, targets: [TARGET], restorable_until, attached},
+ *          and for a request the `shares` that went, from which receipts are counted.
  *          What the batch erased, filed with the subjects that survived it. Summing outcomes
  *          counts each row once, and `new_subjects` each subject once; `backlog_subjects` are those
  *          new ones that only first sweeps found. `rows` leaves `retain` targets out.
@@ -20,7 +24,9 @@
  *          warnings, errors: [{store, class}], blocks: [{guard, reason, release}], targets:
  *          [{store, target, column, action, state, keys, orphan_keys, malformed_keys, rows}]}.
  *          `rows` are the erased ones. Dry and skipped runs write no entry.
- * request  {actor, requests: [{id, state, accepted_at, due_at}]}. Requests changed state.
+ * request  {actor, catalog, requests: [{id, state, reference, received_at, accepted_at, due_at}]}.
+ *          Requests changed state. One with `repeat_at` was accepted again then, and added nothing.
+ * hold     state "placed", "lifted" or "expired"; {actor, holds: [what hold_to_json() adds]}
  * pause    {actor, reason}
  * resume   {actor}
  */
@@ -30,6 +36,9 @@
 
 enum origin { ORIGIN_SWEEP, ORIGIN_REQUEST, ORIGIN_REPLAY };
 extern const char *const origin_names[];
+
+/* That of an entry's body. */
+enum origin evidence_origin(const cJSON *body);
 
 /* The seal of an entry. `previous` is the hash of the one before, or empty for the first. */
 struct hash_text evidence_seal(struct hasher *hasher, const char *previous,

@@ -3,6 +3,7 @@
 #include "base/bits.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "core/evidence/shares.h"
 #include "core/ports/store.h"
 
 #include <stdlib.h>
@@ -250,20 +251,23 @@ static void describe_plan(struct intent *intent, const struct intent_plan *plan,
                      sum_by_target(batch, plan->rows, fresh_here, &intent->arena));
 }
 
-static bool append_intent(struct intent *intent, struct session *session, enum origin origin,
-                          struct fact parent_ids, struct error *err)
+static struct hashes to_file(const struct intent *intent, struct hashes subjects)
 {
+    return json_flag(intent->body, "freeze") ? (struct hashes){subjects.items, 0} : subjects;
+}
+
+static bool append_intent(struct intent *intent, struct session *session, enum origin origin,
+                          struct facts facts, struct error *err)
+{
+    const struct hashes filed = to_file(intent, intent->tombstones);
     struct entry entry = {.kind = "intent", .store = intent->config ? intent->config->name : NULL};
 
     sort_hashes(intent->tombstones);
     json_add_string(intent->body, "origin", origin_names[origin]);
-    json_add_integer(intent->body, "subjects", (int64_t)intent->tombstones.count);
-    json_add_string(intent->body, "attached", evidence_digest(intent->tombstones).text);
-    if (parent_ids.value)
-        json_add_string(intent->body, "parent_ids", parent_ids.name);
-    const struct ledger_change change = {.tombstones = intent->tombstones,
-                                         .facts = &parent_ids,
-                                         .fact_count = parent_ids.value != NULL};
+    json_add_integer(intent->body, "subjects", (int64_t)filed.count);
+    json_add_string(intent->body, "attached", evidence_digest(filed).text);
+    const struct ledger_change change = {
+        .tombstones = filed, .facts = facts.items, .fact_count = facts.count};
     if (!evidence_append(session, &entry, cJSON_Duplicate(intent->body, true), change, NULL, err))
         return false;
     intent->seq = entry.seq;
@@ -299,7 +303,17 @@ bool intent_open(struct intent *intent, struct session *session, const struct in
     json_add_integer(intent->body, "planned_after", plan->planned_after);
     if (plan->piece_of)
         json_add_integer(intent->body, "piece_of", plan->piece_of);
-    return append_intent(intent, session, plan->origin, plan->parent_ids, err);
+    if (plan->origin == ORIGIN_REQUEST)
+        cJSON_AddItemToObject(intent->body, "shares", shares_of(session, plan->batch, plan->rows));
+    if (plan->batch->freezing)
+        cJSON_AddTrueToObject(intent->body, "freeze");
+    if (plan->confirmed.count)
+        cJSON_AddTrueToObject(intent->body, "confirmed");
+    struct fact ids = plan->parent_ids;
+    if (ids.value)
+        json_add_string(intent->body, "parent_ids", ids.name);
+    return append_intent(intent, session, plan->origin,
+                         ids.value ? (struct facts){&ids, 1} : plan->confirmed, err);
 }
 
 bool intent_load(struct intent *intent, struct session *session, const struct store_config *config,
@@ -310,7 +324,10 @@ bool intent_load(struct intent *intent, struct session *session, const struct st
                               .at = entry->at,
                               .own = text_equal(entry->run, session->id),
                               .body = cJSON_Duplicate(body, true)};
-    return session_attached(session, entry->seq, &intent->arena, &intent->tombstones, err);
+    if (!json_flag(body, "freeze"))
+        return session_attached(session, entry->seq, &intent->arena, &intent->tombstones, err);
+    intent->tombstones = shares_subjects(json_member(body, "shares"), &intent->arena);
+    return true;
 }
 
 void intent_free(struct intent *intent)
@@ -348,6 +365,8 @@ static void part_survivors(struct new_outcome *outcome, const struct session *se
         outcome->left = sum_by_target(after->batch, after->left, with_rows, arena);
         remaining = hash_chosen(session, after->batch, with_rows, arena);
         sort_hashes(remaining);
+    } else if (outcome->intent->config) {
+        outcome->left = ARENA_NEW(arena, struct target_sum, outcome->intent->config->target_count);
     }
     outcome->survivors.items = ARENA_NEW(arena, struct hash, tombstoned.count);
     outcome->gone.items = ARENA_NEW(arena, struct hash, tombstoned.count);
@@ -360,6 +379,8 @@ static void part_survivors(struct new_outcome *outcome, const struct session *se
         side->items[side->count++] = tombstoned.items[i];
     }
     outcome->any_left |= outcome->survivors.count > 0;
+    outcome->survivors = to_file(outcome->intent, outcome->survivors);
+    outcome->gone = to_file(outcome->intent, outcome->gone);
 }
 
 /* What went from a planned target. One that has left the catalog shares the fate of the batch. */
@@ -414,6 +435,18 @@ static void count_targets(struct new_outcome *outcome, int64_t *erased)
     }
 }
 
+static void add_shares(struct new_outcome *outcome, const struct session *session)
+{
+    const cJSON *planned = json_member(outcome->intent->body, "shares");
+    const struct batch_result *after = outcome->after;
+
+    if (!planned || after->undone)
+        return;
+    cJSON *left = after->batch ? shares_of(session, after->batch, after->left) : NULL;
+    cJSON_AddItemToObject(outcome->body, "shares", shares_less(planned, left));
+    cJSON_Delete(left);
+}
+
 static bool append_outcome(struct new_outcome *outcome, struct session *session,
                            int64_t new_subjects, struct error *err)
 {
@@ -422,7 +455,9 @@ static bool append_outcome(struct new_outcome *outcome, struct session *session,
     const int64_t until = outcome->after->restorable_until;
 
     entry.store = intent->config ? intent->config->name : NULL;
-    if (outcome->any_left)
+    if (outcome->any_left && outcome->after->sent.count)
+        entry.state = "pending";
+    else if (outcome->any_left)
         entry.state = outcome->rows || outcome->gone.count ? "partial" : "undone";
     json_add_string(outcome->body, "origin", json_string(intent->body, "origin"));
     json_add_integer(outcome->body, "subjects", (int64_t)outcome->gone.count);
@@ -433,7 +468,7 @@ static bool append_outcome(struct new_outcome *outcome, struct session *session,
     json_add_string(outcome->body, "restorable_until",
                     until && outcome->rows ? clock_timestamp(until).text : NULL);
     json_add_string(outcome->body, "attached", evidence_digest(outcome->survivors).text);
-    const struct fact no_ids = {intent_parent_ids(intent), NULL};
+    struct fact no_ids = {intent_parent_ids(intent), NULL};
     SCOPED(arena) arena = {0};
     struct set_change erased = {.add = outcome->gone, .at = clock_now()};
     if (intent->config && intent->config->instance) {
@@ -441,10 +476,12 @@ static bool append_outcome(struct new_outcome *outcome, struct session *session,
         json_add_integer(outcome->body, "new_in_store", outcome->new_in_store);
         erased.name = erased_set(session, intent->config, &arena);
     }
+    const struct facts facts =
+        no_ids.name && outcome->after->undone ? (struct facts){&no_ids, 1} : outcome->after->sent;
     const struct ledger_change change = {.survivors = outcome->survivors,
                                          .set = erased.name ? &erased : NULL,
-                                         .facts = &no_ids,
-                                         .fact_count = no_ids.name && outcome->after->undone};
+                                         .facts = facts.items,
+                                         .fact_count = facts.count};
     return evidence_append(session, &entry, outcome->body, change, NULL, err);
 }
 
@@ -457,6 +494,7 @@ bool intent_close(const struct intent *intent, struct session *session,
 
     part_survivors(&outcome, session, &arena);
     count_targets(&outcome, erased);
+    add_shares(&outcome, session);
     enum tombstone_state *states = ARENA_NEW(&arena, enum tombstone_state, outcome.gone.count);
     const char *template = intent->config && intent->config->instance ? intent->config->name : NULL;
     bool ok = session_tombstones(session, outcome.gone, template, states, err);
@@ -476,7 +514,7 @@ bool intent_add_tombstones(struct session *session, struct hashes subjects, stru
     struct intent intent = {.body = cJSON_CreateObject(), .tombstones = subjects};
 
     cJSON_AddArrayToObject(intent.body, "targets");
-    const bool tombstoned = append_intent(&intent, session, ORIGIN_REQUEST, (struct fact){0}, err)
+    const bool tombstoned = append_intent(&intent, session, ORIGIN_REQUEST, (struct facts){0}, err)
                             && intent_close(&intent, session, &(struct batch_result){0}, NULL, err);
     intent_free(&intent);
     return tombstoned;

@@ -1,9 +1,8 @@
 /* The two entries around a batch: its intent, and the outcome that closes it once.
  *
  *     intent_open() or intent_load()    open: it counts nothing, but its tombstones hold
- *     intent_close()                    "verified", "partial" or "undone"; the tombstones of the
- *                                       subjects that survived it are void
- *     intent_free()
+ *     intent_close()                    "verified", "partial", "pending" or "undone"; the
+ * tombstones of the subjects that survived it are void intent_free()
  */
 #pragma once
 
@@ -17,7 +16,7 @@ struct intent {
     bool own;              /* this session wrote it */
     int64_t returned_rows; /* of subjects that were erased from the same target before */
     cJSON *body;
-    struct hashes tombstones; /* sorted */
+    struct hashes tombstones; /* sorted; those of a freeze are not filed */
     struct arena arena;
 };
 
@@ -44,6 +43,7 @@ struct intent_plan {
     const bool *first;      /* by target: whether this is its first sweep; may be NULL */
     int64_t planned_after;  /* the newest entry before the plan was made */
     struct fact parent_ids; /* kept until the batch is undone or verified */
+    struct facts confirmed; /* to drop, if a provider has erased these rows and nothing is sent */
 
     int64_t piece_of;           /* for a piece that leaves more: all the rows left to erase */
     const struct bits *counted; /* targets where an earlier piece counted the subject; or NULL */
@@ -67,8 +67,9 @@ struct batch_result {
     const int64_t *told;  /* by target: the store's own count, or ROWS_UNTOLD; may be NULL */
     const int64_t *taken; /* by target: planned rows that another batch erased; may be NULL */
     int64_t restorable_until;
-    bool undone;     /* the batch erased nothing, whatever is left now */
-    bool unfinished; /* it was a piece, and its subject has further rows */
+    struct facts sent; /* to write: a provider has accepted the batch, and may take its time */
+    bool undone;       /* the batch erased nothing, whatever is left now */
+    bool unfinished;   /* it was a piece, and its subject has further rows */
 };
 
 /* Records what went, and adds it to `erased`, which goes by target and may be NULL. */

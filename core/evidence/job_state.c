@@ -4,16 +4,9 @@
 
 #include <string.h>
 
-static const char *const topic_names[] = {"trusted",   "swept",   "truth",    "truth_parts",
-                                          "unsettled", "unusual", "approval", "done",
-                                          "keys",      "living"};
-
-static void put(cJSON *object, const char *name, const char *value)
-{
-    cJSON_DeleteItemFromObjectCaseSensitive(object, name);
-    if (value)
-        json_add_string(object, name, value);
-}
+static const char *const topic_names[] = {"trusted",   "swept",   "truth", "truth_parts",
+                                          "unsettled", "unusual", "gaps",  "approval",
+                                          "done",      "keys",    "living"};
 
 bool job_state_load(struct job_state *job_state, struct session *session, const char *day,
                     struct error *err)
@@ -30,7 +23,7 @@ bool job_state_load(struct job_state *job_state, struct session *session, const 
     if (!text_equal(json_string(job_state->json, "today"), today))
         for (enum job_topic topic = JOB_DONE; topic < LENGTH(topic_names); topic++)
             job_state_forget(job_state, topic);
-    put(job_state->json, "today", today);
+    json_set_string(job_state->json, "today", today);
     return true;
 }
 
@@ -60,8 +53,9 @@ void job_state_set(struct job_state *job_state, enum job_topic topic, const char
 {
     cJSON *topic_values = json_member(job_state->json, topic_names[topic]);
 
-    put(topic_values ? topic_values : cJSON_AddObjectToObject(job_state->json, topic_names[topic]),
-        name, value);
+    json_set_string(topic_values ? topic_values
+                                 : cJSON_AddObjectToObject(job_state->json, topic_names[topic]),
+                    name, value);
 }
 
 void job_state_forget(struct job_state *job_state, enum job_topic topic)

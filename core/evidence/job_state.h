@@ -12,6 +12,7 @@ enum job_topic {
     JOB_TRUTH_PARTS, /* by kind: that hash again, and then one for each of the three */
     JOB_UNWIPED,     /* stores whose files may still hold erased bytes */
     JOB_UNUSUAL,     /* targets that hold keys in spellings which only a walk finds */
+    JOB_GAPS,        /* by store: what coverage_add_gaps() last found there, as JSON */
     JOB_APPROVAL,    /* "run": the last one approved */
     /* The rest lasts for one day and one catalog. */
     JOB_DONE,   /* stores that are verified */

@@ -155,3 +155,20 @@ void lease_drop(struct session *session)
         log_detail("could not release the lease: %s", err.message);
     session->lease = lease->outer;
 }
+
+const char *lease_name(const char *job, enum origin origin, struct arena *arena)
+{
+    return origin == ORIGIN_REQUEST ? arena_printf(arena, "%s\nrequests", job) : job;
+}
+
+bool lease_is_still_held(const struct session *session, const struct entry *intent,
+                         const cJSON *body, bool *held, struct error *err)
+{
+    SCOPED(arena) arena = {0};
+    const char *holder = NULL;
+    const bool read = session_lease_holder(
+        session, lease_name(intent->job, evidence_origin(body), &arena), &arena, &holder, err);
+
+    *held = read && holder && text_starts(holder, intent->run);
+    return read;
+}

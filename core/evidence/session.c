@@ -1,5 +1,6 @@
 #include "core/evidence/session.h"
 
+#include "base/cipher.h"
 #include "base/clock.h"
 #include "base/text.h"
 
@@ -10,6 +11,17 @@
 #include <unistd.h>
 
 static const char fingerprint_fact[] = "secret";
+static const char announcement_fact[] = "secret-made";
+static const char lost_fact[] = "lost";
+static const char plain_keys_fact[] = "plain-keys";
+
+const char session_lost_reason[] =
+    "the ledger was lost, since its secret is older than it; its legal holds, pause, cooling-off "
+    "periods and tombstones went with it";
+const char session_lost_release[] =
+    "Restore the ledger from a backup. Without one, place the holds and file the requests again, "
+    "then approve the run that \"orphan-sweep run\" reports as blocked.";
+const struct fact session_loss_accepted = {lost_fact, NULL};
 
 static const char *make_id(struct session *session)
 {
@@ -33,15 +45,32 @@ static const char *name_actor(struct arena *arena)
                 : arena_printf(arena, "%u@%s", (unsigned)geteuid(), host.nodename);
 }
 
-/* A secret is made only for a ledger that has never had one. */
-static bool find_secret(struct session *session, bool known, const char **secret, struct error *err)
+/* A secret is made only for a ledger that has never had one, and is announced there first. So one
+ * that the ledger knows nothing of has outlived its own ledger. */
+static bool read_own_secret(struct session *session, bool known, const char **secret,
+                            struct error *err)
 {
     struct ledger *ledger = session->ledger;
+    const char *noted = NULL;
 
-    session->needs_secret = !ledger->operations->own_secret;
-    if (!*secret && !session->needs_secret
-        && !ledger->operations->own_secret(ledger, !known && !session->read_only, &session->arena,
-                                           secret, err))
+    if (!ledger->operations->own_secret(ledger, false, &session->arena, secret, err))
+        return false;
+    if (!*secret)
+        return known || session->read_only
+               || (session_set_fact(session, (struct fact){announcement_fact, ""}, err)
+                   && ledger->operations->own_secret(ledger, true, &session->arena, secret, err));
+    if (known)
+        return true;
+    if (!session_fact(session, announcement_fact, &noted, err))
+        return false;
+    session->lost = !noted;
+    return true;
+}
+
+static bool find_secret(struct session *session, bool known, const char **secret, struct error *err)
+{
+    session->needs_secret = !session->ledger->operations->own_secret;
+    if (!*secret && !session->needs_secret && !read_own_secret(session, known, secret, err))
         return false;
     if (*secret || (!known && session->read_only))
         return true;
@@ -53,8 +82,10 @@ static bool find_secret(struct session *session, bool known, const char **secret
 static bool unlock_ledger(struct session *session, const char *secret, struct error *err)
 {
     const char *known = NULL;
+    const char *lost = NULL;
 
     if (!session_fact(session, fingerprint_fact, &known, err)
+        || !session_fact(session, lost_fact, &lost, err)
         || !find_secret(session, known != NULL, &secret, err))
         return false;
     if (secret)
@@ -65,13 +96,45 @@ static bool unlock_ledger(struct session *session, const char *secret, struct er
 
     const struct hash hash = hasher_hash(session->hasher, "", "", 0);
     const struct hash_text fingerprint = hash_to_text(&hash);
-    const struct fact fact = {fingerprint_fact, fingerprint.text};
+    const struct fact facts[] = {{fingerprint_fact, fingerprint.text}, {lost_fact, ""}};
+    session->lost |= lost != NULL;
     if (!known)
-        return session->read_only || session_set_fact(session, fact, err);
+        return session->read_only
+               || session_write(
+                   session, (struct ledger_change){.facts = facts, .fact_count = 1 + session->lost},
+                   err);
     if (text_equal(known, fingerprint.text))
         return true;
     error_set(err, ERROR_USAGE, "the ledger was written with another secret");
     return error_hint(err, "Restore that secret: under a new one no tombstone would match.");
+}
+
+/* The last step of the migration from version 1, for every job. Any write of a request seals it. */
+static bool seal_plain_keys(struct session *session, struct error *err)
+{
+    const struct fact done = {plain_keys_fact, NULL};
+    const char *wanted = NULL;
+
+    if (!session_fact(session, plain_keys_fact, &wanted, err))
+        return false;
+    for (bool again = wanted != NULL; again;) {
+        SCOPED(arena) arena = {0};
+        struct requests open = {0};
+        struct ledger_change change = {.facts = &done, .fact_count = 1};
+
+        if (!session->ledger->operations->requests(session->ledger, &OPEN_REQUESTS, &arena, &open,
+                                                   err))
+            return false;
+        change.requests.items = open.items;
+        for (size_t i = 0; i < open.count; i++) {
+            open.items[i].version++;
+            if (open.items[i].key)
+                open.items[change.requests.count++] = open.items[i];
+        }
+        if (!session_try_write(session, change, &again, err))
+            return false;
+    }
+    return true;
 }
 
 bool session_open(struct session *session, const struct catalog *catalog, enum access access,
@@ -86,7 +149,8 @@ bool session_open(struct session *session, const struct catalog *catalog, enum a
     session->actor = name_actor(&session->arena);
     return settings_secret(&catalog->ledger, "secret", &session->arena, &secret, err)
            && catalog->ledger_driver->open_ledger(&catalog->ledger, access, &session->ledger, err)
-           && unlock_ledger(session, secret, err);
+           && unlock_ledger(session, secret, err)
+           && (session->read_only || seal_plain_keys(session, err));
 }
 
 void session_close(struct session *session)
@@ -107,6 +171,30 @@ struct hash session_hash(const struct session *session, const struct subject *su
     return hasher_hash(session->hasher, subject->kind->name, key.text, strlen(key.text));
 }
 
+static struct hash record_key(const struct session *session, const char *record)
+{
+    return hasher_hash(session->hasher, "\nkept key\n", record, strlen(record));
+}
+
+const char *session_seal(const struct session *session, const char *record, const char *key,
+                         struct arena *arena)
+{
+    const struct hash secret = record_key(session, record);
+    struct buffer sealed = {0};
+
+    cipher_seal(&sealed, &secret, key, strlen(key));
+    return buffer_finish(&sealed, arena);
+}
+
+const char *session_unseal(const struct session *session, const char *record, const char *sealed,
+                           struct arena *arena)
+{
+    const struct hash secret = record_key(session, record);
+    SCOPED(buffer) key = {0};
+
+    return cipher_open(&key, &secret, sealed) ? arena_string(arena, buffer_text(&key)) : NULL;
+}
+
 static struct lease_terms renewed(const struct session *session, struct lease_terms lease)
 {
     lease.expires = clock_now() + 1 + settings_ms(&session->catalog->ledger, "lease") / SECOND_MS;
@@ -119,7 +207,14 @@ bool session_try_write(const struct session *session, struct ledger_change chang
     const struct lease_terms terms =
         session->lease ? renewed(session, *session->lease) : (struct lease_terms){0};
     enum write_result result = WRITE_LEASE_LOST;
+    SCOPED(arena) arena = {0};
 
+    for (size_t i = 0; i < change.requests.count; i++) {
+        struct request *request = &change.requests.items[i];
+
+        request->sealed_key =
+            request->key ? session_seal(session, request->id, request->key, &arena) : NULL;
+    }
     change.lease = session->lease ? &terms : NULL;
     if (!session->ledger->operations->write(session->ledger, &change, &result, err))
         return false;
@@ -188,11 +283,31 @@ bool session_set_size(const struct session *session, const char *name, int64_t *
     return session->ledger->operations->set_size(session->ledger, name, count, err);
 }
 
+bool session_erasures(const struct session *session, struct hashes subjects, struct arena *arena,
+                      struct past_erasures *erasures, struct error *err)
+{
+    return session->ledger->operations->erasures(session->ledger, subjects, arena, erasures, err);
+}
+
+bool session_holds(const struct session *session, struct arena *arena, struct legal_holds *holds,
+                   struct error *err)
+{
+    return session->ledger->operations->holds(session->ledger, arena, holds, err);
+}
+
 bool session_requests(const struct session *session, struct request_filter filter,
                       struct arena *arena, struct requests *requests, struct error *err)
 {
     filter.job = session->catalog->job;
-    return session->ledger->operations->requests(session->ledger, &filter, arena, requests, err);
+    if (!session->ledger->operations->requests(session->ledger, &filter, arena, requests, err))
+        return false;
+    for (size_t i = 0; i < requests->count; i++) {
+        struct request *request = &requests->items[i];
+
+        if (request->sealed_key)
+            request->key = session_unseal(session, request->id, request->sealed_key, arena);
+    }
+    return true;
 }
 
 bool session_note_cancelled(const struct session *session, const struct request *request,
@@ -230,4 +345,10 @@ bool session_renew(const struct session *session, struct lease_terms lease,
 bool session_release(const struct session *session, struct lease_terms lease, struct error *err)
 {
     return session->ledger->operations->release(session->ledger, &lease, err);
+}
+
+bool session_lease_holder(const struct session *session, const char *name, struct arena *arena,
+                          const char **holder, struct error *err)
+{
+    return session->ledger->operations->holder(session->ledger, name, arena, holder, err);
 }

@@ -12,6 +12,7 @@ struct session {
     struct hasher *hasher;
     bool read_only;
     bool needs_secret; /* the ledger cannot make its own */
+    bool lost;         /* it stands in the place of one that was lost, and no run is approved yet */
     const char *id;    /* 20261225T040000Z-3f9a */
     const char *actor;
     int64_t started;
@@ -34,8 +35,20 @@ void session_close(struct session *session);
 /* The tombstone of a subject. Any thread may call it. */
 struct hash session_hash(const struct session *session, const struct subject *subject);
 
+/* A key that must be kept, encrypted for the one record of that name. The second gives NULL for a
+ * text that was altered, or is another record's. */
+const char *session_seal(const struct session *session, const char *record, const char *key,
+                         struct arena *arena);
+const char *session_unseal(const struct session *session, const char *record, const char *sealed,
+                           struct arena *arena);
+
+/* What to tell while the ledger is `lost`, and the fact whose writing ends that. */
+extern const char session_lost_reason[];
+extern const char session_lost_release[];
+extern const struct fact session_loss_accepted;
+
 /* These write under the session's lease, and renew it. A lost lease is ERROR_STOPPED. Only a change
- * with an entry can meet a conflict. */
+ * with an entry or a request can meet a conflict. */
 bool session_try_write(const struct session *session, struct ledger_change change, bool *conflict,
                        struct error *err);
 bool session_write(const struct session *session, struct ledger_change change, struct error *err);
@@ -58,7 +71,12 @@ bool session_set_times(const struct session *session, const char *name, struct h
 bool session_set_size(const struct session *session, const char *name, int64_t *count,
                       struct error *err);
 
-/* Those of the catalog's job. */
+bool session_erasures(const struct session *session, struct hashes subjects, struct arena *arena,
+                      struct past_erasures *erasures, struct error *err);
+bool session_holds(const struct session *session, struct arena *arena, struct legal_holds *holds,
+                   struct error *err);
+
+/* Those of the catalog's job, with their keys. */
 bool session_requests(const struct session *session, struct request_filter filter,
                       struct arena *arena, struct requests *requests, struct error *err);
 
@@ -75,3 +93,5 @@ bool session_acquire(const struct session *session, struct lease_terms lease,
 bool session_renew(const struct session *session, struct lease_terms lease,
                    enum write_result *result, struct error *err);
 bool session_release(const struct session *session, struct lease_terms lease, struct error *err);
+bool session_lease_holder(const struct session *session, const char *name, struct arena *arena,
+                          const char **holder, struct error *err);

@@ -21,6 +21,18 @@ static void name_subject(const struct subject *subject, struct subject_name *nam
     name->size = sizeof number + subject->key.size;
 }
 
+bool subject_from_text(const struct catalog *catalog, const char *kind, const char *key,
+                       struct subject *subject)
+{
+    for (size_t i = 0; i < catalog->swept_kind_count; i++) {
+        subject->kind = &catalog->kinds[i];
+        if (text_equal(subject->kind->name, kind))
+            return key_parse(subject->kind->key_type, value_text(key), &subject->key, NULL)
+                   == KEY_VALID;
+    }
+    return false;
+}
+
 size_t subject_index_add(struct set *set, const struct subject *subject)
 {
     struct subject_name name;
@@ -188,8 +200,26 @@ void batch_init(struct batch *batch, const struct store_config *config,
     spell_targets(batch, hints);
 }
 
+bool batch_applies(const struct batch *batch, const struct target *target)
+{
+    return !batch->freezing || target->freezes;
+}
+
+/* In a store with tables, the other targets' keys may lead to children that freeze. */
+void batch_narrow_to_freeze(struct batch *batch)
+{
+    const struct store_config *config = batch->config;
+
+    batch->freezing = true;
+    for (size_t i = 0; !config->driver->has_tables && i < config->target_count; i++)
+        if (!config->targets[i].freezes)
+            batch->spellings[i] = (struct spellings){0};
+}
+
 void batch_free(struct batch *batch)
 {
+    if (batch->held)
+        batch_free(batch->held);
     for (size_t i = 0; batch->followed && i < batch->config->target_count; i++)
         followed_free(&batch->followed[i]);
     set_free(&batch->places);

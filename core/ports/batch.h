@@ -8,6 +8,11 @@ struct subject {
     struct key key;
 };
 
+/* From the names that the ledger keeps; it borrows the key, which may be NULL. False if the catalog
+ * has no such kind, or the key does not fit it. */
+bool subject_from_text(const struct catalog *catalog, const char *kind, const char *key,
+                       struct subject *subject);
+
 /* Sets of subjects of any kinds, numbered as `struct set` numbers its members. */
 size_t subject_index_add(struct set *set, const struct subject *subject);
 bool subject_index_find(const struct set *set, const struct subject *subject, size_t *number);
@@ -65,6 +70,10 @@ struct batch {
     bool keys_only;   /* `via` targets follow nothing; only for reading */
     bool values_only; /* its plan reports no rows, and serves only to read pointers */
 
+    bool freezing; /* only the targets that freeze are applied; the others may lead to them */
+    /* The subjects under a legal hold, as a survey that is never erased; NULL if there are none. */
+    struct batch *held;
+
     enum extent extent;
     size_t most_rows; /* if set, a whole plan fails rather than name more in one target */
 
@@ -77,6 +86,12 @@ struct batch {
 void batch_init(struct batch *batch, const struct store_config *config,
                 const struct subject *subjects, size_t count, const struct spelling_hints *hints);
 void batch_free(struct batch *batch);
+
+/* Before its values are followed. */
+void batch_narrow_to_freeze(struct batch *batch);
+
+/* Whether the batch is to apply the target, or to count its rows. */
+bool batch_applies(const struct batch *batch, const struct target *target);
 
 /* The place of the subject that a stored value names, in whatever spelling. */
 bool batch_find(const struct batch *batch, const struct subject_kind *kind, struct value stored,

@@ -110,6 +110,13 @@ bool target_concerns(const struct target *target, const struct subject_kind *kin
     return store_has_kind(target->pointer ? target->pointer->store : target->store, kind);
 }
 
+bool kind_has_table(const struct subject_kind *kind, const char *name)
+{
+    const char *table = json_string(kind->truth.json, "table");
+
+    return table && name && strcasecmp(table, name) == 0;
+}
+
 bool kind_judges(const struct subject_kind *kind, const struct key *key)
 {
     struct key_text text;
@@ -131,22 +138,38 @@ static bool is_parents_column(const struct target *child, const char *table, con
            && strcasecmp(child->via_column, column) == 0;
 }
 
-bool target_id_is_key(const struct target *target, struct value id,
-                      const struct subject_kind **kind, struct key *key)
+const struct subject_kind *target_id_kind(const struct target *target)
 {
     const struct store_config *store = target->store;
+    const struct subject_kind *kind = NULL;
 
-    *kind = NULL;
+    if (!target->via_table)
+        return NULL;
     for (const struct subject_kind *other = store->catalog->kinds;
          other < store->catalog->kinds + store->catalog->kind_count; other++)
         if (is_parents_column(target, json_string(other->truth.json, "table"),
                               json_string(other->truth.json, "column")))
-            *kind = other;
+            kind = other;
     for (const struct target *keyed = store->targets; keyed < store->targets + store->target_count;
          keyed++)
         if (target_has_keys(keyed) && is_parents_column(target, keyed->table, keyed->column))
-            *kind = keyed->kind;
+            kind = keyed->kind;
+    return kind;
+}
+
+bool target_id_is_key(const struct target *target, struct value id,
+                      const struct subject_kind **kind, struct key *key)
+{
+    *kind = target_id_kind(target);
     return *kind && key_parse((*kind)->key_type, id, key, NULL) == KEY_VALID;
+}
+
+bool store_freezes(const struct store_config *config, const struct subject_kind *kind)
+{
+    for (size_t i = 0; i < config->target_count; i++)
+        if (config->targets[i].freezes && target_concerns(&config->targets[i], kind))
+            return true;
+    return false;
 }
 
 bool target_computes(const struct target *target)
@@ -302,6 +325,14 @@ bool target_follows(const struct target *child, const struct target *parent)
             return false;
     }
     return true;
+}
+
+bool target_has_children(const struct target *parent)
+{
+    for (size_t i = 0; i < parent->store->target_count; i++)
+        if (target_follows(&parent->store->targets[i], parent))
+            return true;
+    return parent->follower_count > 0;
 }
 
 struct target_id target_id(const struct target *target)

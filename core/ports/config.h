@@ -85,6 +85,7 @@ struct target {
     struct settings settings;
     const char *review; /* an open question */
     struct pointer *pointer;
+    bool freezes; /* it is applied when a request is accepted, by its `phase` or with its parent */
 
     /* Only in stores with tables. */
     const struct target **followers; /* of its rows */
@@ -126,7 +127,8 @@ struct store_config {
     size_t target_count;
     const struct ignored *ignored;
     size_t ignored_count;
-    int64_t restorable_ms; /* the longest retention of its backups and of the system itself */
+    int64_t confirm_within_ms; /* how long an erasure that was sent may be pending; 0 if not */
+    int64_t restorable_ms;     /* the longest retention of its backups and of the system itself */
 
     /* A template stands for many like databases. Each is a copy of it, with `instance` set. */
     bool is_template;
@@ -143,6 +145,7 @@ struct catalog {
     const char *job;
     int64_t day_starts; /* seconds after midnight, UTC */
     size_t page_size;
+    int64_t deadline_seconds; /* for a request; 0 if there is none */
     struct settings settings;
     const struct driver *ledger_driver;
     struct settings ledger;
@@ -171,6 +174,9 @@ bool catalog_find_store(const struct catalog *catalog, const char *name,
 bool catalog_find_kind(const struct catalog *catalog, const char *name,
                        const struct subject_kind **kind, struct error *err);
 
+/* Whether its truth reads a table of that name, which may be NULL, in whatever database. */
+bool kind_has_table(const struct subject_kind *kind, const char *name);
+
 /* Whether the key is this kind's truth's to judge. */
 bool kind_judges(const struct subject_kind *kind, const struct key *key);
 
@@ -189,7 +195,8 @@ const char *target_parent_name(const struct target *target);
 /* Whether one row may hold several of its keys. */
 bool target_has_list(const struct target *target);
 
-/* If the parent's column holds keys, the id of a `via` target is one too. */
+/* If the parent's column holds keys, the id of a `via` target is one too. The first may be NULL. */
+const struct subject_kind *target_id_kind(const struct target *target);
 bool target_id_is_key(const struct target *target, struct value id,
                       const struct subject_kind **kind, struct key *key);
 
@@ -227,11 +234,15 @@ bool target_owns_pointer(const struct target *parent, const struct pointer *poin
  * follower also any that overwrites its pointer. For a follower, that one or the account's own
  * key displaces other columns' updates. */
 bool target_follows(const struct target *child, const struct target *parent);
+bool target_has_children(const struct target *parent); /* here or in another store */
 
 /* Whether any of the store's targets holds keys of the kind or follows them from another store, and
  * whether this one can hold its rows. */
 bool store_has_kind(const struct store_config *config, const struct subject_kind *kind);
 bool target_concerns(const struct target *target, const struct subject_kind *kind);
+
+/* Whether a target of the store freezes the kind's rows. */
+bool store_freezes(const struct store_config *config, const struct subject_kind *kind);
 
 /* How the evidence names a target. It changes when the target comes to mean other rows. */
 struct target_id {

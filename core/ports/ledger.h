@@ -42,6 +42,7 @@ struct entry_filter {
     const char *run;
     const char *kind;
     const char *state;
+    const char *or_state;
     int64_t after_seq;
     int64_t before_seq;
     int64_t since;     /* instant */
@@ -86,15 +87,21 @@ struct request {
     int64_t version; /* 1 when first written, then one more each time */
     const char *job;
     const char *kind;
-    const char *key; /* NULL once the request has ended */
+    /* Both are NULL once it is verified or cancelled. The ledger is given only the second, and has
+     * the first only from its version 1. */
+    const char *key;
+    const char *sealed_key;
+    const char *reference; /* may be NULL */
     const char *state;
     const char *catalog; /* the digest that it was accepted under */
     bool living;
     int64_t attempts;
+    int64_t received_at; /* when its clock started */
     int64_t accepted_at;
     int64_t due_at;
-    int64_t ended_at; /* 0 while it is open */
+    int64_t ended_at; /* 0 while runs take it up */
     const char *receipt;
+    int64_t repeat_at; /* only for the evidence: when a repeat came that added nothing */
 };
 
 struct requests {
@@ -105,12 +112,47 @@ struct requests {
 /* Zeroed members match everything. */
 struct request_filter {
     const char *job;
-    const char *state;
-    bool open; /* only those that have not ended */
+    bool open;            /* only those that have not ended, */
+    const char *or_state; /* or that have this state */
     const char *const *ids;
     size_t id_count;
+    int64_t limit; /* if set, they come by their ids, from the one after: */
+    const char *after_id;
 };
 #define OPEN_REQUESTS ((struct request_filter){.open = true})
+
+/* One reason for which a subject's rows must stay. It binds every job of the ledger. */
+struct legal_hold {
+    const char *id;
+    const char *subject; /* its keyed hash, in hex */
+    const char *job;     /* that placed it */
+    const char *kind;
+    const char *sealed_key;
+    const char *reason;
+    const char *actor;
+    int64_t placed_at;
+    int64_t ends_at; /* 0 if it lasts until it is lifted */
+};
+
+struct legal_holds {
+    struct legal_hold *items;
+    size_t count;
+};
+
+/* A batch that took a subject. */
+struct past_erasure {
+    size_t subject; /* by its place in the question */
+    const char *job;
+    const char *run;
+    const char *store; /* empty for a request that found no row */
+    int64_t outcome;   /* its seq */
+    int64_t at;
+};
+
+struct past_erasures {
+    struct past_erasure *items;
+    size_t count;
+};
 
 /* What one transaction writes. Zeroed members write nothing. */
 struct ledger_change {
@@ -123,6 +165,8 @@ struct ledger_change {
     size_t fact_count;
     struct requests
         requests; /* each replaces the version before it, which must be the stored one */
+    struct legal_holds placed_holds;
+    struct legal_holds ended_holds; /* each must be stored as it is given */
     const struct set_change *set;
     const char *drop_sets_prefix; /* drops, from sets so named, the members older than: */
     int64_t drop_sets_before;
@@ -131,7 +175,7 @@ struct ledger_change {
 enum write_result {
     WRITE_DONE,
     WRITE_LEASE_LOST,
-    WRITE_CONFLICT, /* the entry's seq is taken, its intent closed, or a request has moved on */
+    WRITE_CONFLICT, /* the entry's seq is taken, its intent closed, or a request or hold moved on */
 };
 
 /* What the tombstones say of a subject. An intent whose outcome lists it among the survivors does
@@ -151,6 +195,10 @@ struct ledger_operations {
                     struct lease_terms *found, bool *won, struct error *err);
     bool (*release)(struct ledger *ledger, const struct lease_terms *terms, struct error *err);
 
+    /* NULL if the lease is free, has expired, or its holder is known to be dead. */
+    bool (*holder)(struct ledger *ledger, const char *name, struct arena *arena,
+                   const char **holder, struct error *err);
+
     /* Writes all of the change or, unless the result is WRITE_DONE, none. */
     bool (*write)(struct ledger *ledger, const struct ledger_change *change,
                   enum write_result *result, struct error *err);
@@ -168,9 +216,15 @@ struct ledger_operations {
     bool (*entries)(struct ledger *ledger, const struct entry_filter *filter, struct arena *arena,
                     struct entries *entries, struct error *err);
 
-    /* Oldest first. */
+    /* These two give the oldest first. */
     bool (*requests)(struct ledger *ledger, const struct request_filter *filter,
                      struct arena *arena, struct requests *requests, struct error *err);
+    bool (*holds)(struct ledger *ledger, struct arena *arena, struct legal_holds *holds,
+                  struct error *err);
+
+    /* Each subject's come oldest first. */
+    bool (*erasures)(struct ledger *ledger, struct hashes subjects, struct arena *arena,
+                     struct past_erasures *erasures, struct error *err);
 
     /* The tombstones or survivors filed under an entry, sorted. */
     bool (*attached)(struct ledger *ledger, int64_t seq, struct arena *arena, struct hashes *hashes,

@@ -10,8 +10,8 @@ struct mention {
     bool covered;   /* the column is not NULL, and the `where` holds */
     bool matched;   /* and its value is one of the batch's */
     size_t subject; /* if matched: whose, by place in the batch */
-    /* If matched, or if it is a key and any target may reach others' rows here. Else NULL. With a
-     * path or a pattern it is the key alone. */
+    /* If matched, or if it is a key and anyone is under a legal hold or any target may reach
+     * others' rows here. Else NULL. With a path or a pattern it is the key alone. */
     struct value value;
 };
 
@@ -32,6 +32,7 @@ struct row_facts {
     /* By kind, or NULL: the account's key, where this is the truth's table and others may matter.
      */
     const struct value *accounts;
+    bool hangs_from_held; /* a `via` target leads to it from a subject under a legal hold */
 
     /* Unless ROW_MATCHED. */
     const struct table_target *through;

@@ -84,3 +84,13 @@ bool schema_is_referred_to(const struct schema *schema, const struct table *tabl
                 return true;
     return false;
 }
+
+bool schema_follows_parent(const struct schema *schema, const struct table *table)
+{
+    for (const struct table *kin = schema->tables; kin < schema->tables + schema->table_count;
+         kin++)
+        for (size_t i = 0; i < kin->foreign_key_count; i++)
+            if (kin->foreign_keys[i].on_delete != REACTION_REFUSE && schema_related(kin, table))
+                return true;
+    return false;
+}

@@ -89,3 +89,6 @@ bool schema_lets_go(const struct schema *schema, const struct table *table,
 
 /* Whether any foreign key leads to the table's rows. */
 bool schema_is_referred_to(const struct schema *schema, const struct table *table);
+
+/* Whether the engine deletes or changes the table's rows when a parent of theirs goes. */
+bool schema_follows_parent(const struct schema *schema, const struct table *table);

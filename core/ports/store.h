@@ -23,6 +23,7 @@ enum obstacle_kind {
     OBSTACLE_HEIR,           /* a row would pass to someone who is not alive */
     OBSTACLE_REVIEW,         /* a target with an open question has rows of the subject */
     OBSTACLE_CHILDREN,       /* another store still has what the subject's rows point to */
+    OBSTACLE_LEGAL_HOLD,     /* a row is also that of a subject under a legal hold */
 };
 
 /* Why a subject cannot be erased as the catalog stands. */
@@ -34,6 +35,8 @@ struct obstacle {
     size_t other;        /* a candidate outside the batch whom the row in the way names, if any */
 };
 #define NO_CANDIDATE SIZE_MAX
+#define LEGAL_HOLD_OBSTACLE(place) \
+    ((struct obstacle){OBSTACLE_LEGAL_HOLD, (place), "a legal hold", "", NO_CANDIDATE})
 
 /* Why an erasure did not happen. */
 enum setback {
@@ -63,7 +66,7 @@ struct plan {
     /* Set by the core. A store with tables reports its rows here. */
     struct row_visitor rows;
 
-    /* From a store without tables: names whose owner cannot be told. */
+    /* From a store without tables: what has no clear owner, or is also the `held` batch's. */
     struct obstacle *obstacles;
     size_t obstacle_count;
 
@@ -101,6 +104,7 @@ enum { ROWS_UNTOLD = -1 };
 struct erase_result {
     enum erase_outcome outcome;
     enum setback setback;
+    bool legal_hold;   /* a trigger or `after` would have changed a row of the `held` batch */
     const char *table; /* where it was stopped, if that is known; it lasts as long as the plan */
     /* By target index, preset to ROWS_UNTOLD. A store that is not `atomic` sets the rows changed
      * where it knows them exactly; for the others the core takes the difference of its counts. */

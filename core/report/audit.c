@@ -80,6 +80,8 @@ bool audit_evidence(struct session *session, const char *noted_head, struct audi
     bool ok = true;
 
     *audit = (struct audit){0};
+    if (session->lost)
+        note_problem(&walk, "%s", session_lost_reason);
     for (bool more = true; ok && more;) {
         const struct entry_filter next = {.after_seq = walk.seq, .limit = PAGE_ENTRIES};
         struct arena arena = {0};

@@ -3,7 +3,8 @@
 #include "base/text.h"
 #include "core/evidence/claim.h"
 #include "core/report/calendar.h"
-#include "core/request/request.h"
+#include "core/report/job_status.h"
+#include "core/request/filing.h"
 
 #include <string.h>
 
@@ -98,7 +99,7 @@ static bool add_end(void *context, const struct entry *entry, const cJSON *body,
         start = reader->starts[number];
     if (text_equal(entry->state, "blocked"))
         state = NIGHT_BLOCKED;
-    else if (text_equal(entry->state, "verified") && start.full)
+    else if (job_status_is_good(entry->state) && start.full)
         state = NIGHT_VERIFIED;
     mark_night(reader, start.day, state, true);
     return true;
@@ -215,14 +216,14 @@ static bool add_outcome(void *context, const struct entry *entry, const cJSON *b
 }
 
 /* A request passes through a state again whenever it is repeated. */
-static bool happens_first(struct history_reader *reader, const cJSON *request, const char *event)
+static bool happens_first(struct history_reader *reader, const cJSON *request, int64_t accepted_at,
+                          const char *event)
 {
     const size_t known = reader->request_events.count;
     const char *id = json_string(request, "id");
 
     buffer_truncate(&reader->name, 0);
-    buffer_printf(&reader->name, "%s %lld %s", id ? id : "",
-                  (long long)json_integer(request, "accepted_at"), event);
+    buffer_printf(&reader->name, "%s %lld %s", id ? id : "", (long long)accepted_at, event);
     return set_add(&reader->request_events, reader->name.bytes, reader->name.size) == known;
 }
 
@@ -233,6 +234,16 @@ static void add_request_end(struct request_total *total, int state, int64_t seco
     total->verified += state == REQUEST_VERIFIED;
     if (state == REQUEST_VERIFIED)
         total->longest_seconds = MAX(total->longest_seconds, seconds);
+}
+
+/* It was counted when it was accepted, and has turned out to be no request of its own. */
+static void take_back_repeat(struct history_reader *reader, const cJSON *request, int64_t repeat_at)
+{
+    struct quarter *quarter = quarter_of(reader, day_of(reader, repeat_at));
+
+    if (quarter && repeat_at != json_integer(request, "accepted_at")
+        && happens_first(reader, request, repeat_at, "repeat"))
+        quarter->requests.accepted--;
 }
 
 static bool add_requests(void *context, const struct entry *entry, const cJSON *body,
@@ -247,12 +258,18 @@ static bool add_requests(void *context, const struct entry *entry, const cJSON *
         const int64_t accepted_at = json_integer(request, "accepted_at");
         const int state = index_in(request_state_names, request, "state");
         struct quarter *accepted_in = quarter_of(reader, day_of(reader, accepted_at));
+        const int64_t received_at = json_integer(request, "received_at");
 
-        if (accepted_in && happens_first(reader, request, ""))
+        if (json_integer(request, "repeat_at")) {
+            take_back_repeat(reader, request, json_integer(request, "repeat_at"));
+            continue;
+        }
+        if (accepted_in && happens_first(reader, request, accepted_at, ""))
             accepted_in->requests.accepted++;
         if (ended_in && state >= REQUEST_VERIFIED
-            && happens_first(reader, request, request_state_names[state]))
-            add_request_end(&ended_in->requests, state, entry->at - accepted_at);
+            && happens_first(reader, request, accepted_at, request_state_names[state]))
+            add_request_end(&ended_in->requests, state,
+                            entry->at - (received_at ? received_at : accepted_at));
     }
     return true;
 }

@@ -59,7 +59,7 @@ struct request_total {
     int64_t verified;
     int64_t failed;
     int64_t cancelled;
-    int64_t longest_seconds; /* from accepted to verified */
+    int64_t longest_seconds; /* from received to verified */
 };
 
 struct quarter {

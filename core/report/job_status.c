@@ -3,7 +3,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "core/evidence/claim.h"
-#include "core/request/request.h"
+#include "core/evidence/holds.h"
+#include "core/report/register.h"
 
 #include <stdlib.h>
 
@@ -14,6 +15,11 @@ static bool read_entries(struct session *session, struct entry_filter filter,
 {
     filter.job = session->catalog->job;
     return session_entries(session, filter, &job_status->arena, entries, err);
+}
+
+bool job_status_is_good(const char *state)
+{
+    return text_equal(state, "verified") || text_equal(state, "pending");
 }
 
 static bool is_sweep(const cJSON *body)
@@ -80,6 +86,7 @@ static bool find_verified(struct session *session, struct job_status *job_status
     /* An entry from the future says nothing of how long ago its run was. */
     struct entry_filter filter = {.kind = "run",
                                   .state = "verified",
+                                  .or_state = "pending",
                                   .until = clock_now() + CLOCK_SKEW_SECONDS,
                                   .newest_first = true,
                                   .limit = 1};
@@ -103,19 +110,32 @@ static bool find_verified(struct session *session, struct job_status *job_status
     return true;
 }
 
+bool job_status_read_requests(struct session *session, struct job_status *job_status,
+                              struct error *err)
+{
+    if (!session_requests(session, UNFINISHED_REQUESTS, &job_status->arena, &job_status->requests,
+                          err))
+        return false;
+    for (size_t i = 0; i < job_status->requests.count; i++) {
+        const struct request *request = &job_status->requests.items[i];
+
+        job_status->failed_requests += request->ended_at != 0;
+        job_status->overdue_requests += request_timeliness(session, request) == TIMELINESS_OVERDUE;
+        if (!job_status->oldest_open && !request->ended_at)
+            job_status->oldest_open = request;
+    }
+    return true;
+}
+
 bool job_status_read(struct session *session, struct job_status *job_status, struct error *err)
 {
-    const struct request_filter failed = {.state = request_state_names[REQUEST_FAILED]};
-
     *job_status = (struct job_status){0};
     return read_runs(session, job_status, err) && find_verified(session, job_status, err)
            && claim_pause_reason(session, &job_status->pause_reason, err)
            && read_entries(session, (struct entry_filter){.open_intents = true}, job_status,
                            &job_status->open_intents, err)
-           && session_requests(session, OPEN_REQUESTS, &job_status->arena,
-                               &job_status->open_requests, err)
-           && session_requests(session, failed, &job_status->arena, &job_status->failed_requests,
-                               err);
+           && job_status_read_requests(session, job_status, err)
+           && holds_in_force(session, &job_status->arena, &job_status->holds, err);
 }
 
 const struct past_run *job_status_last_sweep(const struct job_status *job_status)
@@ -124,7 +144,7 @@ const struct past_run *job_status_last_sweep(const struct job_status *job_status
         const struct past_run *run = &job_status->runs[i];
 
         if (run->ended && is_sweep(run->body)
-            && (json_flag(run->body, "full") || !text_equal(run->state, "verified")))
+            && (json_flag(run->body, "full") || !job_status_is_good(run->state)))
             return run;
     }
     return NULL;

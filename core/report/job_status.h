@@ -18,18 +18,28 @@ struct past_run {
 struct job_status {
     struct past_run *runs; /* newest first */
     size_t run_count;
-    const char *verified_run; /* the last full sweep that was verified, or NULL */
+    const char *verified_run; /* the last full sweep that was verified or pending, or NULL */
     int64_t verified_at;
     const char *pause_reason;
     struct entries open_intents;
-    struct requests open_requests; /* oldest first */
-    struct requests failed_requests;
+    struct requests requests; /* the unfinished ones, oldest first */
+    size_t failed_requests;
+    size_t overdue_requests;
+    const struct request *oldest_open; /* that has not failed; or NULL */
+    struct legal_holds holds;
     struct arena arena;
 };
 
 /* The caller frees the arena, even after a failure. */
 bool job_status_read(struct session *session, struct job_status *job_status, struct error *err);
 
+/* Only the requests. */
+bool job_status_read_requests(struct session *session, struct job_status *job_status,
+                              struct error *err);
+
 /* The newest sweep that recorded its end, or NULL. One that verified only some stores is passed
  * over: it does not undo the trouble of a run before it. */
 const struct past_run *job_status_last_sweep(const struct job_status *job_status);
+
+/* Whether a run that ended so, if it was full, makes a good night. */
+bool job_status_is_good(const char *state);

@@ -1,37 +1,83 @@
 #include "core/request/attempt.h"
 
+#include "base/clock.h"
+#include "base/text.h"
 #include "core/erase/recovery.h"
 #include "core/ports/pointer.h"
+#include "core/request/receipt.h"
 #include "core/request/task.h"
 
 /* The first try and four runs. */
 enum { MOST_ATTEMPTS = 5 };
 
-static void prepare_task(const struct request_attempt *attempt, struct request_task *task)
+const char alive_cause[] = "alive";
+static const char hold_cause[] = "legal_hold ";
+
+const char *attempt_hold_cause(const struct held_subjects *held, struct arena *arena)
+{
+    return arena_printf(arena, "%s%s", hold_cause, held->revision.text);
+}
+
+bool request_is_on_hold(const struct request *request)
+{
+    cJSON *receipt = receipt_open(request);
+    const char *cause = json_string(receipt, "cause");
+    const bool on_hold =
+        request_state(request) == REQUEST_BLOCKED && cause && text_starts(cause, hold_cause);
+
+    cJSON_Delete(receipt);
+    return on_hold;
+}
+
+bool request_wants_freeze(const struct catalog *catalog, const struct request *request)
+{
+    const enum request_state state = request_state(request);
+    struct subject subject;
+    bool any = false;
+
+    if ((state != REQUEST_ACCEPTED && state != REQUEST_RUNNING)
+        || !request_subject(catalog, request, &subject))
+        return false;
+    for (size_t s = 0; s < catalog->store_count; s++)
+        any |= store_freezes(&catalog->stores[s], subject.kind);
+    return any && !receipt_flag(request, "frozen") && !waiting_was_filed_by_sweep(request);
+}
+
+static bool takes_part(const struct request *request, const struct catalog *catalog, bool freezes)
+{
+    const enum request_state state = request_state(request);
+
+    return freezes ? request_wants_freeze(catalog, request)
+                   : state == REQUEST_RUNNING || state == REQUEST_PENDING;
+}
+
+static void choose_stores(const struct request_attempt *attempt, struct request_task *task)
 {
     const struct catalog *catalog = attempt->session->catalog;
 
-    task->stores = ARENA_NEW(attempt->arena, struct task_store, catalog->store_count);
-    /* Without its receipt a request only repeats what it has done. */
-    task->earlier = json_parse_or_null(task->request->receipt);
-    task->waiting = waiting_state_of(task->request);
-    task->fate = FATE_GONE;
+    results_recall(attempt, task);
     for (size_t s = 0; s < catalog->store_count; s++)
-        task->stores[s].fate = FATE_GONE;
-    if (!request_subject(catalog, task->request, &task->subject)) {
-        task->subject.kind = NULL;
-        task_stop(task, FATE_HELD, "the catalog no longer has this kind of subject");
-        return;
-    }
-    for (size_t s = 0; s < catalog->store_count; s++)
-        task->stores[s].wanted = !receipt_covers(task, &catalog->stores[s]);
+        task->stores[s].wanted = attempt->freezes
+                                     ? store_freezes(&catalog->stores[s], task->subject.kind)
+                                     : !results_cover(task, &catalog->stores[s]);
     /* A parent that is still there may have gained a pointer since. */
     for (const struct store_config *child = catalog->stores;
-         child < catalog->stores + catalog->store_count; child++)
+         !attempt->freezes && child < catalog->stores + catalog->store_count; child++)
         for (size_t s = 0; child->ancestors && s < catalog->store_count; s++)
             task->stores[child->number].wanted |= store_descends(child, &catalog->stores[s])
                                                   && task->stores[s].wanted
                                                   && store_has_kind(child, task->subject.kind);
+}
+
+/* What can be told without asking the truth or a store. */
+static void stop_if_barred(const struct request_attempt *attempt, struct request_task *task)
+{
+    if (attempt->session->lost)
+        task_stop(task, FATE_HELD, session_lost_reason);
+    if (holds_cover(&attempt->readers->held, &task->subject)) {
+        task->stopped = true;
+        task_note_legal_hold(attempt, task);
+    }
     if (task->waiting.key_reused)
         task_stop(task, FATE_HELD, key_reused_reason);
     if (key_set_find(&task->subject.kind->keep, &task->subject.key, NULL))
@@ -44,6 +90,36 @@ static void prepare_task(const struct request_attempt *attempt, struct request_t
         task_stop(task, FATE_HELD,
                   "the key lies outside \"match\", so the truth cannot show it absent; repeat with "
                   "--living, or cancel the request");
+}
+
+static void prepare_task(const struct request_attempt *attempt, struct request_task *task,
+                         const struct error *unknown_holds)
+{
+    const struct catalog *catalog = attempt->session->catalog;
+
+    task->stores = ARENA_NEW(attempt->arena, struct task_store, catalog->store_count);
+    task->takes_part = takes_part(task->request, catalog, attempt->freezes);
+    task->stopped = !task->takes_part;
+    if (!task->takes_part)
+        return;
+    task->receipt = receipt_open(task->request);
+    task->went = cJSON_CreateObject();
+    task->copies_until = cJSON_CreateObject();
+    task->waiting = waiting_state_of(task->request);
+    task->fate = FATE_GONE;
+    for (size_t s = 0; s < catalog->store_count; s++)
+        task->stores[s].fate = FATE_GONE;
+    if (!request_subject(catalog, task->request, &task->subject)) {
+        task->subject.kind = NULL;
+        task_stop(task, FATE_HELD,
+                  task->request->key ? "the catalog no longer has this kind of subject"
+                                     : "its key in the ledger is damaged; repeat the erase");
+        return;
+    }
+    choose_stores(attempt, task);
+    if (unknown_holds)
+        task_stop(task, FATE_HELD, arena_string(attempt->arena, unknown_holds->message));
+    stop_if_barred(attempt, task);
 }
 
 /* The first of the two proofs; each batch asks again. */
@@ -79,6 +155,8 @@ static void ask_truth(const struct request_attempt *attempt, const struct subjec
     for (size_t i = 0; i < group.count; i++) {
         if (other_truth || presences[i] != PRESENCE_ABSENT)
             task_stop(group.tasks[i], asked ? FATE_HELD : task_fate_of_error(&err), reason);
+        if (reason == alive_reason && presences[i] != PRESENCE_ABSENT)
+            group.tasks[i]->cause = alive_cause;
         group.tasks[i]->lacks_truth = other_truth || err.upstream;
     }
 }
@@ -112,35 +190,95 @@ static void add_tombstones_without_rows(const struct request_attempt *attempt)
         task_set_back(group.tasks[i], FATE_SET_ASIDE, "its tombstone could not be written");
 }
 
-static enum request_state state_after(const struct request_task *task)
+static enum request_state state_after(const struct request_attempt *attempt,
+                                      const struct request_task *task)
 {
     /* Nobody could repeat a sweep's request, because nobody else has its key. */
-    const bool may_fail = !json_flag(task->earlier, "unlisted_only");
+    const bool may_fail = !json_flag(task->receipt, "unlisted_only");
+    const bool tried_enough = task->request->attempts >= MOST_ATTEMPTS
+                              && (attempt->occasion != OCCASION_BETWEEN_NIGHTS
+                                  || clock_now() - task->request->due_at >= DAY_SECONDS);
     const bool gives_up =
-        task->fate == FATE_FAILED
-        || (task->fate == FATE_SET_ASIDE && task->request->attempts >= MOST_ATTEMPTS);
+        task->fate == FATE_FAILED || (task->fate == FATE_SET_ASIDE && tried_enough);
 
     if (task->fate == FATE_GONE)
         return REQUEST_VERIFIED;
+    if (task->fate == FATE_SENT)
+        return REQUEST_PENDING;
     if (task->fate == FATE_HELD)
         return REQUEST_BLOCKED;
     return may_fail && gives_up ? REQUEST_FAILED : REQUEST_WAITING_RETRY;
 }
 
-static void conclude(const struct request_attempt *attempt, struct request_task *task)
+/* Sets `changed` unless a pending request has only been found to be pending still. */
+static bool conclude_erasure(const struct request_attempt *attempt, struct request_task *task,
+                             bool *changed, struct error *err)
 {
     const struct catalog *catalog = attempt->session->catalog;
-    const enum request_state state = state_after(task);
+    const enum request_state state = state_after(attempt, task);
+    struct request *request = task->request;
 
+    *changed = state != request_state(request) || task->went->child;
     for (size_t s = 0; state == REQUEST_FAILED && s < catalog->store_count; s++)
-        if (task->stores[s].fate != FATE_GONE)
+        if (task->stores[s].fate < FATE_SENT)
             task->stores[s].fate = FATE_FAILED;
     /* Only an attempt that met an error uses up a retry. */
-    if (task->fate == FATE_PENDING || task->fate == FATE_HELD)
-        task->request->attempts--;
-    task->request->receipt = receipt_write(catalog, task, attempt->arena);
-    filing_set_state(task->request, state);
-    cJSON_Delete(task->earlier);
+    if (request_state(request) == REQUEST_RUNNING
+        && (task->fate == FATE_PENDING || task->fate == FATE_HELD))
+        request->attempts--;
+    if (!results_write(attempt, task, err))
+        return false;
+    json_set_string(task->receipt, "reason", task->reason);
+    json_set_string(task->receipt, "cause", task->cause);
+    json_set_flag(task->receipt, "recheck", false);
+    json_set(task->receipt, "waiting", NULL);
+    if (task->fate != FATE_GONE && (task->waiting.seen_absent || task->waiting.account.text[0]))
+        waiting_state_add(task->waiting, task->receipt);
+    filing_set_state(request, state);
+    if (state == REQUEST_VERIFIED)
+        receipt_drop_idle_round(request, task->receipt, attempt->arena);
+    return true;
+}
+
+/* A freeze that is barred is no fault. If the erasure follows at once, that will tell of any. */
+static bool conclude_freeze(const struct request_attempt *attempt, struct request_task *task,
+                            bool *changed, struct error *err)
+{
+    const bool frozen = task->fate >= FATE_SENT;
+    struct error failure;
+
+    if (!frozen && !task->stopped && !task->cause && !request_is_due(task->request)) {
+        error_format(&failure, ERROR_BUSY, "request %s could not freeze: %s", task->request->id,
+                     task->reason);
+        error_format_hint(&failure, "Each run tries again.");
+        diagnostics_fail(&attempt->session->diagnostics, NULL, &failure);
+    }
+    *changed = frozen || task->went->child;
+    json_set_flag(task->receipt, "frozen", frozen);
+    json_set_flag(task->receipt, "recheck", true);
+    return !*changed || results_write(attempt, task, err);
+}
+
+static bool conclude(const struct request_attempt *attempt, struct requests requests,
+                     struct error *err)
+{
+    bool *changed = ARENA_NEW(attempt->arena, bool, attempt->count);
+    bool ok = evidence_read_head(attempt->session, err) && results_count(attempt, err);
+
+    for (size_t i = 0; i < attempt->count; i++) {
+        struct request_task *task = &attempt->tasks[i];
+
+        if (ok && task->takes_part)
+            ok = (attempt->freezes ? conclude_freeze : conclude_erasure)(attempt, task, &changed[i],
+                                                                         err);
+        if (changed[i])
+            receipt_close(task->request, task->receipt, attempt->arena);
+        else
+            cJSON_Delete(task->receipt);
+        cJSON_Delete(task->went);
+        cJSON_Delete(task->copies_until);
+    }
+    return ok && filing_write_each(attempt->session, requests, changed, err);
 }
 
 static void erase_in_stores(const struct request_attempt *attempt)
@@ -160,33 +298,64 @@ static void erase_in_stores(const struct request_attempt *attempt)
     }
 }
 
-bool attempt_requests(struct session *session, struct checkers *checkers, bool in_run,
+static bool carry_out(struct request_attempt *attempt, struct requests requests, struct error *err)
+{
+    const struct catalog *catalog = attempt->session->catalog;
+    struct store_readers readers = {catalog, attempt->session, .job_state = attempt->job_state};
+    const bool holds_known = holds_refresh(attempt->session, &readers.held, err);
+
+    attempt->readers = &readers;
+    attempt->tasks = ARENA_NEW(attempt->arena, struct request_task, requests.count);
+    attempt->gaps = ARENA_NEW(attempt->arena, cJSON *, catalog->store_count);
+    bool ok = holds_known || err->kind == ERROR_BLOCKED;
+    for (size_t i = 0; ok && i < requests.count; i++) {
+        attempt->tasks[i].request = &requests.items[i];
+        prepare_task(attempt, &attempt->tasks[i], holds_known ? NULL : err);
+    }
+    for (size_t s = 0; ok && s < catalog->store_count; s++)
+        accounts_recognize(attempt, &catalog->stores[s]);
+    for (size_t k = 0; ok && k < catalog->kind_count; k++)
+        ask_truth(attempt, &catalog->kinds[k]);
+    if (ok)
+        erase_in_stores(attempt);
+    readers_free(&readers);
+    attempt->readers = NULL;
+    if (ok && !attempt->freezes)
+        add_tombstones_without_rows(attempt);
+    ok = ok && conclude(attempt, requests, err);
+    for (size_t s = 0; s < catalog->store_count; s++)
+        cJSON_Delete(attempt->gaps[s]);
+    return ok;
+}
+
+static bool any_takes_part(const struct catalog *catalog, struct requests requests, bool freezes)
+{
+    for (size_t i = 0; i < requests.count; i++)
+        if (takes_part(&requests.items[i], catalog, freezes))
+            return true;
+    return false;
+}
+
+bool attempt_requests(struct session *session, struct checkers *checkers, enum occasion occasion,
                       struct requests requests, struct arena *arena, struct error *err)
 {
-    const struct catalog *catalog = session->catalog;
-    struct job_state job_state = {0};
-    struct store_readers readers = {catalog, session, .job_state = &job_state};
-    const struct request_attempt attempt = {
-        session,        checkers, &job_state,
-        &readers,       in_run,   ARENA_NEW(arena, struct request_task, requests.count),
-        requests.count, arena};
+    SCOPED(job_state) job_state = {0};
+    SCOPED(request_scope) scope = {.session = session};
+    struct request_attempt attempt = {.session = session,
+                                      .checkers = checkers,
+                                      .job_state = &job_state,
+                                      .scope = &scope,
+                                      .occasion = occasion,
+                                      .freezes = true,
+                                      .count = requests.count,
+                                      .arena = arena};
 
-    if (!job_state_load(&job_state, session, "", err))
+    if (!job_state_load(&job_state, session, "", err)
+        || (any_takes_part(session->catalog, requests, true)
+            && !carry_out(&attempt, requests, err)))
         return false;
-    for (size_t i = 0; i < requests.count; i++) {
-        attempt.tasks[i].request = &requests.items[i];
-        prepare_task(&attempt, &attempt.tasks[i]);
-    }
-    for (size_t s = 0; s < catalog->store_count; s++)
-        accounts_recognize(&attempt, &catalog->stores[s]);
-    for (size_t k = 0; k < catalog->kind_count; k++)
-        ask_truth(&attempt, &catalog->kinds[k]);
-    erase_in_stores(&attempt);
-    readers_free(&readers);
-    add_tombstones_without_rows(&attempt);
-    for (size_t i = 0; i < requests.count; i++)
-        conclude(&attempt, &attempt.tasks[i]);
-    job_state_free(&job_state);
-    return filing_write_each(session, requests, NULL, err)
-           && waiting_update(session, checkers, requests, true, arena, err);
+    attempt.freezes = false;
+    return !any_takes_part(session->catalog, requests, false)
+           || (carry_out(&attempt, requests, err)
+               && waiting_update(session, checkers, requests, true, arena, err));
 }

@@ -45,16 +45,24 @@ static void take_fate(const struct request_turn *turn, struct request_task *task
     const enum fate fate = (enum fate)erasure->candidates.fates[number];
     struct error err = {0};
 
-    task->stores[config->number].restorable_until =
-        MAX(task->stores[config->number].restorable_until, erasure->restorable_until);
     if (task->account_is_fresh && !erasure->sent)
         task->waiting.account = (struct hash_text){""};
     task->account_is_fresh = false;
+    if (FATE_DEFERS(fate))
+        task->stores[config->number].deferral = fate;
     if (fate == FATE_ALIVE) {
         task->waiting.seen_absent = true;
         task->stopped = true;
         end_in_store(task, config, FATE_HELD, alive_reason);
-    } else if (fate == FATE_PENDING && turn->may_wait && task->fate == FATE_GONE) {
+    } else if (fate == FATE_LEGAL_HOLD) {
+        task_note_legal_hold(attempt, task);
+        end_in_store(task, config, FATE_HELD, NULL);
+    } else if (fate == FATE_SENT) {
+        end_in_store(task, config, fate,
+                     arena_printf(attempt->arena,
+                                  "%s waits for a provider that has accepted the erasure",
+                                  config->title));
+    } else if (fate == FATE_PENDING && turn->may_wait && task->fate >= FATE_SENT) {
         task->stores[config->number].waits = true;
     } else if (fate == FATE_HELD || fate == FATE_SET_ASIDE || fate == FATE_PENDING) {
         const struct cause *cause = erasure_cause(erasure, number);
@@ -65,7 +73,9 @@ static void take_fate(const struct request_turn *turn, struct request_task *task
     } else if (fate == FATE_REMAINS) {
         erasure_remains_error(config, 1, &err);
         /* An outside service may take its time, and is not hurried by giving up. */
-        end_in_store(task, config, store_takes_its_time(config) ? FATE_PENDING : FATE_SET_ASIDE,
+        end_in_store(task, config,
+                     store_takes_its_time(config) || config->confirm_within_ms ? FATE_PENDING
+                                                                               : FATE_SET_ASIDE,
                      arena_string(attempt->arena, err.message));
     }
 }
@@ -102,14 +112,14 @@ static struct task_store *counts_in(const struct request_attempt *attempt,
 {
     struct task_store *found = &task->stores[config->number];
 
-    if (!found->rows) {
-        found->rows = ARENA_NEW(attempt->arena, int64_t, config->target_count);
-        found->others_rows = ARENA_NEW(attempt->arena, int64_t, config->target_count);
+    if (!found->retained) {
+        found->retained = ARENA_NEW(attempt->arena, int64_t, config->target_count);
         found->shared_values = ARENA_NEW(attempt->arena, int64_t, config->target_count);
     }
     return found;
 }
 
+/* Erased rows are counted from the evidence. */
 static void credit_tasks(const struct request_turn *turn, struct task_group group,
                          const struct erasure *erasure)
 {
@@ -117,12 +127,10 @@ static void credit_tasks(const struct request_turn *turn, struct task_group grou
 
     for (size_t i = 0; i < erasure->detail->count; i++) {
         const struct tally_item *item = &erasure->detail->items[i];
-        struct task_store *found = counts_in(turn->attempt, group.tasks[item->subject], config);
 
-        if (turn->counted && !target_erases(&config->targets[item->target]))
-            continue;
-        found->rows[item->target] += item->rows;
-        found->others_rows[item->target] += item->others ? item->rows : 0;
+        if (!turn->counted && !target_erases(&config->targets[item->target]))
+            counts_in(turn->attempt, group.tasks[item->subject], config)->retained[item->target] +=
+                item->rows;
     }
     for (size_t i = 0; erasure->shared && i < erasure->shared->count; i++) {
         const struct tally_item *item = &erasure->shared->items[i];
@@ -130,6 +138,18 @@ static void credit_tasks(const struct request_turn *turn, struct task_group grou
         counts_in(turn->attempt, group.tasks[item->subject], config)->shared_values[item->target] +=
             item->rows;
     }
+}
+
+/* They stay among the candidates, so that whoever depends on them fares the same. */
+static void defer_with_children(struct task_group group, const struct store_config *config,
+                                unsigned char *fates)
+{
+    const struct catalog *catalog = config->catalog;
+
+    for (size_t s = 0; config->descendant_count && s < catalog->store_count; s++)
+        for (size_t i = 0; store_descends(&catalog->stores[s], config) && i < group.count; i++)
+            if (group.tasks[i]->stores[s].deferral && fates[i] != FATE_LEGAL_HOLD)
+                fates[i] = (unsigned char)group.tasks[i]->stores[s].deferral;
 }
 
 /* Gives whether anything was erased. */
@@ -154,7 +174,8 @@ static bool erase_group(const struct request_turn *turn, struct task_group group
                               .confirmation = confirmation,
                               .hints = hints,
                               .in_doubt = in_doubt && group.count,
-                              .gate = attempt->in_run ? wait_if_paused : NULL,
+                              .freezes = attempt->freezes,
+                              .gate = attempt->occasion == OCCASION_CALL ? NULL : wait_if_paused,
                               .detail = &detail,
                               .shared = turn->counted ? NULL : &shared,
                               .rows = ARENA_NEW(&arena, int64_t, config->target_count)};
@@ -163,6 +184,7 @@ static bool erase_group(const struct request_turn *turn, struct task_group group
 
     for (size_t i = 0; i < group.count; i++)
         subject_index_add(&index.numbers, &group.subjects[i]);
+    defer_with_children(group, config, fates);
     const bool applied = erasure_apply(&erasure, &err);
     const bool any = detail.count > 0;
     erasure_note_set_aside(&erasure, false);
@@ -190,13 +212,15 @@ static void wipe(struct session *session, struct store *store)
         diagnostics_warn(&session->diagnostics, "%s", err.message);
 }
 
-/* While the truth has its row, a retry can still tell whose key this is. */
-static bool sits_out(const struct request_task *task, enum rank rank)
+/* While the truth has its row, a retry can still tell whose key this is. What a provider has
+ * accepted needs no retry. */
+static bool sits_out(const struct request_attempt *attempt, const struct request_task *task,
+                     enum rank rank)
 {
     const bool may_take_account =
         rank == RANK_TRUTHS_TABLE || (rank == RANK_TRUTHS_DATABASE && task->request->living);
 
-    return task->stopped || (may_take_account && task->fate != FATE_GONE);
+    return task->stopped || (may_take_account && !attempt->freezes && task->fate < FATE_SENT);
 }
 
 static void erase_in_database(const struct request_turn *turn, struct store *store)
@@ -211,13 +235,14 @@ static void erase_in_database(const struct request_turn *turn, struct store *sto
     bool in_doubt = false;
     struct error err = {0};
 
+    results_note_gaps(attempt, store);
     for (size_t i = 0; i < all.count; i++)
         if (!all.tasks[i]->stopped)
             group_add(task_needs_absence(all.tasks[i]) ? &absent : &living, all.tasks[i]);
     if (!spelling_search(attempt->job_state, store, all.subjects, all.count, &arena,
                          &recovery.hints, &err)
         || !recovery_close(&recovery, store, &in_doubt, &err)
-        || !accounts_remember(attempt, living, store, &err)) {
+        || (!attempt->freezes && !accounts_remember(attempt, living, store, &err))) {
         fail_group(attempt, all, store->config, &err);
         return;
     }
@@ -289,7 +314,7 @@ void erase_in_store(const struct request_attempt *attempt, const struct store_co
 
         if (!task->stores[config->number].wanted)
             continue;
-        if (sits_out(task, *rank)) {
+        if (sits_out(attempt, task, *rank)) {
             task->stores[config->number].fate = task->fate;
         } else {
             turn.repeated |= task->request->version > 1;

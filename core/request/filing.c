@@ -8,8 +8,9 @@
 
 enum { ID_BYTES = 10 };
 
-const char *const request_state_names[] = {"accepted", "running", "waiting_retry", "blocked",
-                                           "verified", "failed",  "cancelled",     NULL};
+const char *const request_state_names[] = {"accepted", "running",   "waiting_retry",
+                                           "blocked",  "pending",   "verified",
+                                           "failed",   "cancelled", NULL};
 
 enum request_state request_state(const struct request *request)
 {
@@ -18,26 +19,22 @@ enum request_state request_state(const struct request *request)
     return index < 0 ? REQUEST_FAILED : (enum request_state)index;
 }
 
+bool request_is_unfinished(const struct request *request)
+{
+    return request->version && (!request->ended_at || request_state(request) == REQUEST_FAILED);
+}
+
 bool request_subject(const struct catalog *catalog, const struct request *request,
                      struct subject *subject)
 {
-    for (size_t i = 0; i < catalog->kind_count; i++) {
-        subject->kind = &catalog->kinds[i];
-        if (text_equal(subject->kind->name, request->kind))
-            return key_parse(subject->kind->key_type, value_text(request->key), &subject->key, NULL)
-                   == KEY_VALID;
-    }
-    return false;
+    return subject_from_text(catalog, request->kind, request->key, subject);
 }
 
-/* The id follows from the subject, so two callers at once file the same request. */
-static const char *id_of(const struct session *session, const struct subject *subject,
-                         struct arena *arena)
+const char *filing_id(const struct session *session, const char *job, struct hash tombstone,
+                      struct arena *arena)
 {
-    const struct hash tombstone = session_hash(session, subject);
-    const struct hash hash =
-        hasher_hash(session->hasher, arena_printf(arena, "\n%s", session->catalog->job), &tombstone,
-                    sizeof tombstone);
+    const struct hash hash = hasher_hash(session->hasher, arena_printf(arena, "\n%s", job),
+                                         &tombstone, sizeof tombstone);
 
     return arena_printf(arena, REQUEST_ID_PREFIX "%.*s", 2 * ID_BYTES, hash_to_text(&hash).text);
 }
@@ -52,7 +49,8 @@ bool filing_read(struct session *session, const struct subject *subjects, size_t
 
     *requests = (struct requests){ARENA_NEW(arena, struct request, count), count};
     for (size_t i = 0; i < count; i++) {
-        requests->items[i].id = ids[i] = id_of(session, &subjects[i], arena);
+        requests->items[i].id = ids[i] =
+            filing_id(session, session->catalog->job, session_hash(session, &subjects[i]), arena);
         set_add(&places, ids[i], strlen(ids[i]));
     }
     const bool read = session_requests(
@@ -69,25 +67,21 @@ void filing_open(const struct session *session, const struct subject *subject,
     struct key_text key;
 
     key_to_text(&subject->key, &key);
-    *request = (struct request){.id = request->id,
-                                .version = request->version,
-                                .job = session->catalog->job,
-                                .kind = subject->kind->name,
-                                .key = arena_string(arena, key.text),
-                                .state = request_state_names[REQUEST_ACCEPTED],
-                                .catalog = session->catalog->digest.text,
-                                .accepted_at = clock_now(),
-                                .receipt = "{\"rows\":0,\"targets\":[]}"};
-    request->due_at = request->accepted_at;
+    request->job = session->catalog->job;
+    request->kind = subject->kind->name;
+    request->key = arena_string(arena, key.text);
+    request->living = false;
+    request->attempts = 0;
+    request->due_at = clock_now();
+    filing_set_state(request, REQUEST_ACCEPTED);
 }
 
 void filing_set_state(struct request *request, enum request_state state)
 {
     request->state = request_state_names[state];
-    if (state >= REQUEST_VERIFIED) {
+    request->ended_at = state >= REQUEST_VERIFIED ? clock_now() : 0;
+    if (state == REQUEST_VERIFIED || state == REQUEST_CANCELLED)
         request->key = NULL;
-        request->ended_at = clock_now();
-    }
 }
 
 bool filing_write(struct session *session, struct requests requests, const bool *chosen,
@@ -100,6 +94,7 @@ bool filing_write(struct session *session, struct requests requests, const bool 
     bool written = true;
 
     json_add_string(body, "actor", session->actor);
+    json_add_string(body, "catalog", session->catalog->digest.text);
     cJSON *list = cJSON_AddArrayToObject(body, "requests");
     for (size_t i = 0; i < requests.count; i++) {
         struct request *request = &requests.items[i];
@@ -113,6 +108,9 @@ bool filing_write(struct session *session, struct requests requests, const bool 
         json_add_string(item, "state", request->state);
         json_add_string(item, "catalog", request->catalog);
         cJSON_AddBoolToObject(item, "living", request->living);
+        json_set_string(item, "reference", request->reference);
+        json_set_integer(item, "repeat_at", request->repeat_at);
+        json_add_integer(item, "received_at", request->received_at);
         json_add_integer(item, "accepted_at", request->accepted_at);
         json_add_integer(item, "due_at", request->due_at);
     }
@@ -142,7 +140,7 @@ bool filing_write_each(struct session *session, struct requests requests, const 
         /* The next version is another's, so no later write of this copy may succeed. */
         requests.items[i].version -= conflict;
         if (conflict)
-            requests.items[i].state = request_state_names[REQUEST_WAITING_RETRY];
+            filing_set_state(&requests.items[i], REQUEST_WAITING_RETRY);
     }
     return true;
 }

@@ -1,113 +1,176 @@
-#include "core/request/task.h"
+#include "core/request/receipt.h"
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "core/ports/store_calls.h"
 
-static bool concerns(const struct request_task *task, const struct target *target)
+cJSON *receipt_open(const struct request *request)
 {
-    return target_concerns(target, task->subject.kind)
-           && !(json_flag(task->earlier, "unlisted_only") && store_lists_keys(target->store));
-}
+    cJSON *receipt = json_parse_or_null(request->receipt);
 
-static const cJSON *earlier_line(const struct request_task *task, const struct target *target)
-{
-    const cJSON *lines = json_member(task->earlier, "targets");
-    const struct target_id id = lines && lines->child ? target_id(target) : (struct target_id){""};
-
-    FOR_EACH_JSON (line, lines)
-        if (text_equal(json_string(line, "id"), id.text))
-            return line;
-    return NULL;
-}
-
-static bool was_blocked(const struct request_task *task)
-{
-    FOR_EACH_JSON (line, json_member(task->earlier, "targets"))
-        if (text_equal(json_string(line, "state"), "blocked"))
-            return true;
-    return false;
-}
-
-bool receipt_covers(const struct request_task *task, const struct store_config *config)
-{
-    const bool stale = was_blocked(task);
-
-    for (size_t i = 0; i < config->target_count; i++)
-        if (concerns(task, &config->targets[i])
-            && (stale
-                || !text_equal(json_string(earlier_line(task, &config->targets[i]), "state"),
-                               "verified")))
-            return false;
-    return true;
-}
-
-static const char *result_name(const struct target *target, enum fate fate, int64_t rows,
-                               int64_t shared)
-{
-    if (fate != FATE_GONE)
-        return fate <= FATE_FAILED ? "needs_review" : "to_retry";
-    if (!rows)
-        return shared ? "shared" : "already_absent";
-    return target_erases(target) ? "erased" : "retained";
-}
-
-/* Gives the rows that this attempt and the earlier ones have erased. */
-static int64_t write_line(const struct request_task *task, const struct target *target, cJSON *line)
-{
-    static const char *const states[] = {[FATE_HELD] = "blocked",
-                                         [FATE_FAILED] = "failed",
-                                         [FATE_SET_ASIDE] = "failed",
-                                         [FATE_PENDING] = "pending",
-                                         [FATE_GONE] = "verified"};
-    const struct task_store *store = &task->stores[target->store->number];
-    const cJSON *earlier = earlier_line(task, target);
-    const bool recounted = store->wanted && !target_erases(target);
-    const int64_t now = store->rows ? MAX(store->rows[target->index], 0) : 0;
-    const int64_t rows = now + (recounted ? 0 : json_integer(earlier, "rows"));
-    const int64_t shared = (store->rows ? store->shared_values[target->index] : 0)
-                           + (store->wanted ? 0 : json_integer(earlier, "shared_values"));
-
-    json_add_string(line, "id", target_id(target).text);
-    target_to_json(target, line);
-    json_add_string(line, "reason", target->reason);
-    json_add_string(line, "owner", target->store->owner);
-    json_add_string(line, "state", states[store->fate]);
-    if (store->fate != FATE_GONE && (task->lacks_truth || store->lacks_truth))
-        json_add_string(line, "cause", "truth");
-    json_add_string(line, "result", result_name(target, store->fate, rows, shared));
-    if (target->pointer)
-        json_add_integer(line, "shared_values", shared);
-    json_add_integer(line, "rows", rows);
-    if (target->includes_others)
-        json_add_integer(line, "others_rows",
-                         (store->rows ? store->others_rows[target->index] : 0)
-                             + json_integer(earlier, "others_rows"));
-    if (now && target_erases(target) && store->restorable_until)
-        json_add_string(line, "restorable_until", clock_timestamp(store->restorable_until).text);
-    else
-        json_add_string(line, "restorable_until", json_string(earlier, "restorable_until"));
-    return target_erases(target) ? rows : 0;
-}
-
-const char *receipt_write(const struct catalog *catalog, const struct request_task *task,
-                          struct arena *arena)
-{
-    cJSON *receipt = cJSON_CreateObject();
-    cJSON *lines = cJSON_AddArrayToObject(receipt, "targets");
-    int64_t rows = 0;
-
-    for (size_t s = 0; task->subject.kind && s < catalog->store_count; s++)
-        for (size_t i = 0; i < catalog->stores[s].target_count; i++)
-            if (concerns(task, &catalog->stores[s].targets[i]))
-                rows += write_line(task, &catalog->stores[s].targets[i], json_push_object(lines));
-    json_add_integer(receipt, "rows", rows);
-    json_add_string(receipt, "reason", task->reason);
-    if (json_flag(task->earlier, "unlisted_only"))
-        cJSON_AddTrueToObject(receipt, "unlisted_only");
-    if (task->fate != FATE_GONE && (task->waiting.seen_absent || task->waiting.account.text[0]))
-        waiting_state_add(task->waiting, receipt);
-    const char *text = json_text(arena, receipt);
+    if (cJSON_IsObject(receipt))
+        return receipt;
     cJSON_Delete(receipt);
-    return text;
+    return json_parse_or_null("{\"rows\":0,\"targets\":[]}");
+}
+
+void receipt_close(struct request *request, cJSON *receipt, struct arena *arena)
+{
+    request->receipt = json_text(arena, receipt);
+    cJSON_Delete(receipt);
+}
+
+bool receipt_flag(const struct request *request, const char *name)
+{
+    cJSON *receipt = receipt_open(request);
+    const bool flag = json_flag(receipt, name);
+
+    cJSON_Delete(receipt);
+    return flag;
+}
+
+static cJSON *last_round(const struct request *request, const cJSON *receipt)
+{
+    cJSON *round = cJSON_CreateObject();
+
+    json_add_string(round, "reference", request->reference);
+    json_set(round, "further_references",
+             cJSON_Duplicate(json_member(receipt, "further_references"), true));
+    json_add_string(round, "state", request->state);
+    json_add_string(round, "filed_by", json_flag(receipt, "unlisted_only") ? "sweep" : "erase");
+    json_add_string(round, "catalog", request->catalog);
+    cJSON_AddBoolToObject(round, "living", request->living);
+    json_add_integer(round, "received_at", request->received_at);
+    json_add_integer(round, "accepted_at", request->accepted_at);
+    json_add_integer(round, "due_at", request->due_at);
+    json_add_integer(round, "ended_at", request->ended_at);
+    json_add_integer(round, "rows",
+                     json_integer(receipt, "rows") - json_integer(receipt, "rows_before"));
+    return round;
+}
+
+cJSON *receipt_rounds(const struct request *request, const cJSON *receipt)
+{
+    const cJSON *earlier = json_member(receipt, "earlier");
+    cJSON *rounds = cJSON_IsArray(earlier) ? cJSON_Duplicate(earlier, true) : cJSON_CreateArray();
+
+    cJSON_AddItemToArray(rounds, last_round(request, receipt));
+    return rounds;
+}
+
+static void renew(const struct request *request, cJSON *receipt)
+{
+    static const char *const passing[] = {"reason", "cause", "frozen"};
+
+    for (size_t i = 0; i < LENGTH(passing); i++)
+        json_set(receipt, passing[i], NULL);
+    json_set_flag(receipt, "recheck", true);
+    json_set_integer(receipt, "earlier_attempts",
+                     json_integer(receipt, "earlier_attempts") + request->attempts);
+}
+
+void receipt_continue_round(struct request *request, struct arena *arena)
+{
+    cJSON *receipt = receipt_open(request);
+
+    renew(request, receipt);
+    receipt_close(request, receipt, arena);
+}
+
+static void drop_lines_without_rows(cJSON *lines)
+{
+    for (cJSON *line = lines->child, *next = NULL; line; line = next) {
+        next = line->next;
+        if (!json_integer(line, "rows"))
+            cJSON_Delete(cJSON_DetachItemViaPointer(lines, line));
+    }
+}
+
+void receipt_begin_round(const struct session *session, struct request *request, bool by_sweep,
+                         struct arena *arena)
+{
+    cJSON *receipt = receipt_open(request);
+
+    /* A sweep's own is taken over as it stands. */
+    if (request->version && !request_is_unfinished(request)) {
+        json_set(receipt, "earlier", receipt_rounds(request, receipt));
+        json_set_integer(receipt, "rows_before", json_integer(receipt, "rows"));
+    }
+    renew(request, receipt);
+    if (!by_sweep)
+        drop_lines_without_rows(json_list(receipt, "targets"));
+    drop_lines_without_rows(json_list(receipt, "dropped_targets"));
+    json_set(receipt, "further_references", NULL);
+    json_set(receipt, "waiting", NULL);
+    json_set(receipt, "gaps", NULL);
+    json_set_flag(receipt, "unlisted_only", by_sweep);
+    if (!request_is_unfinished(request))
+        json_set_integer(receipt, "counted_through", session->head_seq);
+    receipt_close(request, receipt, arena);
+    request->reference = NULL;
+    request->catalog = session->catalog->digest.text;
+    request->received_at = request->accepted_at = clock_now();
+}
+
+bool receipt_note_origin(struct request *request, const char *reference, int64_t received_at,
+                         struct arena *arena)
+{
+    bool changed = received_at && received_at < request->received_at;
+
+    if (changed)
+        request->received_at = received_at;
+    if (!reference || text_equal(reference, request->reference))
+        return changed;
+    if (!request->reference) {
+        request->reference = reference;
+        return true;
+    }
+    cJSON *receipt = receipt_open(request);
+    cJSON *further = json_list(receipt, "further_references");
+    const int known = cJSON_GetArraySize(further);
+    json_push_once(further, reference);
+    changed |= cJSON_GetArraySize(further) > known;
+    receipt_close(request, receipt, arena);
+    return changed;
+}
+
+static bool adds_nothing(const struct request *request, const cJSON *receipt, const cJSON *before)
+{
+    return text_equal(json_string(before, "state"), request->state)
+           && json_integer(receipt, "rows") == json_integer(receipt, "rows_before")
+           && (json_flag(receipt, "unlisted_only")
+               || !text_equal(json_string(before, "filed_by"), "sweep"))
+           && (!request->reference
+               || text_equal(request->reference, json_string(before, "reference")))
+           && !json_member(receipt, "further_references")
+           && (request->received_at == request->accepted_at
+               || request->received_at == json_integer(before, "received_at"));
+}
+
+static const char *copy_of(const cJSON *round, const char *name, struct arena *arena)
+{
+    return json_string(round, name) ? arena_string(arena, json_string(round, name)) : NULL;
+}
+
+void receipt_drop_idle_round(struct request *request, cJSON *receipt, struct arena *arena)
+{
+    cJSON *earlier = json_member(receipt, "earlier");
+    cJSON *before = cJSON_GetArrayItem(earlier, cJSON_GetArraySize(earlier) - 1);
+
+    if (!before || !adds_nothing(request, receipt, before))
+        return;
+    json_set_integer(receipt, "rechecked_at", request->ended_at);
+    json_set_integer(receipt, "rows_before",
+                     json_integer(receipt, "rows") - json_integer(before, "rows"));
+    json_set(receipt, "further_references",
+             cJSON_DetachItemFromObject(before, "further_references"));
+    json_set_flag(receipt, "unlisted_only", text_equal(json_string(before, "filed_by"), "sweep"));
+    request->repeat_at = request->accepted_at;
+    request->reference = copy_of(before, "reference", arena);
+    request->catalog = copy_of(before, "catalog", arena);
+    request->living = json_flag(before, "living");
+    request->received_at = json_integer(before, "received_at");
+    request->accepted_at = json_integer(before, "accepted_at");
+    request->due_at = json_integer(before, "due_at");
+    request->ended_at = json_integer(before, "ended_at");
+    cJSON_Delete(cJSON_DetachItemViaPointer(earlier, before));
 }

@@ -1,66 +1,94 @@
-/* The ways into and out of a request. One lease lets one process at a time work on a job's
- * requests, beside any sweep. */
 #include "core/request/request.h"
 
-#include "base/clock.h"
-#include "core/evidence/evidence.h"
+#include "base/text.h"
 #include "core/evidence/lease.h"
-#include "core/request/attempt.h"
+#include "core/request/receipt.h"
+#include "core/request/scope.h"
+
+#include <string.h>
 
 bool request_take_lease(struct session *session, int64_t wait_ms, bool *won, struct error *err)
 {
-    return lease_take(session, arena_printf(&session->arena, "%s\nrequests", session->catalog->job),
+    return lease_take(session, lease_name(session->catalog->job, ORIGIN_REQUEST, &session->arena),
                       wait_ms, won, err);
 }
 
-static bool is_open(const struct request *request)
-{
-    return request->version && !request->ended_at;
-}
-
-static void start(struct request *request)
+void request_start(struct request *request)
 {
     request->attempts++;
     filing_set_state(request, REQUEST_RUNNING);
 }
 
+/* One call of request_erase(). */
+struct acceptance {
+    const struct session *session;
+    struct request_terms terms;
+    int64_t clock_behind;
+    struct arena *arena;
+};
+
 /* A repeat that asks for less than before changes nothing, and otherwise its terms hold. They are
  * never mixed: one call's day with another's --living would erase a living person sooner than
- * either asked. Gives whether the request has changed. */
-static bool accept(const struct session *session, const struct subject *subject,
-                   struct request_terms terms, int64_t clock_behind, struct request *request,
-                   struct arena *arena)
+ * either asked. `standing` is NULL unless earlier terms are in force. */
+static void set_terms(const struct acceptance *acceptance, const struct request *standing,
+                      struct request *request)
 {
-    const struct request before = *request;
-    const struct waiting_state earlier = waiting_state_of(request);
+    const struct request_terms terms = acceptance->terms;
     const int64_t seconds = (terms.after_ms + SECOND_MS - 1) / SECOND_MS;
-    /* The terms of a request whose key was reused were given for another person. */
-    const bool open =
-        is_open(request) && !waiting_was_filed_by_sweep(request) && !earlier.key_reused;
+    struct waiting_state waiting = {0};
 
-    filing_open(session, subject, request, arena);
     request->due_at += seconds;
     request->living = terms.living;
-    if (clock_behind)
-        waiting_state_set(
-            request, (struct waiting_state){.restart_at = clock_behind, .wait_seconds = seconds},
-            arena);
-    if (!open)
-        return true;
-    request->accepted_at = before.accepted_at;
-    request->catalog = before.catalog;
-    if (before.due_at <= request->due_at && (before.living || !request->living)) {
-        request->due_at = before.due_at;
-        request->living = before.living;
+    if (acceptance->clock_behind)
+        waiting =
+            (struct waiting_state){.restart_at = acceptance->clock_behind, .wait_seconds = seconds};
+    if (standing && standing->due_at <= request->due_at && (standing->living || !terms.living)) {
+        request->due_at = standing->due_at;
+        request->living = standing->living;
+        waiting = waiting_state_of(standing);
         /* Only a new --living may take a key that has come alive again. */
-        waiting_state_set(
-            request, (struct waiting_state){.seen_absent = earlier.seen_absent && !terms.living},
-            arena);
+        if (terms.living && !terms.after_ms)
+            waiting = (struct waiting_state){0};
     }
-    if (session->lease || request->due_at != before.due_at || request->living != before.living)
-        return true;
-    *request = before;
-    return false;
+    waiting_state_set(request, waiting, acceptance->arena);
+}
+
+static bool take_up_again(const struct acceptance *acceptance, struct request *request)
+{
+    if (!request_is_unfinished(request) || !request_is_due(request))
+        return false;
+    receipt_continue_round(request, acceptance->arena);
+    request->attempts = 0;
+    filing_set_state(request, REQUEST_WAITING_RETRY);
+    return true;
+}
+
+/* Gives whether the request has changed. */
+static bool accept(const struct acceptance *acceptance, const struct subject *subject,
+                   struct request *request)
+{
+    const struct request_terms terms = acceptance->terms;
+    const struct request before = *request;
+    const bool continues = request_is_unfinished(request) && !waiting_was_filed_by_sweep(request);
+    /* The terms of a request whose key was reused were given for another person. */
+    const bool stands = continues && !before.ended_at && !waiting_state_of(request).key_reused;
+
+    if (terms.retry)
+        return take_up_again(acceptance, request);
+    if (continues)
+        receipt_continue_round(request, acceptance->arena);
+    else
+        receipt_begin_round(acceptance->session, request, false, acceptance->arena);
+    filing_open(acceptance->session, subject, request, acceptance->arena);
+    set_terms(acceptance, stands ? &before : NULL, request);
+    const bool wakes = !terms.after_ms && request_state(&before) != REQUEST_ACCEPTED
+                       && request_state(&before) != REQUEST_RUNNING;
+    const bool changed = !stands || wakes || acceptance->session->lease
+                         || request->due_at != before.due_at || request->living != before.living;
+    if (!changed)
+        *request = before;
+    return receipt_note_origin(request, terms.reference, terms.received_at, acceptance->arena)
+           || changed;
 }
 
 /* With the lease, the requests are filed as running. */
@@ -68,20 +96,20 @@ static bool file(struct session *session, const struct subject *subjects, size_t
                  struct request_terms terms, struct arena *arena, struct requests *requests,
                  struct error *err)
 {
+    struct acceptance acceptance = {session, terms, .arena = arena};
     bool *changed = ARENA_NEW(arena, bool, count);
-    int64_t clock_behind = 0;
 
-    if (terms.after_ms && !evidence_ahead_of_clock(session, &clock_behind, err))
+    if ((terms.after_ms && !evidence_ahead_of_clock(session, &acceptance.clock_behind, err))
+        || !scope_remember(session, err) || !evidence_read_head(session, err))
         return false;
     for (bool conflict = true; conflict;) {
         if (!filing_read(session, subjects, count, arena, requests, err)
             || !waiting_cancel_revived(session, *requests, ARENA_NEW(arena, bool, count), err))
             return false;
         for (size_t i = 0; i < count; i++) {
-            changed[i] =
-                accept(session, &subjects[i], terms, clock_behind, &requests->items[i], arena);
-            if (session->lease)
-                start(&requests->items[i]);
+            changed[i] = accept(&acceptance, &subjects[i], &requests->items[i]);
+            if (session->lease && changed[i])
+                request_start(&requests->items[i]);
         }
         if (!filing_write(session, *requests, changed, &conflict, err))
             return false;
@@ -89,50 +117,93 @@ static bool file(struct session *session, const struct subject *subjects, size_t
     return true;
 }
 
+static bool await_turn(struct session *session, struct turnstile *queue, struct error *err)
+{
+    bool won = false;
+
+    if (!request_take_lease(session, REQUEST_WAIT_MS - queue->waited_ms, &won, err))
+        return false;
+    if (won)
+        turnstile_leave(queue);
+    else
+        diagnostics_warn(&session->diagnostics,
+                         "other erasures kept this one waiting; the next run does it");
+    return true;
+}
+
+/* Of requests that are not due, only the freeze is carried out. Others may have worked on them
+ * while this process waited for its turn. */
+static bool freeze_early(struct session *session, struct checkers *checkers,
+                         const struct subject *subjects, struct request_terms terms,
+                         struct arena *arena, struct requests *requests, struct error *err)
+{
+    struct requests waiting = {ARENA_NEW(arena, struct request, requests->count), 0};
+    bool wanted = false;
+
+    for (size_t i = 0; i < requests->count; i++)
+        wanted |= request_wants_freeze(session->catalog, &requests->items[i]);
+    if (!wanted)
+        return true;
+    if (!await_turn(session, terms.queue, err))
+        return false;
+    if (!session->lease)
+        return error_set(err, ERROR_BUSY, "the request is accepted, but has not frozen yet");
+    if (!filing_read(session, subjects, requests->count, arena, requests, err))
+        return false;
+    for (size_t i = 0; i < requests->count; i++)
+        if (request_state(&requests->items[i]) == REQUEST_ACCEPTED)
+            waiting.items[waiting.count++] = requests->items[i];
+    return attempt_requests(session, checkers, OCCASION_CALL, waiting, arena, err)
+           && filing_read(session, subjects, requests->count, arena, requests, err);
+}
+
 bool request_erase(struct session *session, const struct subject *subjects, size_t count,
                    struct request_terms terms, struct arena *arena, struct requests *requests,
                    struct error *err)
 {
-    struct checkers checkers = {.catalog = session->catalog};
-    bool won = false;
+    SCOPED(checkers) checkers = {.catalog = session->catalog};
+    bool ok = (terms.after_ms || terms.no_wait || await_turn(session, terms.queue, err))
+              && file(session, subjects, count, terms, arena, requests, err);
 
-    if (!terms.after_ms
-        && !request_take_lease(session, REQUEST_WAIT_MS - terms.queue->waited_ms, &won, err))
-        return false;
-    if (won)
-        turnstile_leave(terms.queue);
-    if (!terms.after_ms && !won)
-        diagnostics_warn(&session->diagnostics,
-                         "other erasures kept this one waiting; the next run does it");
-    const bool ok =
-        file(session, subjects, count, terms, arena, requests, err)
-        && (won ? attempt_requests(session, &checkers, false, *requests, arena, err)
-                : !terms.living || waiting_update(session, &checkers, *requests, true, arena, err));
-    if (won)
+    if (ok && session->lease)
+        ok = attempt_requests(session, &checkers, OCCASION_CALL, *requests, arena, err);
+    else if (ok && !terms.no_wait)
+        ok = (!terms.living || waiting_update(session, &checkers, *requests, true, arena, err))
+             && (!terms.after_ms
+                 || freeze_early(session, &checkers, subjects, terms, arena, requests, err));
+    if (session->lease)
         lease_drop(session);
-    checkers_free(&checkers);
     return ok;
+}
+
+bool request_find(struct session *session, const char *id, struct request *request,
+                  struct error *err)
+{
+    const struct request_filter filter = {.ids = &id, .id_count = 1};
+    struct requests found = {0};
+
+    if (text_valid(id, strlen(id))
+        && !session_requests(session, filter, &session->arena, &found, err))
+        return false;
+    /* What was given may be a key, so it is not repeated. */
+    if (!found.count) {
+        error_set(err, ERROR_USAGE, "the ledger has no such request");
+        return error_hint(err, "\"orphan-sweep status\" lists the open ones.");
+    }
+    *request = found.items[0];
+    return true;
 }
 
 bool request_cancel(struct session *session, const char *id, struct request *request,
                     struct error *err)
 {
-    const struct request_filter filter = {.ids = &id, .id_count = 1};
-    struct requests found = {0};
-
     for (bool conflict = true; conflict;) {
-        if (!session_requests(session, filter, &session->arena, &found, err))
+        if (!request_find(session, id, request, err))
             return false;
-        /* What was given may be a key, so it is not repeated. */
-        if (!found.count) {
-            error_set(err, ERROR_USAGE, "the ledger has no such request");
-            return error_hint(err, "\"orphan-sweep status\" lists the open ones.");
-        }
-        *request = found.items[0];
         const enum request_state state = request_state(request);
         if (state == REQUEST_CANCELLED)
             break;
-        if (state == REQUEST_RUNNING || state == REQUEST_VERIFIED)
+        if (state == REQUEST_RUNNING || state == REQUEST_PENDING || state == REQUEST_VERIFIED)
             return error_set(err, ERROR_USAGE, "too late to cancel %s: it is %s", id,
                              request->state);
         filing_set_state(request, REQUEST_CANCELLED);
@@ -140,107 +211,6 @@ bool request_cancel(struct session *session, const char *id, struct request *req
             return false;
     }
     return session_note_cancelled(session, request, err);
-}
-
-static bool read_due(struct session *session, bool blocked_too, struct arena *arena,
-                     struct requests *due, struct error *err)
-{
-    size_t kept = 0;
-
-    if (!session_requests(session, OPEN_REQUESTS, arena, due, err))
-        return false;
-    for (size_t i = 0; i < due->count; i++)
-        if (request_is_due(&due->items[i])
-            && (blocked_too || request_state(&due->items[i]) != REQUEST_BLOCKED))
-            due->items[kept++] = due->items[i];
-    due->count = kept;
-    return true;
-}
-
-/* A request blocks the run on the night that it becomes blocked. After that it is a warning, so
- * that one mistaken key does not hide every later night's state. */
-static void tell_run(struct session *session, const struct request *request, bool was_blocked,
-                     cJSON *served)
-{
-    const enum request_state state = request_state(request);
-    cJSON *item = json_push_object(served);
-    struct error err = {0};
-
-    json_add_string(item, "request", request->id);
-    json_add_string(item, "state", request->state);
-    error_set(&err, ERROR_BUSY, "request %s is %s", request->id, request->state);
-    error_hint(&err, "orphan-sweep status %s", request->id);
-    if (state == REQUEST_BLOCKED && was_blocked)
-        diagnostics_warn(&session->diagnostics, "%s; see \"%s\"", err.message, err.hint);
-    else if (state == REQUEST_BLOCKED)
-        diagnostics_block(&session->diagnostics, "request", err.message, err.hint);
-    else if (state != REQUEST_VERIFIED)
-        diagnostics_fail(&session->diagnostics, NULL, &err);
-}
-
-static bool serve(struct session *session, struct checkers *checkers, bool blocked_too,
-                  struct arena *arena, cJSON *served, struct error *err)
-{
-    struct requests due = {0};
-    bool *was_blocked = NULL;
-
-    for (bool conflict = true; conflict;) {
-        if (!read_due(session, blocked_too, arena, &due, err))
-            return false;
-        was_blocked = ARENA_NEW(arena, bool, due.count);
-        for (size_t i = 0; i < due.count; i++) {
-            was_blocked[i] = request_state(&due.items[i]) == REQUEST_BLOCKED;
-            start(&due.items[i]);
-        }
-        if (!filing_write(session, due, NULL, &conflict, err))
-            return false;
-    }
-    if (due.count && !attempt_requests(session, checkers, true, due, arena, err))
-        return false;
-    for (size_t i = 0; i < due.count; i++)
-        tell_run(session, &due.items[i], was_blocked[i], served);
-    return true;
-}
-
-static bool warn_of_held(struct session *session, struct arena *arena, struct error *err)
-{
-    struct requests due = {0};
-
-    if (!read_due(session, true, arena, &due, err))
-        return false;
-    for (size_t i = 0; i < due.count; i++)
-        diagnostics_warn(
-            &session->diagnostics,
-            "request %s is due, and was left as --hold asks; the next run carries it out "
-            "unless it is cancelled",
-            due.items[i].id);
-    return true;
-}
-
-bool request_serve_due(struct session *session, struct checkers *checkers, enum serving serving,
-                       cJSON *served, struct error *err)
-{
-    const bool all = serving != SERVE_UNBLOCKED;
-    SCOPED(arena) arena = {0};
-    struct requests due = {0};
-    struct requests open = {0};
-    bool won = false;
-    bool ok =
-        read_due(session, all, &arena, &due, err)
-        && (!all || session_requests(session, OPEN_REQUESTS, &arena, &open, err))
-        && (!(due.count || open.count) || request_take_lease(session, REQUEST_WAIT_MS, &won, err));
-
-    if (won) {
-        ok = session_requests(session, OPEN_REQUESTS, &arena, &open, err)
-             && waiting_update(session, checkers, open, all, &arena, err)
-             && (serving == SERVE_NONE ? warn_of_held(session, &arena, err)
-                                       : serve(session, checkers, all, &arena, served, err));
-        lease_drop(session);
-    } else if (ok && due.count) {
-        diagnostics_warn(&session->diagnostics,
-                         "another process is at work on the erasure requests");
-    }
-    return ok;
 }
 
 bool request_file_unlisted(struct session *session, const struct subject *subjects, size_t count,
@@ -254,12 +224,17 @@ bool request_file_unlisted(struct session *session, const struct subject *subjec
     for (bool conflict = true; ok && conflict;) {
         ok = filing_read(session, subjects, count, &arena, &requests, err);
         for (size_t i = 0; ok && i < count; i++) {
-            fresh[i] = !is_open(&requests.items[i]);
+            struct request *request = &requests.items[i];
+
+            fresh[i] = !request->version || request->ended_at;
             if (!fresh[i])
                 continue;
-            filing_open(session, &subjects[i], &requests.items[i], &arena);
-            filing_set_state(&requests.items[i], REQUEST_WAITING_RETRY);
-            requests.items[i].receipt = "{\"rows\":0,\"targets\":[],\"unlisted_only\":true}";
+            if (request_is_unfinished(request))
+                receipt_continue_round(request, &arena);
+            else
+                receipt_begin_round(session, request, true, &arena);
+            filing_open(session, &subjects[i], request, &arena);
+            filing_set_state(request, REQUEST_WAITING_RETRY);
         }
         ok = ok && filing_write(session, requests, fresh, &conflict, err);
     }

@@ -3,6 +3,10 @@
 const char alive_reason[] = "the truth does not show this subject absent; delete the account "
                             "first, repeat with --living, or cancel the request";
 
+/* It may be sent to the person, so it does not say whose hold, or why. */
+const char legal_hold_reason[] =
+    "a legal hold covers some of the rows; the request goes on when the hold ends";
+
 struct task_group group_empty(const struct request_attempt *attempt)
 {
     return group_with_room(attempt->count, attempt->arena);
@@ -32,6 +36,13 @@ void task_stop(struct request_task *task, enum fate fate, const char *reason)
 {
     task->stopped = true;
     task_set_back(task, fate, reason);
+}
+
+void task_note_legal_hold(const struct request_attempt *attempt, struct request_task *task)
+{
+    task->cause = attempt_hold_cause(&attempt->readers->held, attempt->arena);
+    task->fate = FATE_HELD;
+    task->reason = legal_hold_reason;
 }
 
 enum fate task_fate_of_error(const struct error *err)

@@ -1,6 +1,7 @@
 #include "core/request/waiting.h"
 
 #include "base/clock.h"
+#include "core/request/receipt.h"
 
 const char key_reused_reason[] =
     "the truth showed this key absent and then alive, so it may be someone else's now; cancel the "
@@ -43,26 +44,20 @@ void waiting_state_add(struct waiting_state waiting, cJSON *receipt)
 
 void waiting_state_set(struct request *request, struct waiting_state waiting, struct arena *arena)
 {
-    cJSON *earlier = json_parse_or_null(request->receipt);
-    cJSON *receipt = earlier ? earlier : cJSON_CreateObject();
+    cJSON *receipt = receipt_open(request);
 
-    cJSON_DeleteItemFromObject(receipt, "waiting");
+    json_set(receipt, "waiting", NULL);
     waiting_state_add(waiting, receipt);
     if (waiting.key_reused) {
-        cJSON_DeleteItemFromObject(receipt, "reason");
-        json_add_string(receipt, "reason", key_reused_reason);
+        json_set_string(receipt, "reason", key_reused_reason);
+        json_set(receipt, "cause", NULL);
     }
-    request->receipt = json_text(arena, receipt);
-    cJSON_Delete(receipt);
+    receipt_close(request, receipt, arena);
 }
 
 bool waiting_was_filed_by_sweep(const struct request *request)
 {
-    cJSON *receipt = json_parse_or_null(request->receipt);
-    const bool unlisted = json_flag(receipt, "unlisted_only");
-
-    cJSON_Delete(receipt);
-    return unlisted;
+    return receipt_flag(request, "unlisted_only");
 }
 
 bool request_is_due(const struct request *request)

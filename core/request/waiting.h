@@ -32,7 +32,7 @@ bool request_is_due(const struct request *request);
 bool waiting_cancel_revived(struct session *session, struct requests requests, bool *changed,
                             struct error *err);
 
-/* Brings open requests up to date in the ledger. It asks the truth about
+/* Brings unfinished requests up to date in the ledger. It asks the truth about
  * those that are due, or about all. A truth that does not answer changes nothing. */
 bool waiting_update(struct session *session, struct checkers *checkers, struct requests requests,
                     bool ask_about_all, struct arena *arena, struct error *err);

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "core/run/approval.h"
+#include "core/run/deferred.h"
 #include "core/run/guard.h"
 #include "core/run/instance_sets.h"
 #include "core/run/subject_sets.h"
@@ -34,6 +35,7 @@ static bool read_usual_night(struct run *run, const struct kind_run *kind, doubl
     const struct entry_filter filter = {.job = run->session->catalog->job,
                                         .kind = "run",
                                         .state = run_state_names[RUN_VERIFIED],
+                                        .or_state = run_state_names[RUN_PENDING],
                                         .newest_first = true,
                                         .limit = HISTORY_ENTRIES};
     SCOPED(arena) arena = {0};
@@ -139,7 +141,8 @@ static bool judge_kind(struct run *run, struct kind_run *kind, struct error *err
     if (approval_covers(run, kind) && !approval_apply(run, kind, err))
         return false;
     for (size_t i = 0; i < kind->keys.count; i++)
-        if (run_is_orphan(kind, i) && !bits_has(&kind->approved, i))
+        if (run_is_orphan(kind, i) && !bits_has(&kind->approved, i)
+            && !bits_has(&kind->deferred, i))
             bits_add(&others, i);
     bool ok = judge_others(run, kind, &others, &verdict, err);
 
@@ -155,17 +158,20 @@ static bool judge_kind(struct run *run, struct kind_run *kind, struct error *err
                            verdict.reason));
     else if (verdict.guard)
         block(run, verdict.guard, arena_printf(arena, "subject \"%s\": %s", name, verdict.reason));
-    if (run->options.hold && (others.count || kind->approved.count || has_unverified(run, kind)))
+    if (run->options.hold
+        && (others.count || kind->approved.count || kind->deferred.count
+            || has_unverified(run, kind)))
         block(run, "hold", "held for review, as --hold asks");
+    const bool holds_all = run->options.hold || run->session->lost;
     const bool passed =
         !kind->distrusted && !verdict.guard && !shares_distrust(run, kind->kind->dangling);
     if (passed || approval_covers(run, kind))
         job_state_set(&run->job_state, JOB_TRUTH, name, kind->truth.text);
     job_state_note_truth(&run->job_state, run->session, kind->kind, identity_of(run, kind->kind));
     for (size_t i = 0; i < kind->keys.count; i++)
-        if (run->options.hold || (!passed && !bits_has(&kind->approved, i)))
+        if (holds_all || (!passed && !bits_has(&kind->approved, i)))
             bits_add(&kind->withheld, i);
-    if (ok && passed && !run->options.hold && !run->options.dry)
+    if (ok && passed && !holds_all && !run->options.dry)
         ok = subject_set_add(days_orphans(run, kind), &others, err);
     return ok;
 }
@@ -173,7 +179,8 @@ static bool judge_kind(struct run *run, struct kind_run *kind, struct error *err
 static bool is_unapproved(const struct kind_run *kind, const struct target_run *found,
                           size_t number)
 {
-    return run_is_orphan(kind, number) && !(found->approved && bits_has(&kind->approved, number));
+    return run_is_orphan(kind, number) && !bits_has(&kind->deferred, number)
+           && !(found->approved && bits_has(&kind->approved, number));
 }
 
 /* NULL if no guard judges the target by itself. In an ordinary store, dangling values are judged
@@ -247,6 +254,10 @@ bool apply_guards(struct run *run, struct error *err)
 {
     const struct catalog *catalog = run->session->catalog;
 
+    if (run->session->lost)
+        block(run, "ledger_lost", session_lost_reason);
+    if (!deferred_recall(run, err))
+        return false;
     for (size_t k = 0; k < catalog->swept_kind_count; k++) {
         struct kind_run *kind = &run->kinds[k];
         int64_t earlier = 0;

@@ -70,6 +70,14 @@ bool approval_remember(struct run *run, struct error *err)
     return err->kind == ERROR_USAGE;
 }
 
+bool approval_lifts(const struct run *run, const char *guard)
+{
+    FOR_EACH_JSON (block, json_member(run->approval, "blocks"))
+        if (text_equal(json_string(block, "guard"), guard))
+            return true;
+    return false;
+}
+
 bool approval_covers(const struct run *run, const struct kind_run *kind)
 {
     const cJSON *truths = json_member(json_member(run->approval, "approvable"), "truths");

@@ -12,6 +12,9 @@ bool approval_load(struct run *run, const char *id, struct error *err);
 /* Remembers the loaded approval, or loads the remembered one if it still holds. */
 bool approval_remember(struct run *run, struct error *err);
 
+/* Whether that guard blocked the approved run. */
+bool approval_lifts(const struct run *run, const char *guard);
+
 /* Whether the approved run judged this kind by the present truth. */
 bool approval_covers(const struct run *run, const struct kind_run *kind);
 

@@ -3,7 +3,7 @@
 #include "core/evidence/claim.h"
 #include "core/evidence/lease.h"
 #include "core/ports/pointer.h"
-#include "core/request/request.h"
+#include "core/request/serve.h"
 #include "core/run/approval.h"
 
 static bool is_sweep(const struct run *run)
@@ -124,20 +124,42 @@ static bool skip_day(struct run *run, struct error *err)
     return serve_requests(run, err);
 }
 
+/* Only a sweep can be approved, and so only a sweep goes on, to be stopped by its guard. */
+static bool face_lost_ledger(struct run *run, bool *stopped, struct error *err)
+{
+    struct session *session = run->session;
+
+    if (session->lost && approval_lifts(run, "ledger_lost")) {
+        session->lost = false;
+        return run->options.dry || session_set_fact(session, session_loss_accepted, err);
+    }
+    *stopped = session->lost && (!is_sweep(run) || run->options.requests_only);
+    if (*stopped)
+        diagnostics_block(&session->diagnostics, "ledger_lost", session_lost_reason,
+                          session_lost_release);
+    return true;
+}
+
 bool begin_run(struct run *run, bool *work, struct error *err)
 {
     struct session *session = run->session;
     const bool dry = run->options.dry;
     bool paused = false;
     bool done = false;
+    bool stopped = false;
     bool won = dry;
 
     if (!check_choice(run, err) || !approval_load(run, run->options.approve, err)
-        || !find_pause(run, &paused, err))
+        || !find_pause(run, &paused, err) || !face_lost_ledger(run, &stopped, err)
+        || (!dry && !holds_end_expired(session, err)))
         return false;
     run->halted = paused && !dry;
-    if (run->halted)
+    if (run->halted || stopped)
         return true;
+    if (run->options.requests_only) {
+        run->state = RUN_SERVED;
+        return serve_requests(run, err);
+    }
     if (!day_is_done(run, &done, err))
         return false;
     if (done)
@@ -168,9 +190,11 @@ bool begin_run(struct run *run, bool *work, struct error *err)
 
 bool serve_requests(struct run *run, struct error *err)
 {
-    const enum serving serving = run->state == RUN_SKIPPED ? SERVE_UNBLOCKED : SERVE_ALL;
+    enum serving serving = run->state == RUN_SKIPPED ? SERVE_UNBLOCKED : SERVE_ALL;
 
-    return run->options.dry || !run->full
+    if (run->options.requests_only)
+        serving = SERVE_BETWEEN_NIGHTS;
+    return run->options.dry || !run->full || run->session->lost
            || request_serve_due(run->session, &run->checkers,
                                 run->options.hold ? SERVE_NONE : serving, run->requests, err);
 }

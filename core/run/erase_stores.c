@@ -3,8 +3,10 @@
 
 #include "base/log.h"
 #include "core/erase/rank.h"
+#include "core/erase/sent.h"
 #include "core/ports/pointer.h"
 #include "core/request/request.h"
+#include "core/run/deferred.h"
 #include "core/run/turn.h"
 
 struct store_order {
@@ -13,7 +15,7 @@ struct store_order {
     bool go_on; /* no turn has ended the run */
 };
 
-/* Once their rows have gone elsewhere, only a request can remember these keys. */
+/* Once their rows have gone elsewhere, only a request can remember the keys that were not sent. */
 static bool file_pending(struct store_turn turn, struct error *err)
 {
     SCOPED(selection) chosen = turn_released(&turn);
@@ -22,14 +24,19 @@ static bool file_pending(struct store_turn turn, struct error *err)
     const size_t room = MIN(
         released.count, (size_t)settings_integer(&turn.store->config->settings, "batch_subjects"));
     struct subject *subjects = ARENA_NEW(&chosen.arena, struct subject, room);
+    struct session *session = turn.run->session;
+    SCOPED(sent_erasures) sent = {0};
 
+    if (!sent_load(session, turn.store->config, &sent, err))
+        return false;
     for (size_t next = 0; next < released.count;) {
         size_t count = 0;
 
         for (; next < released.count && count < room; next++)
             count += released.get(released.context, next, &subjects[count])
-                     && !subjects[count].kind->dangling;
-        if (count && !request_file_unlisted(turn.run->session, subjects, count, err))
+                     && !subjects[count].kind->dangling
+                     && !sent_find(&sent, session, turn.store->config, &subjects[count]);
+        if (count && !request_file_unlisted(session, subjects, count, err))
             return false;
     }
     return true;
@@ -196,5 +203,5 @@ bool erase_stores(struct run *run, struct error *err)
                 ok = serve_store(&order, &catalog->stores[order.children_first[i]], err);
     wipe_open_stores(run);
     log_progress_end();
-    return ok;
+    return ok && deferred_record(run, err);
 }

@@ -10,7 +10,8 @@ static enum run_state state_of(const struct run *run)
     const struct catalog *catalog = run->session->catalog;
     const struct diagnostics *diagnostics = &run->session->diagnostics;
     bool failed = diagnostics->failure_count > 0;
-    bool progress = run->state == RUN_SKIPPED || result_rows(run, FOR_EVIDENCE) > 0;
+    bool progress =
+        run->state == RUN_SKIPPED || run->state == RUN_SERVED || result_rows(run, FOR_EVIDENCE) > 0;
 
     for (size_t s = 0; s < catalog->store_count; s++) {
         const enum target_state state = result_store_state(run, &catalog->stores[s]);
@@ -27,14 +28,36 @@ static enum run_state state_of(const struct run *run)
         return progress ? RUN_PARTIAL : RUN_FAILED;
     if (run->state == RUN_BUSY || run->state == RUN_SKIPPED)
         return run->state;
-    return run->options.dry ? RUN_PLANNED : RUN_VERIFIED;
+    if (run->options.dry)
+        return RUN_PLANNED;
+    if (result_pending(run))
+        return RUN_PENDING;
+    return run->options.requests_only ? RUN_SERVED : RUN_VERIFIED;
+}
+
+/* For the receipts of requests that do not open the store. */
+static void remember_gaps(struct run *run, const struct store_config *config)
+{
+    cJSON *gaps = cJSON_CreateArray();
+    bool looked = false;
+
+    FOR_EACH_RUN_OF (store, run, config) {
+        looked |= store->gaps != NULL;
+        FOR_EACH_JSON (gap, store->gaps)
+            json_push_copy_once(gaps, gap);
+    }
+    if (looked)
+        job_state_set(&run->job_state, JOB_GAPS, config->name,
+                      gaps->child ? json_text(&run->session->arena, gaps) : NULL);
+    cJSON_Delete(gaps);
 }
 
 static void remember_store(struct run *run, const struct store_config *config)
 {
+    remember_gaps(run, config);
     for (size_t i = 0; i < config->target_count; i++) {
         const struct target_id id = target_id(&config->targets[i]);
-        const bool verified = result_target_state(run, &config->targets[i]) == TARGET_VERIFIED;
+        const bool verified = result_target_state(run, &config->targets[i]) >= TARGET_PENDING;
         const bool unusual = result_sum(run, &config->targets[i]).forms & FORM_BIT(FORM_UNUSUAL);
 
         if (verified)
@@ -68,7 +91,7 @@ static bool write_record(struct run *run, struct error *err)
     struct session *session = run->session;
     const struct catalog *catalog = session->catalog;
     const bool sweep = run->begun && run->options.origin == ORIGIN_SWEEP;
-    const bool complete = run->full && run->state == RUN_VERIFIED;
+    const bool complete = run->full && run->state >= RUN_PENDING;
     const struct claim_change claim = {catalog->job, run->day.text, session->id,
                                        run_state_names[run->state], clock_now()};
 
@@ -96,7 +119,8 @@ void record_run(struct run *run)
 
     run->state = state_of(run);
     /* A paused night leaves its trace, although it took no lease. */
-    if (run->options.dry || (!run->begun && !run->halted) || write_record(run, &err))
+    if (run->options.dry || run->options.requests_only || (!run->begun && !run->halted)
+        || write_record(run, &err))
         return;
     diagnostics_fail(&run->session->diagnostics, NULL, &err);
     run->approvable = false;

@@ -1,7 +1,9 @@
 #include "core/run/result.h"
 
-const char *const target_state_names[] = {"failed",  "blocked",  "skipped",
-                                          "planned", "verified", NULL};
+#include "base/text.h"
+
+const char *const target_state_names[] = {"failed",  "blocked",  "skipped", "planned",
+                                          "pending", "verified", NULL};
 
 struct target_run result_sum(const struct run *run, const struct target *target)
 {
@@ -74,7 +76,12 @@ static enum target_state state_in(const struct run *run, const struct store_run 
         return run->halted ? TARGET_BLOCKED : TARGET_FAILED;
     const bool held = store->targets[target->index].withheld_rows
                       || (target_erases(target) && has_held_orphans(run, store, target));
-    return held ? TARGET_BLOCKED : state_by_truth(run, target);
+    enum target_state best = held ? TARGET_BLOCKED : state_by_truth(run, target);
+
+    for (size_t k = 0; target_erases(target) && k < run->session->catalog->swept_kind_count; k++)
+        if (store->sent[k].count)
+            best = MIN(best, TARGET_PENDING);
+    return best;
 }
 
 enum target_state result_target_state(const struct run *run, const struct target *target)
@@ -168,6 +175,22 @@ int64_t result_orphan_subjects(const struct run *run)
     return count;
 }
 
+int64_t result_pending(const struct run *run)
+{
+    int64_t count = 0;
+
+    for (size_t k = 0; k < run->session->catalog->swept_kind_count; k++) {
+        SCOPED(bits) sent = {0};
+
+        FOR_EACH_STORE_RUN (store, run)
+            bits_add_all(&sent, &store->sent[k]);
+        count += sent.count;
+    }
+    FOR_EACH_JSON (request, run->requests)
+        count += text_equal(json_string(request, "state"), "pending");
+    return count;
+}
+
 int64_t result_target_rows(const struct run *run, const struct target *target, enum audience use)
 {
     const struct target_run sum = result_sum(run, target);
@@ -221,6 +244,7 @@ void result_to_json(const struct run *run, enum audience use, cJSON *object)
 
     json_add_integer(object, "orphan_subjects", result_orphan_subjects(run));
     json_add_integer(object, "rows", result_rows(run, use));
+    json_add_integer(object, "pending_subjects", result_pending(run));
     diagnostics_to_json(&run->session->diagnostics, use, object);
     cJSON *targets = cJSON_AddArrayToObject(object, "targets");
     for (size_t s = 0; s < catalog->store_count; s++)

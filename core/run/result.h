@@ -8,6 +8,7 @@ enum target_state {
     TARGET_BLOCKED,
     TARGET_SKIPPED,
     TARGET_PLANNED,
+    TARGET_PENDING,
     TARGET_VERIFIED
 };
 extern const char *const target_state_names[];
@@ -31,6 +32,9 @@ int64_t result_orphan_keys(const struct run *run, const struct target *target);
 int64_t result_orphans_in(const struct run *run, const struct store_run *store,
                           const struct target *target); /* or dangling values */
 int64_t result_orphan_subjects(const struct run *run);
+
+/* The subjects and the requests that wait for a provider. */
+int64_t result_pending(const struct run *run);
 
 /* The rows that went or, for a reader of a dry or blocked run, would go. The total leaves retained
  * ones out. */

@@ -6,8 +6,8 @@
 
 #include <stdlib.h>
 
-const char *const run_state_names[] = {"failed",  "partial", "blocked",  "busy",
-                                       "skipped", "planned", "verified", NULL};
+const char *const run_state_names[] = {"failed",  "partial", "blocked", "busy",     "skipped",
+                                       "planned", "served",  "pending", "verified", NULL};
 
 static struct store_run new_store_run(const struct store_config *config, struct arena *arena)
 {
@@ -17,6 +17,8 @@ static struct store_run new_store_run(const struct store_config *config, struct 
                               .rank = store_rank(config, NULL),
                               .targets = ARENA_NEW(arena, struct target_run, config->target_count),
                               .held = ARENA_NEW(arena, struct bits, kinds),
+                              .on_hold = ARENA_NEW(arena, struct bits, kinds),
+                              .sent = ARENA_NEW(arena, struct bits, kinds),
                               .unverified = ARENA_NEW(arena, struct bits, kinds)};
 }
 
@@ -114,7 +116,10 @@ static void free_store(struct store_run *store)
     for (size_t i = 0; i < store->config->catalog->swept_kind_count; i++) {
         bits_free(&store->held[i]);
         bits_free(&store->unverified[i]);
+        bits_free(&store->on_hold[i]);
+        bits_free(&store->sent[i]);
     }
+    cJSON_Delete(store->gaps);
 }
 
 void run_free(struct run *run)
@@ -133,6 +138,7 @@ void run_free(struct run *run)
         bits_free(&kind->erasable);
         bits_free(&kind->spared);
         bits_free(&kind->approved);
+        bits_free(&kind->deferred);
         bits_free(&kind->withheld);
         bits_free(&kind->revived);
     }

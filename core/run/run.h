@@ -18,6 +18,8 @@ enum run_state {
     RUN_BUSY,
     RUN_SKIPPED,
     RUN_PLANNED,
+    RUN_SERVED,  /* only requests were asked for */
+    RUN_PENDING, /* verified, but for what a provider may still take its time over */
     RUN_VERIFIED
 };
 extern const char *const run_state_names[];
@@ -27,6 +29,7 @@ struct run_options {
     bool dry;
     bool hold;
     bool force;
+    bool requests_only;
     bool living;         /* for a replay */
     const char *approve; /* a run's id, or NULL */
     struct bits only;    /* numbers of stores; empty for all */
@@ -51,6 +54,7 @@ struct kind_run {
 
     struct bits spared;
     struct bits approved;
+    struct bits deferred; /* on an earlier night, after they had passed the guards */
     struct bits withheld; /* by a guard, in every store */
     struct bits revived;  /* spared because they have come alive */
 };
@@ -90,9 +94,12 @@ struct store_run {
     struct target_run *targets;
     struct bits *held; /* by kind: the subjects that a guard spares throughout this store */
     struct bits
-        *unverified; /* by kind: erased before, but their children are still to be verified */
-    bool in_doubt;   /* an intent could not be closed yet */
-    bool unwiped;    /* its files may still hold erased bytes */
+        *unverified;      /* by kind: erased before, but their children are still to be verified */
+    struct bits *on_hold; /* by kind: those who ended here as FATE_LEGAL_HOLD */
+    struct bits *sent;    /* and as FATE_SENT */
+    cJSON *gaps;          /* NULL unless its tables were looked at */
+    bool in_doubt;        /* an intent could not be closed yet */
+    bool unwiped;         /* its files may still hold erased bytes */
     bool wipe_is_due;
     int64_t restorable_until;
 };

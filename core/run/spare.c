@@ -3,9 +3,32 @@
 #include "base/text.h"
 #include "core/absence/absence.h"
 #include "core/erase/parent_ids.h"
+#include "core/erase/sent.h"
 #include "core/ports/id.h"
 #include "core/request/request.h"
 #include "core/run/grace.h"
+
+static bool spare_held(struct run *run, struct error *err)
+{
+    const struct held_subjects *held = &run->readers.held;
+    size_t number = 0;
+
+    if (!holds_refresh(run->session, &run->readers.held, err))
+        return false;
+    for (size_t i = 0; i < held->count; i++) {
+        struct kind_run *kind = &run->kinds[held->items[i].kind->number];
+
+        if (key_set_find(&kind->keys, &held->items[i].key, &number))
+            run_spare(run, kind, number, FATE_LEGAL_HOLD);
+    }
+    /* Their keys may be spelt as only this walk has shown. */
+    FOR_EACH_STORE_RUN (store, run)
+        for (size_t i = 0; i < store->config->target_count; i++)
+            if (store->targets[i].forms & FORM_BIT(FORM_UNUSUAL))
+                job_state_set(&run->job_state, JOB_UNUSUAL,
+                              target_id(&store->config->targets[i]).text, "");
+    return true;
+}
 
 static void spare_kept(struct run *run, struct kind_run *kind)
 {
@@ -60,24 +83,48 @@ bool spare_requested(struct run *run, struct error *err)
 }
 
 /* Such a subject may have no key left in any table. It passed the guards on an earlier night. */
+static void take_up(struct run *run, struct store_run *store, const struct subject *subject)
+{
+    struct kind_run *kind = subject->kind ? &run->kinds[subject->kind->number] : NULL;
+
+    if (kind && !kind->failed)
+        bits_add(&store->unverified[subject->kind->number],
+                 key_set_add(&kind->keys, &subject->key));
+}
+
+/* A request looks after its own. */
+static bool add_sent(struct run *run, struct store_run *store, struct error *err)
+{
+    SCOPED(arena) arena = {0};
+    SCOPED(set) requested = {0};
+    SCOPED(sent_erasures) sent = {0};
+    struct requests open = {0};
+    struct subject subject;
+
+    if (!sent_load(run->session, store->config, &sent, err)
+        || (sent.names.count && !session_requests(run->session, OPEN_REQUESTS, &arena, &open, err)))
+        return false;
+    for (size_t i = 0; i < open.count; i++)
+        if (request_subject(run->session->catalog, &open.items[i], &subject))
+            subject_index_add(&requested, &subject);
+    for (size_t i = 0; i < sent.names.count; i++)
+        if (sent_subject(run->session, &sent.items[i], &arena, &subject)
+            && !subject_index_find(&requested, &subject, NULL))
+            take_up(run, store, &subject);
+    return true;
+}
+
 static bool add_unverified(struct run *run, struct store_run *store, struct error *err)
 {
     SCOPED(arena) arena = {0};
     struct parent_ids kept = {0};
-    const bool ok = !store->chosen || store->failed
-                    || parent_ids_load(run->session, store->config, &arena, &kept, err);
 
-    for (size_t r = 0; ok && r < kept.count; r++) {
-        for (size_t i = 0; i < kept.records[r].subject_count; i++) {
-            const struct subject *subject = &kept.records[r].subjects[i].subject;
-            struct kind_run *kind = subject->kind ? &run->kinds[subject->kind->number] : NULL;
-
-            if (kind && !kind->failed)
-                bits_add(&store->unverified[subject->kind->number],
-                         key_set_add(&kind->keys, &subject->key));
-        }
-    }
-    return ok;
+    if (!parent_ids_load(run->session, store->config, &arena, &kept, err))
+        return false;
+    for (size_t r = 0; r < kept.count; r++)
+        for (size_t i = 0; i < kept.records[r].subject_count; i++)
+            take_up(run, store, &kept.records[r].subjects[i].subject);
+    return add_sent(run, store, err);
 }
 
 bool spare_subjects(struct run *run, struct error *err)
@@ -85,8 +132,10 @@ bool spare_subjects(struct run *run, struct error *err)
     const size_t kind_count = run->session->catalog->swept_kind_count;
 
     FOR_EACH_STORE_RUN (store, run)
-        if (!add_unverified(run, store, err))
+        if (store->chosen && !store->failed && !add_unverified(run, store, err))
             run_fail_store(run, store, err);
+    if (!spare_held(run, err))
+        return false;
     for (size_t k = 0; k < kind_count; k++)
         spare_kept(run, &run->kinds[k]);
     if (!spare_requested(run, err))

@@ -21,7 +21,7 @@ bool walk_targets(struct run *run, struct error *err);
 /* Drops the keys that only a lookup has, with no children left. */
 bool drop_childless(struct run *run, struct error *err);
 
-/* Spares `keep` keys, those in their `grace`, and those whose request is not yet due. */
+/* Spares those under a legal hold or `keep`, in their `grace`, or with a request not yet due. */
 bool spare_subjects(struct run *run, struct error *err);
 
 /* The last of those alone. Requests arrive during a run, so each store's turn begins with it. */

@@ -42,7 +42,8 @@ static void add_released_elsewhere(struct selection *erasing, const struct store
 
 struct store_share store_share_new(const struct run *run, const struct store_config *config)
 {
-    struct store_share share = {selection_new(run), selection_new(run), selection_new(run)};
+    struct store_share share = {selection_new(run), selection_new(run), selection_new(run),
+                                selection_new(run), selection_new(run)};
     const bool lists = store_lists_keys(config);
 
     FOR_EACH_STORE_RUN (store, run) {
@@ -50,6 +51,10 @@ struct store_share store_share_new(const struct run *run, const struct store_con
             add_listed(&share.erasing, &share.retained, store);
         if (store_is_linked(config, store->config))
             selection_add(&share.held, store->held);
+        if (store_descends(store->config, config)) {
+            selection_add(&share.on_hold, store->on_hold);
+            selection_add(&share.sent, store->sent);
+        }
         if (!lists && !store->failed)
             add_released_elsewhere(&share.erasing, store, config);
     }
@@ -61,6 +66,8 @@ void store_share_free(struct store_share *share)
     selection_free(&share->erasing);
     selection_free(&share->retained);
     selection_free(&share->held);
+    selection_free(&share->on_hold);
+    selection_free(&share->sent);
 }
 
 /* The database's subjects with that fate: FATE_ERASE, FATE_HELD or FATE_RETAINED. */
@@ -118,6 +125,8 @@ static bool apply(struct turn_state *state, const struct selection *selection,
             run_spare(turn->run, &turn->run->kinds[kind], number, FATE_ALIVE);
         else if (fate == FATE_HELD)
             bits_add(&turn->store->held[kind], number);
+        else if (FATE_DEFERS(fate))
+            bits_add(&(fate == FATE_SENT ? turn->store->sent : turn->store->on_hold)[kind], number);
         else if (fate == FATE_PENDING && turn->waiting)
             bits_add(&turn->waiting->kinds[kind], number);
         state->remaining += fate == FATE_REMAINS;
@@ -137,6 +146,20 @@ static void note_obstacles(const struct store_turn *turn, struct erasure *erasur
                 cause->remedy);
 }
 
+/* They stay among the candidates, so that whoever depends on them fares the same. */
+static void defer_with_children(const struct store_share *share, const struct selection *released,
+                                size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const size_t kind = selection_kind(released, i);
+
+        if (bits_has(&share->on_hold.kinds[kind], selection_key(released, i)))
+            released->fates[i] = FATE_LEGAL_HOLD;
+        else if (bits_has(&share->sent.kinds[kind], selection_key(released, i)))
+            released->fates[i] = FATE_SENT;
+    }
+}
+
 static bool erase_released(struct turn_state *state, struct error *err)
 {
     const struct store_turn *turn = state->turn;
@@ -153,6 +176,7 @@ static bool erase_released(struct turn_state *state, struct error *err)
     SCOPED(tally) shared = {0};
     erasure.in_doubt = store->in_doubt;
     erasure.shared = turn->only ? NULL : &shared;
+    defer_with_children(turn->share, &released, erasure.candidates.count);
     const bool ok = apply(state, &released, &erasure, err);
     note_obstacles(turn, &erasure);
     for (size_t i = 0; i < store->config->target_count; i++) {

@@ -8,6 +8,8 @@ struct store_share {
     struct selection erasing;  /* the subjects of its ancestors, or of all if it cannot list */
     struct selection retained; /* likewise */
     struct selection held;     /* in a store that it descends from, or that descends from it */
+    struct selection on_hold;  /* in one that descends from it, and so must go first */
+    struct selection sent;     /* likewise */
 };
 
 struct store_share store_share_new(const struct run *run, const struct store_config *config);

@@ -19,28 +19,35 @@ struct store_walks {
     bool again; /* for the targets whose sifting was not enough */
 };
 
-static void warn_uncatalogued(void *context, const char *text)
+static void warn_uncatalogued(struct diagnostics *diagnostics, const cJSON *gap)
 {
-    struct diagnostics *diagnostics = context;
-
     /* Each instance of a template has the same gaps. */
-    if (!diagnostics_warn(diagnostics, "%s", text))
+    if (!diagnostics_warn(diagnostics,
+                          "\"%s\" is not in the catalog and is not swept (%s); "
+                          "see \"orphan-sweep check\"",
+                          json_string(gap, "name"), json_string(gap, "reason")))
         return;
     pthread_mutex_lock(&diagnostics->mutex);
     diagnostics->uncatalogued++;
     pthread_mutex_unlock(&diagnostics->mutex);
 }
 
-static void test_coverage(struct run *run, struct store *store)
+static void test_coverage(struct run *run, struct store_run *store)
 {
     const struct schema *schema = NULL;
     struct error err = {0};
 
-    if (!store_describe(store, &schema, &err))
+    if (!store_describe(store->store, &schema, &err)) {
         diagnostics_warn(&run->session->diagnostics, "could not look for new tables: %s",
                          err.message);
-    else if (schema)
-        coverage_warn(store->config, schema, warn_uncatalogued, &run->session->diagnostics);
+        return;
+    }
+    if (!schema)
+        return;
+    store->gaps = store->gaps ? store->gaps : cJSON_CreateArray();
+    coverage_add_gaps(store->config, schema, store->gaps);
+    FOR_EACH_JSON (gap, store->gaps)
+        warn_uncatalogued(&run->session->diagnostics, gap);
 }
 
 struct queue_input {
@@ -98,7 +105,7 @@ static bool walk_store(struct store_walks *walk, struct store_run *store, struct
     }
     if (walk->again || walk->run->options.origin != ORIGIN_SWEEP)
         return true;
-    test_coverage(walk->run, store->store);
+    test_coverage(walk->run, store);
     return dangling_find(walk->run, store, err);
 }
 

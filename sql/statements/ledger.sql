@@ -10,15 +10,26 @@ SELECT 1 WHERE to_regclass('ledger_versions') IS NOT NULL;
 -- name: ledger_postgres_lock
 SELECT pg_advisory_xact_lock(hashtext('orphan-sweep ledger'));
 
--- Supabase grants new tables to the roles of its public API.
--- name: ledger_postgres_restrict
+-- Supabase grants new tables to the roles of its public API. Any other role that had the use of
+-- the ledger before a migration has it afterwards.
+-- name: ledger_postgres_grants
 DO $$
 DECLARE
-    api_role name;
+    command text;
 BEGIN
-    FOR api_role IN SELECT rolname FROM pg_roles WHERE rolname IN ('anon', 'authenticated') LOOP
-        EXECUTE format('REVOKE ALL ON ledger_versions, cron_idempotency_claims, leases, evidence, '
-                       'tombstones, survivors, facts, marks, requests FROM %I', api_role);
+    FOR command IN
+        SELECT format('REVOKE ALL ON %I FROM %I', name, rolname)
+        FROM pg_roles, unnest(ARRAY['ledger_versions', 'cron_idempotency_claims', 'leases',
+                                    'evidence', 'tombstones', 'survivors', 'facts', 'marks',
+                                    'requests', 'legal_holds']) AS name
+        WHERE rolname IN ('anon', 'authenticated') AND to_regclass(name) IS NOT NULL
+        UNION ALL
+        SELECT format('GRANT %s ON legal_holds TO %I', privilege_type, rolname)
+        FROM pg_class, aclexplode(relacl), pg_roles
+        WHERE pg_class.oid = 'facts'::regclass AND pg_roles.oid = grantee
+          AND rolname NOT IN ('anon', 'authenticated') AND to_regclass('legal_holds') IS NOT NULL
+    LOOP
+        EXECUTE command;
     END LOOP;
 END
 $$;
@@ -123,6 +134,17 @@ SELECT asked.value, coalesce(
 FROM json_each($1) AS asked
 WHERE (SELECT 1 FROM tombstones WHERE subject = asked.key LIMIT 1) IS NOT NULL;
 
+-- The batches that took each subject, with their outcomes.
+-- name: ledger_erasures
+SELECT asked.value, intent.job, intent.run, intent.store, outcome.seq, outcome.at
+FROM json_each($1) AS asked CROSS JOIN tombstones
+JOIN evidence AS intent ON intent.seq = tombstones.seq
+JOIN evidence AS outcome ON outcome.closes = intent.seq
+WHERE tombstones.subject = asked.key
+  AND NOT EXISTS (SELECT 1 FROM survivors
+                  WHERE survivors.seq = outcome.seq AND survivors.subject = tombstones.subject)
+ORDER BY outcome.seq;
+
 -- name: ledger_marked
 SELECT asked.value, marks.at FROM json_each($1) AS asked CROSS JOIN marks
 WHERE marks.scope = $2 AND marks.subject = asked.key;
@@ -148,21 +170,46 @@ DELETE FROM marks WHERE substr(scope, 1, length(CAST($1 AS TEXT))) = $1 AND at <
 -- The caller adds its conditions and order.
 -- name: ledger_requests
 SELECT id, version, job, kind, subject_key, state, catalog, living, attempts, accepted_at, due_at,
-       ended_at, receipt
+       ended_at, receipt, sealed_key, reference, received_at
+FROM requests WHERE true;
+
+-- For a reader, who cannot migrate.
+-- name: ledger_requests_of_version_1
+SELECT id, version, job, kind, subject_key, state, catalog, living, attempts, accepted_at, due_at,
+       ended_at, receipt, NULL AS sealed_key, NULL AS reference, accepted_at AS received_at
 FROM requests WHERE true;
 
 -- name: ledger_request_written
 SELECT 1 FROM requests WHERE id = $1 AND version = $2 AND state = $3;
 
 -- name: ledger_add_request
-INSERT INTO requests (id, version, job, kind, subject_key, state, catalog, living, attempts,
-                      accepted_at, due_at, ended_at, receipt)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
+INSERT INTO requests (id, version, job, kind, sealed_key, state, catalog, living, attempts,
+                      accepted_at, due_at, ended_at, receipt, reference, received_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
 ON CONFLICT DO NOTHING RETURNING 1;
 
 -- name: ledger_replace_request
 UPDATE requests
-SET version = $2, job = $3, kind = $4, subject_key = $5, state = $6, catalog = $7, living = $8,
-    attempts = $9, accepted_at = $10, due_at = $11, ended_at = $12, receipt = $13
+SET version = $2, job = $3, kind = $4, sealed_key = $5, state = $6, catalog = $7, living = $8,
+    attempts = $9, accepted_at = $10, due_at = $11, ended_at = $12, receipt = $13, reference = $14,
+    received_at = $15, subject_key = NULL
 WHERE id = $1 AND version + 1 = $2
 RETURNING 1;
+
+-- name: ledger_holds
+SELECT id, subject, job, kind, sealed_key, reason, actor, placed_at, ends_at
+FROM legal_holds ORDER BY placed_at, id;
+
+-- A hold that is placed again never ends sooner.
+-- name: ledger_place_hold
+INSERT INTO legal_holds (id, subject, job, kind, sealed_key, reason, actor, placed_at, ends_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+ON CONFLICT (id) DO UPDATE
+SET sealed_key = excluded.sealed_key,
+    ends_at = CASE WHEN legal_holds.ends_at = 0 OR excluded.ends_at = 0 THEN 0
+                   WHEN legal_holds.ends_at > excluded.ends_at THEN legal_holds.ends_at
+                   ELSE excluded.ends_at END;
+
+-- Only as the caller saw it: it may have been extended since.
+-- name: ledger_end_hold
+DELETE FROM legal_holds WHERE id = $1 AND ends_at = $2 RETURNING 1;

@@ -124,7 +124,8 @@ SELECT 1 FROM (
     UNION ALL
     SELECT lower(pg_get_ruledef(oid)) FROM pg_rewrite WHERE oid >= 16384 AND ev_type IN ('2', '4')
 ) code (words)
-WHERE strpos(words, lower($1)) > 0 AND words ~ 'delete|truncate' LIMIT 1;
+WHERE strpos(words, lower($1)) > 0
+  AND (words ~ 'delete|truncate' OR ($2 = 'updates' AND words ~ 'update')) LIMIT 1;
 
 -- name: postgres_tables
 SELECT n.nspname, c.relname, pg_table_is_visible(c.oid)::int,

@@ -63,9 +63,11 @@ SELECT type || hex(name) || ':' || hex(sql) AS sweep_1 FROM sqlite_master
 WHERE type IN ('trigger', 'view') OR sql LIKE '%REFERENCES%'
    OR tbl_name COLLATE NOCASE IN (SELECT value FROM json_each(?1));
 
+-- A trigger's body is short, so any mention counts.
 -- name: sqlite_deleting_code
 SELECT 1 FROM sqlite_master WHERE type = 'trigger'
-  AND instr(lower(substr(sql, instr(upper(sql), 'BEGIN'))), lower(?1)) LIMIT 1;
+  AND instr(lower(substr(sql, instr(upper(sql), 'BEGIN'))), lower(?1))
+  AND ?2 IS NOT NULL LIMIT 1;
 
 -- A trigger's event stands before the first " ON " of its text.
 -- name: sqlite_triggers

@@ -1,0 +1,28 @@
+/* What a request was to cover when it was accepted, against what the catalog covers now. */
+#pragma once
+
+#include "core/request/filing.h"
+
+/* Keeps the list of the catalog's targets in the ledger, once for each digest. */
+bool scope_remember(struct session *session, struct error *err);
+
+/* It serves any number of requests. Start with only `session` set. */
+struct request_scope {
+    struct session *session;
+    struct set ids; /* numbers the catalog's targets */
+    const struct target **targets;
+    struct set digests;
+    const cJSON **lists; /* by digest: the targets of that catalog */
+    struct arena arena;
+};
+
+void request_scope_free(struct request_scope *scope);
+
+/* The target with that id, or NULL. The second also wants it still to erase, or still not to. */
+const struct target *scope_find(struct request_scope *scope, const char *id);
+const struct target *scope_target_of(struct request_scope *scope, const cJSON *line);
+
+/* Moves the receipt's lines that have no target any more to its `dropped_targets`, and adds the
+ * targets that were lost before any attempt reached them. */
+bool scope_note_dropped(struct request_scope *scope, const struct request *request, cJSON *receipt,
+                        struct error *err);
