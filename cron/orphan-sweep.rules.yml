@@ -45,6 +45,13 @@ groups:
           summary: "An erasure request of {{ $labels.sweep }} has failed"
           action: orphan-sweep status
 
+      - alert: OrphanSweepRequestOverdue
+        expr: orphan_sweep_overdue_requests > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "An erasure request of {{ $labels.sweep }} is past its deadline"
+          action: orphan-sweep status
+
       - alert: OrphanSweepRequestOld
         expr: time() - orphan_sweep_oldest_open_request_timestamp_seconds > 21 * 86400
         labels: {severity: warning}

@@ -10,6 +10,7 @@ from support.d1 import D1
 from support.faults import build_preload
 from support.gate import Gated
 from support.ledger import use_ledger
+from support.people import People
 from support.postgres import PgBouncer, Postgres, PostgresDatabase
 from support.proxy import Proxy
 from support.rest import Gateway, Supabase
@@ -94,6 +95,11 @@ def authority(tmp_path):
 @pytest.fixture
 def setup(sweep):
     return BasicSetup(sweep)
+
+
+@pytest.fixture
+def people(sweep):
+    return People(sweep, sweep.sqlite("app"))
 
 
 @pytest.fixture

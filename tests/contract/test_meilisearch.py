@@ -53,6 +53,16 @@ def test_a_document_that_two_fields_name_counts_once(sweep, alive, new_index):
     sweep.run().expect(0, state="verified", rows=1)
 
 
+def test_a_document_that_also_names_a_held_subject_stays(sweep, alive, new_index):
+    index = new_index([{"owner": 1, "editor": 1}, {"owner": 2, "editor": 1},
+                       {"owner": 3, "editor": 3}])
+    alive([1], "integer")
+    sweep.store("search", index.store("owner", "editor"))
+    sweep.command("legal-hold", "--reason", "a case", 1).expect(0)
+    assert sweep.run().expect(0, state="verified", rows=1).json["spared"]["legal_hold"] == 1
+    assert ids(index) == [0, 1]
+
+
 def test_a_misspelt_field_fails(sweep, alive, new_index):
     alive([1], "integer")
     sweep.store("search", new_index([{"owner": 2}]).store("ownr"))

@@ -222,7 +222,7 @@ def test_no_key_or_credential_gets_out_though_servers_quote_them(sweep, setup, a
                                           for form in ("text", "json", "csv", "html")):
         record(*words)
 
-    assert setup.swept() and len(hook.requests) == 2
+    assert setup.swept() and len(hook.requests) == 4
     everything = b"".join(["".join(outputs).encode(), contents(ledger),
                            *(request.body for request in hook.requests)])
     secrets = [SECRET, SECRET_KEY, password, d1.connection["token"], "hook-secret", "query-secret"]

@@ -53,7 +53,7 @@ def test_eight_processes_agree_on_the_secret_that_one_of_them_makes(sweep, setup
 
 def test_a_newer_ledger_is_refused_untouched(sweep, setup, ledger):
     sweep.command("resume").expect(0)
-    ledger.execute("INSERT INTO ledger_versions VALUES (2)")
+    ledger.execute("INSERT INTO ledger_versions VALUES (1000)")
     before = contents(ledger)
 
     for command in ["run"], ["run", "-n"], ["erase", GONE[0]], ["report"], ["status"], ["audit"]:
@@ -72,14 +72,16 @@ def test_reading_a_ledger_that_does_not_exist_creates_nothing(sweep, setup, ledg
     assert contents(ledger) == before
 
 
-def test_an_ended_requests_key_leaves_the_ledger(sweep, setup, ledger):
+def test_a_requests_key_is_encrypted_and_leaves_the_ledger_with_it(sweep, setup, ledger):
     replies = sweep.command("erase", "--json", "--after", "1h", *GONE).expect(0).json_lines
-    assert all(key.encode() in contents(ledger) for key in GONE)
+    sealed = ledger.column("SELECT sealed_key FROM requests")
+    assert not any(key.encode() in contents(ledger) for key in GONE)
+    assert all(text.encode() in contents(ledger) for text in sealed)
 
     sweep.command("erase", "--cancel", replies[0]["request"]).expect(0)
     sweep.run(at=timedelta(hours=2)).expect(0)
 
-    assert not any(key.encode() in contents(ledger) for key in GONE)
+    assert not any(text.encode() in contents(ledger) for text in [*GONE, *sealed])
 
 
 def test_a_dead_hosts_lease_is_taken_over_once_it_expires(sweep, setup, api, shared_ledger):

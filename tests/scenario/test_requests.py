@@ -182,7 +182,7 @@ def test_a_request_fails_when_its_retries_are_spent_and_a_repeat_revives_it(swee
         states = [sweep.run().expect(1).json["requests"] for _ in range(5)]
     assert [[item["state"] for item in served] for served in states] == [
         ["waiting_retry"], ["waiting_retry"], ["waiting_retry"], ["failed"], []]
-    assert request_row(sweep, "subject_key") is None
+    assert request_row(sweep, "sealed_key") and KEY.encode() not in sweep.ledger_path.read_bytes()
     status = sweep.command("status").stdout
     assert request in status and "shop team" in status
 
@@ -218,7 +218,7 @@ def test_cooling_off_spares_the_subject_until_a_run_finds_it_due(sweep, setup):
 
     sweep.run(at=timedelta(days=8)).expect(0, state="verified", orphan_subjects=0)
     assert setup.swept()
-    assert (request_row(sweep, "state"), request_row(sweep, "subject_key")) == ("verified", None)
+    assert (request_row(sweep, "state"), request_row(sweep, "sealed_key")) == ("verified", None)
 
 
 def test_adding_living_to_a_blocked_request_keeps_the_cooling_off(sweep, setup):

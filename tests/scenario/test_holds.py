@@ -1,0 +1,440 @@
+"""`legal-hold`: no row that names the subject changes, by whatever way an erasure would reach it."""
+import json
+from datetime import timedelta
+
+import pytest
+
+from support.ledger import contents, use_ledger
+from support.people import GONE, HELD, OTHER, PEOPLE, People, by, under
+from support.target_stores import Folder, ServiceStore, pattern_store
+from support.triggers import add_trigger
+
+POSTS = "id integer PRIMARY KEY, user_id integer"
+LIVING_POSTS = [(number, number) for number in PEOPLE]
+
+
+@pytest.fixture
+def everywhere(sweep, database):
+    return People(sweep, database)
+
+
+def two_columns(people):
+    people.add("shared", "user_id integer, to_id integer", [(1, 2), (GONE, HELD)],
+               by("shared"), by("shared", "to_id"))
+
+
+def unlinked(people):
+    people.add("shared", "user_id integer, editor integer", [(1, 2), (HELD, GONE)],
+               by("shared"), by("shared", "editor", action="unlink"))
+
+
+def retained_for_them(people):
+    people.add("shared", "user_id integer, payer integer", [(1, 2), (GONE, HELD)],
+               by("shared", action="unlink"), by("shared", "payer", action="retain", reason="tax"))
+
+
+def in_a_list(people):
+    kind = "jsonb" if people.app.engine == "postgres" else "text"
+    people.add("shared", f"members {kind}", ["[1, 2]", f"[{GONE}, {HELD}]"],
+               by("shared", "members", path="$[*]", action="unlink"))
+
+
+def in_a_pattern(people):
+    people.add("shared", "user_id integer, about text", [(1, "user/2"), (GONE, f"user/{HELD}")],
+               by("shared"), by("shared", "about", pattern="user/{key}"))
+
+
+def padded(people):
+    people.add("shared", "user_id integer, to_id text", [(1, "2"), (GONE, f" 0{HELD}")],
+               by("shared"), by("shared", "to_id"))
+
+
+def as_anothers_row(people):
+    people.add("posts", POSTS, [*LIVING_POSTS, (500, GONE)], by("posts"))
+    people.add("shared", "post_id integer, user_id integer", [(1, 2), (500, HELD)],
+               under("shared", "post_id", "posts", others="include"), by("shared"))
+
+
+def under_their_post(people):
+    people.add("posts", POSTS, [*LIVING_POSTS, (500, HELD)], by("posts"))
+    people.add("shared", "post_id integer, user_id integer", [(1, 2), (500, GONE)],
+               under("shared", "post_id", "posts"), by("shared"))
+
+
+def by_a_cascade(people):
+    people.add("posts", POSTS, [*LIVING_POSTS, (500, GONE)], by("posts"))
+    people.add("shared", "post_id integer REFERENCES posts ON DELETE CASCADE, user_id integer",
+               [(1, 2), (500, HELD)], by("shared"))
+
+
+def by_set_null(people):
+    people.add("posts", POSTS, [*LIVING_POSTS, (500, GONE)], by("posts"))
+    people.add("shared", "post_id integer REFERENCES posts ON DELETE SET NULL, user_id integer",
+               [(1, 2), (500, HELD)], by("shared"))
+
+
+def by_a_trigger(people):
+    people.add("shared", "user_id integer, fans integer", [(1, 1), (HELD, 1)], by("shared"))
+    add_trigger(people.app, "AFTER DELETE", "notes", "UPDATE shared SET fans = 0",
+                when=f"old.user_id = {GONE}")
+
+
+def by_after(people):
+    people.add("shared", "user_id integer, note integer", [(1, 1), (HELD, GONE)], by("shared"))
+    people.store["after"] = ["DELETE FROM shared WHERE note NOT IN (SELECT user_id FROM notes)"]
+
+
+WAYS = [two_columns, unlinked, retained_for_them, in_a_list, in_a_pattern, padded, as_anothers_row,
+        under_their_post, by_a_cascade, by_set_null, by_a_trigger, by_after]
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_whoever_would_change_a_held_row_waits_whole_and_the_night_is_verified(sweep, everywhere,
+                                                                               way):
+    way(everywhere)
+    before = everywhere.rows("shared")
+    everywhere.hold(HELD)
+
+    night = sweep.run().expect(0, state="verified", orphan_subjects=1)
+    everywhere.erase(GONE).expect(3, state="blocked", rows=0)
+
+    assert night.json["spared"]["legal_hold"] == 2
+    assert everywhere.rows("shared") == before and everywhere.left() == {HELD, GONE}
+
+    everywhere.lift(HELD).expect(0)
+    sweep.run("--force").expect(0, state="verified")
+    assert not everywhere.left() and everywhere.rows("shared") != before
+
+
+def test_a_dry_run_shows_who_waits(sweep, people):
+    two_columns(people)
+    people.hold(HELD)
+
+    assert sweep.run("--dry-run").expect(0, rows=1).json["spared"]["legal_hold"] == 2
+
+
+def test_a_key_outside_its_targets_where_names_nobody(sweep, people):
+    people.add("shared", "user_id integer, kind text, owner integer",
+               [(1, "user", 2), (GONE, "team", HELD)],
+               by("shared"), by("shared", "owner", where="kind = 'user'"))
+    people.hold(HELD)
+
+    sweep.run().expect(0, state="verified")
+
+    assert people.left() == {HELD} and people.app.count("shared") == 1
+
+
+def test_a_living_accounts_own_row_is_held_though_its_key_is_no_target(sweep, people):
+    people.app.execute("ALTER TABLE users ADD invited_by integer;"
+                       f"UPDATE users SET invited_by = CASE id WHEN 5 THEN {GONE} ELSE 1 END")
+    people.store["targets"].append(by("users", "invited_by", action="unlink"))
+    people.hold(5)
+
+    sweep.run().expect(0, state="verified")
+
+    assert people.left() == {GONE} and people.app.count("users", f"invited_by = {GONE}")
+
+
+def test_whoever_depends_on_one_who_waits_waits_too(sweep, people):
+    two_columns(people)
+    people.add("posts", POSTS, [*LIVING_POSTS, (500, OTHER)], by("posts"))
+    people.add("replies", "post_id integer, user_id integer", [(1, 2), (500, GONE)],
+               under("replies", "post_id", "posts"), by("replies"))
+    people.hold(HELD)
+
+    assert sweep.run().expect(0, state="verified").json["spared"]["legal_hold"] == 3
+
+    assert people.left() == {HELD, GONE, OTHER}
+
+
+def test_a_dangling_row_that_names_the_subject_stays(sweep, everywhere):
+    everywhere.add("posts", POSTS, LIVING_POSTS, by("posts"))
+    everywhere.add("likes", "post_id integer, user_id integer",
+                   [*LIVING_POSTS, (500, 7), (501, 8)],
+                   under("likes", "post_id", "posts", others="include", dangling="erase"),
+                   by("likes"))
+    everywhere.hold(7)
+
+    sweep.run().expect(0, state="verified")
+
+    assert everywhere.app.values("likes", "post_id") == {*PEOPLE, 500}
+
+
+def test_a_dangling_value_that_is_the_subjects_key_stays(sweep, people):
+    people.add("cards", "owner integer", [*PEOPLE, HELD, GONE],
+               by("users", "id"), under("cards", "owner", "users", dangling="erase"))
+    people.hold(HELD)
+
+    sweep.run().expect(0, state="verified")
+
+    assert people.app.values("cards", "owner") == {*PEOPLE, HELD}
+
+
+@pytest.fixture
+def tenants(sweep, people):
+    people.app.create("teams", "id integer PRIMARY KEY", range(1, 300))
+    sweep.subject(people.app.truth("teams"), "team", "integer")
+    people.store["targets"][0]["subject"] = "user"
+    return people
+
+
+def test_a_hold_on_a_person_binds_their_tenant_and_the_reverse(sweep, tenants):
+    tenants.add("files", "team integer, user_id integer", [(1, 2), (900, 5), (2, GONE)],
+                by("files", "team", subject="team"), by("files", subject="user"))
+    tenants.hold("--subject", "user", 5)
+    tenants.hold("--subject", "team", 2)
+
+    assert sweep.run().expect(0, state="verified").json["spared"]["legal_hold"] == 2
+    tenants.erase("--subject", "team", 900).expect(3)
+
+    assert tenants.app.count("files") == 3
+
+
+def test_the_guards_count_one_who_waits_only_once(sweep, tenants):
+    tenants.add("files", "team integer, user_id integer", [(1, n) for n in PEOPLE],
+                by("files", "team", subject="team"), by("files", subject="user"))
+    tenants.hold("--subject", "team", 1)
+
+    for night in range(4):
+        tenants.app.execute(f"DELETE FROM users WHERE id <= {6 * night + 6}")
+        result = sweep.run(at=timedelta(days=night)).expect(0, state="verified")
+
+    assert result.json["spared"]["legal_hold"] == 24
+
+
+def test_a_replay_and_living_requests_leave_the_rows(sweep, people):
+    sweep.run().expect(0)
+    people.app.insert("notes", [HELD, GONE])
+    people.hold(HELD, 5)
+
+    sweep.command("replay", "--json").expect(0, rows=1)
+    people.erase("--living", 5).expect(3, state="blocked")
+
+    assert people.left() == {HELD} and people.app.count("notes", "user_id = 5")
+
+
+def test_names_that_two_targets_claim_stay_and_so_does_the_row_that_leads_there(sweep, people):
+    media = Folder(sweep.folder / "media")
+    media.add(["users/1/a", f"users/{GONE}/own", f"users/{GONE}/theirs", f"users/{OTHER}/own"])
+    people.add("photos", "user_id integer, path text",
+               [(1, "users/1/a"), (HELD, f"users/{GONE}/theirs"), (GONE, f"users/{GONE}/own")],
+               by("photos"))
+    sweep.store("media", pattern_store(media, "users/{key}/"))
+    sweep.catalog["stores"]["media"]["targets"].append(
+        {"pattern": "{key}", "via": {"store": "app", "table": "photos", "column": "path"}})
+    people.hold(HELD)
+
+    assert sweep.run().expect(0, state="verified").json["spared"]["legal_hold"] == 2
+    people.erase(GONE).expect(3)
+
+    assert media.names() == ["users/1/a", f"users/{GONE}/own", f"users/{GONE}/theirs"]
+    assert people.left() == {HELD, GONE}
+
+
+def test_the_files_of_one_who_waits_stay_with_their_rows(sweep, people):
+    two_columns(people)
+    media = Folder(sweep.folder / "media")
+    media.add(["a", "b"])
+    people.add("photos", "user_id integer, path text", [(1, "a"), (GONE, "b")], by("photos"))
+    sweep.store("media", {**media.connection, "targets": [
+        {"pattern": "{key}", "via": {"store": "app", "table": "photos", "column": "path"}}]})
+    people.hold(HELD)
+
+    sweep.run().expect(0, state="verified")
+
+    assert media.names() == ["a", "b"]
+
+
+def test_a_row_that_another_stores_value_gives_to_the_subject_stays(sweep, people, database):
+    people.add("emails", "user_id integer, address text", [(1, "a@x"), (5, "held@x")], by("emails"))
+    database.create("mail", "user_id integer, recipient text", [(1, "a@x"), (GONE, "held@x")])
+    sweep.store("mail", database.store(by("mail"), by("mail", "recipient", via={
+        "store": "app", "table": "emails", "column": "address"})))
+    people.hold(5)
+
+    sweep.run().expect(0, state="verified")
+
+    assert database.count("mail") == 2 and people.left() == {GONE}
+
+
+def test_a_provider_is_never_sent_a_held_subject(sweep, people):
+    service = ServiceStore(sweep.folder / "service.json")
+    service.add([1, HELD, GONE])
+    sweep.store("crm", service.settings)
+    people.hold(HELD)
+
+    sweep.run().expect(0, state="verified")
+
+    assert set(service.keys()) == {"1", str(HELD)}
+
+
+@pytest.mark.parametrize("command", [["run"], ["erase", GONE, OTHER]])
+def test_a_hold_that_has_returned_is_obeyed_whenever_it_came(sweep, people, gated, command):
+    two_columns(people)
+    first = {path: path.read_bytes() for path in sweep.folder.glob("*.db")}
+    sweep.command("resume").expect(0)
+    steps = sum(1 for _ in gated(*command).calls())
+    outcomes = set()
+
+    for step in range(0, steps, 3):
+        sweep.ledger.execute("DELETE FROM legal_holds; DELETE FROM cron_idempotency_claims")
+        sweep.ledger.execute("DELETE FROM facts WHERE name LIKE 'recall:%'")
+        for path, content in first.items():
+            path.write_bytes(content)
+        work = gated(*command)
+        for _ in zip(range(step), work.calls()):
+            pass
+        placing = sweep.start("legal-hold", "--reason", "now", HELD)
+        seen = None
+        for _ in work.calls():
+            if seen is None and returned(placing):
+                seen = people.left()
+        work.finish()
+        assert "may still" not in placing.wait().expect(0).stderr
+        if seen is not None:
+            assert (GONE in seen) == (GONE in people.left())
+            outcomes.add(GONE in seen)
+    assert outcomes == {True, False}
+
+
+def returned(running):
+    """A hold that waits for the batch must not hold the batch up in turn."""
+    try:
+        running.process.wait(0.02)
+    except Exception:
+        return False
+    return True
+
+
+def test_a_hold_between_the_plan_and_the_intent_starts_the_batch_over(sweep, people, gated):
+    two_columns(people)
+    work = gated("run", "--json").until(lambda call: "WITH filed" in call.text)
+
+    people.hold(HELD)
+
+    assert work.finish().expect(0, state="verified").json["spared"]["legal_hold"] == 2
+    assert people.left() == {HELD, GONE}
+
+
+def test_a_hold_reaches_a_batch_that_waits_for_a_lock(sweep, people, gated, clock):
+    with people.app.connect() as writer:
+        writer.execute("BEGIN IMMEDIATE")
+        work = gated("run", "--json").until(lambda call: call.text == "WAIT")
+        placing = sweep.start("legal-hold", "--json", "--reason", "now", GONE)
+        work.until(lambda call: placing.process.poll() is not None)
+
+    placing.wait().expect(0, batches_under_way=0)
+    work.finish().expect(0, state="verified")
+    assert people.left() == {GONE}
+
+
+def test_a_hold_waits_for_a_batch_that_is_past_recall_and_says_so(sweep, people, gated, clock):
+    work = gated("run").until(lambda call: call.erases)
+    placing = sweep.start("legal-hold", "--json", "--reason", "now", GONE, env=clock.environment)
+    while placing.process.poll() is None:
+        clock.wait(1)
+
+    assert "may still take effect" in placing.wait().expect(0, batches_under_way=1).stderr
+
+    work.kill()
+    people.hold(GONE).expect(0, batches_under_way=0)
+
+
+def test_a_blocked_request_leaves_the_night_verified_and_goes_on_after_the_hold(sweep, people):
+    request = people.erase("--no-wait", HELD).json["request"]
+    people.hold(HELD, reason="the secret inquiry")
+
+    sweep.run().expect(0, state="verified", requests=[{"request": request, "state": "blocked"}])
+    sweep.run("--requests").expect(0, requests=[])
+    receipt = sweep.command("status", request).expect(0).stdout
+    assert "legal hold" in receipt and "inquiry" not in receipt and "operator" not in receipt
+
+    people.lift(HELD).expect(0)
+    sweep.run("--requests").expect(0, requests=[{"request": request, "state": "verified"}])
+
+
+def test_a_hold_runs_out_and_its_key_is_never_readable(sweep, setup, ledger):
+    key = setup.app.column("SELECT profile_id FROM activity")[-1]
+    sweep.command("legal-hold", "--reason", "audit", "--for", "90d", key).expect(0)
+    sweep.command("legal-hold", "--reason", "audit", "--for", "1d", key).expect(0)
+    [sealed] = ledger.column("SELECT sealed_key FROM legal_holds")
+    assert key.encode() not in contents(ledger)
+
+    sweep.run(at=timedelta(days=89)).expect(0, rows=4)
+    sweep.run(at=timedelta(days=91)).expect(0, rows=1)
+
+    assert sealed.encode() not in contents(ledger)
+    assert ledger.column("SELECT state FROM evidence WHERE kind = 'hold' ORDER BY seq") == [
+        "placed", "placed", "expired"]
+    sweep.command("audit").expect(0)
+
+
+def test_a_slow_clock_does_not_shorten_a_hold(sweep, people):
+    sweep.command("resume").expect(0)
+    people.hold(OTHER)
+    people.hold("--for", "5d", HELD, at=timedelta(days=-30))
+
+    sweep.run(at=timedelta(days=4)).expect(0)
+
+    assert people.left() == {HELD, OTHER}
+
+
+def test_each_reason_is_a_hold_of_its_own(sweep, people):
+    people.hold(HELD, reason="first")
+    people.hold(HELD, reason="second")
+
+    people.lift("--reason", "first", HELD).expect(0)
+
+    assert [hold["reason"] for hold in people.status().json["legal_holds"]] == ["second"]
+    assert sweep.command("find", "--json", HELD).json["legal_hold"]
+    sweep.run().expect(0)
+    assert people.left() == {HELD}
+
+
+def test_a_hold_binds_every_job_of_the_ledger(sweep, people):
+    people.hold(HELD)
+    sweep.catalog["job"] = "another"
+
+    sweep.run().expect(0)
+
+    assert people.left() == {HELD}
+
+
+@pytest.mark.parametrize("trouble", ["renamed", "damaged"])
+def test_a_hold_that_cannot_be_read_stops_every_erasure(sweep, people, trouble):
+    people.hold(HELD)
+    if trouble == "renamed":
+        sweep.catalog["subjects"] = {"member": sweep.catalog["subjects"]["user"]}
+    else:
+        sweep.ledger.execute("UPDATE legal_holds SET sealed_key = 'AAAA' || sealed_key")
+
+    assert sweep.run().expect(3).guards == {"legal_hold"}
+    people.erase(GONE).expect(3)
+
+    assert people.left() == {HELD, GONE, OTHER}
+
+
+@pytest.mark.parametrize("arguments, cause", [
+    (["--reason", "x", "10x"], "not a valid integer"), (["--reason", "x", 0], "nobody"),
+    ([HELD], "needs --reason"), (["--reason", " ", HELD], "empty"),
+    (["--reason", "x" * 1001, HELD], "longer"), (["--reason", "x", "--for", "0d", HELD], "0"),
+    (["--reason", "x", "--for", "soon", HELD], "duration"),
+    (["--lift", OTHER, GONE], "key 2 is under no legal hold"),
+    (["--lift", "--reason", "another", OTHER], "for that reason"),
+    (["--lift", "--for", "1d", OTHER], "no --for")])
+def test_bad_input_is_an_error_and_changes_no_hold(sweep, people, arguments, cause):
+    people.hold(OTHER)
+
+    assert cause in sweep.command("legal-hold", *arguments).expect(2).stderr
+
+    assert len(people.status().json["legal_holds"]) == 1
+
+
+def test_a_hold_on_someone_already_erased_says_so(sweep, people, new_database):
+    use_ledger(sweep, new_database("postgres"))
+    sweep.run().expect(0)
+
+    result = people.hold(GONE, 5)
+
+    assert "1 of these subjects had been erased" in result.stderr
+    assert str(GONE) not in json.dumps([hold["position"] for hold in result.json["holds"]])
