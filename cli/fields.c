@@ -23,7 +23,9 @@ const char *fields_text(const cJSON *object, const char *name, struct arena *are
     if (cJSON_IsRaw(member) || cJSON_IsNumber(member))
         return arena_string(arena, number_text(json_integer(object, name)).text);
     if (cJSON_IsString(member))
-        return member->valuestring;
+        return text_equal(name, "timeliness") && text_equal(member->valuestring, "in_time")
+                   ? "in time"
+                   : member->valuestring;
     FOR_EACH_JSON (item, member)
         if (cJSON_IsString(item))
             buffer_join(&list, ", ", item->valuestring);
@@ -52,7 +54,7 @@ struct text_table fields_table(const cJSON *items, const struct field *fields, s
 
     char *alignment = ARENA_NEW(&table.arena, char, count + 1);
     for (size_t i = 0; i < count; i++) {
-        alignment[i] = fields[i].alignment;
+        alignment[i] = fields[i].alignment == 'r' ? 'r' : 'l';
         table_cell(&table, "%s%s", i ? "" : indent, fields[i].title);
     }
     table.alignment = alignment;
@@ -60,7 +62,7 @@ struct text_table fields_table(const cJSON *items, const struct field *fields, s
     const cJSON *item = cJSON_GetArrayItem(items, 0);
     for (size_t row = 0; row < MIN(size, most); row++, item = item->next)
         for (size_t i = 0; i < count; i++)
-            table_cell(&table, "%s%s", i ? "" : indent,
+            table_cell(&table, fields[i].alignment == 'd' ? "%s%.10s" : "%s%s", i ? "" : indent,
                        fields_text(item, fields[i].member, &table.arena));
     return table;
 }

@@ -14,7 +14,7 @@ const char *fields_text(const cJSON *object, const char *name, struct arena *are
 struct field {
     const char *title;
     const char *member;
-    char alignment;
+    char alignment; /* 'l' or 'r'; in a table, 'd' is 'l' and shows only an instant's day */
 };
 
 /* A line for each field that has a value. */

@@ -94,7 +94,8 @@ static bool end_log(struct sqlite_connection *connection, int mode, bool *done, 
 }
 
 /* The log starts over only when all of it has been copied, which beside a steady writer never
- * happens by itself. A failure leaves it to the next batch. */
+ * happens by itself. A failure leaves it to the next batch; but a failed sync is reported only
+ * once, and SQLite's own will not hear of it. */
 void sqlite_checkpoint_bound_log(struct sqlite_connection *connection)
 {
     const int pages = connection->checkpoints.log_pages;
@@ -107,6 +108,8 @@ void sqlite_checkpoint_bound_log(struct sqlite_connection *connection)
     sqlite_checkpoint_finish(connection);
     if (copy_log(connection, &ignored))
         end_log(connection, SQLITE_CHECKPOINT_RESTART, &done, &ignored);
+    else
+        connection->unsynced = true;
 }
 
 bool sqlite_wipe(struct sql_connection *base, bool vacuum, struct error *err)

@@ -23,7 +23,7 @@ static const char head[] =
     "table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }\n"
     "th, td { text-align: left; padding: .3rem .6rem; border-bottom: 1px solid #dde1e7 }\n"
     "th { font-size: .8rem; color: #566070; border-bottom-color: #8a93a1 }\n"
-    ".r { text-align: right }\n"
+    ".r { text-align: right; white-space: nowrap }\n"
     "svg { width: 100%; min-width: 40rem; height: auto; font-size: 13px }\n"
     "svg text { fill: #566070 }\n"
     ".grid { stroke: #dde1e7 }\n"

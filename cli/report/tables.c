@@ -178,9 +178,9 @@ struct text_table report_open_table(const struct report *report)
                                           {"Reference", "reference", 'l'},
                                           {"State", "state", 'l'},
                                           {"Age", "seconds", 'r'},
-                                          {"Deadline", "deadline_at", 'l'},
-                                          {"In time", "timeliness", 'l'},
-                                          {"Waits for", "unfinished_stores", 'l'}};
+                                          {"Deadline", "deadline_at", 'd'},
+                                          {"Timeliness", "timeliness", 'l'},
+                                          {"Unfinished in", "unfinished_stores", 'l'}};
 
     return list_all(report->open_requests, fields, LENGTH(fields));
 }
@@ -189,8 +189,8 @@ struct text_table report_holds_table(const struct report *report)
 {
     static const struct field fields[] = {{"Legal hold", "hold", 'l'},
                                           {"Kind", "subject", 'l'},
-                                          {"Placed", "placed_at", 'l'},
-                                          {"Ends", "ends_at", 'l'},
+                                          {"Placed", "placed_at", 'd'},
+                                          {"Ends", "ends_at", 'd'},
                                           {"Reason", "reason", 'l'}};
 
     return list_all(report->holds, fields, LENGTH(fields));
@@ -199,10 +199,10 @@ struct text_table report_holds_table(const struct report *report)
 struct text_table report_register_table(const struct report *report)
 {
     static const struct field fields[] = {
-        {"Request", "request", 'l'},      {"Reference", "reference", 'l'},
-        {"Received", "received_at", 'l'}, {"State", "state", 'l'},
-        {"Ended", "ended_at", 'l'},       {"Time", "seconds", 'r'},
-        {"In time", "timeliness", 'l'},   {"Rows", "rows", 'r'}};
+        {"Request", "request", 'l'},       {"Reference", "reference", 'l'},
+        {"Received", "received_at", 'd'},  {"State", "state", 'l'},
+        {"Ended", "ended_at", 'd'},        {"Time", "seconds", 'r'},
+        {"Timeliness", "timeliness", 'l'}, {"Rows", "rows", 'r'}};
 
     return list_all(report->lines, fields, LENGTH(fields));
 }

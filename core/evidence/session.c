@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 static const char fingerprint_fact[] = "secret";
-static const char announcement_fact[] = "secret-made";
+static const char announcement_fact[] = "announced";
 static const char lost_fact[] = "lost";
 static const char plain_keys_fact[] = "plain-keys";
 

@@ -23,6 +23,7 @@ from .workload import Workload
 
 SUBJECTS = 100_000
 REPEATS = 3
+BURST = 1000
 
 
 def time_rival(rival, databases, workload, *arguments):
@@ -157,13 +158,21 @@ def retry():
 
 def requests():
     """SQLite, 100,000 subjects, SQLite truth: find, erase and filter"""
-    workload = Workload(SUBJECTS)
+    workload = Workload(SUBJECTS, step=50)
     orphans = iter(workload.orphans)
     with scratch() as folder, \
             sweep_of(workload.sqlite_stores(folder), workload.sqlite_truth().truth()) as sweep:
         for command in "find", "erase":
             figure(f"{command}, one subject", 1000 * median_of(
                 9, lambda: measure_command(sweep, command, next(orphans)).seconds), "ms", most=100)
+        waiting = [measure_command(sweep, "erase", "--no-wait", next(orphans)).seconds
+                   for _ in range(BURST)]
+        figure("erase --no-wait, median", 1000 * sorted(waiting)[BURST // 2], "ms", most=50)
+        figure("  99th percentile", 1000 * sorted(waiting)[BURST * 99 // 100], "ms")
+        served = measure_command(sweep, "run", "--requests", "--json")
+        assert [request["state"] for request in served.result.json["requests"]] == \
+            ["verified"] * BURST
+        figure(f"run --requests, {BURST:,} waiting", served.seconds, "s")
         sweep.run().expect(0)
         events = "".join(f'{{"event":"page_view","profile_id":"{key}","at":1798171200,'
                          f'"path":"/menu/specials","tags":["web","dinner"]}}\n'

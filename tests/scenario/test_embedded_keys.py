@@ -218,7 +218,7 @@ def test_the_table_is_read_as_often_for_many_keys_as_for_few(sweep, new_database
     def rows_read(orphans):
         database = with_users(sweep, new_database("d1"), living=range(1, 2001))
         database.create("docs", "body text", [text % key for key in range(orphans, 2001 + orphans)])
-        sweep.ledger_path.unlink(missing_ok=True)
+        sweep.catalog["ledger"]["path"] = f"ledger-{orphans}.db"
         result = run_on(sweep, database, target("docs.body", **setting)).expect(0, rows=orphans)
         return result.json["stores"][0]["rows_read"]
 

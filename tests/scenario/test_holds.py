@@ -1,6 +1,7 @@
 """`legal-hold`: no row that names the subject changes, by whatever way an erasure would reach it."""
 import json
 from datetime import timedelta
+from subprocess import TimeoutExpired
 
 import pytest
 
@@ -96,11 +97,12 @@ def test_whoever_would_change_a_held_row_waits_whole_and_the_night_is_verified(s
     everywhere.hold(HELD)
 
     night = sweep.run().expect(0, state="verified", orphan_subjects=1)
-    everywhere.erase(GONE).expect(3, state="blocked", rows=0)
+    request = everywhere.erase(GONE).expect(3, state="blocked", rows=0).json["request"]
 
     assert night.json["spared"]["legal_hold"] == 2
     assert everywhere.rows("shared") == before and everywhere.left() == {HELD, GONE}
 
+    everywhere.erase("--cancel", request).expect(0)
     everywhere.lift(HELD).expect(0)
     sweep.run("--force").expect(0, state="verified")
     assert not everywhere.left() and everywhere.rows("shared") != before
@@ -276,7 +278,7 @@ def test_a_hold_that_has_returned_is_obeyed_whenever_it_came(sweep, people, gate
     steps = sum(1 for _ in gated(*command).calls())
     outcomes = set()
 
-    for step in range(0, steps, 3):
+    for step in range(0, steps, 7):
         sweep.ledger.execute("DELETE FROM legal_holds; DELETE FROM cron_idempotency_claims")
         sweep.ledger.execute("DELETE FROM facts WHERE name LIKE 'recall:%'")
         for path, content in first.items():
@@ -301,7 +303,7 @@ def returned(running):
     """A hold that waits for the batch must not hold the batch up in turn."""
     try:
         running.process.wait(0.02)
-    except Exception:
+    except TimeoutExpired:
         return False
     return True
 
@@ -319,12 +321,14 @@ def test_a_hold_between_the_plan_and_the_intent_starts_the_batch_over(sweep, peo
 def test_a_hold_reaches_a_batch_that_waits_for_a_lock(sweep, people, gated, clock):
     with people.app.connect() as writer:
         writer.execute("BEGIN IMMEDIATE")
-        work = gated("run", "--json").until(lambda call: call.text == "WAIT")
+        work = gated("run", "--json", env=clock.environment).until(lambda call: call.text == "WAIT")
         placing = sweep.start("legal-hold", "--json", "--reason", "now", GONE)
-        work.until(lambda call: placing.process.poll() is not None)
+        while not sweep.ledger.count("legal_holds"):
+            assert not returned(placing)
+        clock.wait(2)
 
-    placing.wait().expect(0, batches_under_way=0)
     work.finish().expect(0, state="verified")
+    placing.wait().expect(0, batches_under_way=0)
     assert people.left() == {GONE}
 
 

@@ -132,7 +132,7 @@ def test_the_register_the_receipts_and_the_page_tell_what_happened(sweep, people
     assert [(item["at"][5:10], item["origin"], item["stores"]) for item in erasures] == [
         ("01-19", "request", ["app"]), ("01-22", "sweep", ["shop"])]
 
-    told = [post.json for post in hook.requests]
+    told = [post.json() for post in hook.requests]
     assert sum(post["failed_requests"] == [ids["T-4"]] for post in told) == 1 + 34
     assert sum(post["overdue_requests"] == [ids["T-4"]] for post in told) == 4
     assert sum(post["overdue_requests"] == [ids["T-6"]] for post in told) == 4
@@ -146,10 +146,12 @@ def test_the_register_the_receipts_and_the_page_tell_what_happened(sweep, people
         (ids["T-6"], "T-6", "blocked", "34d 6h", "overdue"),
         (ids["T-7"], "T-7", "accepted", "26d 6h", "near")]
     [hold] = page.tables["Legal hold"]
-    assert (hold[2][:10], hold[3][:10], hold[4]) == ("2027-03-20", "2027-06-18", "Audit & co")
+    assert hold[2:] == ["2027-03-20", "2027-06-18", "Audit & co"]
     assert page.tables["Quarter"][0][1:6] == ["7", "4", "1", "1", "11"]
     assert quarter.ask("report", "--json").json["quarters"][-1]["failed_days"] == len(OUTAGE)
     html = quarter.ask("report", "--requests", "--format", "html").stdout
     (sweep.folder / "register.html").write_text(html)
-    assert [row[1] for row in Page(html).tables["Request"]] == list(ids)
+    register = Page(html).tables["Request"]
+    assert [row[1] for row in register] == list(ids)
+    assert register[0][2:] == ["2027-01-02", "verified", "2027-01-04", "2d 12h", "in time", "2"]
     quarter.ask("audit")

@@ -224,8 +224,8 @@ def test_a_deadline_is_near_then_overdue_then_missed(sweep, people, new_proxy):
     assert timeliness("2027-02-01", 1) == "overdue"
     for at in "2027-02-01 04:00", "2027-02-01 09:00", "2027-02-02 04:00":
         sweep.run(at=at).expect(0)
-    assert [post.json["overdue_requests"] for post in hook.requests] == [[request]] * 2
-    assert "overdue: 1" in hook.requests[0].json["text"]
+    assert [post.json()["overdue_requests"] for post in hook.requests] == [[request]] * 2
+    assert "overdue: 1" in hook.requests[0].json()["text"]
     assert 'overdue_requests{sweep="orphan-sweep"} 1' in (sweep.folder / "sweep.prom").read_text()
 
     people.app.execute("DELETE FROM users WHERE id = 5")
@@ -243,8 +243,8 @@ def test_a_failed_erase_tells_the_webhook_and_the_metrics_at_once(sweep, people,
     request = people.erase(GONE).expect(1, state="failed").json["request"]
 
     [post] = hook.requests
-    assert (post.json["failed_requests"], post.json["owners"]) == ([request], ["shop team"])
-    assert request in post.json["text"] and "blocks" not in post.json
+    assert (post.json()["failed_requests"], post.json()["owners"]) == ([request], ["shop team"])
+    assert request in post.json()["text"] and "blocks" not in post.json()
     assert 'state="failed"} 1' in (sweep.folder / "sweep.prom").read_text()
 
 

@@ -50,7 +50,7 @@ def test_ledger_1_opens_whole_under_catalog_1(sweep, ledger_1, database):
     sweep.command("audit").expect(0)
     assert sweep.command("filter", "--field", "user", stdin=events).stdout.count("\n") == 2
     # The truth has moved to this test's database.
-    moved = sweep.run(at="2026-12-06 12:00").expect(3).json["run"]
+    moved = sweep.run(at="2026-12-06 12:30").expect(3).json["run"]
     sweep.run("--approve", moved, at="2026-12-06 13:00")
     assert sweep.run("--force", at="2026-12-06 14:00").expect(0).json["spared"]["grace"] == 1
     sweep.run(at="2026-12-08 14:00").expect(0)
@@ -72,7 +72,7 @@ def test_reading_ledger_1_leaves_it_as_it_is(sweep, ledger_1):
 
     shown = sweep.command("status", "--json", at="2026-12-06").expect(0, legal_holds=[]).json
     assert sorted(request["state"] for request in shown["requests"]) == ["accepted", "running"]
-    assert sweep.run("-n", at="2026-12-06").json["spared"]["requested"] == 1
+    assert sweep.run("-n", at="2026-12-06").json["spared"]["requested"] == 2
     assert sweep.command("find", "--json", 1).json["erased_at"].startswith("2026-12-04")
     for words in ["report"], ["report", "--requests"], ["status", shown["requests"][0]["request"]]:
         sweep.command(*words).expect(0)

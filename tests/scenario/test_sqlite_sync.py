@@ -67,15 +67,31 @@ def test_a_sync_that_fails_is_not_taken_for_a_commit(sweep, database):
     assert recorded(sweep) == (1, 1)
 
 
-def test_the_log_starts_over_beside_a_steady_writer(sweep):
+def with_large_subjects(sweep, count):
     """With pages this small, each subject fills the log to its limit."""
     database = sweep.sqlite("app")
     with_users(sweep, database, guard={"max_share": 1})
-    database.create("notes", "user_id bigint", [*range(1, 10), *range(100, 112)])
+    database.create("notes", "user_id bigint", [*range(1, 10), *range(100, 100 + count)])
     database.execute("PRAGMA page_size = 512; VACUUM; ALTER TABLE notes ADD body; "
                      "UPDATE notes SET body = randomblob(13000000) WHERE user_id > 9; "
                      "CREATE TABLE visits (at); PRAGMA journal_mode = WAL")
     sweep.store("app", database.store(target("notes.user_id"), batch_subjects=1, lock_budget="20s"))
+    return database
+
+
+def test_nothing_more_is_erased_once_the_file_could_not_be_synced(sweep):
+    database = with_large_subjects(sweep, 2)
+    # Without -f the checkpoints of the other thread succeed, and the failure is ours to see.
+    failing = [program("strace"), "-o", "/dev/null", "-P", database.path,
+               "-e", "inject=fsync,fdatasync:error=EIO"]
+
+    assert "I/O error" in sweep.run(wrapper=failing, env=TRACED).expect(1).stderr
+
+    assert database.count("notes", "user_id > 9") == 1
+
+
+def test_the_log_starts_over_beside_a_steady_writer(sweep):
+    database = with_large_subjects(sweep, 12)
     sizes, done = [], threading.Event()
 
     def write():

@@ -58,7 +58,7 @@ class Year:
         if ledger.engine == "sqlite":
             call, when = "unlink", 3 + self.kills % 7
         elif self.kills % 3:
-            call, when = "sendto", 25 + self.kills * 3 % 31
+            call, when = "sendto", 34 + self.kills * 3 % 31
         else:
             call, when = "unlink", 1 + self.kills % 2
         killer = [program("strace"), "-f", "-o", "/dev/null", "-e", f"trace={call}", "-e",
