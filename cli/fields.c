@@ -23,9 +23,7 @@ const char *fields_text(const cJSON *object, const char *name, struct arena *are
     if (cJSON_IsRaw(member) || cJSON_IsNumber(member))
         return arena_string(arena, number_text(json_integer(object, name)).text);
     if (cJSON_IsString(member))
-        return text_equal(name, "timeliness") && text_equal(member->valuestring, "in_time")
-                   ? "in time"
-                   : member->valuestring;
+        return member->valuestring;
     FOR_EACH_JSON (item, member)
         if (cJSON_IsString(item))
             buffer_join(&list, ", ", item->valuestring);

@@ -9,7 +9,7 @@
 
 enum { PAGE_REQUESTS = 500, NEAR_PART = 4 };
 
-static const char *const timeliness_names[] = {NULL, "in_time", "near", "overdue", "late"};
+static const char *const timeliness_names[] = {NULL, "timely", "near", "overdue", "late"};
 
 static int64_t seconds_of(const struct session *session, const struct request *request)
 {
@@ -27,10 +27,10 @@ enum timeliness request_timeliness(const struct session *session, const struct r
         || waiting_was_filed_by_sweep(request))
         return TIMELINESS_NONE;
     if (!request_is_unfinished(request))
-        return left < 0 ? TIMELINESS_LATE : TIMELINESS_IN_TIME;
+        return left < 0 ? TIMELINESS_LATE : TIMELINESS_TIMELY;
     if (left < 0)
         return TIMELINESS_OVERDUE;
-    return left <= allowed / NEAR_PART ? TIMELINESS_NEAR : TIMELINESS_IN_TIME;
+    return left <= allowed / NEAR_PART ? TIMELINESS_NEAR : TIMELINESS_TIMELY;
 }
 
 void request_add_clock(const struct session *session, const struct request *request, cJSON *object)

@@ -7,7 +7,7 @@
 
 enum timeliness {
     TIMELINESS_NONE, /* there is no deadline, or a sweep filed it, or it was cancelled */
-    TIMELINESS_IN_TIME,
+    TIMELINESS_TIMELY,
     TIMELINESS_NEAR,    /* unfinished, in the last quarter of its time */
     TIMELINESS_OVERDUE, /* unfinished */
     TIMELINESS_LATE,    /* verified, but after the deadline */

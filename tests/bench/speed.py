@@ -158,7 +158,7 @@ def retry():
 
 def requests():
     """SQLite, 100,000 subjects, SQLite truth: find, erase and filter"""
-    workload = Workload(SUBJECTS, step=50)
+    workload = Workload(SUBJECTS, step=90)
     orphans = iter(workload.orphans)
     with scratch() as folder, \
             sweep_of(workload.sqlite_stores(folder), workload.sqlite_truth().truth()) as sweep:

@@ -105,5 +105,6 @@ class Workload:
         return copies
 
     def sqlite_truth(self):
-        return SqliteDatabase(self._built("truth", lambda database: database.create(
+        name = f"truth-{self.gone.start}-{self.gone.step}"
+        return SqliteDatabase(self._built(name, lambda database: database.create(
             "profiles", "id text PRIMARY KEY", self.living)))

@@ -107,9 +107,9 @@ def test_the_register_the_receipts_and_the_page_tell_what_happened(sweep, people
     lines = list(csv.DictReader(io.StringIO(table)))
     assert [(line["reference"], line["state"], line["received_at"][5:10], line["ended_at"][5:10],
              line["timeliness"], int(line["rows"])) for line in lines] == [
-        ("T-1", "verified", "01-02", "01-04", "in_time", 2),
-        ("T-2", "verified", "01-06", "01-16", "in_time", 5),
-        ("T-3", "verified", "01-11", "01-30", "in_time", 3),
+        ("T-1", "verified", "01-02", "01-04", "timely", 2),
+        ("T-2", "verified", "01-06", "01-16", "timely", 5),
+        ("T-3", "verified", "01-11", "01-30", "timely", 3),
         ("T-4", "verified", "01-19", "02-22", "late", 1),
         ("T-5", "cancelled", "02-10", "02-12", "", 0),
         ("T-6", "blocked", "02-25", "", "overdue", 0),
@@ -153,5 +153,5 @@ def test_the_register_the_receipts_and_the_page_tell_what_happened(sweep, people
     (sweep.folder / "register.html").write_text(html)
     register = Page(html).tables["Request"]
     assert [row[1] for row in register] == list(ids)
-    assert register[0][2:] == ["2027-01-02", "verified", "2027-01-04", "2d 12h", "in time", "2"]
+    assert register[0][2:] == ["2027-01-02", "verified", "2027-01-04", "2d 12h", "timely", "2"]
     quarter.ask("audit")

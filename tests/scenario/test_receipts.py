@@ -216,7 +216,7 @@ def test_a_deadline_is_near_then_overdue_then_missed(sweep, people, new_proxy):
     def timeliness(at, status):
         return people.status(at=at).expect(status).json["requests"][0]["timeliness"]
 
-    assert timeliness("2027-01-20", 0) == "in_time"
+    assert timeliness("2027-01-20", 0) == "timely"
     assert timeliness("2027-01-25", 0) == "near"
     assert "near its deadline" in sweep.command("status", "-q", at="2027-01-25").stdout
     sweep.run(at="2027-01-30 04:00").expect(0)
