@@ -80,7 +80,8 @@ enum instant_verdict clock_parse_instant(const char *text, int64_t *instant)
     rest = rest ? strptime(rest, "%z", &time) : NULL;
     *instant +=
         time.tm_hour * HOUR_SECONDS + time.tm_min * MINUTE_SECONDS + time.tm_sec - time.tm_gmtoff;
-    return rest && !*rest ? INSTANT_VALID : INSTANT_UNREADABLE;
+    return rest && !*rest && labs(time.tm_gmtoff) < DAY_SECONDS ? INSTANT_VALID
+                                                                : INSTANT_UNREADABLE;
 }
 
 bool clock_parse_duration(const char *text, int64_t *ms)

@@ -84,6 +84,13 @@ static bool warn_of_erased(const struct invocation *call, const struct key_list 
         log_warning("%lu of these subjects had been erased before the hold; \"orphan-sweep find\" "
                     "says when, and until when backups have the rows",
                     (unsigned long)erased.count);
+    if (history.frozen.count)
+        log_warning("%lu of these subjects had lost rows to a freeze before the hold",
+                    (unsigned long)history.frozen.count);
+    if (history.sent.count)
+        log_warning("a provider has been sent the erasure of %lu of these subjects, and knows "
+                    "nothing of the hold; ask it to stop",
+                    (unsigned long)history.sent.count);
     return true;
 }
 

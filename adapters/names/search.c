@@ -121,17 +121,20 @@ static void note_misled(const struct name_search *search, const struct named_ent
 }
 
 /* A held subject's value protects whatever lies under it, whoever else has a claim. */
-static bool is_held(const struct name_search *search, const struct named_entry *entry)
+static bool is_held(const struct name_search *search, const struct batch *held,
+                    const struct named_entry *entry)
 {
-    const struct batch *held = search->batch->held;
+    struct named_store view = *search->store;
     struct span key;
     size_t number = 0;
 
+    view.store.config = held->config;
+    view.patterns = held->description ? held->description : view.patterns;
     for (const struct target *target = held->config->targets;
          target < held->config->targets + held->config->target_count; target++) {
         struct span head = {0};
 
-        if (!target->pointer && names_read_key(search->store, target->index, entry, &key)
+        if (!target->pointer && names_read_key(&view, target->index, entry, &key)
             && batch_find(held, target->kind, span_value(key), &number))
             return true;
         while (target->pointer
@@ -140,7 +143,7 @@ static bool is_held(const struct name_search *search, const struct named_entry *
                 && followed_find(&held->followed[target->index], key, &number))
                 return true;
     }
-    return false;
+    return held->beside && is_held(search, held->beside, entry);
 }
 
 static bool is_repeat(struct name_search *search, const struct named_entry *entry)
@@ -163,7 +166,7 @@ static bool is_sought(struct name_search *search, const struct named_entry *entr
         note_misled(search, entry, *place);
     if (claim != CLAIM_OWN)
         return false;
-    if (search->on_hold && is_held(search, entry))
+    if (search->on_hold && is_held(search, search->batch->held, entry))
         bits_add(search->on_hold, *place);
     if (sought && (key.size != sought->size || memcmp(key.bytes, sought->bytes, key.size) != 0))
         return false;

@@ -227,10 +227,22 @@ static bool plan_holds(struct named_store *store, const struct batch *batch, str
     SCOPED(bits) on_hold = {0};
     struct name_search search = {store, batch, .on_hold = &on_hold};
 
-    if (batch->held && batch->config->target_count > 1 && !names_search(&search, err))
+    if (batch->held && (batch->config->target_count > 1 || batch->held->beside)
+        && !names_search(&search, err))
         return false;
     FOR_EACH_BIT (place, &on_hold)
         *ARENA_PUSH(arena, plan->obstacles, plan->obstacle_count) = LEGAL_HOLD_OBSTACLE(place);
+    return true;
+}
+
+static bool describe_held(struct store *base, struct batch *held, struct error *err)
+{
+    const size_t count = base->config->target_count;
+    struct pattern *patterns = ARENA_NEW(&held->arena, struct pattern, count);
+
+    (void)err;
+    memcpy(patterns, ((struct named_store *)base)->patterns, count * sizeof *patterns);
+    held->description = patterns;
     return true;
 }
 
@@ -305,6 +317,7 @@ bool named_store_open(size_t size, const struct name_operations *system,
         .inspect = inspect,
         .scan = scan,
         .plan = plan_batch,
+        .describe_held = describe_held,
         .count = count,
         .erase = erase,
         .export = export,

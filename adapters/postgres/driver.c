@@ -263,6 +263,7 @@ static const struct sql_dialect dialect = {
     .stand_in = sql_postgres_stand_in,
     .fingerprint = sql_postgres_fingerprint,
     .deleting_code = sql_postgres_deleting_code,
+    .readable_columns = sql_postgres_readable_columns,
     .copying_code = sql_postgres_copying_code,
     .repairs = sql_postgres_repairs,
     .deletes_at_once = true,

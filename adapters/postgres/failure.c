@@ -121,6 +121,11 @@ bool postgres_awaited_lock(const PGresult *result)
     return text_equal(PQresultErrorField(result, PG_DIAG_SQLSTATE), "55P03");
 }
 
+bool postgres_met_change(const PGresult *result)
+{
+    return text_equal(PQresultErrorField(result, PG_DIAG_SQLSTATE), "40001");
+}
+
 bool postgres_was_cancelled(const PGresult *result)
 {
     return text_equal(PQresultErrorField(result, PG_DIAG_SQLSTATE), "57014") && !was_raised(result);

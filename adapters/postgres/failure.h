@@ -14,6 +14,9 @@ bool postgres_statement_error(const PGresult *result, struct error *err);
 bool postgres_blames_rows(const PGresult *result);
 bool postgres_awaited_lock(const PGresult *result);
 
+/* Whether a row had changed since the transaction's snapshot. */
+bool postgres_met_change(const PGresult *result);
+
 /* Whether a connection was refused for want of room, and a statement ended by time or request. */
 bool postgres_is_full(const PGconn *server);
 bool postgres_was_cancelled(const PGresult *result);

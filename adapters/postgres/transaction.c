@@ -6,6 +6,9 @@
  * connection runs the checks: it sees all that others have committed, and nothing of the batch.
  * It also sees when the batch is waiting for a lock.
  *
+ * A batch that compares its own answers takes one snapshot as well, or the application's writes
+ * would pass for its own. If it then meets a row that has changed, it tries without.
+ *
  * Where no second connection is to be had, the batch takes one snapshot and checks first. Any row
  * that changes under it then fails it. */
 #include "adapters/postgres/private.h"
@@ -41,6 +44,8 @@ struct postgres_transaction {
     bool awaits_table; /* rather than a row, when last seen waiting */
     bool awaited_rows;
     bool failed;
+    bool steady;     /* it is to have one snapshot, even with a second connection */
+    bool conflicted; /* with a change that its snapshot does not show */
 
     struct lock_time *time; /* may be NULL */
     int64_t since;
@@ -184,8 +189,10 @@ static bool begin(struct postgres_transaction *transaction, struct error *err)
         return error_set(err, ERROR_PERMANENT, "the connection only reads");
     lock_wait_ms = batch->impatient ? IMPATIENT_LOCK_WAIT_MS : lock_wait_ms;
     if (!batch->checks || !connection->alone) {
-        if (!postgres_begin(connection, "BEGIN ISOLATION LEVEL READ COMMITTED", NULL, lock_wait_ms,
-                            &transaction->process, err))
+        if (!postgres_begin(connection,
+                            transaction->steady ? "BEGIN ISOLATION LEVEL REPEATABLE READ"
+                                                : "BEGIN ISOLATION LEVEL READ COMMITTED",
+                            NULL, lock_wait_ms, &transaction->process, err))
             return false;
         if (!batch->checks || open_second(transaction))
             return true;
@@ -250,6 +257,7 @@ static bool run_statement(struct postgres_transaction *transaction, size_t index
         ok = judge(batch, index, &rows, err);
     } else {
         batch->failed = index;
+        transaction->conflicted = postgres_met_change(result);
         if (postgres_blames_rows(result)
             && !(postgres_awaited_lock(result) && transaction->awaits_table))
             batch->setback = SETBACK_SUBJECT;
@@ -361,10 +369,13 @@ static enum erase_outcome commit(struct postgres_transaction *transaction, struc
     return outcome;
 }
 
-bool postgres_atomic_batch(struct sql_connection *base, struct sql_batch *batch, struct error *err)
+/* Gives whether it deserves a try without the one snapshot. */
+static bool try_batch(struct sql_connection *base, struct sql_batch *batch, bool steady,
+                      struct error *err)
 {
     struct postgres_transaction transaction = {.connection = (struct postgres_connection *)base,
                                                .batch = batch,
+                                               .steady = steady,
                                                .time = sql_lock_time(base)};
     const int64_t start = clock_elapsed_ms();
     struct error aged;
@@ -390,6 +401,20 @@ bool postgres_atomic_batch(struct sql_connection *base, struct sql_batch *batch,
             batch->setback = SETBACK_SUBJECT;
         else if (!transaction.awaits_table)
             batch->setback = SETBACK_WAITED;
+    }
+    return steady && transaction.conflicted;
+}
+
+bool postgres_atomic_batch(struct sql_connection *base, struct sql_batch *batch, struct error *err)
+{
+    if (try_batch(base, batch, batch->compares, err)) {
+        try_batch(base, batch, false, err);
+        if (batch->unexpected && batch->statements[batch->failed].noted) {
+            batch->unexpected = false;
+            batch->setback = SETBACK_SUBJECT;
+            error_format(err, ERROR_TRANSIENT,
+                         "rows under a legal hold changed, perhaps by another transaction");
+        }
     }
     return batch->outcome == ERASE_DONE;
 }

@@ -55,6 +55,7 @@ struct sql_batch {
     bool impatient;              /* gives up on a locked row sooner */
     const char *deleted_tables;  /* a list of quoted names; may be NULL */
     int64_t rows;                /* that it is to change */
+    bool compares; /* some answers are `noted`, and only its own changes should alter them */
 
     enum erase_outcome outcome;
     enum setback setback; /* not for a failed expectation */

@@ -123,6 +123,8 @@ struct sql_dialect {
     /* Takes a table's name, and gives a row if a trigger may delete from it or, given 'updates'
      * as well, update it. May be NULL. */
     const char *deleting_code;
+    /* Takes a quoted table, and gives the columns that may be read. NULL if all always may. */
+    const char *readable_columns;
     /* Gives the columns of `enum described_code`, for `check` alone. May be NULL. */
     const char *copying_code;
     /* Takes the message with which the engine refused to erase, the schema and the table. Gives the

@@ -1,6 +1,8 @@
 /* Runs the erasing transaction, and says what stopped it. */
 #include "adapters/sql/script.h"
 
+#define ALWAYS_FAILING ((struct sql_statement){.text = "SELECT 1", .expect = SQL_EXPECT_NO_ROW})
+
 static bool run(struct sql_script *script, struct sql_batch *batch, struct error *err)
 {
     struct sql_connection *connection = script->scope->store->database.connection;
@@ -25,7 +27,7 @@ static bool probe(struct sql_script *script, size_t end, bool *refused)
 
     for (size_t i = 0; i < end; i++)
         batch.statements[i] = script->batch.statements[i];
-    batch.statements[end] = (struct sql_statement){.text = "SELECT 1", .expect = SQL_EXPECT_NO_ROW};
+    batch.statements[end] = ALWAYS_FAILING;
     run(script, &batch, &ignored);
     *refused = batch.setback == SETBACK_SUBJECT && batch.outcome == ERASE_NOT_DONE;
     return *refused || (batch.unexpected && batch.failed == end);
@@ -57,6 +59,35 @@ static void locate_refusal(struct sql_script *script, bool exactly)
     if (suspects[first] < script->batch.count
         && (exactly || script->labels[suspects[first]].purpose == SQL_AFTER))
         script->batch.failed = suspects[first];
+}
+
+/* Whether the `after` statements would change held rows whoever is erased, or nobody. */
+static bool after_alone_changes_held(struct sql_script *script)
+{
+    struct arena *arena = script->scope->sql.arena;
+    struct sql_batch batch = {.compares = true};
+    struct error ignored;
+
+    for (size_t i = 0; i < script->batch.count; i++)
+        if (script->labels[i].purpose == SQL_PROVE_HELD || script->labels[i].purpose == SQL_AFTER)
+            *ARENA_PUSH(arena, batch.statements, batch.count) = script->batch.statements[i];
+    *ARENA_PUSH(arena, batch.statements, batch.count) = ALWAYS_FAILING;
+    run(script, &batch, &ignored);
+    return batch.unexpected && batch.failed < batch.count - 1;
+}
+
+/* No subject is the cause then, and all would wait without anyone being told to act. */
+static void blame_after(struct sql_script *script, struct erase_result *result, struct error *err)
+{
+    if (!json_member(script->scope->batch->config->settings.json, "after")->child
+        || !after_alone_changes_held(script))
+        return;
+    result->legal_hold = false;
+    result->setback = SETBACK_STORE;
+    error_format(err, ERROR_PERMANENT,
+                 "\"after\" would change rows under a legal hold even if nobody were erased");
+    error_format_hint(err, "Narrow it to the rows that an erasure affects. If it corrects a stale "
+                           "value in a held row, have that corrected by someone who may.");
 }
 
 static const char *triggers_of(const struct table *table, struct sql_builder *sql)
@@ -108,8 +139,7 @@ static void explain_unexpected(struct sql_script *script, const struct sql_label
                      label->place);
     } else if (label->purpose == SQL_PROVE_HELD) {
         error_format(err, ERROR_PERMANENT,
-                     "a trigger or an \"after\" statement would have changed rows of %s that are "
-                     "under a legal hold",
+                     "an erasure would have changed rows of %s that are under a legal hold",
                      label->place);
     } else if (label->purpose == SQL_PROVE_RETAINED) {
         error_format(err, ERROR_PERMANENT, "retained rows of %s %s", label->place,
@@ -200,6 +230,8 @@ bool sql_erase(struct store *store, const struct batch *batch, const struct plan
         locate_refusal(&script, terms->last_try);
     if (!done)
         explain(&script, result, err);
+    if (result->legal_hold && store->atomic && !terms->isolating)
+        blame_after(&script, result, err);
     for (size_t i = 0;
          done && !store->atomic && !sql_has_side_effects(scope->store) && i < script.batch.count;
          i++)

@@ -247,8 +247,8 @@ static bool ask_questions(struct sql_store *store, const struct batch *batch, st
         sql_capture_of(scope, target)->waits |= !batch_applies(batch, target->target);
         sql_capture_of(scope, target)->pinned = needs_pins(scope, target);
     }
-    if (!sql_find_held(scope, err) || !sql_watch_held(scope, err)
-        || !report_matched(scope, true, plan->rows, err))
+    if (!sql_find_held(scope, err) || !report_matched(scope, true, plan->rows, err)
+        || !sql_watch_held(scope, err))
         return false;
     FOR_EACH_TARGET (target, scope->targets)
         if (!batch->keys_only && !report_dependents(scope, target, plan->rows, err))

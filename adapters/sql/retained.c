@@ -9,9 +9,18 @@
 
 enum { MOST_CASCADES = 3 };
 
-static bool is_exposed(struct sql_scope *scope, const struct table_target *target,
-                       const struct table *table, enum sql_harm harm, int cascades, bool *exposed,
-                       struct error *err)
+/* A key other than the primary one may be updated, and its references with it. */
+static bool passes_on(const struct schema *schema, const struct foreign_key *key,
+                      enum sql_harm harm)
+{
+    if (harm == SQL_LOSS)
+        return key->on_delete == REACTION_CASCADE;
+    const struct column *column = schema_column(schema, key->parent, key->parent_columns[0]);
+    return key->on_delete != REACTION_REFUSE || (column && !column->primary);
+}
+
+static bool is_exposed(struct sql_scope *scope, const struct table *table, enum sql_harm harm,
+                       int cascades, bool *exposed, struct error *err)
 {
     const cJSON *after = json_member(scope->batch->config->settings.json, "after");
     struct sql_rows rows = {0};
@@ -22,28 +31,27 @@ static bool is_exposed(struct sql_scope *scope, const struct table_target *targe
         return true;
     sql_parameter(&scope->sql, value_text(table->name));
     sql_parameter(&scope->sql, value_text(harm == SQL_ANY_CHANGE ? "updates" : ""));
-    if (!sql_ask(scope, target, scope->sql.dialect->deleting_code, &rows, err))
-        return false;
+    if (!sql_query(&scope->sql, scope->store->database.connection,
+                   scope->sql.dialect->deleting_code, &rows, err))
+        return error_context(err, "could not read the triggers");
     *exposed = rows.count > 0;
     for (size_t i = 0; cascades < MOST_CASCADES && i < table->foreign_key_count; i++) {
         const struct foreign_key *key = &table->foreign_keys[i];
-        const bool passes_on = harm == SQL_ANY_CHANGE ? key->on_delete != REACTION_REFUSE
-                                                      : key->on_delete == REACTION_CASCADE;
 
-        if (key->parent && key->parent != table && passes_on
-            && !is_exposed(scope, target, key->parent, harm, cascades + 1, exposed, err))
+        if (key->parent && key->parent != table && passes_on(scope->targets->schema, key, harm)
+            && !is_exposed(scope, key->parent, harm, cascades + 1, exposed, err))
             return false;
     }
     return true;
 }
 
-bool sql_is_exposed(struct sql_scope *scope, const struct table_target *target, enum sql_harm harm,
+bool sql_is_exposed(struct sql_scope *scope, const struct table *table, enum sql_harm harm,
                     bool *exposed, struct error *err)
 {
     *exposed = false;
     return !scope->sql.dialect->deleting_code || scope->store->access == ACCESS_READ
            || !sql_has_side_effects(scope->store)
-           || is_exposed(scope, target, target->table, harm, 0, exposed, err);
+           || is_exposed(scope, table, harm, 0, exposed, err);
 }
 
 /* Rows that the application adds meanwhile must not hide a loss. */
@@ -95,7 +103,7 @@ bool sql_count_retained(struct sql_scope *scope, const struct table_target *targ
     struct sql_rows rows;
     bool exposed = false;
 
-    if (!sql_is_exposed(scope, target, SQL_LOSS, &exposed, err))
+    if (!sql_is_exposed(scope, target->table, SQL_LOSS, &exposed, err))
         return false;
     if (!exposed)
         return true;

@@ -167,10 +167,10 @@ bool sql_find_held(struct sql_scope *scope, struct error *err);
 struct sql_test sql_hanging_from_held(struct sql_scope *scope, const struct table *table);
 bool sql_watch_held(struct sql_scope *scope, struct error *err);
 
-/* retained.c: whether a trigger or an `after` statement of the batch could do that to the target's
+/* retained.c: whether a trigger or an `after` statement of the batch could do that to the
  * table, itself or by a cascade. */
 enum sql_harm { SQL_LOSS, SQL_ANY_CHANGE };
-bool sql_is_exposed(struct sql_scope *scope, const struct table_target *target, enum sql_harm harm,
+bool sql_is_exposed(struct sql_scope *scope, const struct table *table, enum sql_harm harm,
                     bool *exposed, struct error *err);
 
 /* Likewise: the first is part of a plan, and the second holds if the batch has since lost any. */

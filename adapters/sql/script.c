@@ -364,6 +364,7 @@ struct sql_script sql_script_write(struct sql_scope *scope, const struct erase_t
                                 .batch = {.intent = terms->intent,
                                           .freshness = terms->freshness,
                                           .impatient = terms->isolating,
+                                          .compares = scope->unchanged_count > 0,
                                           .deleted_tables = locking(scope)}};
     struct sql_step *steps = NULL;
     const size_t count = sql_order(scope->targets, scope->sql.arena, &steps);

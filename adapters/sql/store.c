@@ -74,6 +74,7 @@ static const struct store_operations operations = {
     .plan = sql_plan,
     .report_rows = sql_report_rows,
     .read_pointers = sql_read_pointers,
+    .describe_held = sql_describe_held,
     .measure_lag = measure_lag,
     .await_turn = await_turn,
     .erase = sql_erase,

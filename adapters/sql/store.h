@@ -60,6 +60,7 @@ bool sql_report_rows(struct store *store, const struct plan *plan, struct row_vi
                      struct error *err);
 bool sql_read_pointers(struct store *store, struct plan *plan, const struct pointer_search *search,
                        struct error *err);
+bool sql_describe_held(struct store *base, struct batch *held, struct error *err);
 bool sql_export(struct store *store, const struct batch *batch, const struct plan *plan,
                 export_visitor *visit, void *context, struct error *err);
 bool sql_erase(struct store *store, const struct batch *batch, const struct plan *plan,

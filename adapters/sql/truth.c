@@ -71,23 +71,29 @@ static struct spellings spell(struct values asked, bool disguised, struct arena 
     return (struct spellings){items, count};
 }
 
-/* Only a row for which the `where` is false shows an absence; NULL does not. */
-static const char *from_held(struct sql_builder *sql, const struct sql_source *source,
-                             enum key_type key_type, struct values asked)
+static struct sql_test has_key(struct sql_builder *sql, const struct sql_source *source,
+                               enum key_type key_type, struct values asked)
 {
     const struct spellings values =
         spell(asked, may_be_disguised(sql->dialect, key_type), sql->arena);
-    struct sql_test held = {sql->dialect->match(sql, sql_column(sql, source->table, source->column),
-                                                source->column, values, SQL_EQUIVALENT)};
 
-    if (source->where)
-        held = sql_and(sql, held,
-                       sql_test(sql, "%s IS NOT FALSE", sql_text(sql_where(sql, source->where))));
-    return sql_format(sql, "FROM %s WHERE %s", sql_table(sql, source->table), sql_text(held));
+    return (struct sql_test){sql->dialect->match(sql,
+                                                 sql_column(sql, source->table, source->column),
+                                                 source->column, values, SQL_EQUIVALENT)};
 }
 
-const char *sql_truth_any_living(struct sql_builder *sql, const struct sql_source *source,
-                                 const struct batch *batch, size_t kind)
+/* Only a row for which the `where` is false shows an absence; NULL does not. */
+static const char *from_living(struct sql_builder *sql, const struct sql_source *source,
+                               struct sql_test rows)
+{
+    if (source->where)
+        rows = sql_and(sql, rows,
+                       sql_test(sql, "%s IS NOT FALSE", sql_text(sql_where(sql, source->where))));
+    return sql_format(sql, "FROM %s WHERE %s", sql_table(sql, source->table), sql_text(rows));
+}
+
+struct sql_test sql_truth_rows(struct sql_builder *sql, const struct sql_source *source,
+                               const struct batch *batch, size_t kind)
 {
     const enum key_type type = batch->config->catalog->kinds[kind].key_type;
     struct values asked = {0};
@@ -97,8 +103,16 @@ const char *sql_truth_any_living(struct sql_builder *sql, const struct sql_sourc
             if (batch->subjects[i].kind->number == kind && (key_forms(type) & FORM_BIT(form)))
                 *ARENA_PUSH(sql->arena, asked.items, asked.count) =
                     key_spell(&batch->subjects[i].key, form, sql->arena);
-    return asked.count ? sql_format(sql, "SELECT 1 %s LIMIT 1", from_held(sql, source, type, asked))
-                       : NULL;
+    return asked.count ? has_key(sql, source, type, asked) : SQL_NO_ROWS;
+}
+
+const char *sql_truth_any_living(struct sql_builder *sql, const struct sql_source *source,
+                                 const struct batch *batch, size_t kind)
+{
+    const struct sql_test rows = sql_truth_rows(sql, source, batch, kind);
+
+    return rows.text ? sql_format(sql, "SELECT 1 %s LIMIT 1", from_living(sql, source, rows))
+                     : NULL;
 }
 
 static bool ask(struct truth *base, struct values asked, struct arena *arena,
@@ -125,10 +139,12 @@ static bool ask(struct truth *base, struct values asked, struct arena *arena,
         sql_output(&sql, &outputs,
                    sql_format(&sql, "CASE WHEN %s THEN 0 ELSE 1 END",
                               sql_text(sql_where(&sql, source->where))));
-    if (!sql_query(&sql, truth->database.connection,
-                   sql_format(&sql, "SELECT %s%s %s", source->column->unique ? "" : "DISTINCT ",
-                              outputs.text, from_held(&sql, source, truth->key_type, asked)),
-                   &rows, err))
+    if (!sql_query(
+            &sql, truth->database.connection,
+            sql_format(&sql, "SELECT %s%s %s", source->column->unique ? "" : "DISTINCT ",
+                       outputs.text,
+                       from_living(&sql, source, has_key(&sql, source, truth->key_type, asked))),
+            &rows, err))
         return false;
     bool *undecided = ARENA_NEW(arena, bool, rows.count);
     answer->held = (struct values){ARENA_NEW(arena, struct value, rows.count), rows.count};

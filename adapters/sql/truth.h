@@ -16,6 +16,10 @@ bool sql_truth_open(const struct subject_kind *kind, const struct sql_dialect *d
 bool sql_truth_find(struct sql_database *database, const struct subject_kind *kind,
                     struct sql_source *source, struct error *err);
 
+/* The rows of the batch's subjects of that kind, whether or not they show them alive. */
+struct sql_test sql_truth_rows(struct sql_builder *sql, const struct sql_source *source,
+                               const struct batch *batch, size_t kind);
+
 /* A query that gives a row unless all the batch's subjects of that kind are absent. NULL if it has
  * none. */
 const char *sql_truth_any_living(struct sql_builder *sql, const struct sql_source *source,

@@ -104,10 +104,14 @@ static void print_erasures(const cJSON *result)
 
     if (json_flag(result, "legal_hold"))
         puts("  It is under a legal hold.");
+    if (json_flag(result, "frozen"))
+        puts("  A request has frozen it, which erased some of its rows.");
+    if (json_flag(result, "at_provider"))
+        puts("  A provider has been sent its erasure, and has not confirmed it.");
     if (erasures && erasures->child)
         fields_print_rows(erasures, fields, LENGTH(fields), SIZE_MAX, "  ");
     else if (erasures)
-        puts("  The ledger knows of no erasure.");
+        puts("  The ledger knows of no finished erasure.");
 }
 
 static void print_text(const struct find_search *search, const struct listed_key *key,

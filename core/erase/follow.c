@@ -1,6 +1,7 @@
 #include "core/erase/follow.h"
 
 #include "core/erase/heirs.h"
+#include "core/erase/held.h"
 #include "core/erase/parent_ids.h"
 #include "core/erase/plan.h"
 #include "core/erase/sharing.h"
@@ -98,28 +99,6 @@ struct parent_visit {
 static bool follow_values(struct following *following, struct batch *batch,
                           struct outside_obstacles *obstacles, struct error *err);
 
-/* Gives the batch the subjects under a legal hold, with all the values that lead from them. */
-static bool attach_held(struct store_readers *readers, struct store *store, struct batch *batch,
-                        struct error *err)
-{
-    const struct held_subjects *held = &readers->held;
-    const struct spelling_hints *hints = NULL;
-
-    if (!held->count)
-        return true;
-    if (!spelling_search_parents(readers->job_state, store, held->items, held->count, &batch->arena,
-                                 &hints, err))
-        return false;
-    batch->held = ARENA_NEW(&batch->arena, struct batch, 1);
-    batch_init(batch->held, batch->config, held->items, held->count, hints);
-    batch->held->extent = EXTENT_SURVEY;
-    if (!follow_values(&(struct following){readers, .keeps_shared = true}, batch->held, NULL, err))
-        return false;
-    if (!store->targets)
-        follow_spell(batch->held);
-    return true;
-}
-
 static void take_obstacles(struct outside_obstacles *obstacles, const struct store_config *parent,
                            const struct batch_findings *found)
 {
@@ -152,7 +131,7 @@ static bool ask_parent(struct parent_visit *visit, struct store *parent, struct 
 
     batch->values_only = !obstacles && !following->entangled;
     bool ok = follow_values(following, batch, obstacles, err)
-              && (!obstacles || attach_held(following->readers, parent, batch, err))
+              && (!obstacles || held_attach(following->readers, parent, batch, err))
               && plan_make(parent, &found, &plan, err)
               && (!following->checkers || heirs_judge(following->checkers, &found, err));
     tally_free(&found.rows);
@@ -278,6 +257,11 @@ static bool follow_values(struct following *following, struct batch *batch,
     return true;
 }
 
+bool follow_all_values(struct store_readers *readers, struct batch *batch, struct error *err)
+{
+    return follow_values(&(struct following){readers, .keeps_shared = true}, batch, NULL, err);
+}
+
 /* A store with tables reports such rows for decide_row() to judge. */
 static void hold_for_review(const struct batch_findings *findings,
                             struct outside_obstacles *obstacles)
@@ -304,7 +288,9 @@ bool follow_plan(struct following *following, struct store *store, struct batch 
     struct outside_obstacles obstacles = {findings->candidates, .arena = findings->arena};
 
     if (!follow_values(following, batch, following->judges ? &obstacles : NULL, err)
-        || (following->judges && !attach_held(following->readers, store, batch, err))
+        || (following->judges
+            && (!held_attach(following->readers, store, batch, err)
+                || !held_attach_beside(following->readers, store, batch, err)))
         || (batch->config->ancestors && !follow_check_filled(following, store, batch, err))) {
         plan->setback = following->setback;
         return store_error(store->config, err);

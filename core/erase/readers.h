@@ -38,6 +38,11 @@ typedef bool reader_visitor(void *context, struct store *store, struct error *er
 bool readers_visit(struct store_readers *readers, const struct store_config *config, bool afresh,
                    reader_visitor *visit, void *context, struct error *err);
 
+/* Visits the one with this name; an ordinary store's is NULL. */
+bool readers_visit_one(struct store_readers *readers, const struct store_config *config,
+                       const char *instance_name, reader_visitor *visit, void *context,
+                       struct error *err);
+
 /* From now on, a visit of that store fails at once with this error. */
 void readers_give_up(struct store_readers *readers, const struct store_config *config,
                      const struct error *err);

@@ -220,6 +220,8 @@ void batch_free(struct batch *batch)
 {
     if (batch->held)
         batch_free(batch->held);
+    if (batch->beside)
+        batch_free(batch->beside);
     for (size_t i = 0; batch->followed && i < batch->config->target_count; i++)
         followed_free(&batch->followed[i]);
     set_free(&batch->places);

@@ -73,6 +73,9 @@ struct batch {
     bool freezing; /* only the targets that freeze are applied; the others may lead to them */
     /* The subjects under a legal hold, as a survey that is never erased; NULL if there are none. */
     struct batch *held;
+    /* Only in `held`: the same for the next other store of this database, and its description. */
+    struct batch *beside;
+    void *description;
 
     enum extent extent;
     size_t most_rows; /* if set, a whole plan fails rather than name more in one target */

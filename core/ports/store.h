@@ -104,7 +104,7 @@ enum { ROWS_UNTOLD = -1 };
 struct erase_result {
     enum erase_outcome outcome;
     enum setback setback;
-    bool legal_hold;   /* a trigger or `after` would have changed a row of the `held` batch */
+    bool legal_hold;   /* it was undone because it had changed a row of the `held` batch */
     const char *table; /* where it was stopped, if that is known; it lasts as long as the plan */
     /* By target index, preset to ROWS_UNTOLD. A store that is not `atomic` sets the rows changed
      * where it knows them exactly; for the others the core takes the difference of its counts. */
@@ -191,6 +191,10 @@ struct store_operations {
     /* Only with tables. On a handle that writes, the answer becomes a condition of the plan. */
     bool (*read_pointers)(struct store *store, struct plan *plan,
                           const struct pointer_search *search, struct error *err);
+
+    /* Sets `description`, in the batch's arena: what another store of this driver and database
+     * needs to leave the batch's rows alone. May be NULL. */
+    bool (*describe_held)(struct store *store, struct batch *held, struct error *err);
 
     /* How far the slowest replica is behind, or -1 if there is one that this user cannot see. It
      * may take two calls to tell. Only for a driver with `max_lag`. */

@@ -207,6 +207,16 @@ bool store_export(struct store *store, const struct batch *batch, const struct p
     return store_error(store->config, err);
 }
 
+bool store_describe_held(struct store *store, struct batch *held, struct error *err)
+{
+    struct retry retry = store_retries(store->config);
+
+    while (!store->operations->describe_held(store, held, err))
+        if (!retry_wait(&retry, err))
+            return store_error(store->config, err);
+    return true;
+}
+
 bool store_read_pointers(struct store *store, struct plan *plan,
                          const struct pointer_search *search, struct error *err)
 {

@@ -66,6 +66,8 @@ bool store_export(struct store *store, const struct batch *batch, const struct p
 bool store_read_pointers(struct store *store, struct plan *plan,
                          const struct pointer_search *search, struct error *err);
 
+bool store_describe_held(struct store *store, struct batch *held, struct error *err);
+
 bool store_measure_lag(struct store *store, int64_t *lag_ms, struct error *err);
 
 /* Sets `ended`, which stays false while the intent's transaction may still be open. */

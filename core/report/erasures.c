@@ -1,8 +1,9 @@
 #include "core/report/erasures.h"
 
 #include "base/text.h"
+#include "core/erase/sent.h"
 #include "core/evidence/evidence.h"
-#include "core/request/filing.h"
+#include "core/request/receipt.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -36,7 +37,39 @@ static bool read_outcome(struct erasure_history *history, int64_t seq, struct er
     return true;
 }
 
-bool erasure_history_read(struct erasure_history *history, const struct session *session,
+/* Neither leaves a tombstone. */
+static bool read_begun(struct erasure_history *history, const struct subject *subjects,
+                       struct error *err)
+{
+    const struct catalog *catalog = history->session->catalog;
+    const size_t count = history->subjects.count;
+    SCOPED(arena) arena = {0};
+    struct requests requests;
+
+    if (!filing_read(history->session, subjects, count, &arena, &requests, err))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        cJSON *receipt = receipt_open(&requests.items[i]);
+
+        if (json_flag(receipt, "frozen") && json_integer(receipt, "rows")
+            && request_state(&requests.items[i]) != REQUEST_VERIFIED)
+            bits_add(&history->frozen, i);
+        cJSON_Delete(receipt);
+    }
+    for (const struct store_config *store = catalog->stores;
+         store < catalog->stores + catalog->store_count; store++) {
+        SCOPED(sent_erasures) sent = {0};
+
+        if (!sent_load(history->session, store, &sent, err))
+            return false;
+        for (size_t i = 0; sent.names.count && i < count; i++)
+            if (sent_find(&sent, history->session, store, &subjects[i]))
+                bits_add(&history->sent, i);
+    }
+    return true;
+}
+
+bool erasure_history_read(struct erasure_history *history, struct session *session,
                           const struct subject *subjects, size_t count, struct error *err)
 {
     struct past_erasures *batches = &history->batches;
@@ -54,12 +87,14 @@ bool erasure_history_read(struct erasure_history *history, const struct session 
     for (size_t i = 0; i < batches->count; i++)
         if (!read_outcome(history, batches->items[i].outcome, err))
             return false;
-    return true;
+    return read_begun(history, subjects, err);
 }
 
 void erasure_history_free(struct erasure_history *history)
 {
     set_free(&history->outcomes);
+    bits_free(&history->frozen);
+    bits_free(&history->sent);
     arena_free(&history->arena);
 }
 
@@ -124,4 +159,6 @@ void erasure_history_add(const struct erasure_history *history, size_t subject, 
     }
     json_add_instant(object, "erased_at", last);
     cJSON_AddItemToObject(object, "erasures", erasures);
+    cJSON_AddBoolToObject(object, "frozen", bits_has(&history->frozen, subject));
+    cJSON_AddBoolToObject(object, "at_provider", bits_has(&history->sent, subject));
 }

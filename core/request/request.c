@@ -194,6 +194,17 @@ bool request_find(struct session *session, const char *id, struct request *reque
     return true;
 }
 
+static bool is_at_a_provider(const struct request *request)
+{
+    cJSON *receipt = receipt_open(request);
+    bool sent = false;
+
+    FOR_EACH_JSON (line, json_member(receipt, "targets"))
+        sent |= text_equal(json_string(line, "result"), "pending");
+    cJSON_Delete(receipt);
+    return sent;
+}
+
 bool request_cancel(struct session *session, const char *id, struct request *request,
                     struct error *err)
 {
@@ -206,6 +217,8 @@ bool request_cancel(struct session *session, const char *id, struct request *req
         if (state == REQUEST_RUNNING || state == REQUEST_PENDING || state == REQUEST_VERIFIED)
             return error_set(err, ERROR_USAGE, "too late to cancel %s: it is %s", id,
                              request->state);
+        if (request_is_on_hold(request) && is_at_a_provider(request))
+            return error_set(err, ERROR_USAGE, "too late to cancel %s: a provider has it", id);
         filing_set_state(request, REQUEST_CANCELLED);
         if (!filing_write(session, (struct requests){request, 1}, NULL, &conflict, err))
             return false;

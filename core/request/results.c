@@ -140,7 +140,11 @@ static cJSON *new_line(const struct request_task *task, const struct target *tar
     json_add_string(line, "state", states[store->fate]);
     if (store->fate != FATE_GONE && (task->lacks_truth || store->lacks_truth))
         json_add_string(line, "cause", "truth");
-    json_add_string(line, "result", result_name(target, store->fate, rows, shared));
+    /* Nothing that blocks a request takes back what a provider has been sent. */
+    const bool stays_sent =
+        store->fate == FATE_HELD && text_equal(json_string(earlier, "result"), "pending");
+    json_add_string(line, "result",
+                    result_name(target, stays_sent ? FATE_SENT : store->fate, rows, shared));
     if (target->pointer)
         json_add_integer(line, "shared_values", shared);
     json_add_integer(line, "rows", rows);

@@ -127,6 +127,12 @@ SELECT 1 FROM (
 WHERE strpos(words, lower($1)) > 0
   AND (words ~ 'delete|truncate' OR ($2 = 'updates' AND words ~ 'update')) LIMIT 1;
 
+-- name: postgres_readable_columns
+SELECT attname FROM pg_attribute
+WHERE attrelid = $1::text::regclass AND attnum > 0 AND NOT attisdropped
+  AND has_column_privilege(attrelid, attnum, 'SELECT')
+ORDER BY attnum;
+
 -- name: postgres_tables
 SELECT n.nspname, c.relname, pg_table_is_visible(c.oid)::int,
        CASE WHEN c.relkind IN ('v', 'm') THEN 'view' WHEN c.relispartition THEN 'derived' END,

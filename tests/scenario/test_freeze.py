@@ -159,3 +159,11 @@ def test_what_cannot_freeze_is_a_catalog_error(sweep, people, targets, cause):
     people.store["targets"] += targets
 
     assert cause in sweep.run().expect(2).stderr
+
+
+def test_find_and_a_later_hold_tell_of_a_freeze(sweep, signed_in):
+    signed_in.erase("--after", "7d", GONE).expect(0)
+
+    sweep.command("find", "--json", GONE).expect(0, frozen=True, erased_at=None)
+    sweep.command("find", "--json", 1).expect(0, frozen=False)
+    assert "freeze" in signed_in.hold(GONE).stderr

@@ -85,8 +85,42 @@ def by_after(people):
     people.store["after"] = ["DELETE FROM shared WHERE note NOT IN (SELECT user_id FROM notes)"]
 
 
+def by_an_updated_key(people):
+    people.add("handles", "user_id integer, name text UNIQUE", [(1, "a"), (GONE, "b")],
+               by("handles", action="anonymize", set={"name": "nobody"}))
+    people.add("shared", "user_id integer, name text REFERENCES handles (name) ON UPDATE CASCADE",
+               [(1, "a"), (HELD, "b")], by("shared"))
+
+
+def by_a_cleared_key(people):
+    people.add("posts", POSTS, [*LIVING_POSTS, (500, GONE)], by("posts"))
+    people.add("pins", "post_id integer UNIQUE REFERENCES posts ON DELETE SET NULL", [1, 500])
+    people.add("shared", "user_id integer, pin integer REFERENCES pins (post_id) ON UPDATE CASCADE",
+               [(1, 1), (HELD, 500)], by("shared"))
+
+
+def in_another_store(people):
+    people.add("shared", "user_id integer, to_id integer", [(1, 2), (GONE, HELD)], by("shared"))
+    people.sweep.store("more", people.app.store(by("shared", "to_id")))
+
+
+def under_another_stores_parent(people):
+    people.add("posts", POSTS, [*LIVING_POSTS, (500, HELD)])
+    people.add("shared", "post_id integer, user_id integer", [(1, 2), (500, GONE)], by("shared"))
+    people.sweep.store("more", people.app.store(by("posts"), under("shared", "post_id", "posts")))
+
+
+def by_set_null_in_another_store(people):
+    people.add("posts", POSTS, [*LIVING_POSTS, (500, GONE)], by("posts"))
+    people.add("shared", "post_id integer REFERENCES posts ON DELETE SET NULL, user_id integer",
+               [(1, 2), (500, HELD)])
+    people.sweep.store("more", people.app.store(by("shared")))
+
+
 WAYS = [two_columns, unlinked, retained_for_them, in_a_list, in_a_pattern, padded, as_anothers_row,
-        under_their_post, by_a_cascade, by_set_null, by_a_trigger, by_after]
+        under_their_post, by_a_cascade, by_set_null, by_a_trigger, by_after,
+        by_an_updated_key, by_a_cleared_key, in_another_store, under_another_stores_parent,
+        by_set_null_in_another_store]
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -135,6 +169,99 @@ def test_a_living_accounts_own_row_is_held_though_its_key_is_no_target(sweep, pe
     sweep.run().expect(0, state="verified")
 
     assert people.left() == {GONE} and people.app.count("users", f"invited_by = {GONE}")
+
+
+@pytest.mark.parametrize("way", ["reference", "trigger"])
+def test_the_accounts_own_row_is_held_though_its_table_is_no_target(sweep, everywhere, way):
+    everywhere.add("posts", POSTS, [*LIVING_POSTS, (500, GONE)], by("posts"))
+    reference = "REFERENCES posts ON DELETE SET NULL" * (way == "reference")
+    everywhere.app.execute(f"ALTER TABLE users ADD pin integer {reference};"
+                           "UPDATE users SET pin = 500 WHERE id = 5")
+    if way == "trigger":
+        add_trigger(everywhere.app, "AFTER DELETE", "posts",
+                    "UPDATE users SET pin = NULL WHERE pin = old.id")
+    everywhere.hold(5)
+
+    sweep.run().expect(0, state="verified")
+
+    assert everywhere.left() == {GONE} and everywhere.app.count("users", "pin = 500")
+
+
+@pytest.fixture
+def on_postgres(sweep, new_database):
+    return People(sweep, new_database("postgres"))
+
+
+@pytest.mark.parametrize("family", [
+    "PARTITION BY LIST (kind); CREATE TABLE part PARTITION OF shared FOR VALUES IN (1)",
+    "; CREATE TABLE part () INHERITS (shared)"], ids=["partition", "heir"])
+@pytest.mark.parametrize("tables", [("part", "shared"), ("shared", "part")])
+def test_a_row_is_held_under_any_name_of_its_table(sweep, on_postgres, family, tables):
+    on_postgres.app.execute(f"CREATE TABLE shared (kind int, user_id int, to_id int) {family}")
+    on_postgres.app.insert("part", [(1, 1, 2), (1, GONE, HELD)])
+    on_postgres.store["targets"] += [by(tables[0]), by(tables[1], "to_id")]
+    on_postgres.hold(HELD)
+
+    sweep.run().expect(0, state="verified")
+
+    assert on_postgres.left() == {HELD, GONE} and on_postgres.app.count("part") == 2
+
+
+@pytest.mark.parametrize("written", [HELD, 1], ids=["held", "counter"])
+def test_the_applications_writes_are_not_taken_for_the_batchs(sweep, on_postgres, gated, written):
+    on_postgres.add("shared", "user_id integer, fans integer", [(1, 0), (HELD, 0)], by("shared"))
+    add_trigger(on_postgres.app, "AFTER DELETE", "notes",
+                "UPDATE shared SET fans = fans - 1 WHERE user_id = 1")
+    on_postgres.hold(HELD)
+    work = gated("run", "--json")
+    writes = 0
+
+    for call in work.calls():
+        if call.erases:
+            on_postgres.app.execute(
+                "UPDATE shared SET fans = fans + 1 WHERE user_id = (SELECT user_id FROM shared "
+                f"WHERE user_id = {written} FOR UPDATE SKIP LOCKED)")
+            writes += 1
+
+    assert work.finish().expect(0, state="verified", warnings=[]).json["spared"]["legal_hold"] == 1
+    assert writes and on_postgres.left() == {HELD}
+
+
+def test_an_after_that_changes_a_held_row_for_everyone_fails_the_night(sweep, everywhere):
+    everywhere.add("shared", "user_id integer, fans integer", [(1, 0), (HELD, 9)], by("shared"))
+    everywhere.store["after"] = ["UPDATE shared SET fans = 0"]
+    everywhere.hold(HELD)
+
+    assert "even if nobody were erased" in sweep.run().expect(1).stderr
+
+    assert everywhere.app.count("shared", "fans = 9") and everywhere.left() == {HELD, GONE, OTHER}
+
+
+def test_a_file_that_another_store_gives_to_the_subject_stays(sweep, people):
+    media = Folder(sweep.folder / "media")
+    media.add(["dm/1/2.txt", f"dm/{GONE}/{HELD}.txt", f"dm/{OTHER}/1.txt"])
+    sweep.store("sent", pattern_store(media, "dm/{key}/"))
+    sweep.store("received", pattern_store(media, "dm/*/{key}.txt"))
+    people.hold(HELD)
+
+    sweep.run().expect(0, state="verified")
+
+    assert media.names() == ["dm/1/2.txt", f"dm/{GONE}/{HELD}.txt"]
+
+
+def test_tenants_files_are_held_by_each_template_that_fits(sweep, people):
+    (sweep.folder / "tenants").mkdir()
+    tenants = [sweep.sqlite(f"tenants/{name}").create("mail", "user_id integer, to_id integer",
+                                                      [(1, 2), (GONE, to)])
+               for name, to in (("a", 2), ("b", HELD))]
+    for column in "user_id", "to_id":
+        sweep.store(column, {"type": "sqlite", "paths": "tenants/*.db",
+                             "targets": [by("mail", column)]})
+    people.hold(HELD)
+
+    sweep.run().expect(0, state="verified")
+
+    assert [tenant.count("mail") for tenant in tenants] == [1, 2]
 
 
 def test_whoever_depends_on_one_who_waits_waits_too(sweep, people):

@@ -186,7 +186,7 @@ def test_received_takes_an_iso_date(people, given, meant):
     ("01/02/2026", "ambiguous"), ("1.2.26", "ambiguous"), ("26-12-01", "ambiguous"),
     ("2026-12-01T09:30", "no zone"), ("2027-01-02", "future"), ("2026-02-30", "does not exist"),
     ("2026-1-5", "ISO"), ("yesterday", "ISO"), ("2026-12-01T25:00Z", "ISO"), ("2026-12-01x", "ISO"),
-    ("1900-01-01", "1970")])
+    ("1900-01-01", "1970"), ("2026-12-01T09:30+99:00", "ISO")])
 def test_a_future_or_unclear_date_is_refused_with_the_cause(sweep, people, given, cause):
     assert cause in people.erase("--received", given, GONE, at="2027-01-01").expect(2).stderr
     assert GONE in people.left() and not sweep.ledger_path.exists()

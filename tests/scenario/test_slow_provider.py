@@ -135,3 +135,15 @@ def test_a_kill_while_a_confirmation_is_recorded_counts_it_once(sweep, provider,
 
     assert recorded(sweep) == (3, 6)
     sweep.command("status", "--json").expect(0, attention=[])
+
+
+def test_a_hold_does_not_hide_that_the_provider_has_the_erasure(sweep, people, provider):
+    request = people.erase(GONE).expect(0, state="pending").json["request"]
+
+    assert "ask it to stop" in people.hold(GONE).stderr
+    night(sweep, 1).expect(0)
+
+    assert sweep.command("find", "--json", GONE).json["at_provider"]
+    receipt = people.status(request).expect(0, state="blocked")
+    assert receipt.target("contacts")["result"] == "pending"
+    assert "too late" in people.erase("--cancel", request).expect(2).stderr
