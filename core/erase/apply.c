@@ -248,6 +248,24 @@ static bool release_holds(struct erasure *erasure)
     return any;
 }
 
+/* A store that cannot list its keys cannot say whose an open intent is. It goes before the others,
+ * so those subjects are among the candidates again. */
+static bool close_unlisted_intents(struct erasure *erasure, struct error *err)
+{
+    const struct candidates *candidates = &erasure->candidates;
+    SCOPED(arena) arena = {0};
+    size_t count = 0;
+
+    if (!erasure->in_doubt || store_lists_keys(erasure->store->config))
+        return true;
+    struct subject *subjects = ARENA_NEW(&arena, struct subject, candidates->count);
+    for (size_t i = 0; i < candidates->count; i++)
+        count += candidates->get(candidates->context, i, &subjects[count]);
+    const struct recovery recovery = {erasure->session, lease_kind_of(erasure->origin),
+                                      erasure->readers, .known = subjects, .known_count = count};
+    return recovery_close(&recovery, erasure->store, &erasure->in_doubt, err);
+}
+
 bool erasure_apply(struct erasure *erasure, struct error *err)
 {
     struct erasure_pass pass = {.attempt = {.erasure = erasure, .may_put_off = true},
@@ -255,8 +273,8 @@ bool erasure_apply(struct erasure *erasure, struct error *err)
                                 .ceiling = store_batch_size(erasure->store)};
 
     pass.load.splits &= !erasure->freezes;
-    bool ok = work_through(&pass, err) && work_through_sharers(&pass, err)
-              && work_through_large(&pass, err);
+    bool ok = close_unlisted_intents(erasure, err) && work_through(&pass, err)
+              && work_through_sharers(&pass, err) && work_through_large(&pass, err);
     struct error unreported;
 
     /* Without those who share it, a value that held its subject would merely be spared. */

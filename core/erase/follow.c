@@ -1,7 +1,6 @@
 #include "core/erase/follow.h"
 
 #include "core/erase/heirs.h"
-#include "core/erase/held.h"
 #include "core/erase/parent_ids.h"
 #include "core/erase/plan.h"
 #include "core/erase/sharing.h"
@@ -99,6 +98,62 @@ struct parent_visit {
 static bool follow_values(struct following *following, struct batch *batch,
                           struct outside_obstacles *obstacles, struct error *err);
 
+/* The subjects under a legal hold, with all the values that lead from them. */
+static bool survey_held(struct store_readers *readers, struct store *store, struct arena *arena,
+                        struct batch **held, struct error *err)
+{
+    const struct held_subjects *subjects = &readers->held;
+    const struct spelling_hints *hints = NULL;
+
+    if (!spelling_search_parents(readers->job_state, store, subjects->items, subjects->count, arena,
+                                 &hints, err))
+        return false;
+    *held = ARENA_NEW(arena, struct batch, 1);
+    batch_init(*held, store->config, subjects->items, subjects->count, hints);
+    (*held)->extent = EXTENT_SURVEY;
+    if (!follow_values(&(struct following){readers, .keeps_shared = true}, *held, NULL, err))
+        return false;
+    if (!store->targets)
+        follow_spell(*held);
+    return true;
+}
+
+static bool attach_held(struct store_readers *readers, struct store *store, struct batch *batch,
+                        struct error *err)
+{
+    return !readers->held.count || survey_held(readers, store, &batch->arena, &batch->held, err);
+}
+
+struct neighbour_visit {
+    struct store_readers *readers;
+    struct batch *last;
+};
+
+static bool add_neighbour(void *context, struct store *store, struct error *err)
+{
+    struct neighbour_visit *visit = context;
+
+    if (!survey_held(visit->readers, store, &visit->last->arena, &visit->last->beside, err))
+        return false;
+    visit->last = visit->last->beside;
+    return store_describe_held(store, visit->last, err);
+}
+
+/* The other stores of its database may have targets on the same rows. */
+static bool attach_held_beside(struct store_readers *readers, const struct store *store,
+                               struct batch *batch, struct error *err)
+{
+    const struct catalog *catalog = readers->catalog;
+    struct neighbour_visit visit = {readers, batch->held};
+
+    for (size_t s = 0; batch->held && store_describes_held(store) && s < catalog->store_count; s++)
+        if (store_is_neighbour(&catalog->stores[store->config->number], &catalog->stores[s])
+            && !readers_visit_one(readers, &catalog->stores[s], store->config->instance,
+                                  add_neighbour, &visit, err))
+            return error_context(err, "looking for rows under a legal hold");
+    return true;
+}
+
 static void take_obstacles(struct outside_obstacles *obstacles, const struct store_config *parent,
                            const struct batch_findings *found)
 {
@@ -131,7 +186,7 @@ static bool ask_parent(struct parent_visit *visit, struct store *parent, struct 
 
     batch->values_only = !obstacles && !following->entangled;
     bool ok = follow_values(following, batch, obstacles, err)
-              && (!obstacles || held_attach(following->readers, parent, batch, err))
+              && (!obstacles || attach_held(following->readers, parent, batch, err))
               && plan_make(parent, &found, &plan, err)
               && (!following->checkers || heirs_judge(following->checkers, &found, err));
     tally_free(&found.rows);
@@ -257,11 +312,6 @@ static bool follow_values(struct following *following, struct batch *batch,
     return true;
 }
 
-bool follow_all_values(struct store_readers *readers, struct batch *batch, struct error *err)
-{
-    return follow_values(&(struct following){readers, .keeps_shared = true}, batch, NULL, err);
-}
-
 /* A store with tables reports such rows for decide_row() to judge. */
 static void hold_for_review(const struct batch_findings *findings,
                             struct outside_obstacles *obstacles)
@@ -289,8 +339,8 @@ bool follow_plan(struct following *following, struct store *store, struct batch 
 
     if (!follow_values(following, batch, following->judges ? &obstacles : NULL, err)
         || (following->judges
-            && (!held_attach(following->readers, store, batch, err)
-                || !held_attach_beside(following->readers, store, batch, err)))
+            && (!attach_held(following->readers, store, batch, err)
+                || !attach_held_beside(following->readers, store, batch, err)))
         || (batch->config->ancestors && !follow_check_filled(following, store, batch, err))) {
         plan->setback = following->setback;
         return store_error(store->config, err);

@@ -54,6 +54,3 @@ void follow_spell(struct batch *batch);
 
 /* How many values of the batch are to be erased or counted. */
 size_t follow_count(const struct batch *batch);
-
-/* Gives the batch's followers every value of its subjects, shared or not, and judges nothing. */
-bool follow_all_values(struct store_readers *readers, struct batch *batch, struct error *err);

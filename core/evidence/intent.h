@@ -1,12 +1,15 @@
 /* The two entries around a batch: its intent, and the outcome that closes it once.
  *
  *     intent_open() or intent_load()    open: it counts nothing, but its tombstones hold
- *     intent_close()                    "verified", "partial", "pending" or "undone"; the
- * tombstones of the subjects that survived it are void intent_free()
+ *     intent_close()                    "verified", "partial", "pending" or "undone"
+ *     intent_free()
+ *
+ * The outcome voids the tombstones of the subjects that survived it.
  */
 #pragma once
 
 #include "core/evidence/evidence.h"
+#include "core/evidence/sums.h"
 #include "core/ports/instances.h"
 
 struct intent {
@@ -29,12 +32,6 @@ struct instance_tag intent_instance(const struct session *session,
  * NULL, names no store. */
 bool intent_is_in(const struct session *session, const struct entry *entry, const cJSON *body,
                   const struct store_config *config);
-
-/* NULL if the list does not have it. */
-const struct hash *hashes_find(struct hashes sorted, const struct hash *hash);
-
-/* For each subject of the batch, whether the tally has rows of it that are to be erased. */
-bool *subjects_with_rows(const struct batch *batch, const struct tally *tally, struct arena *arena);
 
 struct intent_plan {
     enum origin origin;
@@ -61,6 +58,16 @@ const char *intent_parent_ids(const struct intent *intent);
 bool intent_load(struct intent *intent, struct session *session, const struct store_config *config,
                  const struct entry *entry, const cJSON *body, struct error *err);
 
+/* The tombstones know only the template, so each instance has a set of those erased in it. */
+const char *intent_erased_set(const struct session *session, const struct store_config *config,
+                              struct arena *arena);
+
+/* Whether the subject has not been erased anywhere yet. */
+bool tombstone_is_new(enum tombstone_state state);
+
+/* Those subjects or, for a freeze, none. */
+struct hashes intent_to_file(const struct intent *intent, struct hashes subjects);
+
 struct batch_result {
     const struct batch *batch; /* holds at least the intent's subjects that still have rows */
     const struct tally *left;
@@ -72,7 +79,7 @@ struct batch_result {
     bool unfinished;   /* it was a piece, and its subject has further rows */
 };
 
-/* Records what went, and adds it to `erased`, which goes by target and may be NULL. */
+/* outcome.c: records what went, and adds it to `erased`, which goes by target and may be NULL. */
 bool intent_close(const struct intent *intent, struct session *session,
                   const struct batch_result *after, int64_t *erased, struct error *err);
 void intent_free(struct intent *intent);

@@ -50,6 +50,17 @@ bool catalog_same_database(const struct driver *driver, const struct settings *a
     return true;
 }
 
+bool store_is_neighbour(const struct store_config *a, const struct store_config *b)
+{
+    const char *template = a->driver->template_setting;
+
+    return a != b && a->driver == b->driver
+           && (!template
+               || text_equal(settings_text(&a->settings, template),
+                             settings_text(&b->settings, template)))
+           && catalog_same_database(a->driver, &a->settings, &b->settings);
+}
+
 bool catalog_holds_truth(const struct store_config *config, const struct subject_kind *kind)
 {
     return kind->driver == config->driver

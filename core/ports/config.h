@@ -241,6 +241,9 @@ bool target_has_children(const struct target *parent); /* here or in another sto
 bool store_has_kind(const struct store_config *config, const struct subject_kind *kind);
 bool target_concerns(const struct target *target, const struct subject_kind *kind);
 
+/* Whether two of the catalog's stores are in one database, or are templates for the same ones. */
+bool store_is_neighbour(const struct store_config *a, const struct store_config *b);
+
 /* Whether a target of the store freezes the kind's rows. */
 bool store_freezes(const struct store_config *config, const struct subject_kind *kind);
 

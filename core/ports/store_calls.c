@@ -207,6 +207,11 @@ bool store_export(struct store *store, const struct batch *batch, const struct p
     return store_error(store->config, err);
 }
 
+bool store_describes_held(const struct store *store)
+{
+    return store->operations->describe_held != NULL;
+}
+
 bool store_describe_held(struct store *store, struct batch *held, struct error *err)
 {
     struct retry retry = store_retries(store->config);

@@ -66,6 +66,8 @@ bool store_export(struct store *store, const struct batch *batch, const struct p
 bool store_read_pointers(struct store *store, struct plan *plan,
                          const struct pointer_search *search, struct error *err);
 
+/* The second only if the first says so. */
+bool store_describes_held(const struct store *store);
 bool store_describe_held(struct store *store, struct batch *held, struct error *err);
 
 bool store_measure_lag(struct store *store, int64_t *lag_ms, struct error *err);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "core/request/attempt.h"
+#include "core/request/scope.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -161,7 +162,7 @@ static bool add_known_gaps(struct receipt_reader *reader, cJSON *gaps, struct er
     if (!reader->job_state.json && !job_state_load(&reader->job_state, session, "", err))
         return false;
     for (size_t s = 0; s < session->catalog->store_count; s++)
-        results_add_known_gaps(&reader->job_state, &session->catalog->stores[s], gaps);
+        scope_add_known_gaps(&reader->job_state, &session->catalog->stores[s], gaps);
     return true;
 }
 

@@ -10,25 +10,6 @@
 /* The first try and four runs. */
 enum { MOST_ATTEMPTS = 5 };
 
-const char alive_cause[] = "alive";
-static const char hold_cause[] = "legal_hold ";
-
-const char *attempt_hold_cause(const struct held_subjects *held, struct arena *arena)
-{
-    return arena_printf(arena, "%s%s", hold_cause, held->revision.text);
-}
-
-bool request_is_on_hold(const struct request *request)
-{
-    cJSON *receipt = receipt_open(request);
-    const char *cause = json_string(receipt, "cause");
-    const bool on_hold =
-        request_state(request) == REQUEST_BLOCKED && cause && text_starts(cause, hold_cause);
-
-    cJSON_Delete(receipt);
-    return on_hold;
-}
-
 bool request_wants_freeze(const struct catalog *catalog, const struct request *request)
 {
     const enum request_state state = request_state(request);

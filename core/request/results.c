@@ -185,16 +185,6 @@ static void write_lines(const struct request_attempt *attempt, struct request_ta
     json_set(task->receipt, "dropped_targets", dropped);
 }
 
-void results_add_known_gaps(const struct job_state *job_state, const struct store_config *config,
-                            cJSON *gaps)
-{
-    cJSON *known = json_parse_or_null(job_state_get(job_state, JOB_GAPS, config->name));
-
-    FOR_EACH_JSON (gap, known)
-        json_push_copy_once(gaps, gap);
-    cJSON_Delete(known);
-}
-
 /* A store that was not opened has the gaps that earlier attempts and nights have seen. */
 static void write_gaps(const struct request_attempt *attempt, cJSON *receipt)
 {
@@ -209,7 +199,7 @@ static void write_gaps(const struct request_attempt *attempt, cJSON *receipt)
         FOR_EACH_JSON (gap, json_member(receipt, "gaps"))
             if (text_equal(json_string(gap, "store"), catalog->stores[s].name))
                 cJSON_AddItemToArray(gaps, cJSON_Duplicate(gap, true));
-        results_add_known_gaps(attempt->job_state, &catalog->stores[s], gaps);
+        scope_add_known_gaps(attempt->job_state, &catalog->stores[s], gaps);
     }
     json_set(receipt, "gaps", gaps);
 }

@@ -145,3 +145,13 @@ bool scope_note_dropped(struct request_scope *scope, const struct request *reque
             add_dropped(dropped, line);
     return true;
 }
+
+void scope_add_known_gaps(const struct job_state *job_state, const struct store_config *config,
+                          cJSON *gaps)
+{
+    cJSON *known = json_parse_or_null(job_state_get(job_state, JOB_GAPS, config->name));
+
+    FOR_EACH_JSON (gap, known)
+        json_push_copy_once(gaps, gap);
+    cJSON_Delete(known);
+}

@@ -1,6 +1,7 @@
 /* What a request was to cover when it was accepted, against what the catalog covers now. */
 #pragma once
 
+#include "core/evidence/job_state.h"
 #include "core/request/filing.h"
 
 /* Keeps the list of the catalog's targets in the ledger, once for each digest. */
@@ -26,3 +27,7 @@ const struct target *scope_target_of(struct request_scope *scope, const cJSON *l
  * targets that were lost before any attempt reached them. */
 bool scope_note_dropped(struct request_scope *scope, const struct request *request, cJSON *receipt,
                         struct error *err);
+
+/* Adds the gaps that the last night saw in the store. */
+void scope_add_known_gaps(const struct job_state *job_state, const struct store_config *config,
+                          cJSON *gaps);

@@ -25,7 +25,7 @@ static bool find_still_blocked(struct service *service, struct requests open, bo
 
     if (!holds_refresh(service->session, &held, err))
         return false;
-    const char *same_holds = attempt_hold_cause(&held, &service->arena);
+    const char *same_holds = cause_of_holds(&held, &service->arena);
     for (size_t i = 0; i < open.count; i++) {
         if (request_state(&open.items[i]) != REQUEST_BLOCKED)
             continue;

@@ -40,7 +40,7 @@ void task_stop(struct request_task *task, enum fate fate, const char *reason)
 
 void task_note_legal_hold(const struct request_attempt *attempt, struct request_task *task)
 {
-    task->cause = attempt_hold_cause(&attempt->readers->held, attempt->arena);
+    task->cause = cause_of_holds(&attempt->readers->held, attempt->arena);
     task->fate = FATE_HELD;
     task->reason = legal_hold_reason;
 }

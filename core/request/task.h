@@ -5,8 +5,10 @@
 #include "core/erase/rank.h"
 #include "core/erase/readers.h"
 #include "core/evidence/job_state.h"
-#include "core/request/attempt.h"
+#include "core/request/cause.h"
+#include "core/request/occasion.h"
 #include "core/request/scope.h"
+#include "core/request/waiting.h"
 
 /* One request's share of the attempt. */
 struct request_task {

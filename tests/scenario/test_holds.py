@@ -1,4 +1,4 @@
-"""`legal-hold`: no row that names the subject changes, by whatever way an erasure would reach it."""
+"""`legal-hold`: no row that names the subject changes, by any way that an erasure has."""
 import json
 from datetime import timedelta
 from subprocess import TimeoutExpired

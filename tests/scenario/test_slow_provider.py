@@ -147,3 +147,21 @@ def test_a_hold_does_not_hide_that_the_provider_has_the_erasure(sweep, people, p
     receipt = people.status(request).expect(0, state="blocked")
     assert receipt.target("contacts")["result"] == "pending"
     assert "too late" in people.erase("--cancel", request).expect(2).stderr
+
+
+@pytest.mark.parametrize("erased", [False, True])
+def test_a_killed_batch_is_closed_though_the_provider_cannot_list(sweep, people, gated, erased):
+    service = ServiceStore(sweep.folder / "service.json")
+    service.add([1, GONE])
+    sweep.store("crm", {**service.settings, "lists": False})
+    sweep.command("resume").expect(0)
+    gated("run").until(lambda call: call.text.startswith("SELECT value FROM facts")
+                       and sweep.ledger.count("evidence", "kind = 'intent'")).kill()
+    if erased:
+        confirm(service, GONE)
+
+    night(sweep, 1).expect(0, state="verified", rows=3 + (not erased))
+
+    assert sweep.ledger.count("evidence", "kind = 'intent'") == \
+        sweep.ledger.count("evidence", "kind = 'outcome'")
+    assert recorded(sweep)[1] == 4 and set(service.keys()) == {"1"}
