@@ -16,9 +16,11 @@ const char *fields_text(const cJSON *object, const char *name, struct arena *are
     const cJSON *member = json_member(object, name);
     struct buffer list = {0};
 
+    if (!member)
+        return "";
     if (cJSON_IsBool(member))
         return cJSON_IsTrue(member) ? "yes" : "no";
-    if (member && text_equal(name, "seconds"))
+    if (text_equal(name, "seconds"))
         return arena_string(arena, span_text(json_integer(object, name)).text);
     if (cJSON_IsRaw(member) || cJSON_IsNumber(member))
         return arena_string(arena, number_text(json_integer(object, name)).text);

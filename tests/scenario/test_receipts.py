@@ -71,7 +71,8 @@ def test_the_rows_of_a_killed_attempt_are_on_the_receipt_once(sweep, people, gat
 
     assert len(served) == 2
     for item in served:
-        assert people.status(item["request"]).expect(0, rows=1).target("notes")["result"] == "erased"
+        receipt = people.status(item["request"]).expect(0, rows=1)
+        assert receipt.target("notes")["result"] == "erased"
 
 
 def test_a_failed_request_is_retried_without_its_key_being_given(sweep, people, ledger):
@@ -179,7 +180,8 @@ def test_the_receipt_can_be_sent_as_it_is(sweep, people):
     ("2026-12-01 00:30:15.25+01:00", "2026-11-30T23:30:15Z"),
     ("2026-12-01T20:00:00-0500", "2026-12-02T01:00:00Z")])
 def test_received_takes_an_iso_date(people, given, meant):
-    people.erase("--no-wait", "--received", given, GONE, at="2027-01-01").expect(0, received_at=meant)
+    accepted = people.erase("--no-wait", "--received", given, GONE, at="2027-01-01")
+    accepted.expect(0, received_at=meant)
 
 
 @pytest.mark.parametrize("given, cause", [
@@ -198,7 +200,8 @@ def test_a_reference_and_a_reason_stay_text(sweep, people, ledger, text):
     request = people.erase("--no-wait", "--reference", text, GONE).json["request"]
     people.hold(HELD, reason=text)
 
-    assert register(sweep)[0]["reference"] == people.status().json["legal_holds"][0]["reason"] == text
+    assert register(sweep)[0]["reference"] == text
+    assert people.status().json["legal_holds"][0]["reason"] == text
     table = sweep.command("report", "--requests", "--format", "csv").stdout
     [line] = csv.DictReader(io.StringIO(table, newline=""))
     assert line["reference"] == "'" * text.startswith("=") + text
