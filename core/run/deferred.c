@@ -1,5 +1,6 @@
 #include "core/run/deferred.h"
 
+#include "base/text.h"
 #include "core/run/subject_sets.h"
 
 static const char *set_name(struct run *run)
@@ -41,6 +42,15 @@ static bool forget_earlier(struct run *run, struct error *err)
            && (!count || session_write(run->session, change, err));
 }
 
+/* They are nobody, so `spared` does not count them. */
+static void warn_of_dangling(struct run *run, const struct kind_run *kind, size_t values)
+{
+    if (values && kind->kind->dangling)
+        diagnostics_warn(&run->session->diagnostics,
+                         "\"%s\" keeps the rows of %zu dangling value%s for a legal hold",
+                         kind->kind->dangling->label, values, text_plural((long long)values));
+}
+
 bool deferred_record(struct run *run, struct error *err)
 {
     const bool notes = run->options.origin == ORIGIN_SWEEP && !run->options.dry;
@@ -54,8 +64,10 @@ bool deferred_record(struct run *run, struct error *err)
             FOR_EACH_BIT (number, &store->on_hold[k])
                 run_spare(run, kind, number, FATE_LEGAL_HOLD);
             bits_add_all(&waiting, &store->on_hold[k]);
-            bits_add_all(&waiting, &store->sent[k]);
         }
+        warn_of_dangling(run, kind, waiting.count);
+        FOR_EACH_STORE_RUN (store, run)
+            bits_add_all(&waiting, &store->sent[k]);
         if (ok && notes && waiting.count)
             ok = subject_set_add((struct subject_set){run->session, kind, set_name(run)}, &waiting,
                                  err);

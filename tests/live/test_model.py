@@ -15,7 +15,7 @@ from support.faults import SEED
 from support.ledger import SECRET
 from support.live_app import ALIVE_WHERE, Application
 from support.live_checks import Checks
-from support.live_schema import LAST, MATCH, Schema, absent
+from support.live_schema import EVERYONE, LAST, MATCH, Schema, absent
 
 STEPS_A_CASE = 100
 MOST_QUIET_NIGHTS = 4
@@ -34,6 +34,7 @@ class History:
         self.app = app
         self.checks = checks
         self.events = Counter()
+        self.held = None
 
     def act(self, in_command):
         if self.app.holding:
@@ -44,7 +45,10 @@ class History:
         self.checks.application_wrote(self.app.state())
 
     def observe(self, earlier_intents):
-        erased = self.checks.program_may_have_written(self.app.state())
+        state = self.app.state()
+        if self.held:
+            self.checks.check_held(self.held, state)
+        erased = self.checks.program_may_have_written(state)
         if erased:
             self.events["batches"] += 1
             own = self.checks.open_intents().keys() - earlier_intents
@@ -110,7 +114,10 @@ class History:
         self.checks.command_ended()
         state = result.json["state"] if result.status >= 0 else "killed"
         self.events[state] += 1
-        if state == "verified":
+        waiting = result.status >= 0 and (result.json.get("spared", {}).get("legal_hold")
+                                          or "for a legal hold" in result.stderr)
+        self.events["nights with someone on hold"] += bool(waiting)
+        if state == "verified" and not waiting:
             self.checks.check_verified(since, self.checks.swept() if arguments[0] == "run"
                                        else subjects)
         while self.app.holding:
@@ -152,7 +159,13 @@ def test_no_living_row_is_lost_none_is_left_and_each_counts_once(sweep, new_data
         sweep.run().expect(0)
         app.fill()  # only now, or that run would erase dangling rows unseen
         history = History(chance, gated, app, Checks(schema, sweep.ledger, app.state()))
+        if chance.random() < 0.3:
+            history.held = chance.choice(EVERYONE[1:])
+            sweep.command("legal-hold", "--reason", "a case", history.held).expect(0)
         history.live()
+        if history.held:
+            sweep.command("legal-hold", "--lift", history.held).expect(0)
+            history.held = None
 
         # With the application at rest and no trigger refusing, nothing stands in the way.
         if "refusing" in app.extras:

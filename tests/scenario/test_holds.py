@@ -284,7 +284,7 @@ def test_a_dangling_row_that_names_the_subject_stays(sweep, everywhere):
                    by("likes"))
     everywhere.hold(7)
 
-    sweep.run().expect(0, state="verified")
+    assert "1 dangling value for a legal hold" in sweep.run().expect(0, state="verified").stderr
 
     assert everywhere.app.values("likes", "post_id") == {*PEOPLE, 500}
 

@@ -73,6 +73,15 @@ class Checks:
                    if with_erased_parents and table.lacks_parent(value, state)}
         return self.schema.reach(state, subject, parents)
 
+    def check_held(self, subject, state):
+        """No row that was the subject's all through the batch may differ in `state`."""
+        held = set.intersection(*(
+            {(target.table.name, uid) for target, uid in self.schema.reach(earlier, subject, set())}
+            for earlier in [*self.window, self.state]))
+        changed = [(table, uid) for table, uid in held
+                   if state[table].get(uid) != self.state[table][uid]]
+        assert not changed, f"rows of {subject}, who is under a legal hold, changed: {changed}"
+
     def _may_take(self, state, target, row, matches):
         """Whether the target's action harms neither a retained row nor a living person's."""
         covering = [other for other in self.schema.on(target.table) if other.covers(row, state)]

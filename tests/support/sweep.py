@@ -81,10 +81,18 @@ class Running:
         self._files[0].seek(0)
         self.process = subprocess.Popen(command, cwd=folder, env=environment, stdin=self._files[0],
                                         stdout=self._files[1], stderr=self._files[2])
+        self._clock_files = [f"{name}_{self.process.pid}" for name in
+                             ("faketime_shm", "sem.faketime_sem") if "FAKETIME" in environment]
+
+    def _remove_clock_files(self):
+        """libfaketime may leave them, and they fail the next `faketime` that gets this pid."""
+        while self._clock_files:
+            Path("/dev/shm", self._clock_files.pop()).unlink(missing_ok=True)
 
     def wait(self, timeout=120):
         """Fails the test on a crash or a sanitizer's report."""
         status = self.process.wait(timeout)
+        self._remove_clock_files()
         texts = []
         for file in self._files[1:]:
             file.seek(0)
@@ -97,6 +105,7 @@ class Running:
     def close(self):
         self.process.kill()
         self.process.wait()
+        self._remove_clock_files()
         for file in self._files:
             file.close()
 
