@@ -414,6 +414,8 @@ bool postgres_atomic_batch(struct sql_connection *base, struct sql_batch *batch,
             batch->setback = SETBACK_SUBJECT;
             error_format(err, ERROR_TRANSIENT,
                          "rows under a legal hold changed, perhaps by another transaction");
+            error_format_hint(err, "Run when the application writes less to them, and to the rows "
+                                   "that the erasure's triggers update.");
         }
     }
     return batch->outcome == ERASE_DONE;

@@ -196,6 +196,12 @@ static void explain(struct sql_script *script, struct erase_result *result, stru
         else
             result->setback = store->base.atomic ? SETBACK_SUBJECT : SETBACK_STORE;
         explain_unexpected(script, &label, err);
+    } else if (label.purpose == SQL_PROVE_HELD && err->kind == ERROR_PERMANENT) {
+        /* The check of the schema knows only the store's own tables. */
+        store->migrated = true;
+        result->setback = SETBACK_CHANGED;
+        err->kind = ERROR_TRANSIENT;
+        error_format_context(err, "could not read the held rows of %s", label.place);
     } else if (label.place && (located || batch->setback == SETBACK_SUBJECT)) {
         error_format_context(err, "could not erase, at %s", label.place);
     } else {

@@ -6,11 +6,11 @@
 #include "adapters/sql/answer.h"
 #include "adapters/sql/truth.h"
 
-/* A `description`: for each of a store's tables, the query for its held rows. */
+/* A `description`: for each of a store's tables, where its held rows are found. */
 struct held_table {
     const char *schema;
     const char *name;
-    struct sql_statement query;
+    struct sql_statement source;
 };
 
 struct held_tables {
@@ -60,20 +60,11 @@ struct sql_test sql_hanging_from_held(struct sql_scope *scope, const struct tabl
     return held_rows(scope, table, false);
 }
 
-/* Its text is NULL if there can be no such rows. */
-static struct sql_statement select_rows(struct sql_scope *scope, const struct table *table,
-                                        struct sql_test rows)
+/* The end of a query, from its FROM on. Its text is NULL if there can be no such rows. */
+static struct sql_statement source_of(struct sql_scope *scope, const struct table *table,
+                                      struct sql_test rows)
 {
-    struct sql_builder *sql = &scope->sql;
-    struct sql_outputs outputs = {0};
-
-    if (!rows.text || table->view)
-        return sql_finish(sql, NULL);
-    for (size_t i = 0; i < table->column_count; i++)
-        sql_output_stored(sql, &outputs, sql_column(sql, table, &table->columns[i]));
-    return sql_finish(sql, sql_format(sql, "SELECT %s%s %s",
-                                      sql->dialect->sends_batch_whole ? "DISTINCT " : "",
-                                      outputs.text, sql_from(scope, table, rows)));
+    return sql_finish(&scope->sql, rows.text ? sql_from(scope, table, rows) : NULL);
 }
 
 bool sql_describe_held(struct store *base, struct batch *held, struct error *err)
@@ -95,7 +86,31 @@ bool sql_describe_held(struct store *base, struct batch *held, struct error *err
             *ARENA_PUSH(arena, tables->items, tables->count) =
                 (struct held_table){table->schema ? arena_string(arena, table->schema) : NULL,
                                     arena_string(arena, table->name),
-                                    select_rows(&scope, table, held_rows(&scope, table, true))};
+                                    source_of(&scope, table, held_rows(&scope, table, true))};
+    }
+    return true;
+}
+
+/* Of a truth's or a lookup's table, the role may have been granted only some columns. */
+static bool list_columns(struct sql_scope *scope, const struct table *table,
+                         struct sql_outputs *outputs, struct error *err)
+{
+    struct sql_builder *sql = &scope->sql;
+    const char *readable = sql->dialect->readable_columns;
+    struct sql_rows names = {.count = table->column_count};
+
+    if (readable) {
+        sql_parameter(sql, value_text(sql_table(sql, table)));
+        if (!sql_query(sql, scope->store->database.connection, readable, &names, err))
+            return false;
+    }
+    for (size_t i = 0; i < names.count; i++) {
+        const struct column *column =
+            readable ? schema_column(scope->targets->schema, table, value_as_text(names.cells[i]))
+                     : &table->columns[i];
+
+        if (column)
+            sql_output_stored(sql, outputs, sql_column(sql, table, column));
     }
     return true;
 }
@@ -106,10 +121,16 @@ static bool watch(struct sql_scope *scope, const struct table *table, struct sql
                   struct error *err)
 {
     struct sql_builder *sql = &scope->sql;
+    struct sql_outputs outputs = {0};
     struct sql_rows answer;
 
     if (!query.text)
         return true;
+    if (!list_columns(scope, table, &outputs, err))
+        return false;
+    query.text =
+        sql_format(sql, "SELECT %s%s %s", sql->dialect->sends_batch_whole ? "DISTINCT " : "",
+                   outputs.text, query.text);
     if (sql->dialect->sends_batch_whole) {
         if (!sql_query_table(scope, table, &query, sql->arena, &answer, err))
             return error_context(err, "could not read \"%s\"", table->name);
@@ -141,7 +162,7 @@ static bool watch_own(struct sql_scope *scope, const struct sql_reach *reach,
     return needs_watching(scope, reach, table, true, &needed, err)
            && (!needed
                || (settle_held(scope, scope->batch->held, err)
-                   && watch(scope, table, select_rows(scope, table, held_rows(scope, table, true)),
+                   && watch(scope, table, source_of(scope, table, held_rows(scope, table, true)),
                             err)));
 }
 
@@ -155,33 +176,8 @@ static bool watch_neighbours(struct sql_scope *scope, const struct sql_reach *re
 
         if (table
             && (!needs_watching(scope, reach, table, false, &needed, err)
-                || (needed && !watch(scope, table, held->query, err))))
+                || (needed && !watch(scope, table, held->source, err))))
             return false;
-    }
-    return true;
-}
-
-/* Of the truth's table, the role may have been granted only some columns. */
-static bool keep_readable(struct sql_scope *scope, struct table *table, struct error *err)
-{
-    struct sql_builder *sql = &scope->sql;
-    const struct table whole = *table;
-    struct sql_rows names;
-
-    if (!sql->dialect->readable_columns)
-        return true;
-    sql_parameter(sql, value_text(sql_table(sql, table)));
-    if (!sql_query(sql, scope->store->database.connection, sql->dialect->readable_columns, &names,
-                   err))
-        return false;
-    table->columns = NULL;
-    table->column_count = 0;
-    for (size_t i = 0; i < names.count; i++) {
-        const struct column *column =
-            schema_column(scope->targets->schema, &whole, value_as_text(names.cells[i]));
-
-        if (column)
-            *ARENA_PUSH(sql->arena, table->columns, table->column_count) = *column;
     }
     return true;
 }
@@ -190,7 +186,6 @@ static bool watch_accounts(struct sql_scope *scope, const struct sql_reach *reac
                            struct error *err)
 {
     const struct sql_source *truth = &scope->store->truths[kind];
-    struct table readable = *truth->table;
     bool judged = false;
     bool needed = false;
 
@@ -198,12 +193,10 @@ static bool watch_accounts(struct sql_scope *scope, const struct sql_reach *reac
         judged |= target->table == truth->table && target->accounts && target->accounts[kind];
     if (!needs_watching(scope, reach, truth->table, judged, &needed, err))
         return false;
-    return !needed
-           || (keep_readable(scope, &readable, err)
-               && watch(scope, truth->table,
-                        select_rows(scope, &readable,
-                                    sql_truth_rows(&scope->sql, truth, scope->batch->held, kind)),
-                        err));
+    if (!needed)
+        return true;
+    const struct sql_test rows = sql_truth_rows(&scope->sql, truth, scope->batch->held, kind);
+    return watch(scope, truth->table, source_of(scope, truth->table, rows), err);
 }
 
 bool sql_watch_held(struct sql_scope *scope, struct error *err)

@@ -23,10 +23,13 @@ static bool is_exposed(struct sql_scope *scope, const struct table *table, enum 
                        int cascades, bool *exposed, struct error *err)
 {
     const cJSON *after = json_member(scope->batch->config->settings.json, "after");
+    const struct schema *schema = scope->targets->schema;
     struct sql_rows rows = {0};
 
     FOR_EACH_JSON (item, after)
-        *exposed |= text_mentions(item->valuestring, table->name);
+        for (const struct table *kin = schema->tables; kin < schema->tables + schema->table_count;
+             kin++)
+            *exposed |= schema_related(kin, table) && text_mentions(item->valuestring, kin->name);
     if (*exposed)
         return true;
     sql_parameter(&scope->sql, value_text(table->name));
@@ -38,7 +41,7 @@ static bool is_exposed(struct sql_scope *scope, const struct table *table, enum 
     for (size_t i = 0; cascades < MOST_CASCADES && i < table->foreign_key_count; i++) {
         const struct foreign_key *key = &table->foreign_keys[i];
 
-        if (key->parent && key->parent != table && passes_on(scope->targets->schema, key, harm)
+        if (key->parent && key->parent != table && passes_on(schema, key, harm)
             && !is_exposed(scope, key->parent, harm, cascades + 1, exposed, err))
             return false;
     }

@@ -8,6 +8,18 @@
 #include "core/request/request.h"
 #include "core/run/grace.h"
 
+/* Such a subject is no orphan yet, and would otherwise hold up the night. */
+static bool awaits_review(const struct run *run, const struct kind_run *kind, size_t number)
+{
+    FOR_EACH_STORE_RUN (store, run)
+        for (size_t i = 0; i < store->config->target_count; i++)
+            if (store->config->targets[i].review
+                && target_lists(&store->config->targets[i], kind->kind)
+                && bits_has(&store->targets[i].seen, number))
+                return !bits_has(&kind->erasable, number);
+    return false;
+}
+
 static bool spare_held(struct run *run, struct error *err)
 {
     const struct held_subjects *held = &run->readers.held;
@@ -18,8 +30,10 @@ static bool spare_held(struct run *run, struct error *err)
     for (size_t i = 0; i < held->count; i++) {
         struct kind_run *kind = &run->kinds[held->items[i].kind->number];
 
-        if (key_set_find(&kind->keys, &held->items[i].key, &number))
-            run_spare(run, kind, number, FATE_LEGAL_HOLD);
+        if (!key_set_find(&kind->keys, &held->items[i].key, &number))
+            continue;
+        run->spared[FATE_LEGAL_HOLD] += awaits_review(run, kind, number);
+        run_spare(run, kind, number, FATE_LEGAL_HOLD);
     }
     /* Their keys may be spelt as only this walk has shown. */
     FOR_EACH_STORE_RUN (store, run)

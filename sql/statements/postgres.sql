@@ -119,13 +119,29 @@ WHERE inhparent IN (SELECT oid FROM listed) OR inhrelid IN (SELECT oid FROM list
 
 -- A trigger's function may call any other. Numbers from 16384 are the users' own objects.
 -- name: postgres_deleting_code
+WITH RECURSIVE aliases (oid) AS (
+    SELECT oid FROM pg_class WHERE relname = $1::text::name
+    UNION
+    SELECT alias FROM aliases JOIN (
+        SELECT inhparent, inhrelid FROM pg_inherits
+        UNION ALL
+        SELECT inhrelid, inhparent FROM pg_inherits
+        UNION ALL
+        SELECT d.refobjid, r.ev_class FROM pg_rewrite r
+        JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid
+        WHERE r.oid >= 16384 AND r.ev_type = '1' AND d.refclassid = 'pg_class'::regclass
+    ) ways (start, alias) ON start = aliases.oid
+)
 SELECT 1 FROM (
-    SELECT lower(prosrc) FROM pg_proc WHERE oid >= 16384
+    SELECT lower(CASE prosrc WHEN '' THEN pg_get_functiondef(oid) ELSE prosrc END)
+    FROM pg_proc WHERE oid >= 16384
     UNION ALL
     SELECT lower(pg_get_ruledef(oid)) FROM pg_rewrite WHERE oid >= 16384 AND ev_type IN ('2', '4')
 ) code (words)
-WHERE strpos(words, lower($1)) > 0
-  AND (words ~ 'delete|truncate' OR ($2 = 'updates' AND words ~ 'update')) LIMIT 1;
+WHERE (words ~ 'delete|truncate' OR ($2 = 'updates' AND words ~ 'update'))
+  AND EXISTS (SELECT FROM (SELECT DISTINCT relname FROM pg_class JOIN aliases USING (oid)) names
+              WHERE strpos(words, lower(relname)) > 0)
+LIMIT 1;
 
 -- name: postgres_readable_columns
 SELECT attname FROM pg_attribute

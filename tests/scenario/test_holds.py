@@ -207,6 +207,50 @@ def test_a_row_is_held_under_any_name_of_its_table(sweep, on_postgres, family, t
     assert on_postgres.left() == {HELD, GONE} and on_postgres.app.count("part") == 2
 
 
+@pytest.mark.parametrize("definition, statement", [
+    ("", "UPDATE part SET fans = 0"),
+    ("CREATE VIEW v_iew AS SELECT * FROM shared", "UPDATE v_iew SET fans = 0"),
+    ("CREATE FUNCTION bump() RETURNS void BEGIN ATOMIC UPDATE shared SET fans = 0; END",
+     "PERFORM bump()"),
+    ("after", "UPDATE part SET fans = (SELECT count(*) FROM notes WHERE user_id = 102)")],
+    ids=["partition", "view", "function", "after"])
+def test_a_held_row_is_watched_whatever_the_code_calls_its_table(sweep, on_postgres, definition,
+                                                                 statement):
+    on_postgres.app.execute("CREATE TABLE shared (user_id int, fans int) PARTITION BY LIST (fans);"
+                            "CREATE TABLE part PARTITION OF shared DEFAULT")
+    on_postgres.app.insert("shared", [(1, 1), (HELD, 1)])
+    on_postgres.store["targets"].append(by("shared"))
+    if definition == "after":
+        on_postgres.store["after"] = [statement]
+    else:
+        on_postgres.app.execute(definition or "SELECT 1")
+        add_trigger(on_postgres.app, "AFTER DELETE", "notes", statement,
+                    when=f"old.user_id = {GONE}")
+    on_postgres.hold(HELD)
+
+    sweep.run().expect(0, state="verified")
+
+    assert on_postgres.left() == {HELD, GONE} and on_postgres.app.count("shared", "fans = 1") == 2
+
+
+def test_a_watched_table_may_be_migrated_during_the_batch(sweep, on_postgres, gated):
+    on_postgres.app.execute("ALTER TABLE users ADD seen integer; ALTER TABLE users ADD spare text")
+    on_postgres.store["after"] = ["UPDATE users SET seen = 1 WHERE id = 1"]
+    on_postgres.hold(5)
+    work = gated("run", "--json").until(lambda call: "INTO tombstones" in call.text)
+
+    on_postgres.app.execute("ALTER TABLE users DROP spare")
+
+    work.finish().expect(0, state="verified", rows=3)
+
+
+def test_a_held_subject_counts_as_spared_under_a_target_in_review(sweep, people):
+    people.add("drafts", "user_id integer", [1, 200], by("drafts", review="Whose are these?"))
+    people.hold(200)
+
+    assert sweep.run().expect(0, state="verified").json["spared"]["legal_hold"] == 1
+
+
 @pytest.mark.parametrize("written", [HELD, 1], ids=["held", "counter"])
 def test_the_applications_writes_are_not_taken_for_the_batchs(sweep, on_postgres, gated, written):
     on_postgres.add("shared", "user_id integer, fans integer", [(1, 0), (HELD, 0)], by("shared"))
