@@ -4,7 +4,7 @@
 #include "core/evidence/holds.h"
 #include "core/report/history.h"
 #include "core/report/register.h"
-#include "core/request/attempt.h"
+#include "core/request/cause.h"
 
 static const struct field hold_columns[] = {{"LEGAL HOLD", "hold", 'l'},
                                             {"KIND", "subject", 'l'},

@@ -31,16 +31,9 @@ static const struct column *family_column(const struct schema *schema, const str
     return column ? column : schema_column(schema, table, name);
 }
 
-static void note_deletion(struct sql_reach *reach, const struct table *table)
-{
-    add(&reach->touched, family_of(table));
-    add(&reach->deleted_from, family_of(table));
-}
-
 static void note_assignment(struct sql_reach *reach, const struct schema *schema,
                             const struct table *table, const char *column)
 {
-    add(&reach->touched, family_of(table));
     add(&reach->updated, family_of(table));
     add(&reach->assigned, family_column(schema, table, column));
 }
@@ -66,7 +59,7 @@ static void follow(struct sql_reach *reach, const struct schema *schema, const s
     const bool parent_changes = parent_key_changes(reach, schema, key);
 
     if (parent_goes && key->on_delete == REACTION_CASCADE)
-        note_deletion(reach, table);
+        add(&reach->deleted_from, family_of(table));
     if (parent_changes)
         add(&reach->followed_update, family_of(table));
     if (parent_changes || (parent_goes && key->on_delete != REACTION_CASCADE))
@@ -85,7 +78,7 @@ struct sql_reach sql_reach_of(const struct sql_scope *scope)
             || (!sql_capture_of(scope, target)->rows && !scope->store->has_triggers))
             continue;
         if (table_target_deletes(target))
-            note_deletion(&reach, target->table);
+            add(&reach.deleted_from, family_of(target->table));
         for (size_t i = 0; i < target->change_count; i++)
             note_assignment(&reach, schema, target->table, target->changes[i].column->name);
     }
@@ -102,7 +95,6 @@ struct sql_reach sql_reach_of(const struct sql_scope *scope)
 
 void sql_reach_free(struct sql_reach *reach)
 {
-    set_free(&reach->touched);
     set_free(&reach->deleted_from);
     set_free(&reach->updated);
     set_free(&reach->followed_update);
@@ -111,7 +103,7 @@ void sql_reach_free(struct sql_reach *reach)
 
 bool sql_reach_touches(const struct sql_reach *reach, const struct table *table)
 {
-    return has(&reach->touched, family_of(table));
+    return has(&reach->deleted_from, family_of(table)) || has(&reach->updated, family_of(table));
 }
 
 bool sql_reach_touches_unseen(const struct sql_reach *reach, const struct sql_scope *scope,

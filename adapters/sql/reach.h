@@ -5,7 +5,6 @@
 #include "adapters/sql/rows.h"
 
 struct sql_reach {
-    struct set touched;
     struct set deleted_from;
     struct set updated;
     struct set followed_update; /* a foreign key of theirs refers to a column that is assigned */

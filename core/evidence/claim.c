@@ -16,6 +16,11 @@ struct time_text claim_day(const struct catalog *catalog, int64_t instant)
     return clock_date(claim_day_number(catalog, instant) * DAY_SECONDS);
 }
 
+bool claim_is_good(const char *state)
+{
+    return text_equal(state, "verified") || text_equal(state, "pending");
+}
+
 bool claim_finished(struct session *session, bool *finished, struct error *err)
 {
     const struct time_text day = claim_day(session->catalog, session->started);
@@ -23,7 +28,7 @@ bool claim_finished(struct session *session, bool *finished, struct error *err)
 
     if (!session_claim(session, day.text, &state, err))
         return false;
-    *finished = text_equal(state, "verified") || text_equal(state, "pending");
+    *finished = claim_is_good(state);
     return true;
 }
 

@@ -8,7 +8,10 @@
 int64_t claim_day_number(const struct catalog *catalog, int64_t instant);
 struct time_text claim_day(const struct catalog *catalog, int64_t instant);
 
-/* Whether a verified or pending full run has finished the day in which the session started. */
+/* Whether a run that ended so, if it was full, makes a good night. */
+bool claim_is_good(const char *state);
+
+/* Whether such a run has finished the day in which the session started. */
 bool claim_finished(struct session *session, bool *finished, struct error *err);
 
 /* The reason of the job's pause, in the session's arena; NULL if it is not paused. */

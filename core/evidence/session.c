@@ -201,6 +201,20 @@ static struct lease_terms renewed(const struct session *session, struct lease_te
     return lease;
 }
 
+/* Copies, because the sealed keys last only as long as `arena`. */
+static struct requests with_sealed_keys(const struct session *session, struct requests requests,
+                                        struct arena *arena)
+{
+    struct request *copies = ARENA_NEW(arena, struct request, requests.count);
+
+    for (size_t i = 0; i < requests.count; i++) {
+        copies[i] = requests.items[i];
+        copies[i].sealed_key =
+            copies[i].key ? session_seal(session, copies[i].id, copies[i].key, arena) : NULL;
+    }
+    return (struct requests){copies, requests.count};
+}
+
 bool session_try_write(const struct session *session, struct ledger_change change, bool *conflict,
                        struct error *err)
 {
@@ -209,12 +223,7 @@ bool session_try_write(const struct session *session, struct ledger_change chang
     enum write_result result = WRITE_LEASE_LOST;
     SCOPED(arena) arena = {0};
 
-    for (size_t i = 0; i < change.requests.count; i++) {
-        struct request *request = &change.requests.items[i];
-
-        request->sealed_key =
-            request->key ? session_seal(session, request->id, request->key, &arena) : NULL;
-    }
+    change.requests = with_sealed_keys(session, change.requests, &arena);
     change.lease = session->lease ? &terms : NULL;
     if (!session->ledger->operations->write(session->ledger, &change, &result, err))
         return false;

@@ -1,6 +1,7 @@
 #include "core/evidence/shares.h"
 
-#include <stdlib.h>
+#include "core/evidence/sums.h"
+
 #include <string.h>
 
 struct share share_read(const cJSON *member)
@@ -83,6 +84,6 @@ struct hashes shares_subjects(const cJSON *shares, struct arena *arena)
 
     FOR_EACH_JSON (subject, shares)
         hashes.count += hash_from_text(&hashes.items[hashes.count], subject->string);
-    qsort(hashes.items, hashes.count, sizeof *hashes.items, hash_compare);
+    hashes_sort(hashes);
     return hashes;
 }

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "core/evidence/claim.h"
 #include "core/report/calendar.h"
-#include "core/report/job_status.h"
 #include "core/request/filing.h"
 
 #include <string.h>
@@ -99,7 +98,7 @@ static bool add_end(void *context, const struct entry *entry, const cJSON *body,
         start = reader->starts[number];
     if (text_equal(entry->state, "blocked"))
         state = NIGHT_BLOCKED;
-    else if (job_status_is_good(entry->state) && start.full)
+    else if (claim_is_good(entry->state) && start.full)
         state = NIGHT_VERIFIED;
     mark_night(reader, start.day, state, true);
     return true;

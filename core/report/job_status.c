@@ -17,11 +17,6 @@ static bool read_entries(struct session *session, struct entry_filter filter,
     return session_entries(session, filter, &job_status->arena, entries, err);
 }
 
-bool job_status_is_good(const char *state)
-{
-    return text_equal(state, "verified") || text_equal(state, "pending");
-}
-
 static bool is_sweep(const cJSON *body)
 {
     return text_equal(json_string(body, "origin"), origin_names[ORIGIN_SWEEP]);
@@ -144,7 +139,7 @@ const struct past_run *job_status_last_sweep(const struct job_status *job_status
         const struct past_run *run = &job_status->runs[i];
 
         if (run->ended && is_sweep(run->body)
-            && (json_flag(run->body, "full") || !job_status_is_good(run->state)))
+            && (json_flag(run->body, "full") || !claim_is_good(run->state)))
             return run;
     }
     return NULL;

@@ -40,6 +40,3 @@ bool job_status_read_requests(struct session *session, struct job_status *job_st
 /* The newest sweep that recorded its end, or NULL. One that verified only some stores is passed
  * over: it does not undo the trouble of a run before it. */
 const struct past_run *job_status_last_sweep(const struct job_status *job_status);
-
-/* Whether a run that ended so, if it was full, makes a good night. */
-bool job_status_is_good(const char *state);

@@ -2,8 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "core/request/attempt.h"
-#include "core/request/scope.h"
+#include "core/request/waiting.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,6 @@
 /* One attempt at some requests, under the requests' lease. */
 #pragma once
 
-#include "core/evidence/job_state.h"
 #include "core/request/cause.h"
 #include "core/request/occasion.h"
 #include "core/request/waiting.h"

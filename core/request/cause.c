@@ -13,10 +13,11 @@ const char *cause_of_holds(const struct held_subjects *held, struct arena *arena
 
 bool request_is_on_hold(const struct request *request)
 {
+    if (request_state(request) != REQUEST_BLOCKED)
+        return false;
     cJSON *receipt = receipt_open(request);
     const char *cause = json_string(receipt, "cause");
-    const bool on_hold =
-        request_state(request) == REQUEST_BLOCKED && cause && text_starts(cause, hold_cause);
+    const bool on_hold = cause && text_starts(cause, hold_cause);
 
     cJSON_Delete(receipt);
     return on_hold;

@@ -60,7 +60,7 @@ static void index_targets(struct request_scope *scope)
     }
 }
 
-const struct target *scope_find(struct request_scope *scope, const char *id)
+static const struct target *find_target(struct request_scope *scope, const char *id)
 {
     size_t number = 0;
 
@@ -76,7 +76,7 @@ static bool retains(const cJSON *line)
 
 const struct target *scope_target_of(struct request_scope *scope, const cJSON *line)
 {
-    const struct target *target = scope_find(scope, json_string(line, "id"));
+    const struct target *target = find_target(scope, json_string(line, "id"));
 
     return target && target_erases(target) != retains(line) ? target : NULL;
 }
@@ -84,7 +84,7 @@ const struct target *scope_target_of(struct request_scope *scope, const cJSON *l
 /* A target that retained and now erases has lost nothing. */
 static bool is_dropped(struct request_scope *scope, const cJSON *line)
 {
-    return retains(line) ? !scope_find(scope, json_string(line, "id"))
+    return retains(line) ? !find_target(scope, json_string(line, "id"))
                          : !scope_target_of(scope, line);
 }
 

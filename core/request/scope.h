@@ -19,8 +19,7 @@ struct request_scope {
 
 void request_scope_free(struct request_scope *scope);
 
-/* The target with that id, or NULL. The second also wants it still to erase, or still not to. */
-const struct target *scope_find(struct request_scope *scope, const char *id);
+/* The line's target if it still erases, or still does not; else NULL. */
 const struct target *scope_target_of(struct request_scope *scope, const cJSON *line);
 
 /* Moves the receipt's lines that have no target any more to its `dropped_targets`, and adds the

@@ -4,7 +4,7 @@ const char alive_reason[] = "the truth does not show this subject absent; delete
                             "first, repeat with --living, or cancel the request";
 
 /* It may be sent to the person, so it does not say whose hold, or why. */
-const char legal_hold_reason[] =
+static const char legal_hold_reason[] =
     "a legal hold covers some of the rows; the request goes on when the hold ends";
 
 struct task_group group_empty(const struct request_attempt *attempt)

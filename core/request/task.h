@@ -41,7 +41,6 @@ struct task_store {
 };
 
 extern const char alive_reason[];
-extern const char legal_hold_reason[];
 
 struct request_attempt {
     struct session *session;

@@ -1,12 +1,9 @@
 """`legal-hold`: no row that names the subject changes, by any way that an erasure has."""
-import json
 from datetime import timedelta
-from subprocess import TimeoutExpired
 
 import pytest
 
-from support.ledger import contents, use_ledger
-from support.people import GONE, HELD, OTHER, PEOPLE, People, by, under
+from support.people import GONE, HELD, OTHER, PEOPLE, People, by, two_columns, under
 from support.target_stores import Folder, ServiceStore, pattern_store
 from support.triggers import add_trigger
 
@@ -17,11 +14,6 @@ LIVING_POSTS = [(number, number) for number in PEOPLE]
 @pytest.fixture
 def everywhere(sweep, database):
     return People(sweep, database)
-
-
-def two_columns(people):
-    people.add("shared", "user_id integer, to_id integer", [(1, 2), (GONE, HELD)],
-               by("shared"), by("shared", "to_id"))
 
 
 def unlinked(people):
@@ -441,80 +433,6 @@ def test_a_provider_is_never_sent_a_held_subject(sweep, people):
     assert set(service.keys()) == {"1", str(HELD)}
 
 
-@pytest.mark.parametrize("command", [["run"], ["erase", GONE, OTHER]])
-def test_a_hold_that_has_returned_is_obeyed_whenever_it_came(sweep, people, gated, command):
-    two_columns(people)
-    first = {path: path.read_bytes() for path in sweep.folder.glob("*.db")}
-    sweep.command("resume").expect(0)
-    steps = sum(1 for _ in gated(*command).calls())
-    outcomes = set()
-
-    for step in range(0, steps, 7):
-        sweep.ledger.execute("DELETE FROM legal_holds; DELETE FROM cron_idempotency_claims")
-        sweep.ledger.execute("DELETE FROM facts WHERE name LIKE 'recall:%'")
-        for path, content in first.items():
-            path.write_bytes(content)
-        work = gated(*command)
-        for _ in zip(range(step), work.calls()):
-            pass
-        placing = sweep.start("legal-hold", "--reason", "now", HELD)
-        seen = None
-        for _ in work.calls():
-            if seen is None and returned(placing):
-                seen = people.left()
-        work.finish()
-        assert "may still" not in placing.wait().expect(0).stderr
-        if seen is not None:
-            assert (GONE in seen) == (GONE in people.left())
-            outcomes.add(GONE in seen)
-    assert outcomes == {True, False}
-
-
-def returned(running):
-    """A hold that waits for the batch must not hold the batch up in turn."""
-    try:
-        running.process.wait(0.02)
-    except TimeoutExpired:
-        return False
-    return True
-
-
-def test_a_hold_between_the_plan_and_the_intent_starts_the_batch_over(sweep, people, gated):
-    two_columns(people)
-    work = gated("run", "--json").until(lambda call: "WITH filed" in call.text)
-
-    people.hold(HELD)
-
-    assert work.finish().expect(0, state="verified").json["spared"]["legal_hold"] == 2
-    assert people.left() == {HELD, GONE}
-
-
-def test_a_hold_reaches_a_batch_that_waits_for_a_lock(sweep, people, gated, clock):
-    with people.app.connect() as writer:
-        writer.execute("BEGIN IMMEDIATE")
-        work = gated("run", "--json", env=clock.environment).until(lambda call: call.text == "WAIT")
-        placing = sweep.start("legal-hold", "--json", "--reason", "now", GONE)
-        while not sweep.ledger.count("legal_holds"):
-            assert not returned(placing)
-        clock.wait(2)
-
-    work.finish().expect(0, state="verified")
-    placing.wait().expect(0, batches_under_way=0)
-    assert people.left() == {GONE}
-
-
-def test_a_hold_waits_for_a_batch_that_is_past_recall_and_says_so(sweep, people, gated, clock):
-    work = gated("run").until(lambda call: call.erases)
-    placing = sweep.start("legal-hold", "--json", "--reason", "now", GONE, env=clock.environment)
-    while placing.process.poll() is None:
-        clock.wait(1)
-
-    assert "may still take effect" in placing.wait().expect(0, batches_under_way=1).stderr
-
-    work.kill()
-    people.hold(GONE).expect(0, batches_under_way=0)
-
-
 def test_a_blocked_request_leaves_the_night_verified_and_goes_on_after_the_hold(sweep, people):
     request = people.erase("--no-wait", HELD).json["request"]
     people.hold(HELD, reason="the secret inquiry")
@@ -526,90 +444,3 @@ def test_a_blocked_request_leaves_the_night_verified_and_goes_on_after_the_hold(
 
     people.lift(HELD).expect(0)
     sweep.run("--requests").expect(0, requests=[{"request": request, "state": "verified"}])
-
-
-def test_a_hold_runs_out_and_its_key_is_never_readable(sweep, setup, ledger):
-    key = setup.app.column("SELECT profile_id FROM activity")[-1]
-    sweep.command("legal-hold", "--reason", "audit", "--for", "90d", key).expect(0)
-    sweep.command("legal-hold", "--reason", "audit", "--for", "1d", key).expect(0)
-    [sealed] = ledger.column("SELECT sealed_key FROM legal_holds")
-    assert key.encode() not in contents(ledger)
-
-    sweep.run(at=timedelta(days=89)).expect(0, rows=4)
-    sweep.run(at=timedelta(days=91)).expect(0, rows=1)
-
-    assert sealed.encode() not in contents(ledger)
-    assert ledger.column("SELECT state FROM evidence WHERE kind = 'hold' ORDER BY seq") == [
-        "placed", "placed", "expired"]
-    sweep.command("audit").expect(0)
-
-
-def test_a_slow_clock_does_not_shorten_a_hold(sweep, people):
-    sweep.command("resume").expect(0)
-    people.hold(OTHER)
-    people.hold("--for", "5d", HELD, at=timedelta(days=-30))
-
-    sweep.run(at=timedelta(days=4)).expect(0)
-
-    assert people.left() == {HELD, OTHER}
-
-
-def test_each_reason_is_a_hold_of_its_own(sweep, people):
-    people.hold(HELD, reason="first")
-    people.hold(HELD, reason="second")
-
-    people.lift("--reason", "first", HELD).expect(0)
-
-    assert [hold["reason"] for hold in people.status().json["legal_holds"]] == ["second"]
-    assert sweep.command("find", "--json", HELD).json["legal_hold"]
-    sweep.run().expect(0)
-    assert people.left() == {HELD}
-
-
-def test_a_hold_binds_every_job_of_the_ledger(sweep, people):
-    people.hold(HELD)
-    sweep.catalog["job"] = "another"
-
-    sweep.run().expect(0)
-
-    assert people.left() == {HELD}
-
-
-@pytest.mark.parametrize("trouble", ["renamed", "damaged"])
-def test_a_hold_that_cannot_be_read_stops_every_erasure(sweep, people, trouble):
-    people.hold(HELD)
-    if trouble == "renamed":
-        sweep.catalog["subjects"] = {"member": sweep.catalog["subjects"]["user"]}
-    else:
-        sweep.ledger.execute("UPDATE legal_holds SET sealed_key = 'AAAA' || sealed_key")
-
-    assert sweep.run().expect(3).guards == {"legal_hold"}
-    people.erase(GONE).expect(3)
-
-    assert people.left() == {HELD, GONE, OTHER}
-
-
-@pytest.mark.parametrize("arguments, cause", [
-    (["--reason", "x", "10x"], "not a valid integer"), (["--reason", "x", 0], "nobody"),
-    ([HELD], "needs --reason"), (["--reason", " ", HELD], "empty"),
-    (["--reason", "x" * 1001, HELD], "longer"), (["--reason", "x", "--for", "0d", HELD], "0"),
-    (["--reason", "x", "--for", "soon", HELD], "duration"),
-    (["--lift", OTHER, GONE], "key 2 is under no legal hold"),
-    (["--lift", "--reason", "another", OTHER], "for that reason"),
-    (["--lift", "--for", "1d", OTHER], "no --for")])
-def test_bad_input_is_an_error_and_changes_no_hold(sweep, people, arguments, cause):
-    people.hold(OTHER)
-
-    assert cause in sweep.command("legal-hold", *arguments).expect(2).stderr
-
-    assert len(people.status().json["legal_holds"]) == 1
-
-
-def test_a_hold_on_someone_already_erased_says_so(sweep, people, new_database):
-    use_ledger(sweep, new_database("postgres"))
-    sweep.run().expect(0)
-
-    result = people.hold(GONE, 5)
-
-    assert "1 of these subjects had been erased" in result.stderr
-    assert str(GONE) not in json.dumps([hold["position"] for hold in result.json["holds"]])

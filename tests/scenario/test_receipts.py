@@ -85,6 +85,7 @@ def test_a_failed_request_is_retried_without_its_key_being_given(sweep, people, 
     people.erase("--retry", request).expect(0, state="verified", rows=0)
 
     assert ledger.column("SELECT sealed_key FROM requests") == [None]
+    assert people.left() == {HELD, OTHER}
 
 
 def test_a_retry_does_not_take_a_newcomer_who_has_the_failed_requests_key(sweep, people):
@@ -282,6 +283,7 @@ def test_frequent_runs_for_requests_neither_fail_one_nor_fill_the_evidence(sweep
     sweep.run("--requests").expect(0, requests=[])
 
     assert people.left() == {HELD, OTHER} and sweep.ledger.count("evidence") == entries
+    assert people.app.values("notes", "user_id") >= set(PEOPLE)
 
 
 def test_a_run_for_requests_obeys_a_pause_and_takes_no_option_of_a_sweep(sweep, people):

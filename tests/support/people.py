@@ -46,3 +46,9 @@ class People:
 
     def status(self, *arguments, **options):
         return self.sweep.command("status", "--json", *arguments, **options)
+
+
+def two_columns(people):
+    """A row that names both GONE and HELD."""
+    people.add("shared", "user_id integer, to_id integer", [(1, 2), (GONE, HELD)],
+               by("shared"), by("shared", "to_id"))
