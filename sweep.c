@@ -13,7 +13,8 @@ static bool sweep_orphans(struct run *run, struct error *err)
            && spare_subjects(run, err)
            && hold_open_questions(run)
            && apply_guards(run, err)
-           && erase_stores(run, err);
+           && erase_stores(run, err)
+           && tell_of_returned(run);
     /* clang-format on */
 }
 
@@ -42,6 +43,7 @@ bool sweep(struct run *run, struct error *err)
     } else if (work && !(replay ? replay_tombstones(run, err) : sweep_orphans(run, err))) {
         diagnostics_fail(&run->session->diagnostics, NULL, err);
     }
+    tidy_undo_log(run);
     record_run(run);
     return true;
 }

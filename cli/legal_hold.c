@@ -79,7 +79,8 @@ static bool warn_of_erased(const struct invocation *call, const struct key_list 
     if (!erasure_history_read(&history, call->session, list->subjects, list->subject_count, err))
         return false;
     for (size_t i = 0; i < history.batches.count; i++)
-        bits_add(&erased, history.batches.items[i].subject);
+        if (!history.batches.items[i].undone_at)
+            bits_add(&erased, history.batches.items[i].subject);
     if (erased.count)
         log_warning("%lu of these subjects had been erased before the hold; \"orphan-sweep find\" "
                     "says when, and until when backups have the rows",

@@ -11,13 +11,14 @@ enum { FIRST_LONG_CODE = 256 };
 
 extern const struct command run_command, status_command, report_command, audit_command,
     pause_command, resume_command, init_command, discover_command, check_command, find_command,
-    erase_command, legal_hold_command, replay_command, filter_command;
+    erase_command, legal_hold_command, undo_command, replay_command, filter_command;
 
 /* In the order of the help. */
 static const struct command *const commands[] = {
-    &run_command,    &status_command,     &report_command,   &audit_command,  &pause_command,
-    &resume_command, &init_command,       &discover_command, &check_command,  &find_command,
-    &erase_command,  &legal_hold_command, &replay_command,   &filter_command, NULL};
+    &run_command,   &status_command, &report_command, &audit_command,
+    &pause_command, &resume_command, &init_command,   &discover_command,
+    &check_command, &find_command,   &erase_command,  &legal_hold_command,
+    &undo_command,  &replay_command, &filter_command, NULL};
 
 static const struct command_option global_options[] = {
     {"catalog", "FILE", "else $ORPHAN_SWEEP_CATALOG, else /etc/orphan-sweep/catalog.json", 'c',

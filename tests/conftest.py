@@ -10,6 +10,7 @@ from support.d1 import D1
 from support.faults import build_preload
 from support.gate import Gated
 from support.ledger import use_ledger
+from support.mistake import Mistake
 from support.people import People
 from support.postgres import PgBouncer, Postgres, PostgresDatabase
 from support.proxy import Proxy
@@ -100,6 +101,17 @@ def setup(sweep):
 @pytest.fixture
 def people(sweep):
     return People(sweep, sweep.sqlite("app"))
+
+
+@pytest.fixture
+def engine():
+    """Unless the test is parametrized with one."""
+    return "sqlite"
+
+
+@pytest.fixture
+def mistake(sweep, new_database, engine):
+    return Mistake(sweep, new_database(engine))
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 #include "adapters/d1/pace.h"
 #include "adapters/http/http.h"
 #include "adapters/http/url.h"
+#include "adapters/sql/answer.h"
 #include "base/clock.h"
 #include "base/text.h"
 
@@ -235,6 +236,38 @@ static bool read_rows(const cJSON *result, struct arena *arena, struct sql_rows 
     return true;
 }
 
+static bool read_answer(const cJSON *result, const struct sql_statement *statement,
+                        struct arena *arena, struct sql_rows *rows, struct error *err)
+{
+    SCOPED(arena) scratch = {0};
+    struct sql_rows all;
+
+    if (!sql_has_sink(statement))
+        return read_rows(result, arena, rows, err);
+    *rows = (struct sql_rows){0};
+    if (!read_rows(result, &scratch, &all, err))
+        return false;
+    for (size_t i = 0; i < all.count; i++)
+        if (!sql_sink_row(statement, sql_row(&all, i), rows))
+            return error_set(err, ERROR_PERMANENT, "its rows were refused");
+    return true;
+}
+
+/* The batch has committed, so a reply that cannot be read fails nothing. */
+static void feed_sinks(const struct d1_call *call, const struct sql_batch *batch)
+{
+    const cJSON *result = call->results->child;
+    struct sql_rows rows;
+    struct error ignored;
+
+    for (size_t i = 0; i < batch->count; i++) {
+        if (sql_has_sink(&batch->statements[i]))
+            read_answer(result, &batch->statements[i], NULL, &rows, &ignored);
+        result =
+            batch->statements[i].expect == SQL_EXPECT_CHANGES ? result->next->next : result->next;
+    }
+}
+
 static void end_call(struct d1_call *call)
 {
     cJSON_Delete(call->request);
@@ -261,7 +294,7 @@ static bool query(struct sql_connection *base, const struct sql_statement *state
     struct d1_call call = {.request = cJSON_CreateObject(), .statement_count = 1, .reads = true};
     const bool ok = write_statement(call.request, statement->text, statement, err)
                     && send_call((struct d1_connection *)base, &call, err)
-                    && read_rows(call.results->child, arena, rows, err);
+                    && read_answer(call.results->child, statement, arena, rows, err);
 
     base->blames_rows = call.setback == SETBACK_SUBJECT;
     base->query_ms = ok ? engine_ms(&call) : 0;
@@ -365,8 +398,10 @@ static bool atomic_batch(struct sql_connection *base, struct sql_batch *batch, s
         batch->setback = err->kind == ERROR_TOO_LARGE ? SETBACK_SUBJECT : call.setback;
     batch->failed = mark ? strtoul(mark + strlen(UNEXPECTED), NULL, 10) : batch->count;
     batch->outcome = call.rolled_back ? ERASE_NOT_DONE : ERASE_UNKNOWN;
-    if (ok)
+    if (ok) {
         batch->outcome = ERASE_DONE;
+        feed_sinks(&call, batch);
+    }
     if (ok && sql_lock_time(base))
         base->lock_time->held_ms = engine_ms(&call);
     end_call(&call);

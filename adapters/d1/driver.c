@@ -8,6 +8,7 @@
 #include "base/text.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 /* D1 gives a call 30 seconds, and may have queued it for as long. */
@@ -57,11 +58,29 @@ static const char *encode(struct sql_builder *sql, const char *expression)
         expression, expression, expression, expression, expression);
 }
 
+/* quote() may get a real's last digit wrong, so here it is an integer and a power of two. */
+static const char *encode_exactly(struct sql_builder *sql, const char *column)
+{
+    const char *power = sql_format(sql, "max(floor(log2(abs(%s))) - 54, -1074)", column);
+
+    return sql_format(sql,
+                      "CASE WHEN typeof(%s) = 'real' AND abs(%s) NOT IN (0, 9e999) THEN 'p' || "
+                      "CAST(%s / pow(2, %s) AS INTEGER) || ' ' || (%s) ELSE %s END",
+                      column, column, column, power, power, encode(sql, column));
+}
+
 static struct value decode(const struct column *column, struct value cell, struct arena *arena)
 {
     const size_t size = cell.size / 2;
+    char *power = NULL;
 
     (void)column;
+    if (cell.bytes[0] == 'p') {
+        const double whole = (double)strtoll(cell.bytes + 1, &power, 10);
+
+        return (struct value){.type = VALUE_REAL,
+                              .real = ldexp(whole, (int)strtol(power, NULL, 10))};
+    }
     if (cell.bytes[0] == 'i')
         return value_integer(strtoll(cell.bytes + 1, NULL, 10));
     if (cell.bytes[0] == 'r')
@@ -73,8 +92,13 @@ static struct value decode(const struct column *column, struct value cell, struc
 }
 
 static const struct sql_dialect dialect = {
-    SQLITE_DIALECT_MEMBERS, .sends_batch_whole = true, .in_flight_ms = IN_FLIGHT_MS,
-    .costly_calls = true,   .value = bind_as_text,     .encode = encode,
+    SQLITE_DIALECT_MEMBERS,
+    .sends_batch_whole = true,
+    .in_flight_ms = IN_FLIGHT_MS,
+    .costly_calls = true,
+    .value = bind_as_text,
+    .encode = encode,
+    .encode_exactly = encode_exactly,
     .decode = decode,
 };
 
@@ -105,6 +129,7 @@ const struct driver d1_driver = {
     .truth_settings = sql_truth_settings,
     .store_settings = store_settings,
     .has_tables = true,
+    .saves_rows = true,
     .restorable_ms = INT64_C(30) * DAY_SECONDS * SECOND_MS,
     .restorable_by = "D1 Time Travel",
     .check_store = check_store,

@@ -1,6 +1,7 @@
 #include "adapters/postgres/private.h"
 
 #include "adapters/postgres/failure.h"
+#include "adapters/sql/answer.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/thread.h"
@@ -134,6 +135,42 @@ static bool next_result(struct postgres_connection *connection, PGresult **resul
     return true;
 }
 
+/* It borrows the result's bytes. */
+static struct value cell_of(const PGresult *result, int row, int column)
+{
+    return value_text(PQgetisnull(result, row, column) ? NULL : PQgetvalue(result, row, column));
+}
+
+/* Leaves the result that ends the rows. */
+static bool sink_rows(struct postgres_connection *connection, const struct sql_statement *statement,
+                      PGresult **result, struct error *err)
+{
+    SCOPED(arena) arena = {0};
+    struct value *cells = NULL;
+
+    connection->sunk = (struct sql_rows){0};
+    PQsetSingleRowMode(connection->server);
+    while (next_result(connection, result, err)) {
+        const int width = PQnfields(*result);
+
+        cells = cells ? cells : ARENA_NEW(&arena, struct value, (size_t)width);
+        for (int row = 0; row < PQntuples(*result); row++) {
+            for (int column = 0; column < width; column++)
+                cells[column] = cell_of(*result, row, column);
+            if (sql_sink_row(statement, cells, &connection->sunk))
+                continue;
+            PQclear(*result);
+            *result = NULL;
+            return hang_up(connection, "its rows were refused", err);
+        }
+        if (PQresultStatus(*result) != PGRES_SINGLE_TUPLE)
+            return true;
+        PQclear(*result);
+        *result = NULL;
+    }
+    return false;
+}
+
 static bool succeeded(const PGresult *result)
 {
     return PQresultStatus(result) == PGRES_TUPLES_OK || PQresultStatus(result) == PGRES_COMMAND_OK;
@@ -168,7 +205,9 @@ static bool exchange(struct postgres_connection *connection, const struct sql_st
         ok = send_statement(connection->server, &statements[i]);
     ok = (ok && PQpipelineSync(connection->server)) || lost(connection, err);
     for (size_t i = 0; ok && i < count; i++)
-        ok = next_result(connection, &results[i], err) && read_end(connection, false, err);
+        ok = (sql_has_sink(&statements[i]) ? sink_rows(connection, &statements[i], &results[i], err)
+                                           : next_result(connection, &results[i], err))
+             && read_end(connection, false, err);
     ok = ok && read_end(connection, true, err);
     for (size_t i = 0; i < count && results[i]; i++)
         if (!succeeded(results[i]))
@@ -201,7 +240,7 @@ void postgres_end(struct postgres_connection *connection)
     connection->server = NULL;
 }
 
-enum { LIMIT_COUNT = 5 };
+enum { LIMIT_COUNT = 6 };
 
 static struct sql_statement set_limits(const struct postgres_connection *connection,
                                        int64_t lock_wait_ms, bool in_order, struct value *limits)
@@ -211,6 +250,7 @@ static struct sql_statement set_limits(const struct postgres_connection *connect
     limits[2] = value_integer(connection->timeout_ms + REPLY_GRACE_MS);
     limits[3] = value_text(connection->base.schema);
     limits[4] = value_integer(in_order);
+    limits[5] = value_integer(connection->base.exact_text);
     return (struct sql_statement){
         .text = sql_postgres_limits, .parameters = limits, .parameter_count = LIMIT_COUNT};
 }
@@ -228,20 +268,24 @@ static bool check_role(const struct postgres_connection *connection, const PGres
     return error_hint(err, "Point \"url\" at the primary.");
 }
 
-void postgres_copy_rows(const PGresult *result, struct arena *arena, struct sql_rows *rows)
+struct sql_rows postgres_rows(const struct postgres_connection *connection,
+                              const struct sql_statement *statement, const PGresult *result,
+                              struct arena *arena)
 {
+    if (sql_has_sink(statement))
+        return connection->sunk;
     const int count = PQntuples(result);
     const int width = PQnfields(result);
     const char **names = ARENA_NEW(arena, const char *, (size_t)width);
     struct value *cell = ARENA_NEW(arena, struct value, (size_t)count * (size_t)width);
+    const struct sql_rows rows = {(size_t)count, (size_t)width, cell, .names = names};
 
-    *rows = (struct sql_rows){(size_t)count, (size_t)width, cell, names};
     for (int column = 0; column < width; column++)
         names[column] = arena_string(arena, PQfname(result, column));
     for (int row = 0; row < count; row++)
         for (int column = 0; column < width; column++, cell++)
-            if (!PQgetisnull(result, row, column))
-                *cell = value_copy(arena, value_text(PQgetvalue(result, row, column)));
+            *cell = value_copy(arena, cell_of(result, row, column));
+    return rows;
 }
 
 static bool query(struct sql_connection *base, const struct sql_statement *statement,
@@ -268,7 +312,7 @@ static bool query(struct sql_connection *base, const struct sql_statement *state
     base->blames_rows = !connection->lock_timed_out && postgres_blames_rows(results[2]);
     postgres_end(connection);
     if (ok)
-        postgres_copy_rows(results[2], arena, rows);
+        *rows = postgres_rows(connection, statement, results[2], arena);
     clear_results(results, LENGTH(results));
     return ok;
 }
@@ -312,6 +356,7 @@ struct postgres_connection *postgres_second_connection(const struct postgres_con
 
     *second = (struct postgres_connection){.base.operations = &operations,
                                            .base.schema = connection->base.schema,
+                                           .base.exact_text = connection->base.exact_text,
                                            .pool = connection->pool,
                                            .url = connection->url,
                                            .is_second = true,

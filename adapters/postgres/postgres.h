@@ -21,3 +21,5 @@ bool postgres_ledger_open(const struct settings *settings, enum access access,
 
 struct sql_json;
 extern const struct sql_json postgres_json;
+struct sql_transport;
+extern const struct sql_transport postgres_transport;

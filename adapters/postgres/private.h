@@ -23,6 +23,7 @@ struct postgres_connection {
     int64_t deadline;
     bool lock_timed_out; /* in the last query */
     bool warned;
+    struct sql_rows sunk; /* of the last statement with a sink */
     struct arena arena;
 
     /* Called every so often while a reply is awaited. May be NULL. */
@@ -45,7 +46,9 @@ bool postgres_begin(struct postgres_connection *connection, const char *begin, c
 /* The caller clears `result`, which is NULL or holds the server's error after a failure. */
 bool postgres_run(struct postgres_connection *connection, const struct sql_statement *statement,
                   PGresult **result, struct error *err);
-void postgres_copy_rows(const PGresult *result, struct arena *arena, struct sql_rows *rows);
+struct sql_rows postgres_rows(const struct postgres_connection *connection,
+                              const struct sql_statement *statement, const PGresult *result,
+                              struct arena *arena);
 
 /* Rolls back whatever is open, and gives the connection back to the pool. */
 void postgres_end(struct postgres_connection *connection);

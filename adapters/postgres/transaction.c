@@ -253,7 +253,7 @@ static bool run_statement(struct postgres_transaction *transaction, size_t index
 
         statement->changes = reads ? 0 : strtoll(PQcmdTuples(result), NULL, 10);
         if (!statement->follows)
-            postgres_copy_rows(result, &arena, &rows);
+            rows = postgres_rows(connection, statement, result, &arena);
         ok = judge(batch, index, &rows, err);
     } else {
         batch->failed = index;

@@ -6,29 +6,49 @@
 #include <string.h>
 
 /* The sum of the rows' hashes does not depend on their order. */
-static struct sql_digest digest_of(const struct sql_rows *rows)
+static void add_to_digest(struct sql_digest *digest, const struct value *row, size_t width)
 {
-    struct sql_digest digest = {.rows = rows->count};
+    uint64_t words[LENGTH(digest->sums)];
     SCOPED(buffer) line = {0};
 
-    for (size_t i = 0; i < rows->count; i++) {
-        uint64_t words[LENGTH(digest.sums)];
+    for (const struct value *cell = row; cell < row + width; cell++) {
+        size_t size = 0;
+        const void *bytes = value_identity(cell, &size);
 
-        buffer_truncate(&line, 0);
-        for (const struct value *cell = sql_row(rows, i); cell < sql_row(rows, i + 1); cell++) {
-            size_t size = 0;
-            const void *bytes = value_identity(cell, &size);
-
-            buffer_putc(&line, (char)cell->type);
-            buffer_add(&line, &cell->size, sizeof cell->size);
-            buffer_add(&line, bytes, size);
-        }
-        const struct hash hash = hash_sha256(line.bytes, line.size);
-        memcpy(words, hash.bytes, sizeof words);
-        for (size_t k = 0; k < LENGTH(words); k++)
-            digest.sums[k] += words[k];
+        buffer_putc(&line, (char)cell->type);
+        buffer_add(&line, &cell->size, sizeof cell->size);
+        buffer_add(&line, bytes, size);
     }
+    const struct hash hash = hash_sha256(line.bytes, line.size);
+    memcpy(words, hash.bytes, sizeof words);
+    for (size_t k = 0; k < LENGTH(words); k++)
+        digest->sums[k] += words[k];
+    digest->rows++;
+}
+
+static struct sql_digest digest_of(const struct sql_rows *rows)
+{
+    struct sql_digest digest = rows->digest;
+
+    for (size_t i = 0; rows->cells && i < rows->count; i++)
+        add_to_digest(&digest, sql_row(rows, i), rows->width);
     return digest;
+}
+
+bool sql_has_sink(const struct sql_statement *statement)
+{
+    return statement->sink.digested || statement->sink.take;
+}
+
+bool sql_sink_row(const struct sql_statement *statement, const struct value *row,
+                  struct sql_rows *rows)
+{
+    const struct sql_sink *sink = &statement->sink;
+
+    rows->count++;
+    if (sink->digested)
+        add_to_digest(&rows->digest, row, sink->digested);
+    return !sink->take || sink->take(sink->context, row);
 }
 
 bool sql_as_expected(const struct sql_statement *statement, const struct sql_rows *rows)
@@ -45,13 +65,13 @@ bool sql_as_expected(const struct sql_statement *statement, const struct sql_row
            && memcmp(digest.sums, answer->sums, sizeof digest.sums) == 0;
 }
 
-/* In halves, because an engine limits the depth of an expression. */
-static const char *joined_outputs(struct sql_builder *sql, size_t first, size_t count)
+static const char *joined_outputs(struct sql_builder *sql, size_t count)
 {
-    if (count == 1)
-        return sql_format(sql, "coalesce(sweep_%zu, '') || ','", first + 1);
-    return sql_format(sql, "(%s) || (%s)", joined_outputs(sql, first, count / 2),
-                      joined_outputs(sql, first + count / 2, count - count / 2));
+    const char **parts = ARENA_NEW(sql->arena, const char *, count);
+
+    for (size_t i = 0; i < count; i++)
+        parts[i] = sql_format(sql, "coalesce(sweep_%zu, '') || ','", i + 1);
+    return sql_join_all(sql, parts, count, "||");
 }
 
 static struct spellings joined_rows(const struct sql_rows *rows, struct arena *arena)
@@ -83,8 +103,8 @@ static struct sql_statement compared_by_engine(struct sql_builder *sql, struct s
     for (size_t i = 0; i < query.parameter_count; i++)
         sql_parameter(sql, query.parameters[i]);
     const char *known =
-        sql->dialect->match(sql, sql_format(sql, "(%s)", joined_outputs(sql, 0, rows->width)),
-                            &text, joined_rows(rows, sql->arena), SQL_EXACT);
+        sql->dialect->match(sql, sql_format(sql, "(%s)", joined_outputs(sql, rows->width)), &text,
+                            joined_rows(rows, sql->arena), SQL_EXACT);
     return sql_finish(
         sql,
         sql_format(sql,

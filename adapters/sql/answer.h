@@ -3,6 +3,11 @@
 
 #include "adapters/sql/builder.h"
 
+/* For an engine: whether the statement has a sink, and then its next row. */
+bool sql_has_sink(const struct sql_statement *statement);
+bool sql_sink_row(const struct sql_statement *statement, const struct value *row,
+                  struct sql_rows *rows);
+
 /* Whether a statement that has run, and has its `changes`, met its expectation. */
 bool sql_as_expected(const struct sql_statement *statement, const struct sql_rows *rows);
 

@@ -83,6 +83,16 @@ const char *sql_join(struct sql_builder *sql, const char *a, const char *separat
     return sql_format(sql, "%s%s%s", a, separator, b);
 }
 
+const char *sql_join_all(struct sql_builder *sql, const char *const *parts, size_t count,
+                         const char *operation)
+{
+    if (count == 1)
+        return parts[0];
+    return sql_format(sql, "(%s) %s (%s)", sql_join_all(sql, parts, count / 2, operation),
+                      operation,
+                      sql_join_all(sql, parts + count / 2, count - count / 2, operation));
+}
+
 const char sql_always[] = "1 = 1";
 
 const char *sql_text(struct sql_test test)

@@ -67,6 +67,11 @@ struct sql_list *sql_list(struct sql_builder *sql, struct spellings values, cons
 /* Leaves out a part that is NULL. */
 const char *sql_join(struct sql_builder *sql, const char *a, const char *separator, const char *b);
 
+/* Joins at least one part with an operator, in halves, because an engine limits an expression's
+ * depth. */
+const char *sql_join_all(struct sql_builder *sql, const char *const *parts, size_t count,
+                         const char *operation);
+
 const char *sql_text(struct sql_test test);
 struct sql_test sql_and(struct sql_builder *sql, struct sql_test a, struct sql_test b);
 struct sql_test sql_or(struct sql_builder *sql, struct sql_test a, struct sql_test b);

@@ -19,6 +19,14 @@ struct sql_digest {
     uint64_t sums[2];
 };
 
+/* With either of the first two, a statement's rows are not kept, so they need no memory. */
+struct sql_sink {
+    size_t digested; /* so many of the first columns make the answer */
+    /* The row lasts for the call. False fails the statement, with no error worth telling. */
+    bool (*take)(void *context, const struct value *row);
+    void *context;
+};
+
 /* SQLite and PostgreSQL both take parameters written $1, $2 ..., in any order and repeated. */
 struct sql_statement {
     const char *text;
@@ -28,6 +36,7 @@ struct sql_statement {
     struct sql_digest answer;    /* for the last two of those */
     /* If set, a statement that expects anything leaves its answer there for a later one. */
     struct sql_digest *noted;
+    struct sql_sink sink;
     bool follows;    /* the changes, as an `after` statement does */
     bool in_order;   /* a query that should follow the order of its indexes */
     int64_t changes; /* set by a batch: rows changed, without cascades and triggers */
@@ -39,6 +48,7 @@ struct sql_rows {
     size_t width;
     const struct value *cells; /* row after row */
     const char *const *names;
+    struct sql_digest digest; /* in place of the cells, if they went to a sink */
 };
 
 struct sql_batch {
@@ -93,6 +103,7 @@ struct sql_connection {
     const struct sql_operations *operations;
     bool blames_rows;   /* set when a query fails on a value, as other rows might not have */
     const char *schema; /* if set, a name without a schema is sought there first */
+    bool exact_text;    /* values are printed so that they read back alike under any settings */
     int64_t *rows_read; /* if set, an engine that charges for reading adds to it */
     struct lock_time *lock_time; /* a store's; else NULL */
     bool too_long;               /* set when a query or a batch gives up at its limit */

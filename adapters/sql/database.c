@@ -90,7 +90,8 @@ static void add_column(struct sql_database *database, struct table *table, const
         .type = text_at(row, COLUMN_TYPE),
         .holds = (enum column_class)choice_at(row, COLUMN_CLASS, classes),
         .not_null = flag_at(row, COLUMN_NOT_NULL),
-        .generated = flag_at(row, COLUMN_GENERATED),
+        .generated = value_as_integer(row[COLUMN_GENERATED]) == 1,
+        .numbered = value_as_integer(row[COLUMN_GENERATED]) == 2,
         .primary = (size_t)value_as_integer(row[COLUMN_PRIMARY]),
         .indexed = flag_at(row, COLUMN_INDEXED),
         .unique = flag_at(row, COLUMN_UNIQUE),
@@ -187,6 +188,7 @@ static void add_tables(struct sql_database *database, const struct sql_rows *row
                                 : flag_at(row, TABLE_VISIBLE),
             .on_path = flag_at(row, TABLE_VISIBLE),
             .view = text_equal(text_at(row, TABLE_KIND), "view"),
+            .is_virtual = text_equal(text_at(row, TABLE_KIND), "virtual"),
             .derived = text_equal(text_at(row, TABLE_KIND), "derived"),
             .locator = (enum locator)choice_at(row, TABLE_LOCATOR, locators),
             .replaces = flag_at(row, TABLE_REPLACES),
@@ -310,6 +312,26 @@ size_t sql_row_key(const struct sql_database *database, const struct table *tabl
            && ((*columns)[count] = primary_column(table, count + 1)))
         count++;
     return count;
+}
+
+const char *sql_row_place(const struct sql_database *database, struct sql_builder *sql,
+                          const struct table *table)
+{
+    const char *name = sql_name(sql, table->name);
+    const struct column **key = NULL;
+
+    if (!database->dialect->loosely_typed)
+        return sql_format(sql, "(%s.tableoid::text || %s.ctid::text)", name, name);
+    return table->locator == LOCATOR_ROWID && sql_row_key(database, table, sql->arena, &key)
+               ? sql_column(sql, table, key[0])
+               : "NULL";
+}
+
+const char *sql_table_alone(const struct sql_database *database, struct sql_builder *sql,
+                            const struct table *table)
+{
+    return sql_format(sql, "%s%s", schema_has_heirs(&database->schema, table) ? "ONLY " : "",
+                      sql_table(sql, table));
 }
 
 void sql_database_close(struct sql_database *database)

@@ -33,6 +33,14 @@ bool sql_find_column(const struct sql_database *database, const struct table *ta
 size_t sql_row_key(const struct sql_database *database, const struct table *table,
                    struct arena *arena, const struct column ***columns);
 
+/* What tells a row from its twins for as long as nothing changes it; SQL's NULL if nothing does. */
+const char *sql_row_place(const struct sql_database *database, struct sql_builder *sql,
+                          const struct table *table);
+
+/* The table without the rows of those that inherit from it. */
+const char *sql_table_alone(const struct sql_database *database, struct sql_builder *sql,
+                            const struct table *table);
+
 void sql_database_close(struct sql_database *database);
 
 /* One column's values, in the rows that meet `where`, which may be NULL. */

@@ -32,7 +32,7 @@ enum described_column {
     COLUMN_ORDERED,
     COLUMN_BYTEWISE,
     COLUMN_COMPARED_AS,
-    COLUMN_GENERATED,
+    COLUMN_GENERATED, /* 1 if it is computed, 2 if it is always numbered */
 };
 
 enum described_reference {
@@ -97,6 +97,18 @@ struct sql_json {
     bool has_rough;         /* a rough key is quicker */
 };
 
+/* Saved rows on their way back. They travel as one JSON array, with an array for each. */
+struct sql_transport {
+    /* Adds a value, and gives the bit of the form that it took, if that was not the plain one. */
+    unsigned (*write)(struct buffer *out, struct value value);
+    const char *(*relation)(struct sql_builder *sql, const char *parameter); /* of `value`s */
+    /* The value at that place of `sweep_saved.value`, which has one of those forms. */
+    const char *(*cell)(struct sql_builder *sql, size_t place, const struct column *column,
+                        unsigned forms);
+    const char *insert_option; /* lets an insert give any column a value */
+    size_t most_bytes;         /* of an array with several rows; 0 for no limit */
+};
+
 struct sql_dialect {
     /* `tables` and `columns` take one table's name, or an empty one for all. The next two may be
      * NULL. `blocks` takes a schema and a table with LOCATOR_BLOCKS, and gives its length
@@ -125,6 +137,9 @@ struct sql_dialect {
     const char *deleting_code;
     /* Takes a quoted table, and gives the columns that may be read. NULL if all always may. */
     const char *readable_columns;
+    /* Takes a quoted table. Gives whether all its columns may be read, and whether rows may be
+     * inserted. NULL if both always may. */
+    const char *undo_privileges;
     /* Gives the columns of `enum described_code`, for `check` alone. May be NULL. */
     const char *copying_code;
     /* Takes the message with which the engine refused to erase, the schema and the table. Gives the
@@ -178,6 +193,8 @@ struct sql_dialect {
     const char *(*typed)(struct sql_builder *sql, const char *expression,
                          const struct column *column);
 
+    const struct sql_transport *transport; /* for an engine that is `atomic` */
+
     /* The text that a client reads, where a cast to text may give another. */
     const char *(*printed)(struct sql_builder *sql, const char *expression);
 
@@ -194,6 +211,7 @@ struct sql_dialect {
     /* Carry a value across a transport that would bend it. A NULL `column` asks for the value in a
      * form fit only to be sent back. */
     const char *(*encode)(struct sql_builder *sql, const char *expression);
+    const char *(*encode_exactly)(struct sql_builder *sql, const char *column); /* at more length */
     struct value (*decode)(const struct column *column, struct value cell, struct arena *arena);
 
     bool (*can_hold)(const struct column *column, struct value value);

@@ -231,6 +231,7 @@ bool sql_erase(struct store *store, const struct batch *batch, const struct plan
     while (!(done = run(&script, &script.batch, err)) && sql_script_reorder(&script))
         script = sql_script_write(scope, terms);
     result->outcome = script.batch.outcome;
+    result->corrected = scope->corrected;
     if (scope->sql.dialect->sends_batch_whole && script.batch.setback == SETBACK_SUBJECT
         && err->kind == ERROR_PERMANENT)
         locate_refusal(&script, terms->last_try);

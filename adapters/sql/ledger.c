@@ -10,7 +10,8 @@
 #include <unistd.h>
 
 /* Version N is reached by the Nth. A released one never changes. */
-static const char *const migrations[] = {sql_ledger_version_1, sql_ledger_version_2};
+static const char *const migrations[] = {sql_ledger_version_1, sql_ledger_version_2,
+                                         sql_ledger_version_3};
 enum { LATEST_VERSION = LENGTH(migrations) };
 
 struct sql_statement ledger_statement(struct arena *arena, const char *text,
@@ -31,6 +32,26 @@ struct value ledger_hash_list(struct arena *arena, struct hashes hashes)
         buffer_printf(&list, "%s\"%s\":%zu", i ? "," : "", hash_to_text(&hashes.items[i]).text, i);
     buffer_putc(&list, '}');
     return value_text(buffer_finish(&list, arena));
+}
+
+bool ledger_narrow(struct ledger_search *search, const char *condition, struct value value)
+{
+    if (value.type == VALUE_NULL || (value.type == VALUE_INTEGER && !value.integer))
+        return false;
+    search->parameters[search->count++] = value;
+    buffer_printf(&search->text, " AND %s $%zu", condition, search->count);
+    return true;
+}
+
+struct sql_statement ledger_search_statement(struct ledger_search *search, struct arena *arena)
+{
+    return ledger_statement(arena, buffer_finish(&search->text, arena), search->parameters,
+                            search->count);
+}
+
+const char *ledger_text(struct value cell)
+{
+    return cell.type == VALUE_TEXT ? cell.bytes : "";
 }
 
 static struct retry first_try(const struct sql_ledger *ledger)
@@ -123,20 +144,24 @@ static void add_text(struct ledger_transaction *transaction, const char *text)
         ledger_add(transaction, (struct sql_statement){.text = text});
 }
 
+void ledger_add_script(struct ledger_transaction *transaction, const char *script)
+{
+    for (const char *end; (end = strstr(script, ";\n")); script = end + strlen(";\n"))
+        add_text(transaction, arena_copy(&transaction->arena, script, (size_t)(end - script)));
+    add_text(transaction, script);
+}
+
 /* Of several processes that try at once, one adds the version's row and the rest are refused. */
 static bool migrate_to(struct sql_ledger *ledger, int64_t version, struct error *err)
 {
     struct ledger_transaction transaction = {0};
     struct arena *arena = &transaction.arena;
-    const char *script = migrations[version - 1];
 
     add_text(&transaction, ledger->engine->before_migration);
     add_text(&transaction, sql_ledger_create_versions);
     ledger_require(&transaction,
                    LEDGER_STATEMENT(arena, sql_ledger_add_version, value_integer(version)));
-    for (const char *end; (end = strstr(script, ";\n")); script = end + strlen(";\n"))
-        add_text(&transaction, arena_copy(arena, script, (size_t)(end - script)));
-    add_text(&transaction, script);
+    ledger_add_script(&transaction, migrations[version - 1]);
     add_text(&transaction, ledger->engine->after_migration);
     const bool done = ledger_commit(ledger, &transaction, err);
     arena_free(arena);
@@ -191,6 +216,7 @@ bool ledger_open(const struct ledger_engine *engine, const struct settings *sett
     };
     ledger_provide_reading(&opened->operations);
     ledger_provide_writing(&opened->operations);
+    ledger_provide_undo_log(&opened->operations);
     if (engine->provide)
         engine->provide(&opened->operations);
     pthread_mutex_init(&opened->mutex, NULL);

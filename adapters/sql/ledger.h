@@ -8,11 +8,12 @@
 
 struct sql_ledger;
 
-/* The little in which the engines differ. Only the first two members are required. */
+/* The little in which the engines differ. Only the first three members are required. */
 struct ledger_engine {
     /* Leaves the connection NULL for a ledger that is only read and does not exist. */
     bool (*connect)(struct sql_ledger *ledger, enum access access, struct error *err);
     const char *exists; /* gives a row if there is a table of versions */
+    bool (*wipe_copies)(struct sql_ledger *ledger, struct error *err);
     const char *before_migration;
     const char *after_migration;
 
@@ -54,6 +55,23 @@ struct value ledger_hash_list(struct arena *arena, struct hashes hashes);
 bool ledger_query(struct sql_ledger *ledger, struct sql_statement statement, struct arena *arena,
                   struct sql_rows *rows, struct error *err);
 
+/* A statement with only the wanted conditions: `$1 IS NULL OR ...` would defeat the indexes. */
+enum { MOST_LEDGER_CONDITIONS = 11 };
+struct ledger_search {
+    struct buffer text;
+    struct value parameters[MOST_LEDGER_CONDITIONS];
+    size_t count;
+};
+
+/* Adds the condition with its value, unless that is NULL or 0. Gives whether it did. */
+bool ledger_narrow(struct ledger_search *search, const char *condition, struct value value);
+
+/* Frees the text. */
+struct sql_statement ledger_search_statement(struct ledger_search *search, struct arena *arena);
+
+/* A cell that was tampered with reads as empty, and so breaks its seal. */
+const char *ledger_text(struct value cell);
+
 /* Starts zeroed; whoever started it frees the arena. */
 struct ledger_transaction {
     struct sql_statement *statements;
@@ -67,6 +85,9 @@ struct ledger_transaction {
 
 void ledger_add(struct ledger_transaction *transaction, struct sql_statement statement);
 
+/* Adds statements without parameters, each of which ends a line with its semicolon. */
+void ledger_add_script(struct ledger_transaction *transaction, const char *script);
+
 /* Adds a statement that must give a row. */
 void ledger_require(struct ledger_transaction *transaction, struct sql_statement statement);
 
@@ -77,3 +98,8 @@ bool ledger_commit(struct sql_ledger *ledger, struct ledger_transaction *transac
 /* Each fills in its share of the operations. */
 void ledger_provide_reading(struct ledger_operations *operations);
 void ledger_provide_writing(struct ledger_operations *operations);
+void ledger_provide_undo_log(struct ledger_operations *operations);
+
+/* ledger_undo.c: the undo log's share of a change. */
+void ledger_add_undo_log(struct ledger_transaction *transaction,
+                         const struct ledger_change *change);

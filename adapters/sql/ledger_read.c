@@ -7,22 +7,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { MOST_CONDITIONS = 9, HASHES_PER_QUERY = 5000 };
-
-/* A query with only the wanted conditions: `$1 IS NULL OR ...` would defeat the indexes. */
-struct ledger_search {
-    struct buffer text;
-    struct value parameters[MOST_CONDITIONS];
-    size_t count;
-};
-
-static void narrow(struct ledger_search *search, const char *condition, struct value value)
-{
-    if (value.type == VALUE_NULL || (value.type == VALUE_INTEGER && !value.integer))
-        return;
-    search->parameters[search->count++] = value;
-    buffer_printf(&search->text, " AND %s $%zu", condition, search->count);
-}
+enum { HASHES_PER_QUERY = 5000 };
 
 /* Closes the parenthesis that the last condition has opened. */
 static void or_state(struct ledger_search *search, const char *state)
@@ -36,17 +21,8 @@ static void or_state(struct ledger_search *search, const char *state)
 static bool run_search(struct ledger *ledger, struct ledger_search *search, struct arena *arena,
                        struct sql_rows *rows, struct error *err)
 {
-    const char *text = buffer_finish(&search->text, arena);
-
-    return ledger_query((struct sql_ledger *)ledger,
-                        ledger_statement(arena, text, search->parameters, search->count), arena,
+    return ledger_query((struct sql_ledger *)ledger, ledger_search_statement(search, arena), arena,
                         rows, err);
-}
-
-/* A cell that was tampered with reads as empty, and so breaks its entry's seal. */
-static const char *text_of(struct value cell)
-{
-    return cell.type == VALUE_TEXT ? cell.bytes : "";
 }
 
 static bool read_text(struct ledger *ledger, struct sql_statement statement, struct arena *arena,
@@ -56,7 +32,7 @@ static bool read_text(struct ledger *ledger, struct sql_statement statement, str
 
     if (!ledger_query((struct sql_ledger *)ledger, statement, arena, &rows, err))
         return false;
-    *text = rows.count ? text_of(rows.cells[0]) : NULL;
+    *text = rows.count ? ledger_text(rows.cells[0]) : NULL;
     return true;
 }
 
@@ -86,7 +62,8 @@ static bool read_facts(struct ledger *ledger, const char *prefix, struct arena *
         return false;
     *facts = (struct facts){ARENA_NEW(arena, struct fact, rows.count), rows.count};
     for (size_t i = 0; i < rows.count; i++)
-        facts->items[i] = (struct fact){text_of(rows.cells[2 * i]), text_of(rows.cells[2 * i + 1])};
+        facts->items[i] =
+            (struct fact){ledger_text(rows.cells[2 * i]), ledger_text(rows.cells[2 * i + 1])};
     return true;
 }
 
@@ -95,14 +72,14 @@ static struct entry entry_from(const struct value *row)
     return (struct entry){
         .seq = value_as_integer(row[0]),
         .at = value_as_integer(row[1]),
-        .job = text_of(row[2]),
-        .run = text_of(row[3]),
-        .kind = text_of(row[4]),
-        .store = text_of(row[5]),
-        .state = text_of(row[6]),
+        .job = ledger_text(row[2]),
+        .run = ledger_text(row[3]),
+        .kind = ledger_text(row[4]),
+        .store = ledger_text(row[5]),
+        .state = ledger_text(row[6]),
         .closes = value_as_integer(row[7]),
-        .body = text_of(row[8]),
-        .hash = text_of(row[9]),
+        .body = ledger_text(row[8]),
+        .hash = ledger_text(row[9]),
     };
 }
 
@@ -116,15 +93,15 @@ static bool read_entries(struct ledger *ledger, const struct entry_filter *filte
                 filter->without_bodies ? sql_ledger_entries_without_bodies : sql_ledger_entries);
     if (filter->open_intents)
         buffer_printf(&search.text, " %s", sql_ledger_open_intents);
-    narrow(&search, "job =", value_text(filter->job));
-    narrow(&search, "run =", value_text(filter->run));
-    narrow(&search, "kind =", value_text(filter->kind));
-    narrow(&search, filter->or_state ? "(state =" : "state =", value_text(filter->state));
+    ledger_narrow(&search, "job =", value_text(filter->job));
+    ledger_narrow(&search, "run =", value_text(filter->run));
+    ledger_narrow(&search, "kind =", value_text(filter->kind));
+    ledger_narrow(&search, filter->or_state ? "(state =" : "state =", value_text(filter->state));
     or_state(&search, filter->or_state);
-    narrow(&search, "seq >", value_integer(filter->after_seq));
-    narrow(&search, "seq <", value_integer(filter->before_seq));
-    narrow(&search, "at >=", value_integer(filter->since));
-    narrow(&search, "at <", value_integer(filter->until));
+    ledger_narrow(&search, "seq >", value_integer(filter->after_seq));
+    ledger_narrow(&search, "seq <", value_integer(filter->before_seq));
+    ledger_narrow(&search, "at >=", value_integer(filter->since));
+    ledger_narrow(&search, "at <", value_integer(filter->until));
     buffer_puts(&search.text, filter->newest_first ? " ORDER BY seq DESC" : " ORDER BY seq");
     if (filter->limit)
         buffer_printf(&search.text, " LIMIT %" PRId64, filter->limit);
@@ -139,13 +116,13 @@ static bool read_entries(struct ledger *ledger, const struct entry_filter *filte
 static struct request request_from(const struct value *row)
 {
     return (struct request){
-        .id = text_of(row[0]),
+        .id = ledger_text(row[0]),
         .version = value_as_integer(row[1]),
-        .job = text_of(row[2]),
-        .kind = text_of(row[3]),
+        .job = ledger_text(row[2]),
+        .kind = ledger_text(row[3]),
         .key = value_as_text(row[4]),
-        .state = text_of(row[5]),
-        .catalog = text_of(row[6]),
+        .state = ledger_text(row[5]),
+        .catalog = ledger_text(row[6]),
         .living = value_as_integer(row[7]) != 0,
         .attempts = value_as_integer(row[8]),
         .accepted_at = value_as_integer(row[9]),
@@ -179,16 +156,16 @@ static bool read_requests(struct ledger *ledger, const struct request_filter *fi
                                   ? sql_ledger_requests_of_version_1
                                   : sql_ledger_requests);
     /* The expression keeps SQLite from preferring the job's index to the ids. */
-    narrow(&search,
-           filter->id_count || filter->limit ? "job || '' =" : "job =", value_text(filter->job));
+    ledger_narrow(&search, filter->id_count || filter->limit ? "job || '' =" : "job =",
+                  value_text(filter->job));
     if (filter->id_count) {
-        narrow(&search, "id IN (SELECT key FROM json_each(", id_list(filter, arena));
+        ledger_narrow(&search, "id IN (SELECT key FROM json_each(", id_list(filter, arena));
         buffer_puts(&search.text, "))");
     }
     if (filter->open)
         buffer_printf(&search.text, " AND %sended_at = 0", filter->or_state ? "(" : "");
     or_state(&search, filter->or_state);
-    narrow(&search, "id >", value_text(filter->after_id));
+    ledger_narrow(&search, "id >", value_text(filter->after_id));
     if (filter->limit)
         buffer_printf(&search.text, " ORDER BY id LIMIT %" PRId64, filter->limit);
     else
@@ -215,13 +192,13 @@ static bool read_holds(struct ledger *base, struct arena *arena, struct legal_ho
     for (size_t i = 0; i < rows.count; i++) {
         const struct value *row = &rows.cells[i * rows.width];
 
-        holds->items[i] = (struct legal_hold){.id = text_of(row[0]),
-                                              .subject = text_of(row[1]),
-                                              .job = text_of(row[2]),
-                                              .kind = text_of(row[3]),
-                                              .sealed_key = text_of(row[4]),
-                                              .reason = text_of(row[5]),
-                                              .actor = text_of(row[6]),
+        holds->items[i] = (struct legal_hold){.id = ledger_text(row[0]),
+                                              .subject = ledger_text(row[1]),
+                                              .job = ledger_text(row[2]),
+                                              .kind = ledger_text(row[3]),
+                                              .sealed_key = ledger_text(row[4]),
+                                              .reason = ledger_text(row[5]),
+                                              .actor = ledger_text(row[6]),
                                               .placed_at = value_as_integer(row[7]),
                                               .ends_at = value_as_integer(row[8])};
     }
@@ -246,14 +223,17 @@ static bool read_erasures(struct ledger *ledger, struct hashes subjects, struct 
             return false;
         for (size_t i = 0; i < rows.count; i++) {
             const struct value *row = &rows.cells[i * rows.width];
+            const bool requested = value_as_integer(row[6]);
 
             *ARENA_PUSH(arena, erasures->items, erasures->count) =
                 (struct past_erasure){.subject = first + (size_t)value_as_integer(row[0]),
-                                      .job = text_of(row[1]),
-                                      .run = text_of(row[2]),
-                                      .store = text_of(row[3]),
+                                      .job = ledger_text(row[1]),
+                                      .run = ledger_text(row[2]),
+                                      .store = ledger_text(row[3]),
                                       .outcome = value_as_integer(row[4]),
-                                      .at = value_as_integer(row[5])};
+                                      .at = value_as_integer(row[5]),
+                                      .requested = requested,
+                                      .undone_at = requested ? 0 : value_as_integer(row[7])};
         }
     }
     return true;
@@ -270,7 +250,7 @@ static bool read_attached(struct ledger *ledger, int64_t seq, struct arena *aren
         return false;
     *hashes = (struct hashes){ARENA_NEW(arena, struct hash, rows.count), rows.count};
     for (size_t i = 0; i < rows.count; i++) {
-        const char *text = text_of(rows.cells[i]);
+        const char *text = ledger_text(rows.cells[i]);
 
         /* In another spelling it would match no subject, and must not pass for the original. */
         if (!hash_from_text(&hashes->items[i], text)

@@ -196,6 +196,7 @@ static void add_change(struct ledger_transaction *transaction, const struct ledg
     for (size_t i = 0; i < change->requests.count; i++)
         add_request(transaction, &change->requests.items[i]);
     add_holds(transaction, change->placed_holds, change->ended_holds);
+    ledger_add_undo_log(transaction, change);
     if (change->drop_sets_prefix)
         ledger_add(transaction, LEDGER_STATEMENT(arena, sql_ledger_drop_marks,
                                                  value_text(change->drop_sets_prefix),

@@ -256,6 +256,18 @@ static bool ask_questions(struct sql_store *store, const struct batch *batch, st
     return true;
 }
 
+bool sql_plan_failed(struct sql_store *store, struct plan *plan, struct error *err)
+{
+    const struct sql_connection *connection = store->database.connection;
+
+    plan->setback = connection->blames_rows ? SETBACK_SUBJECT : SETBACK_STORE;
+    if (connection->too_long)
+        plan->setback = SETBACK_SIZE;
+    if (err->kind == ERROR_PERMANENT && sql_store_finds_migration(store))
+        error_format(err, ERROR_TRANSIENT, "the schema changed while the erasure was planned");
+    return false;
+}
+
 bool sql_plan(struct store *base, const struct batch *batch, struct arena *arena, struct plan *plan,
               struct error *err)
 {
@@ -263,14 +275,8 @@ bool sql_plan(struct store *base, const struct batch *batch, struct arena *arena
     struct sql_connection *connection = store->database.connection;
 
     connection->blames_rows = connection->too_long = false;
-    if (sql_store_refresh(store, err) && ask_questions(store, batch, arena, plan, err))
-        return true;
-    plan->setback = connection->blames_rows ? SETBACK_SUBJECT : SETBACK_STORE;
-    if (connection->too_long)
-        plan->setback = SETBACK_SIZE;
-    if (err->kind == ERROR_PERMANENT && sql_store_finds_migration(store))
-        error_format(err, ERROR_TRANSIENT, "the schema changed while the erasure was planned");
-    return false;
+    return (sql_store_refresh(store, err) && ask_questions(store, batch, arena, plan, err))
+           || sql_plan_failed(store, plan, err);
 }
 
 bool sql_report_rows(struct store *store, const struct plan *plan, struct row_visitor visitor,

@@ -61,6 +61,8 @@ struct sql_scope {
     size_t check_count;
     struct sql_check *unchanged; /* queries for held rows, whose answers the batch must not alter */
     size_t unchanged_count;
+    struct saved_rows *saved; /* NULL unless they have been saved for undo */
+    bool corrected;           /* by what an update returned */
 };
 
 struct sql_capture *sql_capture_of(const struct sql_scope *scope,
@@ -157,6 +159,13 @@ bool sql_confirm_dangling(struct sql_scope *scope, const struct table_target *ta
 /* expression.c: reports who would get the target's planned rows. */
 bool sql_report_heirs(struct sql_scope *scope, const struct table_target *target,
                       struct row_visitor visitor, struct error *err);
+
+/* script.c: what an update gives the column; NULL if no target in play assigns it. */
+const char *sql_new_value(struct sql_scope *scope, const struct table *table,
+                          const struct column *column, sql_choice *choice);
+
+/* plan.c: gives a failed question its setback, and gives false. */
+bool sql_plan_failed(struct sql_store *store, struct plan *plan, struct error *err);
 
 /* plan.c: finds the values that the scope's targets are to match. */
 bool sql_settle_values(struct sql_scope *scope, struct plan *plan, struct error *err);

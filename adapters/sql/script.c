@@ -1,6 +1,7 @@
 #include "adapters/sql/script.h"
 
 #include "adapters/sql/order.h"
+#include "adapters/sql/returning.h"
 #include "adapters/sql/truth.h"
 
 /* A copy's own removal may be copied, as by an audit of the audit table. */
@@ -138,10 +139,9 @@ static const char *edited_value(struct sql_scope *scope, const struct table *tab
     return value;
 }
 
-/* NULL if no target in play assigns the column. A scrub's value comes first, since its row is an
- * orphan's for as long as it holds another. */
-static const char *new_value(struct sql_scope *scope, const struct table *table,
-                             const struct column *column, sql_choice *choice)
+/* A scrub's value comes first, since its row is an orphan's for as long as it holds another. */
+const char *sql_new_value(struct sql_scope *scope, const struct table *table,
+                          const struct column *column, sql_choice *choice)
 {
     struct sql_builder *sql = &scope->sql;
     const char *edited = edited_value(scope, table, column, choice);
@@ -190,7 +190,7 @@ static void add_update(struct sql_script *script, const struct table *table, sql
     if (!rows.text)
         return;
     for (size_t i = 0; i < table->column_count; i++) {
-        const char *value = new_value(scope, table, &table->columns[i], choice);
+        const char *value = sql_new_value(scope, table, &table->columns[i], choice);
 
         if (value)
             changes =
@@ -198,12 +198,16 @@ static void add_update(struct sql_script *script, const struct table *table, sql
                          sql_format(sql, "%s = %s", sql_name(sql, table->columns[i].name), value));
     }
     const struct sql_test deleted = sql_rows_in(scope, table, table_target_deletes, choice);
+    const struct sql_returning returning = choice == sql_planned
+                                               ? sql_returning_for(scope, table)
+                                               : (struct sql_returning){.text = ""};
     label.counts = sole_target(scope, table, table_target_updates);
     sql_script_add(script,
-                   sql_format(sql, "UPDATE %s%s SET %s WHERE %s",
+                   sql_format(sql, "UPDATE %s%s SET %s WHERE %s%s",
                               table->replaces ? "OR ABORT " : "", sql_table(sql, table), changes,
-                              sql_text(sql_and(sql, rows, sql_not(sql, deleted)))),
+                              sql_text(sql_and(sql, rows, sql_not(sql, deleted))), returning.text),
                    label);
+    script->batch.statements[script->batch.count - 1].sink = returning.sink;
 }
 
 static const char *deletion(struct sql_scope *scope, const struct table *table, sql_choice *choice)

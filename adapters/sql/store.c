@@ -86,6 +86,12 @@ static const struct store_operations operations = {
     .find_dangling = sql_find_dangling,
     .find_copies = sql_find_copies,
     .try_scrub = sql_try_scrub,
+    .save = sql_save,
+    .try_undo = sql_try_undo,
+    .find_rows = sql_find_rows,
+    .judge_accounts = sql_judge_accounts,
+    .apply_to_images = sql_apply_to_images,
+    .put_back = sql_put_back,
     .close = close_store,
 };
 
@@ -117,6 +123,7 @@ bool sql_store_open(sql_connector *connect, const struct sql_dialect *dialect,
     store->changed = ARENA_NEW(arena, bool, config->target_count);
     if (dialect->scope)
         connection->schema = config->instance;
+    connection->exact_text = config->catalog->undo_seconds > 0;
     connection->rows_read = &store->base.rows_read;
     connection->lock_time = &store->base.lock_time;
     *opened = &store->base;

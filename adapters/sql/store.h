@@ -71,6 +71,19 @@ bool sql_find_copies(struct store *base, struct arena *arena, struct copies *cop
                      struct error *err);
 bool sql_try_scrub(struct store *base, const struct target *target, const char **column,
                    struct error *err);
+bool sql_save(struct store *base, struct plan *plan, size_t most_cost, struct saved_rows *saved,
+              struct error *err);
+bool sql_try_undo(struct store *base, const struct table_target *target, bool *saves,
+                  bool *puts_back, struct error *err);
+bool sql_find_rows(struct store *base, const struct row_set *set, enum row_side side,
+                   struct sighting_visitor visitor, struct error *err);
+bool sql_judge_accounts(struct store *base, const struct row_set *set,
+                        const struct subject_kind *kind, bool *alive, struct error *err);
+bool sql_apply_to_images(struct store *base, const struct row_set *set,
+                         const struct table_target *target, const struct batch *batch,
+                         struct arena *arena, struct error *err);
+enum put_back_outcome sql_put_back(struct store *base, const struct row_set *sets, size_t count,
+                                   struct error *err);
 
 /* expression.c: part of the inspection. Fails with ERROR_CATALOG if one does not compile. */
 bool sql_try_expressions(struct sql_store *store, const struct table_target *target,

@@ -111,7 +111,8 @@ static bool prepare(sqlite3 *db, const struct sql_statement *statement, sqlite3_
     return bind_parameters(*prepared, statement, err);
 }
 
-static struct value read_cell(sqlite3_stmt *prepared, int column, struct arena *arena)
+/* It lasts until the next step. */
+static struct value read_cell(sqlite3_stmt *prepared, int column)
 {
     sqlite3_value *cell = sqlite3_column_value(prepared, column);
     const int type = sqlite3_value_type(cell);
@@ -124,8 +125,24 @@ static struct value read_cell(sqlite3_stmt *prepared, int column, struct arena *
         return (struct value){.type = VALUE_REAL, .real = sqlite3_value_double(cell)};
     const void *bytes = type == SQLITE_TEXT ? sqlite3_value_text(cell) : sqlite3_value_blob(cell);
     const size_t size = (size_t)sqlite3_value_bytes(cell);
-    return value_copy(arena,
-                      value_bytes(type == SQLITE_TEXT ? VALUE_TEXT : VALUE_BLOB, bytes, size));
+    return value_bytes(type == SQLITE_TEXT ? VALUE_TEXT : VALUE_BLOB, bytes, size);
+}
+
+static bool sink_rows(sqlite3_stmt *prepared, const struct sql_statement *statement,
+                      struct arena *arena, struct sql_rows *rows, struct error *err)
+{
+    const int width = sqlite3_column_count(prepared);
+    struct value *row = ARENA_NEW(arena, struct value, (size_t)width);
+    int code = 0;
+
+    *rows = (struct sql_rows){0};
+    while ((code = sqlite3_step(prepared)) == SQLITE_ROW) {
+        for (int column = 0; column < width; column++)
+            row[column] = read_cell(prepared, column);
+        if (!sql_sink_row(statement, row, rows))
+            return error_set(err, ERROR_PERMANENT, "its rows were refused");
+    }
+    return code == SQLITE_DONE || sqlite_run_error(sqlite3_db_handle(prepared), err);
 }
 
 static bool read_rows(sqlite3_stmt *prepared, struct arena *arena, struct sql_rows *rows,
@@ -139,7 +156,7 @@ static bool read_rows(sqlite3_stmt *prepared, struct arena *arena, struct sql_ro
 
     for (; (code = sqlite3_step(prepared)) == SQLITE_ROW; count++) {
         for (int column = 0; column < width; column++) {
-            const struct value cell = read_cell(prepared, column, arena);
+            const struct value cell = value_copy(arena, read_cell(prepared, column));
 
             buffer_add(&cells, &cell, sizeof cell);
         }
@@ -149,7 +166,7 @@ static bool read_rows(sqlite3_stmt *prepared, struct arena *arena, struct sql_ro
     struct value *kept = ARENA_NEW(arena, struct value, count * (size_t)width);
     memcpy(kept, buffer_text(&cells), cells.size);
     buffer_free(&cells);
-    *rows = (struct sql_rows){count, (size_t)width, kept, names};
+    *rows = (struct sql_rows){count, (size_t)width, kept, .names = names};
     return code == SQLITE_DONE || sqlite_run_error(sqlite3_db_handle(prepared), err);
 }
 
@@ -170,7 +187,9 @@ static bool run(struct sqlite_connection *connection, const struct sql_statement
     connection->deadline = clock_worked_ms() + connection->timeout_ms;
     connection->base.too_long = false;
     const bool runs = prepare(connection->db, statement, &prepared, err);
-    const bool ok = runs && read_rows(prepared, arena, rows, err);
+    const bool ok = runs
+                    && (sql_has_sink(statement) ? sink_rows(prepared, statement, arena, rows, err)
+                                                : read_rows(prepared, arena, rows, err));
     connection->deadline = 0;
     connection->base.blames_rows = runs && !ok && blames_rows(connection->db);
     if (connection->batch && connection->base.blames_rows)

@@ -7,9 +7,6 @@
 #include <math.h>
 #include <string.h>
 
-/* D1 takes at most 2 MB in one parameter. */
-enum { LIST_PART_SIZE = 1500000 };
-
 const char *sqlite_exact(struct sql_builder *sql, const char *expression)
 {
     return sql_format(sql, "%s COLLATE BINARY", expression);
@@ -176,13 +173,12 @@ const char *sqlite_id_part(struct sql_builder *sql, const char *expression)
 /* quote() keeps a value's type and digits, but ends text at a NUL. */
 const char *sqlite_tuple(struct sql_builder *sql, const char *const *expressions, size_t count)
 {
-    const char *joined = NULL;
+    const char **parts = ARENA_NEW(sql->arena, const char *, count);
 
     for (size_t i = 0; i < count; i++)
-        joined = sql_join(sql, joined, " || ',' || ",
-                          sql_format(sql, "quote(%s) || length(CAST(%s AS BLOB))", expressions[i],
-                                     expressions[i]));
-    return sql_format(sql, "(%s)", joined);
+        parts[i] = sql_format(sql, "quote(%s) || ifnull(length(CAST(%s AS BLOB)), '')",
+                              expressions[i], expressions[i]);
+    return sql_format(sql, "(%s)", sql_join_all(sql, parts, count, "|| ',' ||"));
 }
 
 /* SQLite reads a misspelt "name" as a string, which can make a condition true of every row. A

@@ -14,9 +14,13 @@
     .loosely_typed = true, .atomic = true, .exact = sqlite_exact, .match = sqlite_match,       \
     .differs = sqlite_differs, .tuple = sqlite_tuple, .condition = sqlite_condition,           \
     .json = &sqlite_json, .id_part = sqlite_id_part, .typed = sqlite_typed,                    \
-    .refers = sqlite_refers
+    .refers = sqlite_refers, .transport = &sqlite_transport
 
 extern const struct sql_json sqlite_json;
+extern const struct sql_transport sqlite_transport;
+
+/* D1 takes at most 2 MB in one parameter. */
+enum { LIST_PART_SIZE = 1500000 };
 
 const char *sqlite_exact(struct sql_builder *sql, const char *expression);
 const char *sqlite_match(struct sql_builder *sql, const char *expression,

@@ -68,6 +68,7 @@ const struct driver sqlite_driver = {
     .truth_settings = sql_truth_settings,
     .store_settings = store_settings,
     .has_tables = true,
+    .saves_rows = true,
     .template_setting = "paths",
     .instance_setting = "path",
     .list_instances = sqlite_list_files,

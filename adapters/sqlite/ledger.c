@@ -175,6 +175,19 @@ static bool were_cancelled(struct ledger *ledger, struct requests requests, bool
     return read;
 }
 
+static bool wipe_copies(struct sql_ledger *ledger, struct error *err)
+{
+    struct ledger_transaction transaction = {0};
+
+    ledger_add_script(&transaction, sql_ledger_sqlite_rebuild_copies);
+    bool wiped = ledger_commit(ledger, &transaction, err);
+    arena_free(&transaction.arena);
+    pthread_mutex_lock(&ledger->mutex);
+    wiped = wiped && sqlite_wipe(ledger->connection, false, err);
+    pthread_mutex_unlock(&ledger->mutex);
+    return wiped;
+}
+
 static void provide(struct ledger_operations *operations)
 {
     operations->own_secret = own_secret;
@@ -188,6 +201,7 @@ bool sqlite_ledger_open(const struct settings *settings, enum access access, str
     static const struct ledger_engine engine = {
         .connect = connect_file,
         .exists = sql_ledger_sqlite_exists,
+        .wipe_copies = wipe_copies,
         .show_alive = show_alive,
         .has_died = has_died,
         .provide = provide,

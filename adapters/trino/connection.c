@@ -115,7 +115,7 @@ static bool run(struct trino *trino, const char *text, struct arena *arena, stru
         for (size_t i = 0; i < page.count * page.width; i++)
             *ARENA_PUSH(arena, cells, count) = page.cells[i];
         if (page.count)
-            *rows = (struct sql_rows){count / page.width, page.width, cells, NULL};
+            *rows = (struct sql_rows){count / page.width, page.width, .cells = cells};
         text = NULL;
     } while (query.next.size);
     buffer_free(&query.next);

@@ -5,6 +5,7 @@
 #include "core/discover/coverage.h"
 #include "core/evidence/claim.h"
 #include "core/ports/store_calls.h"
+#include "core/undo/limits.h"
 
 #include <errno.h>
 #include <libgen.h>
@@ -140,6 +141,8 @@ static void check_stores(struct checks *checks)
         const struct store_config *store = order[i];
 
         sound[store->number] = checks_store(checks, store);
+        if (catalog->undo_seconds)
+            undo_limits_of_store(store, checks->undo_limits);
         for (const struct target *target = store->targets;
              sound[store->number] && target < store->targets + store->target_count; target++)
             if (target->pointer && sound[target->pointer->store->number])
@@ -151,7 +154,8 @@ static void check_stores(struct checks *checks)
 static bool check(struct invocation *call, struct error *err)
 {
     const struct catalog *catalog = call->catalog;
-    struct checks checks = {.catalog = catalog, .arena = &call->arena};
+    SCOPED(set) undo_limits = {0};
+    struct checks checks = {.catalog = catalog, .undo_limits = &undo_limits, .arena = &call->arena};
 
     if (!catalog_try_secrets(catalog, err))
         return false;

@@ -27,7 +27,8 @@ struct checks {
     struct coverage *coverage;
     struct check_finding *findings;
     size_t finding_count;
-    bool unfit_catalog; /* an expression does not compile */
+    struct set *undo_limits; /* see core/undo/limits.h */
+    bool unfit_catalog;      /* an expression does not compile */
     struct arena *arena;
 };
 
@@ -57,6 +58,9 @@ struct checked_database {
 /* Its connection, targets and privileges. False if nothing more can be asked of it. */
 bool checks_inspect(struct checks *checks, const struct store_config *config,
                     struct checked_database *database);
+
+/* Part of that, for a catalog with `undo`. */
+void checks_undo(struct checks *checks, const struct checked_database *database);
 
 /* Then what samples of its targets show. */
 void checks_rows(struct checks *checks, const struct checked_database *database);

@@ -1,6 +1,8 @@
 #include "cli/check/check.h"
 
 #include "base/text.h"
+#include "cli/table.h"
+#include "core/undo/limits.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -46,6 +48,12 @@ static void print_json(const struct checks *checks, const size_t *counts)
         json_add_string(item, "message", finding->message);
         json_add_string(item, "remedy", finding->remedy);
     }
+    if (checks->catalog->undo_seconds) {
+        cJSON *undo = cJSON_AddObjectToObject(result, "undo");
+
+        json_add_integer(undo, "keep_seconds", checks->catalog->undo_seconds);
+        undo_limits_to_json(checks->undo_limits, undo);
+    }
     json_print(result);
 }
 
@@ -64,9 +72,23 @@ static void print_finding(const struct check_finding *finding)
     puts(buffer_text(&line));
 }
 
+static void print_undo(const struct checks *checks)
+{
+    struct text_table lines = {.alignment = "l"};
+
+    table_cell(&lines, "note     undo: a sweep's rows can be put back for %s",
+               span_text(checks->catalog->undo_seconds).text);
+    for (size_t i = 0; i < checks->undo_limits->count; i++)
+        table_cell(&lines, "note     undo: it cannot bring back %s",
+                   set_member(checks->undo_limits, i, &(size_t){0}));
+    table_print(&lines);
+}
+
 /* The worst comes last, where a terminal or a CI log leaves it in view. */
 static void print_text(const struct checks *checks, const size_t *counts, bool quiet)
 {
+    if (checks->catalog->undo_seconds && !quiet)
+        print_undo(checks);
     for (enum severity severity = quiet ? SEVERITY_GAP : SEVERITY_OK; severity < SEVERITY_COUNT;
          severity++)
         for (size_t i = 0; i < checks->finding_count; i++)

@@ -153,6 +153,7 @@ bool checks_inspect(struct checks *checks, const struct store_config *config,
     if (sound_count)
         check_privileges(checks, config, sound);
     check_replicas(checks, database->store);
+    checks_undo(checks, database);
     return true;
 }
 

@@ -142,6 +142,7 @@ static void check_instance(struct template_check *check, const struct store_conf
 {
     SCOPED(arena) arena = {0};
     struct checks found = {.catalog = instance->catalog,
+                           .undo_limits = check->checks->undo_limits,
                            .checkers = check->checks->checkers,
                            .coverage = check->checks->coverage,
                            .arena = &arena};

@@ -112,6 +112,10 @@ static void print_erasures(const cJSON *result)
         fields_print_rows(erasures, fields, LENGTH(fields), SIZE_MAX, "  ");
     else if (erasures)
         puts("  The ledger knows of no finished erasure.");
+    FOR_EACH_JSON (erasure, erasures)
+        if (json_string(erasure, "undone_at"))
+            printf("  The erasure of %s was undone at %s.\n", json_string(erasure, "at"),
+                   json_string(erasure, "undone_at"));
 }
 
 static void print_text(const struct find_search *search, const struct listed_key *key,

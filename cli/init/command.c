@@ -76,6 +76,11 @@ static cJSON *make_catalog(const struct init_choices *choices, const struct addr
     json_add_string(ledger, "path",
                     option_given(choices->call, "ledger") ? option_value(choices->call, "ledger")
                                                           : "ledger.db");
+    cJSON *undo = cJSON_AddObjectToObject(catalog, "undo");
+    json_add_string(undo, "keep", "7d");
+    json_add_string(undo, "note",
+                    "Rows that a sweep erases stay this long in the ledger, encrypted, so that "
+                    "the undo command can put them back. Without this setting they go at once.");
     add_subject(choices, catalog, printable);
 
     cJSON *map = cJSON_AddObjectToObject(catalog, "stores");

@@ -113,6 +113,7 @@ static bool run_report(struct invocation *call, struct error *err)
 
     struct report report = {.job = call->catalog->job,
                             .made_at = call->session->started,
+                            .undo_seconds = call->catalog->undo_seconds,
                             .lost = call->session->lost,
                             .open_requests = cJSON_CreateArray(),
                             .holds = cJSON_CreateArray()};

@@ -125,7 +125,9 @@ static void print_overview(const struct report *report)
     report_print_chart(&report->history);
     puts("</div></section>\n<section><h2>Quarters</h2>");
     print_table(report_quarters_table(report));
-    printf("<p class=\"note\">%s</p></section>\n<section>", method);
+    printf("<p class=\"note\">%s</p>", method);
+    print_lines(report_undo_lines(report));
+    printf("</section>\n<section>");
     if (requests.count || open.count)
         puts("<h2>Erasure requests</h2>");
     print_table(requests);

@@ -72,6 +72,9 @@ static void add_quarter(cJSON *quarters, const struct quarter *quarter)
     json_add_integer(item, "backlog_subjects", quarter->backlog);
     json_add_integer(item, "rows", quarter->rows[ORIGIN_SWEEP]);
     json_add_integer(item, "replay_rows", quarter->rows[ORIGIN_REPLAY]);
+    json_add_integer(item, "undone_subjects", quarter->undone_subjects);
+    json_add_integer(item, "undone_rows", quarter->undone_rows);
+    json_add_instant(item, "undo_until", quarter->undo_until);
     add_pace(item, "subjects_per_day", quarter->pace);
     json_add_string(item, "trend", trend_names[quarter->trend]);
     add_requests(item, quarter);
@@ -91,6 +94,9 @@ static void add_outstanding(cJSON *object, const struct report *report)
     const struct request *oldest = job_status->oldest_open;
 
     json_set_flag(object, "ledger_lost", report->lost);
+    if (report->undo_seconds)
+        json_add_integer(cJSON_AddObjectToObject(object, "undo"), "keep_seconds",
+                         report->undo_seconds);
     if (report->holds->child)
         json_set(object, "legal_holds", cJSON_Duplicate(report->holds, true));
     if (!job_status->requests.count)

@@ -10,6 +10,7 @@ struct report {
     int64_t made_at;
     struct history history;
     struct job_status job_status;
+    int64_t undo_seconds; /* by today's catalog */
     bool lost;
     cJSON *open_requests; /* as cli/listings.h has them */
     cJSON *holds;
@@ -39,6 +40,7 @@ struct text_table report_targets_table(const struct quarter *quarter);
 
 /* Sentences, as tables of one column. */
 struct text_table report_trend_lines(const struct quarter *quarter);
+struct text_table report_undo_lines(const struct report *report);
 struct text_table report_request_lines(const struct report *report);
 
 /* "2026Q4", with "(so far)" while it lasts. */

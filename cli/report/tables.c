@@ -1,6 +1,7 @@
 /* The report's tables and sentences for people. */
 #include "cli/report/report.h"
 
+#include "base/text.h"
 #include "core/report/calendar.h"
 
 #include <stdio.h>
@@ -142,6 +143,32 @@ struct text_table report_trend_lines(const struct quarter *quarter)
             table_cell(&lines, "%s has leaked more since %s. Owner: %s.", target->label,
                        calendar_day_name(target->rising_since).text,
                        target->owner ? target->owner : "none named");
+    }
+    return lines;
+}
+
+struct text_table report_undo_lines(const struct report *report)
+{
+    struct text_table lines = {.alignment = "l"};
+
+    if (report->undo_seconds)
+        table_cell(&lines,
+                   "Rows that a sweep erases stay in an encrypted copy for %s, so that a mistake "
+                   "can be undone. Rows erased on request do not.",
+                   span_text(report->undo_seconds).text);
+    for (size_t i = 0; i < report->history.count; i++) {
+        const struct quarter *quarter = &report->history.quarters[i];
+        const struct time_text name = calendar_quarter_name(quarter->number);
+
+        if (quarter->undo_until)
+            table_cell(&lines,
+                       "The last copy of %s expires on %s; \"In backups until\" includes it.",
+                       name.text, clock_date(quarter->undo_until).text);
+        if (quarter->undone_subjects || quarter->undone_rows)
+            table_cell(&lines, "Undone in %s: %s row%s, of %s subject%s.", name.text,
+                       number_text(quarter->undone_rows).text, text_plural(quarter->undone_rows),
+                       number_text(quarter->undone_subjects).text,
+                       text_plural(quarter->undone_subjects));
     }
     return lines;
 }

@@ -22,6 +22,7 @@ void report_print_text(const struct report *report)
     }
     table_print(&quarters);
     puts("Missed, Blocked and Failed count days. Orphans include the backlog; Per day does not.");
+    print_paragraph(report_undo_lines(report));
     print_paragraph(report_requests_table(report));
     print_paragraph(report_request_lines(report));
     print_paragraph(report_open_table(report));

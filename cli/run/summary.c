@@ -27,10 +27,20 @@ static int64_t restorable_until(const struct run *run, const struct store_config
     return until;
 }
 
+static int64_t undo_until(const struct run *run, const struct store_config *config)
+{
+    int64_t until = 0;
+
+    FOR_EACH_STORE_RUN (store, run)
+        if (!config || store->config->number == config->number)
+            until = MAX(until, store->undo_until);
+    return until;
+}
+
 static void describe_store(const struct run *run, const struct store_config *config, cJSON *item)
 {
     const struct store_run *store = run_first_of(run, config);
-    const int64_t until = restorable_until(run, config);
+    const int64_t until = MAX(restorable_until(run, config), undo_until(run, config));
 
     json_add_string(item, "store", store->config->name);
     json_add_string(item, "state", target_state_names[result_store_state(run, store->config)]);
@@ -245,6 +255,9 @@ static void print_details(const struct run *run, const int64_t *rows)
             printf("Backups of \"%s\" can restore the erased rows until %s.\n", store->config->name,
                    clock_timestamp(until).text);
     }
+    if (undo_until(run, NULL))
+        printf("\"orphan-sweep undo\" can take back a mistake until %s.\n",
+               clock_timestamp(undo_until(run, NULL)).text);
 }
 
 static void print_verdict(const struct run *run)

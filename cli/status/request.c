@@ -48,6 +48,9 @@ static void describe(const struct session *session, const struct request *reques
     json_add_string(view, "catalog", request->catalog);
     json_add_instant(view, "rechecked_at", json_integer(receipt, "rechecked_at"));
     fields_copy(view, receipt, copied);
+    if (json_integer(receipt, "undo_seconds") && !json_flag(receipt, "unlisted_only"))
+        json_add_integer(cJSON_AddObjectToObject(view, "undo"), "keep_seconds",
+                         json_integer(receipt, "undo_seconds"));
 }
 
 bool status_request(struct session *session, const char *id, cJSON *view, struct error *err)
@@ -115,6 +118,21 @@ static void add_retained(struct text_table *lines, const cJSON *view)
     }
 }
 
+static void add_undo(struct text_table *lines, const cJSON *view)
+{
+    const int64_t seconds = json_integer(json_member(view, "undo"), "keep_seconds");
+
+    if (!seconds)
+        return;
+    table_cell(lines,
+               "Rows erased on request are not kept for undo. Any earlier such copy of yours %s.",
+               text_equal(json_string(view, "state"), "verified") ? "was destroyed"
+                                                                  : "goes when this is verified");
+    table_cell(lines,
+               "Another person's erased row that also names you can stay, encrypted, for %s.",
+               span_text(seconds).text);
+}
+
 static void print_limits(const cJSON *view)
 {
     struct text_table lines = {.alignment = "l"};
@@ -123,6 +141,7 @@ static void print_limits(const cJSON *view)
     if (json_string(view, "restorable_until"))
         table_cell(&lines, "Backups are not erased. They hold copies of erased rows until %s.",
                    json_string(view, "restorable_until"));
+    add_undo(&lines, view);
     if (json_member(view, "gaps")->child)
         table_cell(&lines, "Not searched, though they may hold such data:");
     FOR_EACH_JSON (gap, json_member(view, "gaps"))

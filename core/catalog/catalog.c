@@ -28,6 +28,7 @@ static const struct setting top_settings[] = {
     {.name = "max_connections", .type = SETTING_INTEGER, .fallback = "4", .least = 1, .most = 1000},
     {.name = "metrics_file", .type = SETTING_PATH},
     {.name = "notify", .type = SETTING_OBJECT},
+    {.name = "undo", .type = SETTING_OBJECT},
     {.name = "backups", .type = SETTING_ARRAY, .fallback = "[]"},
     {.name = "$schema", .type = SETTING_TEXT},
     {0},
@@ -37,6 +38,11 @@ static const struct setting notify_settings[] = {
     {.name = "url", .type = SETTING_SECRET, .required = true},
     {.name = "ca_file", .type = SETTING_PATH},
     {.name = "insecure", .type = SETTING_FLAG},
+    {0},
+};
+
+static const struct setting undo_settings[] = {
+    {.name = "keep", .type = SETTING_DURATION, .required = true, .least = SECOND_MS},
     {0},
 };
 
@@ -196,6 +202,16 @@ static bool read_backups(struct catalog *catalog, struct error *err)
     return true;
 }
 
+static bool read_undo(struct catalog *catalog, struct error *err)
+{
+    const struct settings undo = settings_child(&catalog->settings, "undo", &catalog->arena);
+
+    if (undo.json && !SETTINGS_CHECK(&undo, err, undo_settings))
+        return false;
+    catalog->undo_seconds = settings_ms(&undo, "keep") / SECOND_MS;
+    return true;
+}
+
 static bool read_top(struct catalog *catalog, struct error *err)
 {
     const struct settings *top = &catalog->settings;
@@ -212,8 +228,8 @@ static bool read_top(struct catalog *catalog, struct error *err)
     return check_name(top, "job", catalog->job, err) && read_day_starts(catalog, err)
            && (!notify.json || SETTINGS_CHECK(&notify, err, notify_settings, connection_settings))
            && connection_read(catalog, &catalog->ledger, ROLE_LEDGER, &catalog->ledger_driver, err)
-           && read_subjects(catalog, err) && read_stores(catalog, err)
-           && read_backups(catalog, err);
+           && read_subjects(catalog, err) && read_stores(catalog, err) && read_backups(catalog, err)
+           && read_undo(catalog, err);
 }
 
 /* Printed as doubles, two large keys could come out alike. */

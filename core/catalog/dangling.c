@@ -54,7 +54,7 @@ static void take_rules(struct subject_kind *kind, const struct subject_kind *own
 static void add_kind(struct catalog *catalog, struct target *target)
 {
     struct subject_kind kind = {
-        .name = arena_printf(&catalog->arena, "dangling %s", target_id(target).text),
+        .name = arena_printf(&catalog->arena, DANGLING_KIND_PREFIX "%s", target_id(target).text),
         .number = catalog->swept_kind_count,
         .key_type = KEY_TEXT,
         .keep = key_set(KEY_TEXT),

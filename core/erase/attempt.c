@@ -18,6 +18,7 @@ static void clear(struct batch_attempt *attempt)
     batch_free(&attempt->batch);
     tally_free(&attempt->findings.rows);
     tally_free(&attempt->left);
+    saved_rows_free(&attempt->saved);
     kin_free(&attempt->kin);
     sent_erasures_free(&attempt->sent);
     arena_free(&attempt->arena);
@@ -253,6 +254,7 @@ static bool widen_piece(struct batch_attempt *attempt)
         return false;
     attempt->terms.most_rows *= PIECE_GROWTH;
     attempt->terms.limit_ms = 0;
+    attempt->terms.may_shrink = false;
     return true;
 }
 

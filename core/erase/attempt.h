@@ -1,7 +1,7 @@
 /* One try at one batch. Its rows are settled once, by the plan, and all that follows acts on those.
  *
- *     plan -> decide -> confirm -> intent -> erase -> outcome -> verify
- *       ^________|_________|          |________|
+ *     plan -> decide -> confirm -> save -> intent -> erase -> outcome -> verify
+ *       ^________|_________|                  |________|
  *     a subject has left or joined    after a wait: check the lease, confirm again
  *
  * A legal hold that is placed at any point before the erasure starts the try over.
@@ -32,6 +32,7 @@ struct try_terms {
     bool guessed;
     enum extent extent; /* and these as in `struct batch` */
     size_t most_rows;
+    bool may_shrink; /* fewer subjects or a smaller piece can follow */
 };
 
 /* It lasts for a whole erasure. */
@@ -77,6 +78,7 @@ struct batch_attempt {
     struct batch batch;
     struct plan plan;
     struct batch_findings findings;
+    struct saved_rows saved;
     struct freshness freshness;
     struct lock_time lock_time;
     struct tally left;

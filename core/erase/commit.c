@@ -13,9 +13,19 @@
 /* More would only chase a writer that never stops. */
 enum { MOST_COMMITS = 3 };
 
+/* A copy is in memory several times over. The second is for what cannot go in smaller batches. */
+enum { USUAL_COPY_BYTES = 5 << 20, MOST_COPY_MEGABYTES = 100 };
+
 static bool may_go_on(const struct erasure *erasure, struct error *err)
 {
     return stop_check(err) && (!erasure->gate || erasure->gate(erasure->session, err));
+}
+
+static void note_restorable(struct erasure *erasure, const struct intent *intent)
+{
+    erasure->restorable_until =
+        MAX(erasure->restorable_until, store_restorable_until(erasure->store));
+    erasure->undo_until = MAX(erasure->undo_until, intent_undo_until(intent));
 }
 
 static bool close_intent(struct batch_attempt *attempt, const struct intent *intent,
@@ -28,7 +38,7 @@ static bool close_intent(struct batch_attempt *attempt, const struct intent *int
     after.unfinished = attempt->plan.is_piece;
     after.restorable_until = store_restorable_until(erasure->store);
     if (!after.undone)
-        erasure->restorable_until = MAX(erasure->restorable_until, after.restorable_until);
+        note_restorable(erasure, intent);
     return intent_close(intent, erasure->session, &after, erasure->rows, err);
 }
 
@@ -119,7 +129,7 @@ static enum attempt_end look_up(struct batch_attempt *attempt, const struct inte
     if (!recovery_resolve(&recovery, erasure->store, intent, &resolution, &unreported))
         return ATTEMPT_FAILED;
     if (resolution != RESOLUTION_UNDONE)
-        erasure->restorable_until = store_restorable_until(erasure->store);
+        note_restorable(erasure, intent);
     if (resolution == RESOLUTION_COMMITTED)
         return verify(attempt, intent, err);
     if (resolution == RESOLUTION_OPEN) {
@@ -299,9 +309,42 @@ static enum attempt_end carry_out(struct batch_attempt *attempt, const struct in
         return count_what_went(attempt, intent, &result, err);
     if (result.outcome != ERASE_DONE)
         return look_up(attempt, intent, err);
-    return close_intent(attempt, intent, (struct batch_result){0}, err)
-               ? verify(attempt, intent, err)
-               : ATTEMPT_FAILED;
+    const struct batch_result done = {.corrected = result.corrected ? &attempt->saved : NULL};
+    return close_intent(attempt, intent, done, err) ? verify(attempt, intent, err) : ATTEMPT_FAILED;
+}
+
+static bool saves_rows(const struct erasure *erasure)
+{
+    return erasure->origin == ORIGIN_SWEEP && erasure->session->catalog->undo_seconds
+           && erasure->store->config->driver->saves_rows;
+}
+
+static bool save(struct batch_attempt *attempt, struct error *err)
+{
+    struct store *store = attempt->erasure->store;
+    const bool may_shrink = attempt->terms.may_shrink;
+
+    attempt_start_clock(attempt);
+    const bool saved =
+        store_save(store, &attempt->plan, may_shrink ? USUAL_COPY_BYTES : MOST_COPY_MEGABYTES << 20,
+                   &attempt->saved, err);
+    attempt_stop_clock(attempt);
+    if (saved) {
+        saved_inherit_claims(&attempt->saved, store->targets);
+        return true;
+    }
+    attempt->setback = err->kind == ERROR_TOO_LARGE && attempt->plan.setback != SETBACK_SIZE
+                           ? SETBACK_SUBJECT
+                           : attempt->plan.setback;
+    if (attempt->saved.outgrown && may_shrink) {
+        attempt->setback = SETBACK_SIZE;
+    } else if (attempt->saved.outgrown) {
+        error_format_context(err, "a batch's copy may take %d MB", MOST_COPY_MEGABYTES);
+        error_format_hint(err, "Set \"split_subjects\", or use \"orphan-sweep erase\", which "
+                               "saves no copy.");
+    }
+    error_format_context(err, "could not save the rows for undo");
+    return store_error(store->config, err);
 }
 
 enum attempt_end attempt_commit(struct batch_attempt *attempt, struct error *err)
@@ -311,6 +354,7 @@ enum attempt_end attempt_commit(struct batch_attempt *attempt, struct error *err
         .origin = erasure->origin,
         .batch = &attempt->batch,
         .rows = &attempt->findings.rows,
+        .saved = saves_rows(erasure) ? &attempt->saved : NULL,
         .first = erasure->first,
         .planned_after = attempt->planned_after,
         .piece_of = attempt->plan.is_piece ? attempt->pieces.rows_left : 0,
@@ -323,6 +367,8 @@ enum attempt_end attempt_commit(struct batch_attempt *attempt, struct error *err
 
     if (!may_go_on(erasure, err))
         return ATTEMPT_FAILED;
+    if (planned.saved && !save(attempt, err))
+        return ATTEMPT_SET_BACK;
     log_detail("%s: erasing %zu subject%s", erasure->store->config->title, attempt->batch.count,
                text_plural((long long)attempt->batch.count));
     if (intent_open(&intent, erasure->session, &planned, err)) {

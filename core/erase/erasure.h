@@ -54,7 +54,8 @@ struct erasure {
     int64_t *rows;        /* by target; the caller's */
     int64_t *others_rows; /* likewise, or NULL: those of them that were other people's */
     int64_t returned_rows;
-    int64_t restorable_until;
+    int64_t restorable_until; /* from backups */
+    int64_t undo_until;
     size_t batches;
     bool sent; /* some batch has taken effect, or may have */
 

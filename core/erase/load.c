@@ -27,11 +27,16 @@ void load_free(struct load *load)
     bits_free(&load->large);
 }
 
+static size_t at_most(size_t size, size_t limit)
+{
+    return limit ? MIN(size, limit) : size;
+}
+
 size_t load_size(const struct load *load, size_t most)
 {
     if (load->splitting)
         return 1;
-    return load->lifted ? most : budget_size(&load->batches, most);
+    return load->lifted ? most : budget_size(&load->batches, at_most(most, load->saved_subjects));
 }
 
 bool load_admits(const struct load *load, size_t number)
@@ -76,6 +81,7 @@ static void set_terms_for_large(struct load *load, struct batch_attempt *attempt
         load->pieces = (struct budget){.ms = load->batches.ms};
         load->surveys = 0;
         load->indivisible = false;
+        load->saved_rows = 0;
     }
     if (pieces->rows_left <= 0 || load->indivisible || attempt->erasure->mode != ERASURE_ERASE) {
         attempt->terms.extent =
@@ -83,7 +89,9 @@ static void set_terms_for_large(struct load *load, struct batch_attempt *attempt
         return;
     }
     attempt->terms.extent = EXTENT_PIECE;
-    attempt->terms.most_rows = budget_size(&load->pieces, load->most_rows);
+    attempt->terms.most_rows =
+        budget_size(&load->pieces, at_most(load->most_rows, load->saved_rows));
+    attempt->terms.may_shrink = attempt->terms.most_rows > 1;
     attempt->terms.limit_ms = attempt->terms.most_rows > 1 ? budget_limit_ms(&load->pieces) : 0;
 }
 
@@ -96,6 +104,7 @@ void load_set_terms(struct load *load, struct batch_attempt *attempt)
         attempt->terms.limit_ms = budget_limit_ms(&load->batches);
         attempt->terms.guessed = !load->batches.size && attempt->chosen > 1;
         attempt->terms.most_rows = load->splits ? load->most_rows : 0;
+        attempt->terms.may_shrink = true;
     }
 }
 
@@ -143,12 +152,29 @@ static struct batch_cost cost_of(const struct batch_attempt *attempt, size_t cho
                                attempt->lock_time.scan_ms};
 }
 
+/* The subject that outgrew a copy may have been the only large one. */
+static void regrow(size_t *limit)
+{
+    if (*limit)
+        *limit = MIN(*limit + *limit / 16 + 1, UINT32_MAX);
+}
+
+/* Less than the share of the rows that had been read when the copy was full. */
+static size_t fitting_copy(const struct batch_attempt *attempt, size_t size)
+{
+    const size_t rows = (size_t)MAX(attempt_rows(attempt), 1);
+
+    return MAX(size * MIN(attempt->saved.count, rows) / rows * 2 / 3, 1);
+}
+
 void load_took(struct load *load, struct batch_attempt *attempt)
 {
     const int64_t ms = attempt->lock_time.held_ms;
     const bool alone = attempt->batch.count == 1 && !load->splits;
     int64_t *longest_ms = alone ? &load->longest_alone_ms : &load->longest_ms;
 
+    if (attempt->saved.count)
+        regrow(load->splitting ? &load->saved_rows : &load->saved_subjects);
     if (!attempt->lock_time.unnoticed || load->batches.fixed_ms)
         *longest_ms = MAX(*longest_ms, ms);
     if (!load->batches.ms || !attempt->chosen
@@ -164,6 +190,10 @@ void load_overran(struct load *load, const struct batch_attempt *attempt)
 
     if (attempt->setback == SETBACK_CUT) {
         load->indivisible = true;
+    } else if (attempt->saved.outgrown && load->splitting) {
+        load->saved_rows = fitting_copy(attempt, MIN(cost.size, (size_t)cost.rows));
+    } else if (attempt->saved.outgrown && attempt->chosen > 1) {
+        load->saved_subjects = fitting_copy(attempt, attempt->chosen);
     } else if (load->splitting) {
         cost.size = attempt->planned ? MIN(cost.size, (size_t)MAX(cost.rows, 1)) : cost.size;
         budget_overran(&load->pieces, cost);
@@ -171,6 +201,8 @@ void load_overran(struct load *load, const struct batch_attempt *attempt)
         budget_overran(&load->batches, cost);
     } else if (load->splits) {
         bits_add(&load->large, attempt->members[0]);
+    } else if (attempt->saved.outgrown) {
+        load->saved_subjects = 1;
     }
 }
 

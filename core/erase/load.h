@@ -25,6 +25,10 @@ struct load {
     size_t surveys;   /* of the subject in hand */
     bool indivisible; /* the rest of it must go whole */
 
+    /* So many subjects, and rows of a piece, should fit a copy for undo; 0 if any number has. */
+    size_t saved_subjects;
+    size_t saved_rows;
+
     int64_t longest_ms;
     int64_t longest_alone_ms;
 };

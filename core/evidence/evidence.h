@@ -13,10 +13,11 @@
  *          A piece that leaves more has `piece_of`: all its subject's rows that were left to erase.
  *          A request's has `shares`: {TOMBSTONE: {TARGET ID: [rows, others_rows]}}. With `freeze`,
  *          those are its subjects, and it files no tombstone. With `confirmed`, a slow provider has
- *          done what it was sent before, and nothing is sent.
- * outcome  store, closes, state "verified", "partial", "pending" or "undone"; {origin, subjects,
- *          new_subjects, backlog_subjects, rows, targets: [TARGET], restorable_until, attached},
- *          and for a request the `shares` that went, from which receipts are counted.
+ *          done what it was sent before, and nothing is sent. With `undo_until`, its rows are
+ * saved. outcome  store, closes, state "verified", "partial", "pending" or "undone"; {origin,
+ * subjects, new_subjects, backlog_subjects, rows, targets: [TARGET], restorable_until, attached},
+ *          any `undo_until`, and for a request the `shares` that went, from which receipts are
+ *          counted.
  *          What the batch erased, filed with the subjects that survived it. Summing outcomes
  *          counts each row once, and `new_subjects` each subject once; `backlog_subjects` are those
  *          new ones that only first sweeps found. `rows` leaves `retain` targets out.
@@ -27,6 +28,9 @@
  * request  {actor, catalog, requests: [{id, state, reference, received_at, accepted_at, due_at}]}.
  *          Requests changed state. One with `repeat_at` was accepted again then, and added nothing.
  * hold     state "placed", "lifted" or "expired"; {actor, holds: [what hold_to_json() adds]}
+ * undo     store; {actor, instance, runs, subjects, new_subjects, rows, attached}. Rows were put
+ *          back. It is filed with its subjects as survivors, which revokes their earlier
+ *          tombstones; `new_subjects` had any.
  * pause    {actor, reason}
  * resume   {actor}
  */

@@ -171,7 +171,7 @@ struct hashes intent_to_file(const struct intent *intent, struct hashes subjects
 }
 
 static bool append_intent(struct intent *intent, struct session *session, enum origin origin,
-                          struct facts facts, struct error *err)
+                          struct ledger_change change, struct error *err)
 {
     const struct hashes filed = intent_to_file(intent, intent->tombstones);
     struct entry entry = {.kind = "intent", .store = intent->config ? intent->config->name : NULL};
@@ -180,11 +180,10 @@ static bool append_intent(struct intent *intent, struct session *session, enum o
     json_add_string(intent->body, "origin", origin_names[origin]);
     json_add_integer(intent->body, "subjects", (int64_t)filed.count);
     json_add_string(intent->body, "attached", evidence_digest(filed).text);
-    const struct ledger_change change = {
-        .tombstones = filed, .facts = facts.items, .fact_count = facts.count};
+    change.tombstones = filed;
     if (!evidence_append(session, &entry, cJSON_Duplicate(intent->body, true), change, NULL, err))
         return false;
-    intent->seq = entry.seq;
+    intent->seq = intent->layout.batch.seq = entry.seq;
     intent->at = entry.at;
     intent->own = true;
     return true;
@@ -193,6 +192,26 @@ static bool append_intent(struct intent *intent, struct session *session, enum o
 const char *intent_parent_ids(const struct intent *intent)
 {
     return json_string(intent->body, "parent_ids");
+}
+
+int64_t intent_undo_until(const struct intent *intent)
+{
+    return json_integer(intent->body, "undo_until");
+}
+
+static struct undo_log_change save_rows(struct intent *intent, const struct session *session,
+                                        const struct intent_plan *plan, struct arena *arena)
+{
+    struct undo_log_change change = {.batch = &intent->layout.batch};
+
+    intent->layout =
+        undo_log_layout(session, intent->config, intent_instance(session, intent->config).text,
+                        plan->saved->tables, &change.sealed_tables, &intent->arena);
+    change.added =
+        undo_log_seal_batch(session, &intent->layout, plan->batch,
+                            subjects_with_rows(plan->batch, plan->rows, arena), plan->saved, arena);
+    json_add_integer(intent->body, "undo_until", intent->layout.batch.expires_at);
+    return change;
 }
 
 bool intent_open(struct intent *intent, struct session *session, const struct intent_plan *plan,
@@ -226,8 +245,12 @@ bool intent_open(struct intent *intent, struct session *session, const struct in
     struct fact ids = plan->parent_ids;
     if (ids.value)
         json_add_string(intent->body, "parent_ids", ids.name);
-    return append_intent(intent, session, plan->origin,
-                         ids.value ? (struct facts){&ids, 1} : plan->confirmed, err);
+    const struct facts facts = ids.value ? (struct facts){&ids, 1} : plan->confirmed;
+    struct ledger_change change = {.facts = facts.items, .fact_count = facts.count};
+    SCOPED(arena) copies = {0};
+    if (plan->saved)
+        change.undo_log = save_rows(intent, session, plan, &copies);
+    return append_intent(intent, session, plan->origin, change, err);
 }
 
 bool intent_load(struct intent *intent, struct session *session, const struct store_config *config,
@@ -256,8 +279,9 @@ bool intent_add_tombstones(struct session *session, struct hashes subjects, stru
     struct intent intent = {.body = cJSON_CreateObject(), .tombstones = subjects};
 
     cJSON_AddArrayToObject(intent.body, "targets");
-    const bool tombstoned = append_intent(&intent, session, ORIGIN_REQUEST, (struct facts){0}, err)
-                            && intent_close(&intent, session, &(struct batch_result){0}, NULL, err);
+    const bool tombstoned =
+        append_intent(&intent, session, ORIGIN_REQUEST, (struct ledger_change){0}, err)
+        && intent_close(&intent, session, &(struct batch_result){0}, NULL, err);
     intent_free(&intent);
     return tombstoned;
 }

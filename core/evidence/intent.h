@@ -10,6 +10,7 @@
 
 #include "core/evidence/evidence.h"
 #include "core/evidence/sums.h"
+#include "core/evidence/undo_log.h"
 #include "core/ports/instances.h"
 
 struct intent {
@@ -19,7 +20,8 @@ struct intent {
     bool own;              /* this session wrote it */
     int64_t returned_rows; /* of subjects that were erased from the same target before */
     cJSON *body;
-    struct hashes tombstones; /* sorted; those of a freeze are not filed */
+    struct hashes tombstones;  /* sorted; those of a freeze are not filed */
+    struct undo_layout layout; /* if this session has saved its rows */
     struct arena arena;
 };
 
@@ -37,9 +39,10 @@ struct intent_plan {
     enum origin origin;
     const struct batch *batch;
     const struct tally *rows;
-    const bool *first;      /* by target: whether this is its first sweep; may be NULL */
-    int64_t planned_after;  /* the newest entry before the plan was made */
-    struct fact parent_ids; /* kept until the batch is undone or verified */
+    const bool *first;              /* by target: whether this is its first sweep; may be NULL */
+    int64_t planned_after;          /* the newest entry before the plan was made */
+    struct fact parent_ids;         /* kept until the batch is undone or verified */
+    const struct saved_rows *saved; /* for the undo log; may be NULL */
     struct facts confirmed; /* to drop, if a provider has erased these rows and nothing is sent */
 
     int64_t piece_of;           /* for a piece that leaves more: all the rows left to erase */
@@ -50,6 +53,9 @@ struct intent_plan {
  * even after a failure. */
 bool intent_open(struct intent *intent, struct session *session, const struct intent_plan *plan,
                  struct error *err);
+
+/* When its copy expires; 0 if it has none. */
+int64_t intent_undo_until(const struct intent *intent);
 
 /* The name of its fact of parents' ids; NULL if it has none. */
 const char *intent_parent_ids(const struct intent *intent);
@@ -74,6 +80,7 @@ struct batch_result {
     const int64_t *told;  /* by target: the store's own count, or ROWS_UNTOLD; may be NULL */
     const int64_t *taken; /* by target: planned rows that another batch erased; may be NULL */
     int64_t restorable_until;
+    const struct saved_rows *corrected; /* to replace what the intent saved; may be NULL */
     struct facts sent; /* to write: a provider has accepted the batch, and may take its time */
     bool undone;       /* the batch erased nothing, whatever is left now */
     bool unfinished;   /* it was a piece, and its subject has further rows */

@@ -116,12 +116,26 @@ static void add_shares(struct new_outcome *outcome, const struct session *sessio
     cJSON_Delete(left);
 }
 
+static struct undo_copies corrected_copies(const struct new_outcome *outcome,
+                                           const struct session *session, struct arena *arena)
+{
+    const struct batch_result *after = outcome->after;
+
+    if (!after->corrected)
+        return (struct undo_copies){0};
+    return undo_log_seal_batch(session, &outcome->intent->layout, after->batch,
+                               ARENA_NEW(arena, bool, after->batch->count), after->corrected,
+                               arena);
+}
+
 static bool append_outcome(struct new_outcome *outcome, struct session *session,
                            int64_t new_subjects, struct error *err)
 {
     const struct intent *intent = outcome->intent;
     struct entry entry = {.kind = "outcome", .closes = intent->seq, .state = "verified"};
-    const int64_t until = outcome->after->restorable_until;
+    const int64_t undo_until = intent_undo_until(intent);
+    const int64_t until = MAX(outcome->after->restorable_until, undo_until);
+    const struct copy_filter own_copies = {.seq = intent->seq};
 
     entry.store = intent->config ? intent->config->name : NULL;
     if (outcome->any_left && outcome->after->sent.count)
@@ -136,6 +150,8 @@ static bool append_outcome(struct new_outcome *outcome, struct session *session,
     json_add_integer(outcome->body, "rows", outcome->rows);
     json_add_string(outcome->body, "restorable_until",
                     until && outcome->rows ? clock_timestamp(until).text : NULL);
+    if (undo_until && !outcome->after->undone)
+        json_add_integer(outcome->body, "undo_until", undo_until);
     json_add_string(outcome->body, "attached", evidence_digest(outcome->survivors).text);
     struct fact no_ids = {intent_parent_ids(intent), NULL};
     SCOPED(arena) arena = {0};
@@ -147,7 +163,11 @@ static bool append_outcome(struct new_outcome *outcome, struct session *session,
     }
     const struct facts facts =
         no_ids.name && outcome->after->undone ? (struct facts){&no_ids, 1} : outcome->after->sent;
+    const struct undo_log_change copies = {
+        .destroy = undo_until && outcome->after->undone ? &own_copies : NULL,
+        .corrected = corrected_copies(outcome, session, &arena)};
     const struct ledger_change change = {.survivors = outcome->survivors,
+                                         .undo_log = copies,
                                          .set = erased.name ? &erased : NULL,
                                          .facts = facts.items,
                                          .fact_count = facts.count};

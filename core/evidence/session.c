@@ -176,23 +176,44 @@ static struct hash record_key(const struct session *session, const char *record)
     return hasher_hash(session->hasher, "\nkept key\n", record, strlen(record));
 }
 
-const char *session_seal(const struct session *session, const char *record, const char *key,
-                         struct arena *arena)
+static const char *seal(const struct session *session, const char *record, const char *bytes,
+                        size_t size, struct arena *arena)
 {
     const struct hash secret = record_key(session, record);
     struct buffer sealed = {0};
 
-    cipher_seal(&sealed, &secret, key, strlen(key));
+    cipher_seal(&sealed, &secret, bytes, size);
     return buffer_finish(&sealed, arena);
+}
+
+const char *session_seal(const struct session *session, const char *record, const char *key,
+                         struct arena *arena)
+{
+    return seal(session, record, key, strlen(key), arena);
+}
+
+const char *session_seal_bytes(const struct session *session, const char *record,
+                               const struct buffer *bytes, struct arena *arena)
+{
+    return seal(session, record, buffer_text(bytes), bytes->size, arena);
+}
+
+bool session_unseal_bytes(const struct session *session, const char *record, const char *sealed,
+                          struct buffer *out)
+{
+    const struct hash secret = record_key(session, record);
+
+    return cipher_open(out, &secret, sealed);
 }
 
 const char *session_unseal(const struct session *session, const char *record, const char *sealed,
                            struct arena *arena)
 {
-    const struct hash secret = record_key(session, record);
     SCOPED(buffer) key = {0};
 
-    return cipher_open(&key, &secret, sealed) ? arena_string(arena, buffer_text(&key)) : NULL;
+    return session_unseal_bytes(session, record, sealed, &key)
+               ? arena_string(arena, buffer_text(&key))
+               : NULL;
 }
 
 static struct lease_terms renewed(const struct session *session, struct lease_terms lease)
@@ -302,6 +323,23 @@ bool session_holds(const struct session *session, struct arena *arena, struct le
                    struct error *err)
 {
     return session->ledger->operations->holds(session->ledger, arena, holds, err);
+}
+
+bool session_copies(const struct session *session, struct copy_filter filter, struct arena *arena,
+                    struct undo_copies *copies, struct error *err)
+{
+    return session->ledger->operations->copies(session->ledger, &filter, arena, copies, err);
+}
+
+bool session_sealed_tables(const struct session *session, int64_t seq, struct arena *arena,
+                           const char **sealed, struct error *err)
+{
+    return session->ledger->operations->sealed_tables(session->ledger, seq, arena, sealed, err);
+}
+
+bool session_wipe_copies(const struct session *session, struct error *err)
+{
+    return session->ledger->operations->wipe_copies(session->ledger, err);
 }
 
 bool session_requests(const struct session *session, struct request_filter filter,

@@ -42,6 +42,12 @@ const char *session_seal(const struct session *session, const char *record, cons
 const char *session_unseal(const struct session *session, const char *record, const char *sealed,
                            struct arena *arena);
 
+/* The same for any bytes. The second gives false, or adds them to `out`. */
+const char *session_seal_bytes(const struct session *session, const char *record,
+                               const struct buffer *bytes, struct arena *arena);
+bool session_unseal_bytes(const struct session *session, const char *record, const char *sealed,
+                          struct buffer *out);
+
 /* What to tell while the ledger is `lost`, and the fact whose writing ends that. */
 extern const char session_lost_reason[];
 extern const char session_lost_release[];
@@ -75,6 +81,13 @@ bool session_erasures(const struct session *session, struct hashes subjects, str
                       struct past_erasures *erasures, struct error *err);
 bool session_holds(const struct session *session, struct arena *arena, struct legal_holds *holds,
                    struct error *err);
+
+/* For undo_log.c. */
+bool session_copies(const struct session *session, struct copy_filter filter, struct arena *arena,
+                    struct undo_copies *copies, struct error *err);
+bool session_sealed_tables(const struct session *session, int64_t seq, struct arena *arena,
+                           const char **sealed, struct error *err);
+bool session_wipe_copies(const struct session *session, struct error *err);
 
 /* Those of the catalog's job, with their keys. */
 bool session_requests(const struct session *session, struct request_filter filter,

@@ -29,6 +29,9 @@ struct subject_kind {
     const struct target *dangling;
 };
 
+/* The name of such a kind starts so. */
+#define DANGLING_KIND_PREFIX "dangling "
+
 enum action {
     ACTION_DELETE,
     ACTION_UNLINK,
@@ -146,6 +149,7 @@ struct catalog {
     int64_t day_starts; /* seconds after midnight, UTC */
     size_t page_size;
     int64_t deadline_seconds; /* for a request; 0 if there is none */
+    int64_t undo_seconds;     /* for which a sweep's copies are kept; 0 if it makes none */
     struct settings settings;
     const struct driver *ledger_driver;
     struct settings ledger;

@@ -45,6 +45,7 @@ struct driver {
     /* Targets are table columns, with `action`, `where`, `via`, `ignore` and `after`. Otherwise
      * `target_name` and `target_column` (which may be NULL) are the settings that name one. */
     bool has_tables;
+    bool saves_rows; /* its stores have save(), for undo */
     const char *target_name;
     const char *target_column;
     char separator; /* set if targets are patterns of names: what ends a folder's */

@@ -147,11 +147,69 @@ struct past_erasure {
     const char *store; /* empty for a request that found no row */
     int64_t outcome;   /* its seq */
     int64_t at;
+    bool requested;
+    int64_t undone_at; /* 0 if its tombstone stands, as a request's always does */
 };
 
 struct past_erasures {
     struct past_erasure *items;
     size_t count;
+};
+
+/* A batch of the undo log. */
+struct undo_batch {
+    int64_t seq; /* of its intent */
+    const char *run;
+    const char *store;
+    const char *instance; /* empty if none */
+    int64_t saved_at;
+    int64_t expires_at;
+};
+
+/* One subject's rows of such a batch. */
+struct undo_copy {
+    struct hash subject;
+    struct undo_batch batch;
+    int64_t handed_by; /* the undo that took them from another's copy; else 0 */
+    int64_t size;
+    const char *sealed_key;
+    const char *sealed_rows;
+};
+
+struct undo_copies {
+    struct undo_copy *items;
+    size_t count;
+};
+
+/* Zeroed members match everything. */
+struct copy_filter {
+    const char *job;
+    const char *run;
+    bool or_handed; /* whatever their run */
+    const char *store;
+    const char *instance;
+    int64_t seq;
+    int64_t saved_by; /* these two are instants, and included */
+    int64_t expired_by;
+    struct hashes subjects;
+
+    /* Only for reading, which goes by subject and then oldest first. */
+    const struct undo_copy *after;
+    int64_t limit;
+    bool with_rows;
+};
+
+/* It is there from when a copy is destroyed until wipe_copies() has been called. */
+#define UNWIPED_COPIES_FACT "unwiped-copies"
+
+/* What one transaction does to the undo log, in this order. */
+struct undo_log_change {
+    const struct copy_filter *destroy; /* without subjects, it takes their batches too */
+    const struct undo_batch *batch;    /* added under the entry, with the next */
+    const char *sealed_tables;
+    /* That batch's. Without one, the entry hands them over, unless their own batch has gone. */
+    struct undo_copies added;
+    struct undo_copies corrected; /* only their rows, and only if they are still there */
 };
 
 /* What one transaction writes. Zeroed members write nothing. */
@@ -167,6 +225,7 @@ struct ledger_change {
         requests; /* each replaces the version before it, which must be the stored one */
     struct legal_holds placed_holds;
     struct legal_holds ended_holds; /* each must be stored as it is given */
+    struct undo_log_change undo_log;
     const struct set_change *set;
     const char *drop_sets_prefix; /* drops, from sets so named, the members older than: */
     int64_t drop_sets_before;
@@ -179,7 +238,7 @@ enum write_result {
 };
 
 /* What the tombstones say of a subject. An intent whose outcome lists it among the survivors does
- * not count. */
+ * not count, nor does one that an undo has revoked. */
 enum tombstone_state {
     TOMBSTONE_NONE,
     TOMBSTONE_INTENDED, /* only by an intent that is still open */
@@ -225,6 +284,16 @@ struct ledger_operations {
     /* Each subject's come oldest first. */
     bool (*erasures)(struct ledger *ledger, struct hashes subjects, struct arena *arena,
                      struct past_erasures *erasures, struct error *err);
+
+    bool (*copies)(struct ledger *ledger, const struct copy_filter *filter, struct arena *arena,
+                   struct undo_copies *copies, struct error *err);
+
+    /* NULL if the batch has gone. */
+    bool (*sealed_tables)(struct ledger *ledger, int64_t seq, struct arena *arena,
+                          const char **sealed, struct error *err);
+
+    /* Takes what destroyed copies have left out of the ledger's files. */
+    bool (*wipe_copies)(struct ledger *ledger, struct error *err);
 
     /* The tombstones or survivors filed under an entry, sorted. */
     bool (*attached)(struct ledger *ledger, int64_t seq, struct arena *arena, struct hashes *hashes,

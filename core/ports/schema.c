@@ -55,6 +55,46 @@ bool schema_related(const struct table *a, const struct table *b)
     return descends(a, b) || descends(b, a);
 }
 
+bool schema_has_heirs(const struct schema *schema, const struct table *table)
+{
+    for (size_t i = 0; i < schema->table_count; i++)
+        if (schema->tables[i].ancestor == table && !schema->tables[i].derived)
+            return true;
+    return false;
+}
+
+bool schema_is_key(const struct table *table, const struct column *column)
+{
+    const struct column *stand_in = NULL;
+
+    for (const struct column *other = table->columns; other < table->columns + table->column_count;
+         other++) {
+        if (other->primary)
+            return column->primary > 0;
+        if (!stand_in && other->unique && other->not_null && !other->generated)
+            stand_in = other;
+    }
+    return column == stand_in;
+}
+
+bool schema_hides_rowid(const struct table *table)
+{
+    size_t parts = 0;
+    bool integer = false;
+
+    for (const struct column *column = table->columns;
+         column < table->columns + table->column_count; column++) {
+        parts += column->primary > 0;
+        integer |= column->primary && strcasecmp(column->type, "integer") == 0;
+    }
+    return table->locator == LOCATOR_ROWID && !(parts == 1 && integer);
+}
+
+bool schema_reuses_key(const struct table *table)
+{
+    return table->reuses_ids && !schema_hides_rowid(table);
+}
+
 const char *schema_label(const struct table *table, struct arena *arena)
 {
     return table->visible ? table->name : arena_printf(arena, "%s.%s", table->schema, table->name);

@@ -21,6 +21,7 @@ struct column {
     enum column_class holds;
     bool not_null;
     bool generated; /* it cannot be assigned */
+    bool numbered;  /* by the engine always: only an insert can give it a value */
     bool indexed;   /* it leads an index that can look its values up */
     bool unique;    /* by itself */
     size_t primary; /* its position in the primary key, from 1; else 0 */
@@ -49,6 +50,7 @@ struct table {
     bool visible; /* a target finds it without naming its schema */
     bool on_path; /* so does a truth; the two differ only where a schema is an instance */
     bool view;
+    bool is_virtual; /* a module keeps its rows */
     bool derived; /* a partition, or a search index's own storage: reached through another table */
     struct column *columns;
     size_t column_count;
@@ -79,6 +81,19 @@ const struct column *schema_column(const struct schema *schema, const struct tab
 
 /* Whether the tables are the same, or one holds the other's rows as its ancestor. */
 bool schema_related(const struct table *a, const struct table *b);
+
+/* Whether other tables inherit from it, and so add their rows to its own. Partitions do not count.
+ */
+bool schema_has_heirs(const struct schema *schema, const struct table *table);
+
+/* Whether the column is part of the primary key or, failing that, is the first that could be one.
+ */
+bool schema_is_key(const struct table *table, const struct column *column);
+
+/* Whether its rows have a rowid that no column shows, and whether its key is an id that the engine
+ * may give to another row later. */
+bool schema_hides_rowid(const struct table *table);
+bool schema_reuses_key(const struct table *table);
 
 /* [schema.]table, as a catalog would write it. */
 const char *schema_label(const struct table *table, struct arena *arena);

@@ -8,6 +8,8 @@
 #include "core/ports/copies.h"
 #include "core/ports/freshness.h"
 #include "core/ports/row_facts.h"
+#include "core/ports/row_set.h"
+#include "core/ports/saved.h"
 
 /* A place in a walk. It starts zeroed; `position` belongs to the store. A failed call leaves it
  * as it was. */
@@ -105,6 +107,7 @@ struct erase_result {
     enum erase_outcome outcome;
     enum setback setback;
     bool legal_hold;   /* it was undone because it had changed a row of the `held` batch */
+    bool corrected;    /* it has changed the plan's saved rows */
     const char *table; /* where it was stopped, if that is known; it lasts as long as the plan */
     /* By target index, preset to ROWS_UNTOLD. A store that is not `atomic` sets the rows changed
      * where it knows them exactly; for the others the core takes the difference of its counts. */
@@ -192,6 +195,12 @@ struct store_operations {
     bool (*read_pointers)(struct store *store, struct plan *plan,
                           const struct pointer_search *search, struct error *err);
 
+    /* Only if it is `atomic`. Reads the rows that the plan would change, and makes them a condition
+     * of it. It fails with `outgrown` once their cost passes the limit. Where only erase() can tell
+     * what an update leaves, that corrects `saved`, which must last until then. */
+    bool (*save)(struct store *store, struct plan *plan, size_t most_cost, struct saved_rows *saved,
+                 struct error *err);
+
     /* Sets `description`, in the batch's arena: what another store of this driver and database
      * needs to leave the batch's rows alone. May be NULL. */
     bool (*describe_held)(struct store *store, struct batch *held, struct error *err);
@@ -241,6 +250,28 @@ struct store_operations {
      * second time would change, or NULL. */
     bool (*try_scrub)(struct store *store, const struct target *target, const char **column,
                       struct error *err);
+
+    /* The rest go with save(), and need only describe(). All but the last only read. This one asks
+     * whether the handle has the privileges for a target that deletes. */
+    bool (*try_undo)(struct store *store, const struct table_target *target, bool *saves,
+                     bool *puts_back, struct error *err);
+
+    /* Looks for a side's images in the table. */
+    bool (*find_rows)(struct store *store, const struct row_set *set, enum row_side side,
+                      struct sighting_visitor visitor, struct error *err);
+
+    /* For rows of the kind's truth: sets a flag for each that would show its subject alive. */
+    bool (*judge_accounts)(struct store *store, const struct row_set *set,
+                           const struct subject_kind *kind, bool *alive, struct error *err);
+
+    /* Changes the `to` images as the target would change the rows for that batch's subjects. */
+    bool (*apply_to_images)(struct store *store, const struct row_set *set,
+                            const struct table_target *target, const struct batch *batch,
+                            struct arena *arena, struct error *err);
+
+    /* One transaction, parents first. It updates only rows that still equal `from`. */
+    enum put_back_outcome (*put_back)(struct store *store, const struct row_set *sets, size_t count,
+                                      struct error *err);
 
     void (*close)(struct store *store);
 };

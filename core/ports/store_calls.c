@@ -300,6 +300,43 @@ bool store_wipe(struct store *store, struct error *err)
            || store->operations->wipe(store, err);
 }
 
+bool store_save(struct store *store, struct plan *plan, size_t most_cost, struct saved_rows *saved,
+                struct error *err)
+{
+    return store->operations->save(store, plan, most_cost, saved, err);
+}
+
+bool store_try_undo(struct store *store, const struct table_target *target, bool *saves,
+                    bool *puts_back, struct error *err)
+{
+    return store->operations->try_undo(store, target, saves, puts_back, err);
+}
+
+bool store_find_rows(struct store *store, const struct row_set *set, enum row_side side,
+                     struct sighting_visitor visitor, struct error *err)
+{
+    return store->operations->find_rows(store, set, side, visitor, err);
+}
+
+bool store_judge_accounts(struct store *store, const struct row_set *set,
+                          const struct subject_kind *kind, bool *alive, struct error *err)
+{
+    return store->operations->judge_accounts(store, set, kind, alive, err);
+}
+
+bool store_apply_to_images(struct store *store, const struct row_set *set,
+                           const struct table_target *target, const struct batch *batch,
+                           struct arena *arena, struct error *err)
+{
+    return store->operations->apply_to_images(store, set, target, batch, arena, err);
+}
+
+enum put_back_outcome store_put_back(struct store *store, const struct row_set *sets, size_t count,
+                                     struct error *err)
+{
+    return store->operations->put_back(store, sets, count, err);
+}
+
 size_t store_batch_size(const struct store *store)
 {
     size_t wanted = (size_t)settings_integer(&store->config->settings, "batch_subjects");

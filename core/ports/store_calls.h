@@ -90,6 +90,19 @@ bool store_await_turn(struct store *store, struct error *err);
 bool store_erase(struct store *store, const struct batch *batch, const struct plan *plan,
                  const struct erase_terms *terms, struct erase_result *result, struct error *err);
 bool store_wipe(struct store *store, struct error *err);
+bool store_save(struct store *store, struct plan *plan, size_t most_cost, struct saved_rows *saved,
+                struct error *err);
+bool store_try_undo(struct store *store, const struct table_target *target, bool *saves,
+                    bool *puts_back, struct error *err);
+bool store_find_rows(struct store *store, const struct row_set *set, enum row_side side,
+                     struct sighting_visitor visitor, struct error *err);
+bool store_judge_accounts(struct store *store, const struct row_set *set,
+                          const struct subject_kind *kind, bool *alive, struct error *err);
+bool store_apply_to_images(struct store *store, const struct row_set *set,
+                           const struct table_target *target, const struct batch *batch,
+                           struct arena *arena, struct error *err);
+enum put_back_outcome store_put_back(struct store *store, const struct row_set *sets, size_t count,
+                                     struct error *err);
 
 /* The most subjects for one batch. */
 size_t store_batch_size(const struct store *store);

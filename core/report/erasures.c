@@ -132,6 +132,8 @@ static cJSON *erasure_of(const struct erasure_history *history, const struct pas
                                     history->subjects.items[batch->subject], &arena)
                         : NULL);
     json_add_string(erasure, "restorable_until", NULL);
+    if (batch->undone_at)
+        json_add_instant(erasure, "undone_at", batch->undone_at);
     return erasure;
 }
 

@@ -22,6 +22,6 @@ bool erasure_history_read(struct erasure_history *history, struct session *sessi
 void erasure_history_free(struct erasure_history *history);
 
 /* Adds `erasures`, one {at, origin, run, request, stores, restorable_until} for each command that
- * took the subject at that place, and `erased_at`, the time of the last. Then the flags `frozen`
- * and `at_provider`. */
+ * took the subject at that place, with `undone_at` if it was taken back, and `erased_at`, the time
+ * of the last. Then the flags `frozen` and `at_provider`. */
 void erasure_history_add(const struct erasure_history *history, size_t subject, cJSON *object);

@@ -180,6 +180,7 @@ static bool add_outcome(void *context, const struct entry *entry, const cJSON *b
     if (!quarter || origin < 0)
         return true;
     quarter->rows[origin] += json_integer(body, "rows");
+    quarter->undo_until = MAX(quarter->undo_until, json_integer(body, "undo_until"));
     if (origin == ORIGIN_SWEEP)
         add_orphans(quarter, day, body);
     if (!item)
@@ -210,6 +211,19 @@ static bool add_outcome(void *context, const struct entry *entry, const cJSON *b
             target->pace.subjects += subjects;
             target->daily[day - quarter->first_day] += subjects;
         }
+    }
+    return true;
+}
+
+static bool add_undo(void *context, const struct entry *entry, const cJSON *body, struct error *err)
+{
+    struct history_reader *reader = context;
+    struct quarter *quarter = quarter_of(reader, day_of(reader, entry->at));
+
+    (void)err;
+    if (quarter) {
+        quarter->undone_subjects += json_integer(body, "new_subjects");
+        quarter->undone_rows += json_integer(body, "rows");
     }
     return true;
 }
@@ -310,7 +324,8 @@ static bool add_entries(struct history_reader *reader, struct error *err)
     } kinds[] = {{"start", add_start},
                  {"run", add_end},
                  {"outcome", add_outcome},
-                 {"request", add_requests}};
+                 {"request", add_requests},
+                 {"undo", add_undo}};
     struct history *history = reader->history;
     const int64_t end = calendar_quarter_start(history->quarters[history->count - 1].number + 1);
     /* Generous, since a sweep's day is not the calendar's and a run may outlast it. */

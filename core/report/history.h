@@ -72,6 +72,9 @@ struct quarter {
     int64_t subjects; /* orphans, with the backlog */
     int64_t backlog;
     int64_t rows[ORIGIN_COUNT]; /* without retained ones */
+    int64_t undone_subjects;    /* taken back in this quarter, and not taken off the others */
+    int64_t undone_rows;
+    int64_t undo_until; /* when the last of its copies for undo expires; 0 if it made none */
     struct pace pace;
     struct pace pace_before;
     enum trend trend;

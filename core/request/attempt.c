@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "core/erase/recovery.h"
+#include "core/evidence/undo_log.h"
 #include "core/ports/pointer.h"
 #include "core/request/receipt.h"
 #include "core/request/task.h"
@@ -171,6 +172,21 @@ static void add_tombstones_without_rows(const struct request_attempt *attempt)
         task_set_back(group.tasks[i], FATE_SET_ASIDE, "its tombstone could not be written");
 }
 
+/* Before the state is written, which takes the key away. A request that a sweep filed is no
+ * person's wish, and may be as mistaken as the sweep. */
+static bool destroy_copies(const struct request_attempt *attempt, struct error *err)
+{
+    struct hashes verified = {ARENA_NEW(attempt->arena, struct hash, attempt->count), 0};
+
+    for (const struct request_task *task = attempt->tasks; task < attempt->tasks + attempt->count;
+         task++)
+        if (task->takes_part && task->fate == FATE_GONE
+            && !waiting_was_filed_by_sweep(task->request))
+            verified.items[verified.count++] = session_hash(attempt->session, &task->subject);
+    return undo_log_destroy(attempt->session, verified, err)
+           && undo_log_tidy(attempt->session, err);
+}
+
 static enum request_state state_after(const struct request_attempt *attempt,
                                       const struct request_task *task)
 {
@@ -212,6 +228,7 @@ static bool conclude_erasure(const struct request_attempt *attempt, struct reque
     json_set_string(task->receipt, "reason", task->reason);
     json_set_string(task->receipt, "cause", task->cause);
     json_set_flag(task->receipt, "recheck", false);
+    json_set_integer(task->receipt, "undo_seconds", catalog->undo_seconds);
     json_set(task->receipt, "waiting", NULL);
     if (task->fate != FATE_GONE && (task->waiting.seen_absent || task->waiting.account.text[0]))
         waiting_state_add(task->waiting, task->receipt);
@@ -244,7 +261,8 @@ static bool conclude(const struct request_attempt *attempt, struct requests requ
                      struct error *err)
 {
     bool *changed = ARENA_NEW(attempt->arena, bool, attempt->count);
-    bool ok = evidence_read_head(attempt->session, err) && results_count(attempt, err);
+    bool ok = (attempt->freezes || destroy_copies(attempt, err))
+              && evidence_read_head(attempt->session, err) && results_count(attempt, err);
 
     for (size_t i = 0; i < attempt->count; i++) {
         struct request_task *task = &attempt->tasks[i];

@@ -10,6 +10,7 @@
  *     last_attempt      {run, shares}: what that command erased
  *     recheck           no store may be passed over for what `targets` says
  *     frozen            its targets that freeze have been applied
+ *     undo_seconds      for which sweeps kept copies, at its last attempt
  *     unlisted_only     a sweep filed it, for the stores that cannot list their keys
  *     waiting           see waiting.h
  *

@@ -1,5 +1,6 @@
 #include "core/run/steps.h"
 
+#include "core/evidence/undo_log.h"
 #include "core/run/approval.h"
 #include "core/run/grace.h"
 #include "core/run/result.h"
@@ -111,6 +112,16 @@ static bool write_record(struct run *run, struct error *err)
                                                              - 2 * (int64_t)DAY_SECONDS};
     return evidence_append(session, &(struct entry){.kind = "run", .state = claim.state},
                            describe_run(run), change, NULL, err);
+}
+
+void tidy_undo_log(struct run *run)
+{
+    struct error err = {0};
+
+    if (run->options.dry || undo_log_tidy(run->session, &err))
+        return;
+    error_format_context(&err, "could not destroy expired copies for undo");
+    diagnostics_fail(&run->session->diagnostics, NULL, &err);
 }
 
 void record_run(struct run *run)

@@ -101,7 +101,8 @@ struct store_run {
     bool in_doubt;        /* an intent could not be closed yet */
     bool unwiped;         /* its files may still hold erased bytes */
     bool wipe_is_due;
-    int64_t restorable_until;
+    int64_t restorable_until; /* from backups */
+    int64_t undo_until;
 };
 
 struct run {

@@ -40,5 +40,11 @@ bool spare_revived(struct run *run, struct error *err);
  * counts. */
 bool erase_stores(struct run *run, struct error *err);
 
+/* Warns of erased subjects who are alive again, while their copies last. It cannot fail. */
+bool tell_of_returned(struct run *run);
+
+/* Destroys the copies for undo that have expired, whatever else the run may do. */
+void tidy_undo_log(struct run *run);
+
 /* Sets the run's state, writes its entry and finishes the claim. */
 void record_run(struct run *run);

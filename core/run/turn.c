@@ -188,6 +188,7 @@ static bool erase_released(struct turn_state *state, struct error *err)
         store->targets[shared.items[i].target].shared_values += shared.items[i].rows;
     run->returned_rows += erasure.returned_rows;
     store->restorable_until = MAX(store->restorable_until, erasure.restorable_until);
+    store->undo_until = MAX(store->undo_until, erasure.undo_until);
     store->unwiped |= !run->options.dry;
     state->any_batch = erasure.batches > 0;
     erasure_free(&erasure);

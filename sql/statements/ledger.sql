@@ -21,13 +21,15 @@ BEGIN
         SELECT format('REVOKE ALL ON %I FROM %I', name, rolname)
         FROM pg_roles, unnest(ARRAY['ledger_versions', 'cron_idempotency_claims', 'leases',
                                     'evidence', 'tombstones', 'survivors', 'facts', 'marks',
-                                    'requests', 'legal_holds']) AS name
+                                    'requests', 'legal_holds', 'undo_batches',
+                                    'undo_copies']) AS name
         WHERE rolname IN ('anon', 'authenticated') AND to_regclass(name) IS NOT NULL
         UNION ALL
-        SELECT format('GRANT %s ON legal_holds TO %I', privilege_type, rolname)
-        FROM pg_class, aclexplode(relacl), pg_roles
+        SELECT format('GRANT %s ON %I TO %I', privilege_type, name, rolname)
+        FROM pg_class, aclexplode(relacl), pg_roles,
+             unnest(ARRAY['legal_holds', 'undo_batches', 'undo_copies']) AS name
         WHERE pg_class.oid = 'facts'::regclass AND pg_roles.oid = grantee
-          AND rolname NOT IN ('anon', 'authenticated') AND to_regclass('legal_holds') IS NOT NULL
+          AND rolname NOT IN ('anon', 'authenticated') AND to_regclass(name) IS NOT NULL
     LOOP
         EXECUTE command;
     END LOOP;
@@ -106,15 +108,17 @@ ON CONFLICT DO NOTHING;
 INSERT INTO survivors (seq, subject) SELECT CAST($1 AS BIGINT), key FROM json_each($2) WHERE true
 ON CONFLICT DO NOTHING;
 
--- Survivors count only under an outcome and tombstones only elsewhere, here as in ledger_tombstone_states,
--- so an audit sees every row that has an effect.
+-- Survivors count only under an outcome or an undo, and tombstones never under an outcome, here as in
+-- ledger_tombstone_states, so an audit sees every row that has an effect.
 -- name: ledger_attached
 SELECT subject FROM evidence JOIN tombstones USING (seq) WHERE seq = $1 AND closes IS NULL
 UNION ALL
-SELECT subject FROM evidence JOIN survivors USING (seq) WHERE seq = $1 AND closes IS NOT NULL;
+SELECT subject FROM evidence JOIN survivors USING (seq)
+WHERE seq = $1 AND (closes IS NOT NULL OR kind = 'undo');
 
 -- The numbers are those of enum tombstone_state. Each search ends at its first find, since a subject
--- may have a tombstone for each of thousands of instances.
+-- may have a tombstone for each of thousands of instances. An undo revokes the earlier tombstones of
+-- its subjects, but for a request's.
 -- name: ledger_tombstone_states
 WITH filed AS NOT MATERIALIZED (
     SELECT tombstones.subject, intent.store, intent.kind = 'intent' AND outcome.seq IS NULL AS open
@@ -124,6 +128,10 @@ WITH filed AS NOT MATERIALIZED (
     WHERE intent.closes IS NULL
       AND NOT EXISTS (SELECT 1 FROM survivors
                       WHERE survivors.seq = outcome.seq AND survivors.subject = tombstones.subject)
+      AND NOT EXISTS (SELECT 1 FROM survivors CROSS JOIN evidence AS undo
+                      WHERE survivors.subject = tombstones.subject AND survivors.seq > intent.seq
+                        AND undo.seq = survivors.seq AND undo.kind = 'undo'
+                        AND intent.body NOT LIKE '%"origin":"request"%')
 )
 SELECT asked.value, coalesce(
     CASE WHEN CAST($2 AS TEXT) IS NOT NULL THEN
@@ -134,9 +142,13 @@ SELECT asked.value, coalesce(
 FROM json_each($1) AS asked
 WHERE (SELECT 1 FROM tombstones WHERE subject = asked.key LIMIT 1) IS NOT NULL;
 
--- The batches that took each subject, with their outcomes.
+-- The batches that took each subject, with their outcomes and the time of the next undo.
 -- name: ledger_erasures
-SELECT asked.value, intent.job, intent.run, intent.store, outcome.seq, outcome.at
+SELECT asked.value, intent.job, intent.run, intent.store, outcome.seq, outcome.at,
+       CASE WHEN intent.body LIKE '%"origin":"request"%' THEN 1 ELSE 0 END,
+       (SELECT min(undo.at) FROM survivors CROSS JOIN evidence AS undo
+        WHERE survivors.subject = tombstones.subject AND survivors.seq > intent.seq
+          AND undo.seq = survivors.seq AND undo.kind = 'undo')
 FROM json_each($1) AS asked CROSS JOIN tombstones
 JOIN evidence AS intent ON intent.seq = tombstones.seq
 JOIN evidence AS outcome ON outcome.closes = intent.seq

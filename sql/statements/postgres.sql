@@ -4,6 +4,7 @@
 
 -- Opens every transaction. With row_security off, a policy raises an error and hides nothing.
 -- At the default cost of a page, a long list of keys would make the planner read whole tables.
+-- With $6, each value is printed so that it reads back as the same under any settings.
 -- name: postgres_limits
 SELECT pg_is_in_recovery(), pg_backend_pid(),
        set_config('statement_timeout', $1, true),
@@ -18,7 +19,10 @@ SELECT pg_is_in_recovery(), pg_backend_pid(),
            nullif(current_setting('search_path'), '')), true) END,
        CASE WHEN $5::bool THEN concat(set_config('enable_hashjoin', 'off', true),
                                       set_config('enable_hashagg', 'off', true),
-                                      set_config('max_parallel_workers_per_gather', '0', true)) END;
+                                      set_config('max_parallel_workers_per_gather', '0', true)) END,
+       CASE WHEN $6::bool THEN concat(set_config('extra_float_digits', '3', true),
+                                      set_config('DateStyle', 'ISO', true),
+                                      set_config('IntervalStyle', 'postgres', true)) END;
 
 -- name: postgres_schemas
 SELECT nspname FROM pg_namespace WHERE nspname !~ '^(pg_|information_schema$)';
@@ -149,6 +153,12 @@ WHERE attrelid = $1::text::regclass AND attnum > 0 AND NOT attisdropped
   AND has_column_privilege(attrelid, attnum, 'SELECT')
 ORDER BY attnum;
 
+-- name: postgres_undo_privileges
+SELECT bool_and(has_column_privilege(attrelid, attnum, 'SELECT'))::int,
+       bool_and(has_column_privilege(attrelid, attnum, 'INSERT'))::int
+FROM pg_attribute
+WHERE attrelid = $1::text::regclass AND attnum > 0 AND NOT attisdropped AND attgenerated = '';
+
 -- name: postgres_tables
 SELECT n.nspname, c.relname, pg_table_is_visible(c.oid)::int,
        CASE WHEN c.relkind IN ('v', 'm') THEN 'view' WHEN c.relispartition THEN 'derived' END,
@@ -183,7 +193,7 @@ SELECT c.nspname, c.relname, a.attname, format_type(a.atttypid, a.atttypmod),
        CASE WHEN t.typname = 'varchar' THEN 'text'
             WHEN t.typname = 'citext' THEN t.typnamespace::regnamespace || '.citext'
             ELSE t.typname::text END,
-       (a.attgenerated <> '')::int
+       CASE WHEN a.attgenerated <> '' THEN 1 WHEN a.attidentity = 'a' THEN 2 ELSE 0 END
 FROM (
     SELECT oid, relname, relkind, relhassubclass,
            (SELECT nspname FROM pg_namespace WHERE oid = relnamespace)

@@ -34,10 +34,11 @@ def new_stores(request, sweep, new_database):
 def pytest_terminal_summary(terminalreporter):
     """How many faults each loop of a whole campaign tried, by the exit status that they led to."""
     reports = terminalreporter.getreports("passed") + terminalreporter.getreports("failed")
-    loops = {report.nodeid.partition("[")[2].rstrip("]"): statuses for report in reports
+    loops = {report.nodeid.partition("[")[2].rstrip("]") + " undo" * ("undo_" in report.fspath):
+             statuses for report in reports
              for name, statuses in report.user_properties if name == "statuses"}
     if os.environ.get("FAULT_POINTS") == "all":
         for name, statuses in sorted(loops.items()):
-            terminalreporter.write_line(f"{name:24}{sum(statuses.values()):5}  {statuses}")
+            terminalreporter.write_line(f"{name:28}{sum(statuses.values()):5}  {statuses}")
         total = sum(sum(statuses.values()) for statuses in loops.values())
         terminalreporter.write_line(f"{total} faults in all")

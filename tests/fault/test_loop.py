@@ -8,18 +8,11 @@ from functools import partial
 import pytest
 
 from support.fault_setup import APP, GONE, LIVING, SIDE
-from support.faults import FILES, KINDS, NEXT_NIGHT, SEED, SEQUELS, try_faults
+from support.faults import KINDS, NEXT_NIGHT, SEED, SEQUELS, calls_of, try_faults
 from support.keys import uuids
 
 ROWLESS = uuids(1, "rowless")
 ARGUMENTS = {"run": ["run", "--json"], "erase": ["erase", "--json", *GONE, *ROWLESS]}
-
-
-def calls_of(engine, kind):
-    """Calls to files are struck on the SQLite stores. The others add only kills at a commit."""
-    if engine == "sqlite":
-        return sorted(KINDS[kind])
-    return sorted(KINDS[kind] - FILES - {"sqlite"} | ({"unlink"} if kind == "kill" else set()))
 
 
 def true_rows(erased):

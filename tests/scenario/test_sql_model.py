@@ -2,37 +2,23 @@
 
 MODEL_SEEDS=1000 tries more.
 """
-import itertools
-import os
 from collections import Counter
 
 import pytest
 
 from support.basic_setup import recorded
-from support.sql_model import Case
-
-SEEDS = int(os.environ.get("MODEL_SEEDS", 60))
-CASES = [*(("sqlite", seed) for seed in range(SEEDS)),
-         *(("postgres", -seed) for seed in range(1, SEEDS // 3)),
-         *(("d1", SEEDS + seed) for seed in range(SEEDS // 6))]
+from support.sql_model import CASES, Case, large_case
 
 
 def total(result, name):
     return sum(target.get(name, 0) for target in result.json["targets"])
 
 
-def arrange(sweep, database, case, page_size, **settings):
-    case.build(database)
-    sweep.catalog["page_size"] = page_size
-    sweep.subject(database.truth(), **case.subject_settings())
-    sweep.store("app", database.store(*(target.settings() for target in case.targets), **settings))
-
-
 @pytest.mark.parametrize("engine, seed", CASES)
 def test_a_sweep_agrees_with_the_model_row_for_row(sweep, new_database, engine, seed):
     case = Case(f"case {seed}")
     database = new_database(engine)
-    arrange(sweep, database, case, page_size=3)
+    case.arrange(sweep, database, page_size=3)
     outcome = case.outcome()
 
     assert sweep.command("check").status in (0, 1)
@@ -49,22 +35,11 @@ def test_a_sweep_agrees_with_the_model_row_for_row(sweep, new_database, engine, 
         assert planned.json["rows"] == outcome.erased
 
 
-def large_case(seed):
-    """One whose only orphan can go, and has more rows than a piece takes."""
-    for attempt in itertools.count():
-        case = Case(f"large {seed} {attempt}", rows=160, gone=1)
-        if any(target.via for target in case.targets) and not any(
-                "dangling" in target.extras for target in case.targets):
-            outcome = case.outcome()
-            if not outcome.held and outcome.erased > 50:
-                return case, outcome
-
-
 @pytest.mark.parametrize("engine, seed", CASES[::4])
 def test_a_subject_in_pieces_ends_as_the_model_says(sweep, new_database, engine, seed):
     case, outcome = large_case(seed)
     database = new_database(engine)
-    arrange(sweep, database, case, page_size=1, split_subjects=True, **(
+    case.arrange(sweep, database, page_size=1, split_subjects=True, **(
         {"calls_per_minute": 100_000} if engine == "d1" else {}))
 
     sweep.run("--dry-run").expect(0, rows=outcome.erased)
@@ -77,7 +52,7 @@ def test_a_subject_in_pieces_ends_as_the_model_says(sweep, new_database, engine,
 @pytest.mark.parametrize("engine, seed", CASES[::4])
 def test_find_counts_each_of_many_keys_as_it_would_alone(sweep, new_database, engine, seed):
     case = Case(f"case {seed}")
-    arrange(sweep, new_database(engine), case, page_size=3)
+    case.arrange(sweep, new_database(engine), page_size=3)
     keys = case.gone[:4] + case.living[:2]
 
     together = sweep.command("find", "--json", "--", *keys).expect(0).json_lines

@@ -44,6 +44,13 @@ KINDS = {
 }
 
 
+def calls_of(engine, kind):
+    """Calls to files are struck on the SQLite stores. The others add only kills at a commit."""
+    if engine == "sqlite":
+        return sorted(KINDS[kind])
+    return sorted(KINDS[kind] - FILES - {"sqlite"} | ({"unlink"} if kind == "kill" else set()))
+
+
 def build_preload(source, folder):
     flags = subprocess.check_output([program("pkg-config"), "--cflags", "libpq"], text=True)
     subprocess.run([os.environ.get("CC", "cc"), "-shared", "-fPIC", "-O1", *flags.split(),

@@ -2,6 +2,8 @@
 
 A subject is a key or, for a dangling value, a pair of its target and that value.
 """
+import itertools
+import os
 import random
 from dataclasses import dataclass
 
@@ -11,6 +13,10 @@ from .model_tables import SHAPES, Table, Target, halves
 KEYS = {"uuid": uuids(10, "model"), "integer": list(range(101, 111)),
         "text": ["ann", "Ann", "b'o", 'c"y', "d\\e", "007", "7", "é%", "f_ g", "{h,i}"]}
 ACTIONS = ["delete", "unlink", "anonymize", "scrub", "retain"]
+SEEDS = int(os.environ.get("MODEL_SEEDS", 60))
+CASES = [*(("sqlite", seed) for seed in range(SEEDS)),
+         *(("postgres", -seed) for seed in range(1, SEEDS // 3)),
+         *(("d1", SEEDS + seed) for seed in range(SEEDS // 6))]
 
 
 @dataclass
@@ -105,6 +111,13 @@ class Case:
         script.append(f"CREATE TABLE profiles (id {key} PRIMARY KEY)")
         database.execute("; ".join(script + last))
         database.insert("profiles", self.living)
+
+    def arrange(self, sweep, database, page_size, **settings):
+        self.build(database)
+        sweep.catalog["page_size"] = page_size
+        sweep.subject(database.truth(), **self.subject_settings())
+        sweep.store("app",
+                    database.store(*(target.settings() for target in self.targets), **settings))
 
     def on(self, table, *actions):
         return [target for target in self.targets
@@ -250,3 +263,14 @@ class Case:
                     row["parent"] = None
                 outcome.left[table.name].append(table.stored(row))
         return outcome
+
+
+def large_case(seed):
+    """One whose only orphan can go, and has more rows than a piece takes."""
+    for attempt in itertools.count():
+        case = Case(f"large {seed} {attempt}", rows=160, gone=1)
+        if any(target.via for target in case.targets) and not any(
+                "dangling" in target.extras for target in case.targets):
+            outcome = case.outcome()
+            if not outcome.held and outcome.erased > 50:
+                return case, outcome

@@ -1,0 +1,224 @@
+/* A number is seven bits a byte, lowest first. A value is its `enum value_type` and then: an
+ * integer, with its sign as the lowest bit; a real's 64 bits; or a size, the bytes and a NUL. */
+#include "core/ports/saved.h"
+
+#include "base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { DIGIT_BITS = 7, MORE_DIGITS = 1 << DIGIT_BITS };
+
+void saved_rows_add(struct saved_rows *saved, struct saved_row row)
+{
+    saved->items =
+        memory_reserve(saved->items, &saved->capacity, saved->count + 1, sizeof *saved->items);
+    saved->items[saved->count++] = row;
+}
+
+void saved_rows_free(struct saved_rows *saved)
+{
+    free(saved->items);
+    arena_free(&saved->arena);
+    *saved = (struct saved_rows){0};
+}
+
+struct saved_table *saved_table_add(struct saved_tables *tables, const char *schema,
+                                    const char *name, struct arena *arena)
+{
+    struct saved_table *table = ARENA_NEW(arena, struct saved_table, 1);
+
+    *table = (struct saved_table){schema, name, .number = tables->count};
+    tables->items = arena_extend(arena, tables->items, tables->count, sizeof(struct saved_table *));
+    tables->items[tables->count++] = table;
+    return table;
+}
+
+bool saved_claim(struct saved_row *row, struct row_claim claim, struct arena *arena)
+{
+    if (!row->claims)
+        row->claims = ARENA_NEW(arena, struct row_claims, 1);
+    for (size_t i = 0; i < row->claims->count; i++) {
+        const struct row_claim *known = &row->claims->items[i];
+
+        if (text_equal(known->key, claim.key) && text_equal(known->kind, claim.kind)
+            && text_equal(known->target, claim.target) && known->deletes == claim.deletes)
+            return false;
+    }
+    *ARENA_PUSH(arena, row->claims->items, row->claims->count) = claim;
+    return true;
+}
+
+static void put_number(struct buffer *out, uint64_t number)
+{
+    for (; number >= MORE_DIGITS; number >>= DIGIT_BITS)
+        buffer_putc(out, (char)(number % MORE_DIGITS + MORE_DIGITS));
+    buffer_putc(out, (char)number);
+}
+
+static uint64_t take_number(const char **at)
+{
+    uint64_t number = 0;
+
+    for (unsigned shift = 0;; shift += DIGIT_BITS) {
+        const unsigned char digit = (unsigned char)*(*at)++;
+
+        number |= (uint64_t)(digit % MORE_DIGITS) << shift;
+        if (digit < MORE_DIGITS)
+            return number;
+    }
+}
+
+static void put_value(struct buffer *out, struct value value)
+{
+    const uint64_t bits = (uint64_t)value.integer;
+
+    put_number(out, value.type);
+    if (value.type == VALUE_INTEGER) {
+        put_number(out, value.integer < 0 ? ~(bits << 1) : bits << 1);
+    } else if (value.type == VALUE_REAL) {
+        put_number(out, bits);
+    } else if (value.type != VALUE_NULL) {
+        put_number(out, value.size);
+        buffer_add(out, value.bytes, value.size);
+        buffer_putc(out, '\0');
+    }
+}
+
+static struct value take_value(const char **at)
+{
+    struct value value = {.type = (enum value_type)take_number(at)};
+    const uint64_t number = value.type == VALUE_NULL ? 0 : take_number(at);
+
+    if (value.type == VALUE_INTEGER) {
+        value.integer = (int64_t)(number % 2 ? ~(number >> 1) : number >> 1);
+    } else if (value.type == VALUE_REAL) {
+        value.integer = (int64_t)number;
+    } else if (value.type != VALUE_NULL) {
+        value = value_bytes(value.type, *at, number);
+        *at += number + 1;
+    }
+    return value;
+}
+
+static const char *take_text(const char **at)
+{
+    return value_as_text(take_value(at));
+}
+
+const char *saved_pack(const struct value *values, size_t count, size_t *size, struct arena *arena)
+{
+    struct buffer packed = {0};
+
+    for (size_t i = 0; i < count; i++)
+        put_value(&packed, values[i]);
+    if (size)
+        *size = packed.size;
+    return buffer_finish(&packed, arena);
+}
+
+void saved_unpack(const struct saved_table *table, const char *packed, struct value *values)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        values[i] = take_value(&packed);
+}
+
+/* Gives where they began. */
+static const char *skip_values(const char **at, const struct saved_table *table)
+{
+    const char *start = *at;
+
+    for (size_t i = 0; i < table->column_count; i++)
+        take_value(at);
+    return start;
+}
+
+void saved_write_tables(struct buffer *out, struct saved_tables tables)
+{
+    for (size_t t = 0; t < tables.count; t++) {
+        const struct saved_table *table = tables.items[t];
+
+        put_value(out, value_text(table->schema));
+        put_value(out, value_text(table->name));
+        put_number(out, table->column_count);
+        for (size_t i = 0; i < table->column_count; i++) {
+            put_value(out, value_text(table->columns[i].name));
+            put_value(out, value_text(table->columns[i].type));
+            put_number(out, table->columns[i].finds);
+        }
+    }
+}
+
+struct saved_tables saved_read_tables(const char *bytes, size_t size, struct arena *arena)
+{
+    struct saved_tables tables = {0};
+
+    for (const char *at = bytes; at < bytes + size;) {
+        const char *schema = take_text(&at);
+        struct saved_table *table = saved_table_add(&tables, schema, take_text(&at), arena);
+
+        table->column_count = take_number(&at);
+        table->columns = ARENA_NEW(arena, struct saved_column, table->column_count);
+        for (size_t i = 0; i < table->column_count; i++) {
+            table->columns[i].name = take_text(&at);
+            table->columns[i].type = take_text(&at);
+            table->columns[i].finds = take_number(&at);
+        }
+    }
+    return tables;
+}
+
+static void put_packed(struct buffer *out, const struct saved_table *table, const char *packed)
+{
+    const char *end = packed;
+
+    skip_values(&end, table);
+    buffer_add(out, packed, (size_t)(end - packed));
+}
+
+void saved_write_row(struct buffer *out, const struct saved_row *row)
+{
+    const struct row_claims claims = row->claims ? *row->claims : (struct row_claims){0};
+
+    put_number(out, 2 * row->table->number + (row->after != NULL));
+    put_packed(out, row->table, row->before);
+    if (row->after)
+        put_packed(out, row->table, row->after);
+    put_number(out, claims.count);
+    for (size_t i = 0; i < claims.count; i++) {
+        put_value(out, value_text(claims.items[i].kind));
+        put_value(out, value_text(claims.items[i].key));
+        put_value(out, value_text(claims.items[i].target));
+        put_number(out, claims.items[i].deletes);
+    }
+}
+
+static struct row_claims *take_claims(const char **at, struct arena *arena)
+{
+    const size_t count = take_number(at);
+    struct row_claims *claims = count ? ARENA_NEW(arena, struct row_claims, 1) : NULL;
+
+    for (size_t i = 0; i < count; i++) {
+        struct row_claim *claim = ARENA_PUSH(arena, claims->items, claims->count);
+
+        claim->kind = take_text(at);
+        claim->key = take_text(at);
+        claim->target = take_text(at);
+        claim->deletes = take_number(at);
+    }
+    return claims;
+}
+
+void saved_read_rows(struct saved_rows *saved, struct saved_tables tables, const char *bytes,
+                     size_t size, size_t owner)
+{
+    for (const char *at = bytes; at < bytes + size;) {
+        const uint64_t head = take_number(&at);
+        struct saved_row row = {.table = tables.items[head / 2], .owner = owner};
+
+        row.before = skip_values(&at, row.table);
+        row.after = head % 2 ? skip_values(&at, row.table) : NULL;
+        row.claims = take_claims(&at, &saved->arena);
+        saved_rows_add(saved, row);
+    }
+}
