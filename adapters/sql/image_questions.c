@@ -1,6 +1,8 @@
 /* What an undo asks before it puts rows back. */
 #include "adapters/sql/images.h"
 
+#include "base/text.h"
+
 /* A digit for each known column: 1 if the row has the image's value. */
 static const char *likeness(struct sql_images *images, enum row_side side)
 {
@@ -17,11 +19,15 @@ static const char *likeness(struct sql_images *images, enum row_side side)
 static bool ask(struct sql_images *images, const char *text, struct sql_rows *rows,
                 struct error *err)
 {
+    struct sql_connection *connection = images->database->connection;
     struct sql_builder *sql = images->sql;
 
-    return sql_query(sql, images->database->connection, text, rows, err)
-           || error_context(err, "comparing the copy with \"%s\"",
-                            schema_label(images->set->table, sql->arena));
+    if (sql_query(sql, connection, text, rows, err))
+        return true;
+    if (err->kind == ERROR_PERMANENT && !connection->blames_rows)
+        err->kind = ERROR_BUSY;
+    return error_context(err, "comparing the copy with \"%s\"",
+                         schema_label(images->set->table, sql->arena));
 }
 
 static size_t number_in(const struct sql_images *images, struct value cell)
@@ -64,16 +70,20 @@ bool sql_find_rows(struct store *base, const struct row_set *set, enum row_side 
     return true;
 }
 
-/* The catalog's SQL means the same over this as over the table. */
+/* The catalog's SQL means the same over this as over the table, unless it reads a column that was
+ * not saved. */
 static const char *over_image(struct sql_images *images, const char *expression)
 {
     struct sql_builder *sql = images->sql;
     const struct table *table = images->set->table;
     const char *columns = NULL;
 
-    FOR_EACH_COLUMN_IN (i, images->set, ROLE_KNOWN)
+    FOR_EACH_COLUMN_IN (i, images->set, 0)
         columns = sql_join(sql, columns, ", ",
-                           sql_format(sql, "%s AS %s", sql_image_cell(images, SIDE_TO, i),
+                           sql_format(sql, "%s AS %s",
+                                      sql_has_roles(images->set, i, ROLE_KNOWN)
+                                          ? sql_image_cell(images, SIDE_TO, i)
+                                          : sql->dialect->typed(sql, "NULL", &table->columns[i]),
                                       sql_name(sql, table->columns[i].name)));
     return sql_format(sql, "(SELECT %s FROM (SELECT %s LIMIT 1) AS %s)", expression, columns,
                       sql_name(sql, table->name));
@@ -86,10 +96,14 @@ bool sql_judge_accounts(struct store *base, const struct row_set *set,
     SCOPED(arena) arena = {0};
     struct sql_builder sql = {.dialect = store->database.dialect, .arena = &arena};
     struct sql_images images = sql_images_of(store, &sql, set, SIDE_BIT(SIDE_TO));
+    const char *where = settings_text(&kind->truth, "where");
     struct sql_rows rows;
 
+    FOR_EACH_COLUMN_IN (i, set, 0)
+        if (!sql_has_roles(set, i, ROLE_KNOWN) && text_mentions(where, set->table->columns[i].name))
+            return true;
     while (sql_images_next(&images)) {
-        const char *lives = sql_text(sql_where(&sql, settings_text(&kind->truth, "where")));
+        const char *lives = sql_text(sql_where(&sql, where));
 
         if (!ask(&images,
                  sql_format(&sql, "SELECT %s FROM %s WHERE %s", sql_image_number(&images),

@@ -161,6 +161,12 @@ static struct sql_test narrowed(struct sql_images *images, enum row_side side)
     return SQL_ALL_ROWS;
 }
 
+/* Such an engine limits the length of a text. */
+static const char *shortened(struct sql_builder *sql, const char *value)
+{
+    return sql->dialect->loosely_typed ? sql_format(sql, "substr(%s, 1, 200)", value) : value;
+}
+
 /* One text for the row and one for the image let the engine hash or index the join. What an update
  * assigned is left out of them, since a column may have converted it. */
 static const char *joined_by_values(struct sql_images *images, enum row_side side,
@@ -176,8 +182,8 @@ static const char *joined_by_values(struct sql_images *images, enum row_side sid
         if (count == MOST_HASHED_COLUMNS || sql_has_roles(set, i, ROLE_RETYPED)
             || (side == SIDE_FROM && sql_has_roles(set, i, ROLE_ASSIGNED)))
             continue;
-        columns[count] = column_at(images, i);
-        cells[count++] = sql_image_cell(images, side, i);
+        columns[count] = shortened(sql, column_at(images, i));
+        cells[count++] = shortened(sql, sql_image_cell(images, side, i));
     }
     return sql_format(
         sql,

@@ -251,7 +251,8 @@ struct store_operations {
     bool (*try_scrub)(struct store *store, const struct target *target, const char **column,
                       struct error *err);
 
-    /* The rest go with save(), and need only describe(). All but the last only read. This one asks
+    /* The rest go with save(), and need only describe(). All but the last only read, and fail with
+     * ERROR_PERMANENT or ERROR_TOO_LARGE only where other rows might not have. This one asks
      * whether the handle has the privileges for a target that deletes. */
     bool (*try_undo)(struct store *store, const struct table_target *target, bool *saves,
                      bool *puts_back, struct error *err);

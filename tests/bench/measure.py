@@ -56,8 +56,8 @@ class Measured:
     result: object
 
 
-def measure_command(sweep, *arguments, stdin="", under=()):
-    running = sweep.start(*arguments, stdin=stdin,
+def measure_command(sweep, *arguments, stdin="", under=(), at=None):
+    running = sweep.start(*arguments, stdin=stdin, at=at,
                           wrapper=["time", "-f", "%M", "-o", "peak", *under])
     # Without a timeout the wait does not poll.
     seconds, _ = timed(running.process.wait)

@@ -32,13 +32,15 @@ def with_users(sweep):
     return sweep
 
 
-def beside_the_application(name, databases, workload):
+def beside_the_application(name, databases, workload, **settings):
     with SlowTruth(workload.living) as truth, sweep_of(databases, truth.settings) as sweep, \
             application(databases[0], workload.living[-1]) as (waits, failures):
+        sweep.catalog.update(settings)
         night = measure_night(sweep, workload)
     figure(f"{name}: the application's longest wait", max(waits), "s", most=1)
     figure(f"  its failures, of {len(waits) + len(failures)} calls", len(failures), most=0)
     figure("  the night", night.seconds, "s")
+    figure("  its peak memory", night.megabytes, "MB")
     figure("  warnings", len(night.result.json["warnings"]))
 
 
@@ -48,19 +50,24 @@ def use_rollback_journal(databases):
     return databases
 
 
-def backlog():
-    """100,000 subjects, a thirteenth of them orphans, beside an application"""
+def backlog_beside(**settings):
     workload = Workload(100_000, step=13)
     with scratch() as folder:
-        beside_the_application("SQLite, WAL", workload.sqlite_stores(folder), workload)
+        beside_the_application("SQLite, WAL", workload.sqlite_stores(folder), workload, **settings)
     with scratch() as folder:
         beside_the_application("SQLite, rollback journal",
-                               use_rollback_journal(workload.sqlite_stores(folder)), workload)
+                               use_rollback_journal(workload.sqlite_stores(folder)), workload,
+                               **settings)
     with Postgres() as server:
         databases = workload.load([server.new_database() for _ in range(3)])
         for database in databases:
             database.execute("VACUUM ANALYZE")
-        beside_the_application("PostgreSQL", databases, workload)
+        beside_the_application("PostgreSQL", databases, workload, **settings)
+
+
+def backlog():
+    """100,000 subjects, a thirteenth of them orphans, beside an application"""
+    backlog_beside()
 
 
 def most_connections(database, action):

@@ -87,7 +87,7 @@ def list_of_keys(folder):
     figure("  find / erase", find / erase, most=2)
 
 
-def large_subject(database):
+def large_subject(database, settings):
     rows = 2_000_000
     database.execute(users() + f"""
         CREATE TABLE posts (id integer PRIMARY KEY, user_id integer);
@@ -102,12 +102,21 @@ def large_subject(database):
             by_user("posts"),
             {"table": "replies", "column": "post_id", "via": {"table": "posts", "column": "id"}},
             split_subjects=True))
+        sweep.catalog.update(settings)
         night = measure_command(sweep, "run", "--json")
     night.result.expect(0, state="verified", rows=2 * rows)
     figure(f"one subject with 2,000,000 rows and as many children, {database.engine}",
            night.seconds, "s")
     figure("  peak memory", night.megabytes, "MB", most=64)
     figure("  warnings", len(night.result.json["warnings"]))
+
+
+def large_subjects(**settings):
+    with Postgres() as server, scratch() as folder:
+        database = SqliteDatabase(folder / "posts.db")
+        database.execute("PRAGMA journal_mode = WAL")
+        large_subject(database, settings)
+        large_subject(server.new_database(), settings)
 
 
 def long_line(folder):
@@ -125,7 +134,4 @@ def shapes():
         partitions(server)
         list_of_keys(folder)
         long_line(folder)
-        database = SqliteDatabase(folder / "posts.db")
-        database.execute("PRAGMA journal_mode = WAL")
-        large_subject(database)
-        large_subject(server.new_database())
+    large_subjects()

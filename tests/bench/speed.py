@@ -19,6 +19,7 @@ from .objects import s3
 from .ownership import ownership
 from .shapes import local, shapes
 from .slow_truth import SlowTruth
+from .undo import undo, undo_load
 from .workload import Workload
 
 SUBJECTS = 100_000
@@ -232,7 +233,7 @@ def d1():
 def main():
     parts = {part.__name__: part for part in (
         quarter, base, postgres, local, backlog, shapes, crowd, retry, requests, d1, ownership,
-        tenants, followed, million, million_postgres, unindexed, memory, s3)}
+        undo, undo_load, tenants, followed, million, million_postgres, unindexed, memory, s3)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="|".join(parts))
     for name in parser.parse_args().parts or parts:

@@ -155,6 +155,8 @@ def test_no_living_row_is_lost_none_is_left_and_each_counts_once(sweep, new_data
                                       batch_subjects=chance.choice([1, 2, 100, 100]), retries=2))
     if chance.random() < 0.3:
         sweep.catalog["stores"]["app"]["after"] = ["UPDATE t0 SET flag = flag"]
+    if chance.random() < 0.5:
+        sweep.catalog["undo"] = {"keep": "1d"}
     with closing(Application(chance, schema, database, accounts)) as app:
         sweep.run().expect(0)
         app.fill()  # only now, or that run would erase dangling rows unseen

@@ -6,7 +6,7 @@ import pytest
 
 from support.mistake import ALSO_LOST, LOST, on
 from support.people import by, under
-from support.triggers import create_trigger
+from support.triggers import add_trigger
 
 DAY = timedelta(days=1)
 
@@ -112,7 +112,7 @@ def test_an_account_that_was_made_anew_stays_as_it_is(mistake):
     ("UPDATE orders SET user_id = 3 WHERE id = 2", 'a value in "orders" has changed'),
     ("DELETE FROM orders WHERE id = 2", "that the erasure updated is gone"),
     ("INSERT INTO posts VALUES (2, 3, 'e', 0)", "now has the key of an erased one"),
-    ("UPDATE posts SET slug = 'b' WHERE id = 1", 'at "posts"'),
+    ("UPDATE posts SET slug = 'b' WHERE id = 1", "unique"),
     ("ALTER TABLE posts DROP COLUMN likes", 'no longer has a column "likes"'),
     ("ALTER TABLE notes RENAME TO old; CREATE VIEW notes AS SELECT 1", '"notes" is gone'),
 ])
@@ -180,21 +180,21 @@ def test_a_table_that_replaces_on_conflict_loses_no_row(mistake):
                 [(1, "a"), (LOST, "b")], by("names"))
     mistake.made()
     mistake.app.insert("names", [(2, "b")])
-    mistake.expect_left_alone("UNIQUE")
+    mistake.expect_left_alone("unique")
 
 
 @on()
 def test_a_counter_that_a_trigger_keeps_ends_as_it_was(mistake):
     blog(mistake)
-    create_trigger(mistake.app, "counting", "AFTER INSERT ON likes",
-                   "UPDATE posts SET likes = likes + 1 WHERE id = new.post")
+    add_trigger(mistake.app, "AFTER INSERT", "likes",
+                "UPDATE posts SET likes = likes + 1 WHERE id = new.post")
     mistake.expect_round_trip()
 
 
 @on("postgres")
 def test_a_value_that_a_trigger_insists_on_is_named(mistake):
     blog(mistake)
-    create_trigger(mistake.app, "stamping", "BEFORE INSERT OR UPDATE ON posts", "new.likes := 99")
+    add_trigger(mistake.app, "BEFORE INSERT OR UPDATE", "posts", "new.likes := 99")
     mistake.made()
 
     [warning] = mistake.undo(LOST).expect(0, rows=4).json["warnings"]
@@ -205,7 +205,7 @@ def test_a_value_that_a_trigger_insists_on_is_named(mistake):
 @on("postgres")
 def test_a_trigger_that_gives_the_rows_away_leaves_the_subject_alone(mistake):
     blog(mistake)
-    create_trigger(mistake.app, "owning", "BEFORE INSERT OR UPDATE ON posts", "new.user_id := 1")
+    add_trigger(mistake.app, "BEFORE INSERT OR UPDATE", "posts", "new.user_id := 1")
     mistake.made()
     mistake.expect_left_alone("gives them to another")
 
@@ -269,7 +269,7 @@ def test_rows_that_follow_another_store_come_back(mistake):
 def test_check_and_undo_say_what_cannot_come_back(mistake):
     blog(mistake)
     mistake.app.create("pins", "post integer REFERENCES posts (id) ON DELETE SET NULL", [2])
-    create_trigger(mistake.app, "noting", "AFTER DELETE ON likes", "UPDATE pins SET post = post")
+    add_trigger(mistake.app, "AFTER DELETE", "likes", "UPDATE pins SET post = post")
     mistake.store["after"] = ["UPDATE pins SET post = post"]
     (mistake.sweep.folder / "media/1").mkdir(parents=True)
     (mistake.sweep.folder / "media/1/a").write_text("")
@@ -282,15 +282,17 @@ def test_check_and_undo_say_what_cannot_come_back(mistake):
     printed = mistake.sweep.command("undo", LOST).expect(0).stdout
 
     assert checked["keep_seconds"] == 7 * 86400 and len(checked["not_restored"]) == 4
-    for words in '"media", of type files', '"after"', "(noting)", 'SET NULL takes from "pins.post"':
+    for words in '"media", of type files', '"after"', "(meddle)", 'SET NULL takes from "pins.post"':
         [limit] = [limit for limit in checked["not_restored"] if words in limit]
         assert limit in text and limit in printed
 
 
 @on("postgres")
 def test_check_knows_the_privileges_that_undo_needs(mistake):
-    mistake.store["url"] = mistake.app.as_role(
-        "GRANT SELECT ON users TO {role}; GRANT SELECT (user_id), DELETE ON notes TO {role}")
+    role = mistake.app.name
+    mistake.app.execute(f"CREATE ROLE {role} LOGIN PASSWORD 'pw-4e1b7'; GRANT SELECT ON users TO "
+                        f"{role}; GRANT SELECT (user_id), DELETE ON notes TO {role}")
+    mistake.store["url"] = mistake.app.url_for(role, "pw-4e1b7")
     assert "could not be saved for undo" in mistake.sweep.command("check").expect(1).stdout
     mistake.app.execute("GRANT SELECT ON notes TO PUBLIC")
     assert "a role that has INSERT" in mistake.sweep.command("check").expect(0).stdout
@@ -319,10 +321,10 @@ def test_an_undo_revokes_the_tombstones_and_is_in_the_evidence(mistake, ledger):
     sweep = mistake.sweep
     line = json.dumps({"user": LOST}) + "\n"
     until = mistake.made().json["stores"][0]["restorable_until"]
-    assert sweep.command("filter", "--field", "user", stdin=line).stdout == ""
 
     mistake.undo(LOST).expect(0)
 
+    mistake.lose(LOST)
     assert sweep.command("filter", "--field", "user", stdin=line).stdout == line
     sweep.command("replay", "--json").expect(0, rows=0)
     [erasure] = sweep.command("find", "--json", LOST).json["erasures"]

@@ -66,7 +66,7 @@ def test_a_copy_expires_whatever_has_become_of_the_job(mistake, change):
     mistake.made()
     catalog = mistake.sweep.catalog
     if change == "pause":
-        mistake.sweep.command("pause").expect(0)
+        mistake.sweep.command("pause", "--reason", "a restore").expect(0)
     elif change == "drop":
         del catalog["undo"]
     else:
@@ -118,7 +118,8 @@ def test_an_undo_leaves_a_requests_tombstone(mistake):
     mistake.app.insert("notes", [(LOST, "a newcomer's")])
     mistake.made()
     mistake.undo(LOST).expect(0, rows=1)
-    assert mistake.sweep.command("filter", "--field", "id", stdin=f'{{"id":{LOST}}}\n').stdout == ""
+    mistake.lose(LOST)
+    mistake.sweep.command("replay", "--json").expect(0, erased_rows=1)
 
 
 OTHERS = "(SELECT {0} FROM undo_copies other WHERE other.subject <> undo_copies.subject)"

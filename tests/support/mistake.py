@@ -82,5 +82,5 @@ class Mistake:
         swept = self.state()
         result = self.undo(LOST).expect(3, state="blocked", rows=0)
         [refusal] = result.json["left_alone"]
-        assert words in refusal["cause"] and words in result.stderr, refusal
+        assert words in refusal["cause"].lower() and refusal["cause"] in result.stderr, refusal
         assert self.state() == swept

@@ -13,7 +13,7 @@ def add_trigger(database, event, table, action, when="1 = 1", name="meddle", def
               "IGNORE": "RETURN NULL"}.get(action, action)
     database.execute(f"""
         CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS
-            $$ BEGIN {action}; RETURN old; END $$;
+            $$ BEGIN {action}; RETURN {'new' if 'INSERT' in event else 'old'}; END $$;
         CREATE {'CONSTRAINT' * deferred} TRIGGER {name} {event} ON {table}
             {'INITIALLY DEFERRED' * deferred} FOR EACH ROW WHEN ({when})
             EXECUTE FUNCTION {name}()""")
