@@ -89,6 +89,20 @@ void *arena_extend(struct arena *arena, void *items, size_t count, size_t size)
     return count ? memcpy(grown, items, count * size) : grown;
 }
 
+void arena_reset(struct arena *arena)
+{
+    struct arena_block *first = arena->blocks;
+
+    if (!first || first->size != BLOCK_SIZE) {
+        arena_free(arena);
+        return;
+    }
+    arena_free(&(struct arena){first->next});
+    memset(first->bytes, 0, first->used);
+    first->next = NULL;
+    first->used = 0;
+}
+
 void arena_free(struct arena *arena)
 {
     while (arena->blocks) {

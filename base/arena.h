@@ -27,5 +27,8 @@ char *arena_vprintf(struct arena *arena, const char *format, va_list arguments)
 void *arena_extend(struct arena *arena, void *items, size_t count, size_t size)
     __attribute__((returns_nonnull));
 
+/* The same as the next, but it keeps a little room, for a loop that would only take that again. */
+void arena_reset(struct arena *arena);
+
 /* Leaves the arena empty and ready. */
 void arena_free(struct arena *arena);

@@ -25,11 +25,21 @@ static void require(bool done)
     }
 }
 
+/* Looking it up takes longer than hashing a row. */
+static EVP_MD *sha256;
+
+static void fetch_sha256(void)
+{
+    sha256 = EVP_MD_fetch(NULL, "SHA256", NULL);
+}
+
 struct hash hash_sha256(const void *bytes, size_t size)
 {
+    static pthread_once_t fetched = PTHREAD_ONCE_INIT;
     struct hash hash;
 
-    require(EVP_Digest(bytes, size, hash.bytes, NULL, EVP_sha256(), NULL));
+    pthread_once(&fetched, fetch_sha256);
+    require(sha256 && EVP_Digest(bytes, size, hash.bytes, NULL, sha256, NULL));
     return hash;
 }
 

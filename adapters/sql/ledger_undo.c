@@ -133,8 +133,8 @@ static void add_copies(struct ledger_transaction *transaction, const char *text,
     for (size_t i = 0; i < copies.count; i++) {
         const struct undo_copy *copy = &copies.items[i];
 
-        buffer_printf(&list, "%c\"%s%s", list.size ? ',' : '{', hash_to_text(&copy->subject).text,
-                      copy->sealed_key);
+        buffer_printf(&list, "%c\"%s%012" PRId64 "%s", list.size ? ',' : '{',
+                      hash_to_text(&copy->subject).text, copy->size, copy->sealed_key);
         buffer_puts(&list, copy->sealed_rows);
         buffer_printf(&list, "\":%zu", strlen(copy->sealed_key));
         if (i + 1 < copies.count && list.size < LIST_BYTES && copy[1].batch.seq == copy->batch.seq)

@@ -4,6 +4,9 @@
 
 #include <stdlib.h>
 
+/* A copy is in memory several times over, and more if it must be sent back with the batch. */
+enum { USUAL_COPY = 5 << 20, USUAL_SENT_COPY = 3 << 20 };
+
 static bool await_turn(struct store *base, struct error *err)
 {
     struct sql_connection *connection = ((struct sql_store *)base)->database.connection;
@@ -110,6 +113,7 @@ bool sql_store_open(sql_connector *connect, const struct sql_dialect *dialect,
                  .targets = &store->targets,
                  .atomic = dialect->atomic,
                  .in_flight_ms = dialect->in_flight_ms,
+                 .usual_copy = dialect->sends_batch_whole ? USUAL_SENT_COPY : USUAL_COPY,
                  .billed = dialect->costly_calls},
         .database = {.dialect = dialect, .connection = connection},
         .connect = connect,

@@ -13,8 +13,8 @@
 /* More would only chase a writer that never stops. */
 enum { MOST_COMMITS = 3 };
 
-/* A copy is in memory several times over. The second is for what cannot go in smaller batches. */
-enum { USUAL_COPY_BYTES = 5 << 20, MOST_COPY_MEGABYTES = 100 };
+/* For what cannot go in smaller batches. A copy is in memory several times over. */
+enum { MOST_COPY_MEGABYTES = 100 };
 
 static bool may_go_on(const struct erasure *erasure, struct error *err)
 {
@@ -325,9 +325,9 @@ static bool save(struct batch_attempt *attempt, struct error *err)
     const bool may_shrink = attempt->terms.may_shrink;
 
     attempt_start_clock(attempt);
-    const bool saved =
-        store_save(store, &attempt->plan, may_shrink ? USUAL_COPY_BYTES : MOST_COPY_MEGABYTES << 20,
-                   &attempt->saved, err);
+    const bool saved = store_save(store, &attempt->plan,
+                                  may_shrink ? store->usual_copy : MOST_COPY_MEGABYTES << 20,
+                                  &attempt->saved, err);
     attempt_stop_clock(attempt);
     if (saved) {
         saved_inherit_claims(&attempt->saved, store->targets);

@@ -46,18 +46,19 @@ struct hash undo_log_hash(const struct session *session, struct subject_names na
 }
 
 struct undo_copy undo_log_seal(const struct session *session, const struct undo_layout *layout,
-                               struct subject_names names, const struct buffer *rows,
+                               struct subject_names names, const struct saved_text *rows,
                                struct arena *arena)
 {
-    struct undo_copy copy = {undo_log_hash(session, names), .batch = layout->batch};
+    struct undo_copy copy = {undo_log_hash(session, names), .batch = layout->batch,
+                             .size = (int64_t)rows->size};
     SCOPED(arena) scratch = {0};
 
     copy.sealed_key =
         session_seal(session, record_name("key", &copy.batch, &copy.subject, NULL, &scratch),
                      arena_printf(&scratch, "%s\n%s", names.kind, names.key), arena);
     copy.sealed_rows = session_seal_bytes(
-        session, record_name("rows", &copy.batch, &copy.subject, &layout->digest, &scratch), rows,
-        arena);
+        session, record_name("rows", &copy.batch, &copy.subject, &layout->digest, &scratch),
+        &rows->bytes, arena);
     return copy;
 }
 
@@ -68,7 +69,6 @@ struct undo_copies undo_log_seal_batch(const struct session *session,
 {
     struct undo_copies copies = {ARENA_NEW(arena, struct undo_copy, batch->count), 0};
     SCOPED(arena) scratch = {0};
-    SCOPED(buffer) rows = {0};
     /* Each subject's rows as a chain of their numbers, plus one. */
     size_t *first = ARENA_NEW(&scratch, size_t, batch->count);
     size_t *next = ARENA_NEW(&scratch, size_t, saved->count);
@@ -81,7 +81,7 @@ struct undo_copies undo_log_seal_batch(const struct session *session,
     for (size_t place = 0; place < batch->count; place++) {
         if (!chosen[place] && !first[place])
             continue;
-        buffer_truncate(&rows, 0);
+        SCOPED(saved_text) rows = {0};
         for (size_t link = first[place]; link; link = next[link - 1])
             saved_write_row(&rows, &saved->items[link - 1]);
         key_to_text(&batch->subjects[place].key, &key);

@@ -35,9 +35,8 @@ struct subject_names {
 
 struct hash undo_log_hash(const struct session *session, struct subject_names names);
 
-/* `rows` are those of saved_write_row(). */
 struct undo_copy undo_log_seal(const struct session *session, const struct undo_layout *layout,
-                               struct subject_names names, const struct buffer *rows,
+                               struct subject_names names, const struct saved_text *rows,
                                struct arena *arena);
 
 /* These three give false for what was altered. The second also sets `opened` so, if its batch has

@@ -171,7 +171,7 @@ struct undo_copy {
     struct hash subject;
     struct undo_batch batch;
     int64_t handed_by; /* the undo that took them from another's copy; else 0 */
-    int64_t size;
+    int64_t size;      /* about that of its rows, once they are opened */
     const char *sealed_key;
     const char *sealed_rows;
 };

@@ -1,5 +1,6 @@
 /* A number is seven bits a byte, lowest first. A value is its `enum value_type` and then: an
- * integer, with its sign as the lowest bit; a real's 64 bits; or a size, the bytes and a NUL. */
+ * integer, with its sign as the lowest bit; a real's 64 bits; or a size, the bytes and a NUL. In
+ * the log, REPEATED stands for the value of the row before or, after an update, for the old one. */
 #include "core/ports/saved.h"
 
 #include "base/text.h"
@@ -7,7 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DIGIT_BITS = 7, MORE_DIGITS = 1 << DIGIT_BITS };
+enum { DIGIT_BITS = 7, MORE_DIGITS = 1 << DIGIT_BITS, REPEATED = VALUE_BLOB + 1 };
+
+/* What a row costs beside its values. */
+enum { ROW_BYTES = 32 };
 
 void saved_rows_add(struct saved_rows *saved, struct saved_row row)
 {
@@ -123,16 +127,6 @@ void saved_unpack(const struct saved_table *table, const char *packed, struct va
         values[i] = take_value(&packed);
 }
 
-/* Gives where they began. */
-static const char *skip_values(const char **at, const struct saved_table *table)
-{
-    const char *start = *at;
-
-    for (size_t i = 0; i < table->column_count; i++)
-        take_value(at);
-    return start;
-}
-
 void saved_write_tables(struct buffer *out, struct saved_tables tables)
 {
     for (size_t t = 0; t < tables.count; t++) {
@@ -168,22 +162,54 @@ struct saved_tables saved_read_tables(const char *bytes, size_t size, struct are
     return tables;
 }
 
-static void put_packed(struct buffer *out, const struct saved_table *table, const char *packed)
+/* `like` is packed too, and may be NULL. Gives the size of `packed`. */
+static size_t put_row(struct buffer *out, const struct saved_table *table, const char *packed,
+                      const char *like)
 {
-    const char *end = packed;
+    const char *at = packed;
 
-    skip_values(&end, table);
-    buffer_add(out, packed, (size_t)(end - packed));
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct value value = take_value(&at);
+        const struct value other = like ? take_value(&like) : value;
+
+        if (like && value_same(&value, &other))
+            put_number(out, REPEATED);
+        else
+            put_value(out, value);
+    }
+    return (size_t)(at - packed);
 }
 
-void saved_write_row(struct buffer *out, const struct saved_row *row)
+static const char *take_row(const char **at, const struct saved_table *table, const char *like,
+                            struct arena *arena)
+{
+    struct buffer packed = {0};
+
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct value other = like ? take_value(&like) : (struct value){0};
+        const bool repeated = **at == REPEATED;
+
+        *at += repeated;
+        put_value(&packed, repeated ? other : take_value(at));
+    }
+    return buffer_finish(&packed, arena);
+}
+
+static const char *row_like(const struct saved_row *row, const struct saved_row *last)
+{
+    return last && last->table == row->table ? last->before : NULL;
+}
+
+void saved_write_row(struct saved_text *text, const struct saved_row *row)
 {
     const struct row_claims claims = row->claims ? *row->claims : (struct row_claims){0};
+    struct buffer *out = &text->bytes;
 
     put_number(out, 2 * row->table->number + (row->after != NULL));
-    put_packed(out, row->table, row->before);
+    text->size += ROW_BYTES + put_row(out, row->table, row->before, row_like(row, text->last));
     if (row->after)
-        put_packed(out, row->table, row->after);
+        text->size += put_row(out, row->table, row->after, row->before);
+    text->last = row;
     put_number(out, claims.count);
     for (size_t i = 0; i < claims.count; i++) {
         put_value(out, value_text(claims.items[i].kind));
@@ -191,6 +217,12 @@ void saved_write_row(struct buffer *out, const struct saved_row *row)
         put_value(out, value_text(claims.items[i].target));
         put_number(out, claims.items[i].deletes);
     }
+}
+
+void saved_text_free(struct saved_text *text)
+{
+    buffer_free(&text->bytes);
+    *text = (struct saved_text){0};
 }
 
 static struct row_claims *take_claims(const char **at, struct arena *arena)
@@ -212,12 +244,16 @@ static struct row_claims *take_claims(const char **at, struct arena *arena)
 void saved_read_rows(struct saved_rows *saved, struct saved_tables tables, const char *bytes,
                      size_t size, size_t owner)
 {
+    const size_t first = saved->count;
+
     for (const char *at = bytes; at < bytes + size;) {
         const uint64_t head = take_number(&at);
         struct saved_row row = {.table = tables.items[head / 2], .owner = owner};
+        const struct saved_row *last =
+            saved->count > first ? &saved->items[saved->count - 1] : NULL;
 
-        row.before = skip_values(&at, row.table);
-        row.after = head % 2 ? skip_values(&at, row.table) : NULL;
+        row.before = take_row(&at, row.table, row_like(&row, last), &saved->arena);
+        row.after = head % 2 ? take_row(&at, row.table, row.before, &saved->arena) : NULL;
         row.claims = take_claims(&at, &saved->arena);
         saved_rows_add(saved, row);
     }

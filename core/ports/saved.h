@@ -74,10 +74,18 @@ bool saved_claim(struct saved_row *row, struct row_claim claim, struct arena *ar
 /* A row that a `via` leads to from a row of several subjects gets their claims too. */
 void saved_inherit_claims(struct saved_rows *saved, const struct table_targets *targets);
 
+/* Rows on their way into the undo log. A zeroed one is empty. */
+struct saved_text {
+    struct buffer bytes;
+    size_t size; /* about what they will take when they are read again */
+    const struct saved_row *last;
+};
+void saved_text_free(struct saved_text *text);
+
 /* Bytes for the undo log, and back. Those that are read must have been authenticated, and last as
  * long as the result. */
 void saved_write_tables(struct buffer *out, struct saved_tables tables);
 struct saved_tables saved_read_tables(const char *bytes, size_t size, struct arena *arena);
-void saved_write_row(struct buffer *out, const struct saved_row *row);
+void saved_write_row(struct saved_text *text, const struct saved_row *row);
 void saved_read_rows(struct saved_rows *saved, struct saved_tables tables, const char *bytes,
                      size_t size, size_t owner);

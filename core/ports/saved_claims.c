@@ -16,6 +16,7 @@ struct claimed_parents {
     const struct saved_table *last; /* that was looked up, and what was found */
     const struct table *found;
     struct buffer id;
+    struct arena scratch; /* for one row */
     struct arena arena;
 };
 
@@ -23,6 +24,7 @@ static void claimed_parents_free(struct claimed_parents *parents)
 {
     set_free(&parents->ids);
     buffer_free(&parents->id);
+    arena_free(&parents->scratch);
     arena_free(&parents->arena);
 }
 
@@ -31,7 +33,7 @@ static bool read_id(struct claimed_parents *parents, const struct saved_row *row
                     const struct table *table, const struct column *const *columns)
 {
     const size_t count = parents->child->target->column_count;
-    SCOPED(arena) arena = {0};
+    struct arena *arena = &parents->scratch;
     struct values parts = {0};
 
     if (row->table != parents->last)
@@ -40,13 +42,14 @@ static bool read_id(struct claimed_parents *parents, const struct saved_row *row
     parents->last = row->table;
     if (!parents->found || !schema_related(parents->found, table))
         return false;
-    struct value *values = ARENA_NEW(&arena, struct value, row->table->column_count);
+    arena_reset(arena);
+    struct value *values = ARENA_NEW(arena, struct value, row->table->column_count);
     saved_unpack(row->table, row->before, values);
     for (size_t k = 0; k < count; k++)
         for (size_t i = 0; columns[k] && i < row->table->column_count; i++)
             if (text_equal(row->table->columns[i].name, columns[k]->name)
                 && values[i].type != VALUE_NULL)
-                *ARENA_PUSH(&arena, parts.items, parts.count) = values[i];
+                *ARENA_PUSH(arena, parts.items, parts.count) = values[i];
     buffer_truncate(&parents->id, 0);
     id_fold(&parents->id, parts);
     return parts.count == count;

@@ -286,6 +286,7 @@ struct store {
     int64_t in_flight_ms; /* how long a batch that was sent may yet take effect unseen */
     size_t most_subjects; /* in a batch, if the system has a limit of its own; else 0 */
     size_t per_call;      /* keys, if it erases them in calls that may each take long; else 0 */
+    size_t usual_copy;    /* the cost to which save() should keep, where a batch can shrink */
     bool bare;            /* set by inspect(): it is empty, as if a volume were not mounted */
     bool billed;          /* the system charges for `rows_read` */
     int64_t rows_read;

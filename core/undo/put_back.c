@@ -122,7 +122,7 @@ static int compare_handed(const void *a_row, const void *b_row)
 static struct undo_copies seal_handed(struct undo_group *group)
 {
     struct undo_copies copies = {0};
-    SCOPED(buffer) rows = {0};
+    SCOPED(saved_text) rows = {0};
 
     if (group->handed_count)
         qsort(group->handed, group->handed_count, sizeof *group->handed, compare_handed);
@@ -134,7 +134,7 @@ static struct undo_copies seal_handed(struct undo_group *group)
             continue;
         *ARENA_PUSH(&group->arena, copies.items, copies.count) = undo_log_seal(
             group->database->undo->session, handed->layout, handed->heir, &rows, &group->arena);
-        buffer_truncate(&rows, 0);
+        saved_text_free(&rows);
     }
     return copies;
 }

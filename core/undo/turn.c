@@ -11,7 +11,7 @@
 #include <string.h>
 
 /* Of one transaction, which keeps the application waiting. One subject may have more. */
-enum { GROUP_BYTES = 1 << 18, GROUP_SUBJECTS = 500 };
+enum { GROUP_BYTES = 1 << 19, GROUP_SUBJECTS = 500 };
 
 static void undo_group_free(struct undo_group *group)
 {

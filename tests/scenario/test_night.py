@@ -34,15 +34,16 @@ def expect_the_night(result, state="verified"):
     assert {target["target"]: target["rows"] for target in result.json["targets"]} == ORPHAN_ROWS
 
 
-def test_the_demo_plans_erases_and_then_skips(sweep):
+def test_the_demo_plans_erases_skips_and_undoes_a_mistake(sweep):
     for _ in range(2):  # it starts afresh each time
         shown = subprocess.run([ROOT / "scripts/demo", BINARY, sweep.folder], check=True, text=True,
                                env=sweep.environment, capture_output=True).stdout
-    _, dry, real, retry = shown.split("\n# ")
+    _, dry, real, retry, mistake, undone = shown.split("\n# ")
     assert "planned" in dry and "3,505" in dry
     assert "verified" in real and "3,505" in real
     assert "skipped" in retry
-    assert recorded(sweep) == (847, 3505)
+    assert "4 rows erased" in mistake and "Put back 4 rows" in undone
+    assert recorded(sweep) == (848, 3509)
 
 
 def test_the_night_against_postgrest_behind_nginx(sweep, supabase):
