@@ -27,6 +27,7 @@ struct sql_capture {
     int64_t rows;              /* that it matches and, unless it retains, is to change */
     int64_t rows_with_value;   /* also those outside its `where`, if the plan has read them */
     bool counts_itself;        /* its statement must change just so many, in place of a check */
+    const struct sql_check *returns; /* and must return the rows of this one, in its place */
     bool pinned;
     struct sql_pins pins;
     struct sql_pins outside; /* they have one of the values, but lie outside its `where` */
@@ -46,7 +47,8 @@ struct sql_capture {
 struct sql_check {
     struct sql_statement statement;
     const struct table *table;
-    bool only_counts; /* the rows that the table's one target matches by their values */
+    bool only_counts;    /* the rows that the table's one target matches by their values */
+    const char *outputs; /* if set, it reads just these, of the rows that its table is to lose */
 };
 
 /* A plan's `captured`. Everything lives in the plan's arena. */

@@ -163,7 +163,7 @@ static bool save_holder(struct saving *saving, struct error *err)
         ARENA_NEW(arena, struct value, saving->mark_count + 1 + 2 * saving->saved->column_count);
     saving->after = ARENA_NEW(arena, struct value, saving->saved->column_count);
     saving->lines = (struct values){0};
-    struct sql_statement query = saving_query(saving, false);
+    struct sql_statement query = saving_query(saving);
     query.sink.take = take_row;
     query.sink.context = saving;
     if (!sql_query_table(scope, saving->table, &query, arena, &rows, err)) {
@@ -173,8 +173,9 @@ static bool save_holder(struct saving *saving, struct error *err)
     }
     if (scope->sql.dialect->sends_batch_whole)
         rows = (struct sql_rows){saving->lines.count, 1, .cells = saving->lines.items};
-    sql_add_check(scope, saving->table,
-                  sql_same_answer(&scope->sql, saving_query(saving, true), &rows));
+    struct sql_check check = saving_check(saving);
+    check.statement = sql_same_answer(&scope->sql, check.statement, &rows);
+    *ARENA_PUSH(arena, scope->checks, scope->check_count) = check;
     return true;
 }
 

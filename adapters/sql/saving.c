@@ -175,7 +175,7 @@ static void add_new_values(struct saving *saving, struct sql_cells *cells)
     }
 }
 
-struct sql_statement saving_query(struct saving *saving, bool only_checked)
+static struct sql_check write_query(struct saving *saving, bool only_checked)
 {
     struct sql_scope *scope = saving->scope;
     struct sql_builder *sql = &scope->sql;
@@ -207,5 +207,22 @@ struct sql_statement saving_query(struct saving *saving, bool only_checked)
                             : sql_format(sql, " AS %s", sql_name(sql, saving->table->name)),
                         sql_text(rows), limit));
     query.sink.digested = digested;
-    return query;
+    return (struct sql_check){query, saving->table, .outputs = outputs.text};
+}
+
+struct sql_statement saving_query(struct saving *saving)
+{
+    return write_query(saving, false).statement;
+}
+
+/* SQLite would keep all that a statement returns in memory, and not always in its stored type. */
+struct sql_check saving_check(struct saving *saving)
+{
+    struct sql_check check = write_query(saving, true);
+
+    if (!saving->deletes || saving->scope->sql.dialect->loosely_typed
+        || saving->holder != saving->table
+        || schema_has_heirs(saving->scope->targets->schema, saving->table))
+        check.outputs = NULL;
+    return check;
 }

@@ -46,4 +46,7 @@ struct saving {
 
 /* With `deletes`, `table` and `holder` set: chooses what to read, and adds the saved table. */
 void saving_choose(struct saving *saving);
-struct sql_statement saving_query(struct saving *saving, bool only_checked);
+
+/* The second has only the checked part, and lacks its answer. */
+struct sql_statement saving_query(struct saving *saving);
+struct sql_check saving_check(struct saving *saving);

@@ -74,6 +74,22 @@ static bool counts_itself(struct sql_scope *scope, const struct sql_check *check
     return true;
 }
 
+/* Such a statement can return its rows too, which saves reading them for their copy's check. */
+static bool returns_itself(struct sql_scope *scope, const struct sql_check *check)
+{
+    FOR_EACH_TARGET (target, scope->targets) {
+        struct sql_capture *capture = sql_capture_of(scope, target);
+
+        if (check->outputs && check->statement.expect == SQL_EXPECT_ANSWER
+            && target->table == check->table && capture->counts_itself
+            && check->statement.answer.rows == (size_t)capture->rows) {
+            capture->returns = check;
+            return true;
+        }
+    }
+    return false;
+}
+
 static void add_checks(struct sql_script *script, const struct erase_terms *terms,
                        const struct sql_step *steps, size_t count)
 {
@@ -94,7 +110,8 @@ static void add_checks(struct sql_script *script, const struct erase_terms *term
     }
     script->batch.closing_checks = script->batch.count;
     for (size_t i = 0; i < scope->check_count; i++)
-        if (!counts_itself(scope, &scope->checks[i], steps, count))
+        if (!counts_itself(scope, &scope->checks[i], steps, count)
+            && !returns_itself(scope, &scope->checks[i]))
             add_statement(script, scope->checks[i].statement,
                           sql_script_label(script, SQL_CHECK_ROWS, scope->checks[i].table));
     script->batch.checks = script->batch.count;
@@ -223,8 +240,20 @@ static void add_delete(struct sql_script *script, const struct table *table, sql
     struct sql_label label = sql_script_label(script, SQL_CHANGE, table);
 
     label.counts = sole_target(script->scope, table, table_target_deletes);
-    if (text)
+    const struct sql_check *copy =
+        label.counts ? sql_capture_of(script->scope, label.counts)->returns : NULL;
+    if (text && copy) {
+        struct sql_builder *sql = &script->scope->sql;
+        struct sql_statement statement =
+            sql_finish(sql, sql_format(sql, "%s RETURNING %s", text, copy->outputs));
+
+        statement.expect = SQL_EXPECT_ANSWER;
+        statement.answer = copy->statement.answer;
+        statement.sink = copy->statement.sink;
+        add_statement(script, statement, label);
+    } else if (text) {
         sql_script_add(script, text, label);
+    }
 }
 
 /* Foreign keys are checked when the whole statement has run. */

@@ -220,6 +220,14 @@ def test_a_row_that_changes_after_its_copy_is_saved_again(mistake, gated):
     assert mistake.app.rows("SELECT * FROM orders WHERE id = 'b'") == [("b", LOST, 1)]
 
 
+@on("sqlite", "postgres")
+def test_a_row_that_comes_between_the_plan_and_the_copy_is_counted(mistake, gated):
+    mistake.lose(LOST)
+    night = gated("run", "--json").until(lambda call: '"notes"."body" AS' in call.text)
+    mistake.app.insert("notes", [(LOST, "later")])
+    night.finish().expect(0, erased_rows=2)
+
+
 @on()
 def test_a_value_that_changes_during_the_undo_is_not_overwritten(mistake, gated):
     mistake.add("orders", "id integer PRIMARY KEY, user_id integer", [(1, 1), (2, LOST)],
