@@ -85,7 +85,7 @@ static void tell_of_trouble(const struct undo_result *result, struct arena *aren
         tell(arena_printf(arena, "store \"%s\": %s left alone: %s", refusal->store,
                           so_many((int64_t)refusal->subjects, arena), refusal->cause),
              "Nothing of theirs was changed there, and the copy stays until it expires. Remove the "
-             "cause, and run this again.");
+             "cause and run this again, or give up the rows in conflict with --partial.");
 }
 
 static void add_tables(const struct undo *undo, cJSON *view)
@@ -100,6 +100,7 @@ static void add_tables(const struct undo *undo, cJSON *view)
         json_add_string(item, "table", undo->tables[i].table);
         json_add_integer(item, "inserted_rows", undo->tables[i].inserted);
         json_add_integer(item, "updated_rows", undo->tables[i].updated);
+        json_add_integer(item, "given_up_rows", undo->tables[i].given_up);
     }
     for (size_t i = 0; i < undo->refusal_count; i++) {
         cJSON *item = json_push_object(refusals);
@@ -171,7 +172,8 @@ static void print_text(const struct undo_result *result, const cJSON *view)
     static const struct field tables[] = {{"STORE", "store", 'l'},
                                           {"TABLE", "table", 'l'},
                                           {"INSERTED", "inserted_rows", 'r'},
-                                          {"UPDATED", "updated_rows", 'r'}};
+                                          {"UPDATED", "updated_rows", 'r'},
+                                          {"GIVEN UP", "given_up_rows", 'r'}};
     static const struct field keys[] = {
         {"KEY", "position", 'r'}, {"STATE", "state", 'l'}, {"ROWS", "rows", 'r'}};
     SCOPED(arena) arena = {0};
@@ -180,7 +182,8 @@ static void print_text(const struct undo_result *result, const cJSON *view)
            number_text(result->rows).text, text_plural(result->rows),
            result->undo->dry ? "Would be undone" : "Undone",
            so_many(result->subjects[UNDO_DONE], &arena));
-    fields_print_table(json_member(view, "tables"), tables, LENGTH(tables), SIZE_MAX);
+    fields_print_table(json_member(view, "tables"), tables, LENGTH(tables) - !result->undo->partial,
+                       SIZE_MAX);
     if (result->list->count > 1)
         fields_print_table(json_member(view, "keys"), keys, LENGTH(keys), SIZE_MAX);
     print_notes(result, view);
@@ -211,7 +214,10 @@ static void report(struct invocation *call, const struct undo *undo, const struc
 
 static bool run_undo(struct invocation *call, struct error *err)
 {
-    SCOPED(undo) undo = {.run = option_value(call, "run"), .dry = option_given(call, "dry-run")};
+    SCOPED(undo)
+    undo = {.run = option_value(call, "run"),
+            .dry = option_given(call, "dry-run"),
+            .partial = option_given(call, "partial")};
     struct key_list list = {0};
 
     if (!undo.run == !call->operand_count || (undo.run && option_given(call, "subject")))
@@ -233,6 +239,8 @@ static const struct command_option options[] = {
     {"dry-run", NULL, "count what would be put back, and change nothing", 'n', false},
     {"subject", "KIND", "the kind of subject, if the catalog has several", 0, false},
     {"run", "RUN", "in place of keys: all whom that run erased, and who are alive again", 0, false},
+    {"partial", NULL, "give up the rows that are in conflict for good, and put back the rest", 0,
+     false},
     {0},
 };
 

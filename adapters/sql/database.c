@@ -145,8 +145,12 @@ static void add_reference(struct sql_database *database, struct table *table,
 
 static void add_trigger(struct sql_database *database, struct table *table, const struct value *row)
 {
-    *ARENA_PUSH(&database->arena, table->triggers, table->trigger_count) =
-        text_at(row, TRIGGER_NAME);
+    const char *name = text_at(row, TRIGGER_NAME);
+
+    if (value_as_integer(row[TRIGGER_INSERTS]))
+        *ARENA_PUSH(&database->arena, table->insert_triggers, table->insert_trigger_count) = name;
+    else
+        *ARENA_PUSH(&database->arena, table->triggers, table->trigger_count) = name;
 }
 
 static bool read_parts(struct sql_database *database, const char *text, const char *name,

@@ -44,7 +44,7 @@ enum described_reference {
     REFERENCE_ON_DELETE,
 };
 
-enum described_trigger { TRIGGER_NAME = 2 };
+enum described_trigger { TRIGGER_NAME = 2, TRIGGER_INSERTS };
 
 enum described_code {
     CODE_KIND = 2, /* 'trigger' on the table, 'virtual' table, or 'view' that stores its rows */

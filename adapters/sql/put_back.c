@@ -4,10 +4,14 @@
 #include "adapters/sql/images.h"
 
 #include "adapters/sql/order.h"
+#include "base/text.h"
+
+#include <string.h>
 
 enum put_back_manner {
     MANNER_EXACT,
-    MANNER_MENDING, /* ends by updating the rows that differ from their images */
+    MANNER_MENDING, /* takes a row that a trigger has made, and ends by updating those that differ
+                     */
     MANNER_LENIENT, /* insists only on the columns that say whose a row is */
 };
 
@@ -71,9 +75,16 @@ static void check_twins(struct put_back_script *script, struct sql_images *image
         (struct step_label){STEP_CHECK, images->set->table}, SQL_EXPECT_NO_ROW);
 }
 
+/* Otherwise a row that the application has just made would pass for a trigger's. */
+static void check_keys(struct put_back_script *script, struct sql_images *images)
+{
+    add(script, sql_images_joined(images, SIDE_TO, "1"),
+        (struct step_label){STEP_CHECK, images->set->table}, SQL_EXPECT_NO_ROW);
+}
+
 /* A rowid that is taken is no conflict, since nothing can refer to it. Such rows come last, or
  * their new ones could be those of the others. */
-static const char *insertion(struct sql_images *images)
+static const char *insertion(struct sql_images *images, bool unless_there)
 {
     struct sql_builder *sql = images->sql;
     const struct table *table = images->set->table;
@@ -81,6 +92,11 @@ static const char *insertion(struct sql_images *images)
     const struct column **rowid = NULL;
     const char *names = NULL;
     const char *values = NULL;
+    const char *condition =
+        unless_there
+            ? sql_format(sql, " WHERE NOT EXISTS (SELECT 1 FROM %s WHERE %s)",
+                         sql_table(sql, table), sql_text(sql_image_has_key(images, SIDE_TO)))
+            : "";
 
     if (with_rowid && sql_row_key(images->database, table, sql->arena, &rowid)) {
         const char *saved = sql_image_cell(images, SIDE_TO, table->column_count);
@@ -94,15 +110,19 @@ static const char *insertion(struct sql_images *images)
         names = sql_join(sql, names, ", ", sql_name(sql, table->columns[i].name));
         values = sql_join(sql, values, ", ", sql_image_cell(images, SIDE_TO, i));
     }
-    return sql_format(sql, "INSERT %sINTO %s (%s)%s SELECT %s FROM %s%s",
+    return sql_format(sql, "INSERT %sINTO %s (%s)%s SELECT %s FROM %s%s%s",
                       table->replaces ? "OR ABORT " : "", sql_table(sql, table), names,
                       sql->dialect->transport->insert_option, values, sql_images_relation(images),
-                      with_rowid ? " ORDER BY 1 NULLS LAST" : "");
+                      condition, with_rowid ? " ORDER BY 1 NULLS LAST" : "");
 }
 
 static void insert(struct put_back_script *script, struct sql_images *images)
 {
-    add_change(script, images, insertion(images));
+    if (script->manner == MANNER_MENDING && images->set->keyed)
+        add(script, insertion(images, true), (struct step_label){STEP_INSERT, images->set->table},
+            SQL_EXPECT_ANYTHING);
+    else
+        add_change(script, images, insertion(images, false));
 }
 
 static const char *update_of(struct sql_images *images, const char *changes, struct sql_test rows)
@@ -185,8 +205,13 @@ static struct sql_test fits(struct sql_images *images)
         const char *column = sql_column(sql, table, &table->columns[i]);
         const char *stored = sql->dialect->printed ? sql->dialect->printed(sql, column)
                                                    : sql_format(sql, "+%s", column);
-        const char *differs = sql->dialect->differs(sql, stored, &(struct column){.type = "text"},
-                                                    sql_image_raw(images, SIDE_TO, i));
+        const char *raw = sql_image_raw(images, SIDE_TO, i);
+        /* A wider scale prints more zeros. */
+        const char *differs =
+            sql->dialect->printed && text_starts(table->columns[i].type, "numeric")
+                    && !strchr(table->columns[i].type, '[')
+                ? sql_format(sql, "%s IS DISTINCT FROM CAST(%s AS numeric)", column, raw)
+                : sql->dialect->differs(sql, stored, &(struct column){.type = "text"}, raw);
 
         all = sql_join(sql, all, " AND ", sql_format(sql, "NOT (%s)", differs));
     }
@@ -229,7 +254,7 @@ static void insert_at_once(struct put_back_script *script, const struct sql_step
             sql_images_of(script->store, sql, &script->sets[i], SIDE_BIT(SIDE_TO));
         if (sql_images_next(&images))
             parts = sql_join(sql, parts, ", ",
-                             sql_format(sql, "sweep_%zu AS (%s)", i, insertion(&images)));
+                             sql_format(sql, "sweep_%zu AS (%s)", i, insertion(&images, false)));
     }
     if (parts)
         add(script, sql_format(sql, "WITH %s SELECT 1", parts),
@@ -252,6 +277,18 @@ static void add_group(struct put_back_script *script, const struct sql_step *gro
             write_parts(script, set, SIDE_BIT(SIDE_TO) | SIDE_BIT(SIDE_FROM), update);
 }
 
+/* Whether its rows can wait for the triggers of the others, which may make some of them. */
+static bool can_come_last(const struct put_back_script *script, const struct sql_step *group,
+                          size_t size)
+{
+    for (const struct row_set *set = script->sets; set < script->sets + script->set_count; set++)
+        for (size_t i = 0; i < set->table->foreign_key_count; i++)
+            if (set->table->foreign_keys[i].parent
+                && schema_related(set->table->foreign_keys[i].parent, group->table))
+                return false;
+    return script->manner == MANNER_MENDING && size == 1 && !group->table->insert_trigger_count;
+}
+
 /* The reverse of an erasure's. The catalog may have dropped a table, so only the schema counts. */
 static void add_changes(struct put_back_script *script)
 {
@@ -264,10 +301,14 @@ static void add_changes(struct put_back_script *script)
 
     for (size_t i = 0; i < tables.count; i++)
         tables.items[i] = (struct table_target){&no_settings, .table = script->sets[i].table};
-    for (size_t end = sql_order(&tables, arena, &steps), first = end; end; end = first) {
-        while (first && steps[first - 1].group == steps[end - 1].group)
-            first--;
-        add_group(script, &steps[first], end - first);
+    const size_t count = sql_order(&tables, arena, &steps);
+    for (int last = 0; last <= 1; last++) {
+        for (size_t end = count, first = end; end; end = first) {
+            while (first && steps[first - 1].group == steps[end - 1].group)
+                first--;
+            if (can_come_last(script, &steps[first], end - first) == last)
+                add_group(script, &steps[first], end - first);
+        }
     }
 }
 
@@ -282,8 +323,8 @@ static void write_script(struct put_back_script *script)
     const struct row_set *end = script->sets + script->set_count;
 
     for (const struct row_set *set = script->sets; set < end; set++)
-        if (set->inserts && !set->keyed)
-            write_parts(script, set, SIDE_BIT(SIDE_TO), check_twins);
+        if (set->inserts && (!set->keyed || script->manner == MANNER_MENDING))
+            write_parts(script, set, SIDE_BIT(SIDE_TO), set->keyed ? check_keys : check_twins);
     script->batch.checks = script->batch.count;
     add_setting(script, script->sql.dialect->defer_checks);
     add_changes(script);
@@ -315,7 +356,15 @@ static void explain(const struct put_back_script *script, struct step_label labe
                      "a trigger or rule keeps rows out of \"%s\", or gives them to another", table);
 }
 
-/* Sets `altered` if only a proof has failed. */
+static bool fires_insert_triggers(const struct put_back_script *script)
+{
+    for (size_t i = 0; i < script->set_count; i++)
+        if (script->sets[i].inserts && script->sets[i].table->insert_trigger_count)
+            return true;
+    return false;
+}
+
+/* Sets `altered` if only a proof has failed, or a trigger's row may have been in the way. */
 static enum put_back_outcome try_manner(struct put_back_script script, bool *altered,
                                         struct error *err)
 {
@@ -329,7 +378,10 @@ static enum put_back_outcome try_manner(struct put_back_script script, bool *alt
         return script.manner == MANNER_EXACT ? PUT_BACK_EXACTLY : PUT_BACK_ALTERED;
     const struct step_label label =
         batch->failed < batch->count ? script.labels[batch->failed] : (struct step_label){0};
-    *altered = batch->unexpected && label.purpose == STEP_PROOF;
+    *altered = batch->unexpected
+                   ? label.purpose == STEP_PROOF
+                   : batch->outcome == ERASE_NOT_DONE && batch->setback == SETBACK_SUBJECT
+                         && fires_insert_triggers(&script);
     explain(&script, label, err);
     if (batch->outcome != ERASE_NOT_DONE)
         return PUT_BACK_UNKNOWN;

@@ -43,6 +43,11 @@ static bool read_mark(struct saving *saving, struct sql_builder *scratch, size_t
             return false;
         *ARENA_PUSH(scratch->arena, named->items, named->count) =
             (struct named_subject){mark, saving->scope->batch->subjects[place]};
+        /* A dangling value may be the key of a person, who may ask to be erased. */
+        if (saving->scope->batch->subjects[place].kind->dangling
+            && target_id_is_key(target->target, value, &subject.kind, &subject.key))
+            *ARENA_PUSH(scratch->arena, named->items, named->count) =
+                (struct named_subject){mark, subject};
         return true;
     }
     const struct values keys = sql_term_keys(target->target, value, scratch->arena);
@@ -80,6 +85,7 @@ static bool find_owner(struct saving *saving, struct sql_builder *scratch, struc
     const struct batch *batch = saving->scope->batch;
     struct named_subjects named = {0};
     const struct subject *owner = NULL;
+    size_t place = 0;
     bool shared = false;
 
     for (size_t mark = 0; mark < saving->mark_count; mark++)
@@ -87,10 +93,11 @@ static bool find_owner(struct saving *saving, struct sql_builder *scratch, struc
             return false;
     for (size_t i = 0; !owner && i < named.count; i++)
         if (acts(saving->marked[named.items[i].mark])
-            && subject_index_find(&batch->places, &named.items[i].subject, &row->owner))
+            && subject_index_find(&batch->places, &named.items[i].subject, &place))
             owner = &named.items[i].subject;
     if (!owner)
         return error_set(&saving->failure, ERROR_TRANSIENT, "a row changed as it was read");
+    row->owner = (uint32_t)place;
     for (size_t i = 0; i < named.count; i++)
         shared |= named.items[i].subject.kind != owner->kind
                   || !key_equal(&named.items[i].subject.key, &owner->key);
@@ -106,6 +113,17 @@ static bool was_deleted_under_another_name(struct saving *saving)
     const struct value place = saving->cells[saving->mark_cells];
     return saving->deletes ? !value_set_add(&saving->places, place)
                            : value_set_has(&saving->places, place);
+}
+
+/* Each of them gets the row, with all its claims. */
+static size_t cost_for_sharers(const struct batch *batch, const struct saved_row *row, size_t size)
+{
+    size_t cost = 0;
+
+    for (size_t i = 0; row->after && row->claims && i < row->claims->count; i++)
+        if (saved_is_sharer(batch, row, &row->claims->items[i], &(size_t){0}))
+            cost += size + ROW_COST * row->claims->count;
+    return cost;
 }
 
 static bool keep_row(struct saving *saving, const struct value *before, struct saved_row *row)
@@ -127,6 +145,7 @@ static bool keep_row(struct saving *saving, const struct value *before, struct s
                          "a row of more than %d bytes could not be put back", MOST_SENT_ROW_BYTES);
     saved_rows_add(saved, *row);
     saved->cost += sent ? SENT_ROW_COST + SENT_BYTE_COST * size : ROW_COST + size;
+    saved->cost += cost_for_sharers(saving->scope->batch, row, size);
     saved->outgrown = saved->cost > saving->most_cost;
     return !saved->outgrown || error_set(&saving->failure, ERROR_TOO_LARGE, "they are too large");
 }
@@ -139,7 +158,8 @@ static bool take_row(void *context, const struct value *answer)
     const size_t values_at = saving->mark_cells + saving->has_place;
     const size_t checked = values_at + saving->checked_count;
     const size_t all = values_at + saving->saved->column_count + saving->assigned_count;
-    struct saved_row row = {.table = saving->saved};
+    struct saved_row row = {.table = saving->saved,
+                            .number = (uint32_t)saving->scope->saved->count};
 
     arena_reset(&saving->scratch);
     if (sql->dialect->sends_batch_whole)

@@ -29,31 +29,36 @@ static bool links_tables(const struct saving *saving, const struct column *own)
     return false;
 }
 
-/* Whether its key alone will tell, days later, which row was updated. */
-static bool has_lasting_key(const struct table *table)
-{
-    bool any = false;
-
-    for (size_t i = 0; i < table->column_count; i++) {
-        if (!schema_is_key(table, &table->columns[i]))
-            continue;
-        if (!table->columns[i].not_null || table->columns[i].generated)
-            return false;
-        any = true;
-    }
-    return any && !schema_reuses_key(table);
-}
-
 static void choose(struct saving *saving, struct saved_table *saved, const struct column *column,
                    const struct column *own)
 {
     struct arena *arena = &saving->scope->saved->arena;
     const bool assigned = is_assigned(saving, own);
 
-    saving->columns[saved->column_count] = (struct chosen_column){column, assigned};
+    saving->columns[saved->column_count] = (struct chosen_column){column, .assigned = assigned};
     saving->assigned_count += assigned;
     *ARENA_PUSH(arena, saved->columns, saved->column_count) = (struct saved_column){
-        column ? column->name : "", column ? column->type : "", finds_rows(saving, own)};
+        column ? column->name : "", column ? column->type : "", .finds = finds_rows(saving, own)};
+}
+
+/* A row that one target takes may hang by another from a parent that is erased later. An undo must
+ * tell that from a parent that it never had. */
+static void choose_links(struct saving *saving, struct saved_table *saved)
+{
+    const struct table_targets *targets = saving->scope->targets;
+    struct arena *arena = &saving->scope->saved->arena;
+    size_t changing = 0;
+
+    FOR_EACH_TARGET (target, targets)
+        changing += target->table == saving->table && table_target_changes(target);
+    FOR_EACH_TARGET (target, targets) {
+        if (changing < 2 || target->table != saving->table || !target->via_table
+            || !table_target_changes(target) || !table_target_joins_plainly(target))
+            continue;
+        saving->columns[saved->column_count] = (struct chosen_column){.link = target};
+        *ARENA_PUSH(arena, saved->columns, saved->column_count) = (struct saved_column){
+            arena_string(arena, target_id(target->target).text), "", .link = true};
+    }
 }
 
 /* The rest of a row that is only updated is often a living person's, and may change at any time. */
@@ -61,12 +66,13 @@ static void choose_columns(struct saving *saving)
 {
     struct sql_scope *scope = saving->scope;
     const struct table *holder = saving->holder;
-    const bool whole = !has_lasting_key(holder);
+    const bool whole = !schema_key_lasts(holder);
     struct saved_table *saved =
         saved_table_add(&scope->saved->tables, holder->schema, holder->name, &scope->saved->arena);
 
     saving->saved = saved;
-    saving->columns = ARENA_NEW(scope->sql.arena, struct chosen_column, IMAGE_SIZE(holder));
+    saving->columns = ARENA_NEW(scope->sql.arena, struct chosen_column,
+                                IMAGE_SIZE(holder) + scope->targets->count);
     saving->assigned_count = 0;
     if (schema_hides_rowid(holder))
         choose(saving, saved, NULL, NULL);
@@ -85,6 +91,7 @@ static void choose_columns(struct saving *saving)
         if (checking)
             saving->checked_count = saved->column_count;
     }
+    choose_links(saving, saved);
 }
 
 static void choose_marks(struct saving *saving)
@@ -147,16 +154,27 @@ static void add_marks(struct saving *saving, struct sql_cells *cells)
                      sql_row_place(&saving->scope->store->database, sql, saving->table));
 }
 
+static const char *one_if_linked(struct sql_builder *sql, const struct table_target *link)
+{
+    const struct sql_test linked =
+        sql_and(sql, sql_where(sql, link->target->where), sql_has_parent(sql, link, SQL_ALL_ROWS));
+
+    return sql_format(sql, "CASE WHEN %s THEN 1 END", sql_text(linked));
+}
+
 static void add_values(struct saving *saving, struct sql_cells *cells, size_t first, size_t end)
 {
     struct sql_builder *sql = &saving->scope->sql;
 
     for (const struct chosen_column *chosen = saving->columns + first;
          chosen < saving->columns + end; chosen++)
-        sql_add_cell(sql, cells,
-                     chosen->column
-                         ? sql_column(sql, saving->table, chosen->column)
-                         : sql_row_place(&saving->scope->store->database, sql, saving->table));
+        if (chosen->link)
+            sql_add_computed_cell(sql, cells, one_if_linked(sql, chosen->link));
+        else
+            sql_add_cell(sql, cells,
+                         chosen->column
+                             ? sql_column(sql, saving->table, chosen->column)
+                             : sql_row_place(&saving->scope->store->database, sql, saving->table));
 }
 
 static void add_new_values(struct saving *saving, struct sql_cells *cells)

@@ -2,19 +2,6 @@
  * equality finds just the children that a list of ids would, it is left to join them. */
 #include "adapters/sql/rows.h"
 
-#include "base/text.h"
-
-static bool compares_alike(const struct table_target *child)
-{
-    const struct column *own = child->column;
-    const struct column *id = child->via_column;
-
-    return child->target->column_count == 1 && id->unique && own->holds == id->holds
-           && (id->holds == COLUMN_INTEGER || id->holds == COLUMN_UUID
-               || (id->holds == COLUMN_TEXT && own->bytewise && id->bytewise
-                   && text_equal(own->compared_as, id->compared_as)));
-}
-
 static bool has_plain_parents(const struct sql_scope *scope, const struct table_target *child)
 {
     FOR_EACH_TARGET (parent, scope->targets)
@@ -32,7 +19,7 @@ void sql_join_parents(struct sql_scope *scope)
         FOR_EACH_TARGET (child, scope->targets) {
             struct sql_capture *capture = sql_capture_of(scope, child);
 
-            if (child->via_table && !capture->joined && compares_alike(child)
+            if (child->via_table && !capture->joined && table_target_joins_plainly(child)
                 && has_plain_parents(scope, child))
                 grew = capture->joined = true;
         }

@@ -60,6 +60,16 @@ static void unhex(sqlite3_context *context, int count, sqlite3_value **arguments
         free(bytes);
 }
 
+/* A cast would read the bytes in the database's encoding, which may be UTF-16. */
+static void text_of_bytes(sqlite3_context *context, int count, sqlite3_value **arguments)
+{
+    sqlite3_value *bytes = arguments[count - 1];
+
+    if (sqlite3_value_type(bytes) == SQLITE_BLOB)
+        sqlite3_result_text(context, sqlite3_value_blob(bytes), sqlite3_value_bytes(bytes),
+                            SQLITE_TRANSIENT);
+}
+
 static bool open_file(struct sqlite_connection *connection, const char *name, int flags,
                       enum access access, struct error *err)
 {
@@ -75,6 +85,8 @@ static bool open_file(struct sqlite_connection *connection, const char *name, in
     sqlite3_progress_handler(db, STEPS_BETWEEN_LOOKS, is_overdue, connection);
     sqlite3_create_function(db, "unhex", 1, SQLITE_UTF8 | SQLITE_DETERMINISTIC | SQLITE_INNOCUOUS,
                             NULL, unhex, NULL, NULL);
+    sqlite3_create_function(db, "sweep_text", 1, SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL,
+                            text_of_bytes, NULL, NULL);
     if (access != ACCESS_READ && sqlite3_db_readonly(db, "main")) {
         error_format(err, ERROR_PERMANENT, "this user may not write the file");
         err->denied = true;

@@ -74,7 +74,9 @@ static const char *cell(struct sql_builder *sql, size_t place, const struct colu
     if (forms & AS_BLOB)
         all = sql_format(sql, "unhex(%s), %s", member(sql, place, ".b"), all);
     if (forms & AS_HEX_TEXT)
-        all = sql_format(sql, "CAST(unhex(%s) AS TEXT), %s", member(sql, place, ".t"), all);
+        all = sql_format(
+            sql, sql->dialect->encode ? "CAST(unhex(%s) AS TEXT), %s" : "sweep_text(unhex(%s)), %s",
+            member(sql, place, ".t"), all);
     if (forms & AS_POWER)
         all = sql_format(sql, "%s * pow(2, %s), %s", member(sql, place, ".m"),
                          member(sql, place, ".e"), all);

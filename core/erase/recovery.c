@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "core/erase/follow.h"
 #include "core/erase/parent_ids.h"
+#include "core/erase/witness.h"
 #include "core/ports/store_calls.h"
 
 /* A batch is sent within so long of its intent, give or take the second of freshness. */
@@ -303,7 +304,11 @@ static bool close_from_count(const struct recovery *recovery, struct store *stor
               && gather_changes(&changes, &after, err);
     if (ok)
         count_dangling(&changes, &after, &plan, search->dangling);
-    const enum resolution judged = judge(&changes, store, &found.rows);
+    enum resolution judged = judge(&changes, store, &found.rows);
+    bool committed = false;
+    if (ok && judged != RESOLUTION_COMMITTED && !changes.overtaken)
+        ok = witness_ask(recovery->session, store, intent, &committed, err);
+    judged = committed ? RESOLUTION_COMMITTED : judged;
     if (ok && !must_wait(&changes, store, judged)) {
         *resolution = judged;
         after.undone = judged == RESOLUTION_UNDONE;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { PAGE_COPIES = 5000, DIGEST_BYTES = 8 };
@@ -62,28 +63,66 @@ struct undo_copy undo_log_seal(const struct session *session, const struct undo_
     return copy;
 }
 
+/* Each subject's rows, in their order. A link is a number in `links` plus one. */
+struct row_chains {
+    uint32_t *first; /* by place */
+    struct row_link {
+        uint32_t row;
+        uint32_t next;
+    } * links;
+    size_t count;
+    size_t capacity;
+};
+
+static void row_chains_free(struct row_chains *chains)
+{
+    free(chains->first);
+    free(chains->links);
+}
+
+static void prepend_row(struct row_chains *chains, size_t place, size_t row)
+{
+    uint32_t *first = &chains->first[place];
+
+    if (*first && chains->links[*first - 1].row == row)
+        return;
+    chains->links =
+        memory_reserve(chains->links, &chains->capacity, chains->count + 1, sizeof *chains->links);
+    chains->links[chains->count++] = (struct row_link){(uint32_t)row, *first};
+    *first = (uint32_t)chains->count;
+}
+
+static struct row_chains chain_rows(const struct batch *batch, const struct saved_rows *saved)
+{
+    struct row_chains chains = {.first = memory_zeroed(batch->count + 1, sizeof *chains.first)};
+    size_t place = 0;
+
+    for (size_t i = saved->count; i--;) {
+        const struct saved_row *row = &saved->items[i];
+
+        prepend_row(&chains, row->owner, i);
+        for (size_t k = 0; row->after && row->claims && k < row->claims->count; k++)
+            if (saved_is_sharer(batch, row, &row->claims->items[k], &place))
+                prepend_row(&chains, place, i);
+    }
+    return chains;
+}
+
 struct undo_copies undo_log_seal_batch(const struct session *session,
                                        const struct undo_layout *layout, const struct batch *batch,
                                        const bool *chosen, const struct saved_rows *saved,
                                        struct arena *arena)
 {
     struct undo_copies copies = {ARENA_NEW(arena, struct undo_copy, batch->count), 0};
-    SCOPED(arena) scratch = {0};
-    /* Each subject's rows as a chain of their numbers, plus one. */
-    size_t *first = ARENA_NEW(&scratch, size_t, batch->count);
-    size_t *next = ARENA_NEW(&scratch, size_t, saved->count);
+    SCOPED(row_chains) chains = chain_rows(batch, saved);
     struct key_text key;
 
-    for (size_t i = saved->count; i--;) {
-        next[i] = first[saved->items[i].owner];
-        first[saved->items[i].owner] = i + 1;
-    }
     for (size_t place = 0; place < batch->count; place++) {
-        if (!chosen[place] && !first[place])
+        if (!chosen[place] && !chains.first[place])
             continue;
         SCOPED(saved_text) rows = {0};
-        for (size_t link = first[place]; link; link = next[link - 1])
-            saved_write_row(&rows, &saved->items[link - 1]);
+        for (size_t link = chains.first[place]; link; link = chains.links[link - 1].next)
+            saved_write_row(&rows, &saved->items[chains.links[link - 1].row]);
         key_to_text(&batch->subjects[place].key, &key);
         copies.items[copies.count++] = undo_log_seal(
             session, layout, (struct subject_names){batch->subjects[place].kind->name, key.text},

@@ -21,7 +21,8 @@ struct undo_layout undo_log_layout(const struct session *session, const struct s
                                    const char *instance, struct saved_tables tables,
                                    const char **sealed_tables, struct arena *arena);
 
-/* A copy for each chosen subject, also if all its rows lie in another's. */
+/* A copy for each chosen subject, even an empty one. A deleted row needs its owner to come back,
+ * and lies only there. An updated one is in the copy of each whom it names. */
 struct undo_copies undo_log_seal_batch(const struct session *session,
                                        const struct undo_layout *layout, const struct batch *batch,
                                        const bool *chosen, const struct saved_rows *saved,

@@ -53,6 +53,15 @@ bool saved_claim(struct saved_row *row, struct row_claim claim, struct arena *ar
     return true;
 }
 
+bool saved_is_sharer(const struct batch *batch, const struct saved_row *row,
+                     const struct row_claim *claim, size_t *place)
+{
+    struct subject subject;
+
+    return subject_from_text(batch->config->catalog, claim->kind, claim->key, &subject)
+           && subject_index_find(&batch->places, &subject, place) && *place != row->owner;
+}
+
 static void put_number(struct buffer *out, uint64_t number)
 {
     for (; number >= MORE_DIGITS; number >>= DIGIT_BITS)
@@ -139,6 +148,7 @@ void saved_write_tables(struct buffer *out, struct saved_tables tables)
             put_value(out, value_text(table->columns[i].name));
             put_value(out, value_text(table->columns[i].type));
             put_number(out, table->columns[i].finds);
+            put_number(out, table->columns[i].link);
         }
     }
 }
@@ -157,6 +167,7 @@ struct saved_tables saved_read_tables(const char *bytes, size_t size, struct are
             table->columns[i].name = take_text(&at);
             table->columns[i].type = take_text(&at);
             table->columns[i].finds = take_number(&at);
+            table->columns[i].link = take_number(&at);
         }
     }
     return tables;
@@ -206,6 +217,7 @@ void saved_write_row(struct saved_text *text, const struct saved_row *row)
     struct buffer *out = &text->bytes;
 
     put_number(out, 2 * row->table->number + (row->after != NULL));
+    put_number(out, row->number);
     text->size += ROW_BYTES + put_row(out, row->table, row->before, row_like(row, text->last));
     if (row->after)
         text->size += put_row(out, row->table, row->after, row->before);
@@ -248,7 +260,9 @@ void saved_read_rows(struct saved_rows *saved, struct saved_tables tables, const
 
     for (const char *at = bytes; at < bytes + size;) {
         const uint64_t head = take_number(&at);
-        struct saved_row row = {.table = tables.items[head / 2], .owner = owner};
+        struct saved_row row = {.table = tables.items[head / 2],
+                                .owner = (uint32_t)owner,
+                                .number = (uint32_t)take_number(&at)};
         const struct saved_row *last =
             saved->count > first ? &saved->items[saved->count - 1] : NULL;
 

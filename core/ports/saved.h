@@ -9,6 +9,7 @@ struct saved_column {
     const char *name; /* empty for a rowid that no column shows */
     const char *type;
     bool finds; /* a target finds the row by it */
+    bool link; /* no column: it has a `via` target's id as its name, and is NULL without a parent */
 };
 
 /* A row that is updated has only the columns that change, and those that tell it from others. */
@@ -43,7 +44,8 @@ struct saved_row {
     const char *before;
     const char *after;         /* NULL if the row was deleted */
     struct row_claims *claims; /* NULL if it names nobody but its owner */
-    size_t owner;              /* in whose copy it lies: a place in the batch */
+    uint32_t owner;            /* in whose copy it lies: a place in the batch */
+    uint32_t number;           /* in its batch; the same in every copy that has the row */
 };
 
 /* A zeroed one is empty. */
@@ -70,6 +72,10 @@ void saved_unpack(const struct saved_table *table, const char *packed, struct va
 
 /* Adds the claim unless the row has it, and gives whether it is new. It borrows the texts. */
 bool saved_claim(struct saved_row *row, struct row_claim claim, struct arena *arena);
+
+/* Whether the claim is that of someone else in the batch, and then their place. */
+bool saved_is_sharer(const struct batch *batch, const struct saved_row *row,
+                     const struct row_claim *claim, size_t *place);
 
 /* A row that a `via` leads to from a row of several subjects gets their claims too. */
 void saved_inherit_claims(struct saved_rows *saved, const struct table_targets *targets);

@@ -95,6 +95,21 @@ bool schema_reuses_key(const struct table *table)
     return table->reuses_ids && !schema_hides_rowid(table);
 }
 
+bool schema_key_lasts(const struct table *table)
+{
+    bool numbered = false;
+
+    for (const struct column *column = table->columns;
+         column < table->columns + table->column_count; column++) {
+        if (!schema_is_key(table, column))
+            continue;
+        if (!column->not_null || column->generated)
+            return false;
+        numbered |= column->holds == COLUMN_INTEGER || column->holds == COLUMN_UUID;
+    }
+    return numbered && !schema_reuses_key(table);
+}
+
 const char *schema_label(const struct table *table, struct arena *arena)
 {
     return table->visible ? table->name : arena_printf(arena, "%s.%s", table->schema, table->name);

@@ -58,6 +58,8 @@ struct table {
     size_t foreign_key_count;
     const char **triggers; /* those that a delete or update fires */
     size_t trigger_count;
+    const char **insert_triggers;
+    size_t insert_trigger_count;
 
     enum locator locator;
     bool replaces;                /* a conflict with a unique value may delete the other row */
@@ -94,6 +96,10 @@ bool schema_is_key(const struct table *table, const struct column *column);
  * may give to another row later. */
 bool schema_hides_rowid(const struct table *table);
 bool schema_reuses_key(const struct table *table);
+
+/* Whether its key alone will tell, days later, that a row is the same: a name can be taken again.
+ */
+bool schema_key_lasts(const struct table *table);
 
 /* [schema.]table, as a catalog would write it. */
 const char *schema_label(const struct table *table, struct arena *arena);

@@ -258,3 +258,14 @@ const struct table *table_targets_listing(const struct table_targets *targets,
                 return listed;
     return table;
 }
+
+bool table_target_joins_plainly(const struct table_target *child)
+{
+    const struct column *own = child->column;
+    const struct column *id = child->via_column;
+
+    return child->target->column_count == 1 && id->unique && own->holds == id->holds
+           && (id->holds == COLUMN_INTEGER || id->holds == COLUMN_UUID
+               || (id->holds == COLUMN_TEXT && own->bytewise && id->bytewise
+                   && text_equal(own->compared_as, id->compared_as)));
+}

@@ -53,6 +53,9 @@ bool table_target_assigns(const struct table_target *target, const struct column
 
 bool table_target_reads(const struct table_target *target, const struct column *column);
 
+/* Whether the engine's own equality finds just the parent that a `via` target's value means. */
+bool table_target_joins_plainly(const struct table_target *child);
+
 /* Whether applying `changer` takes away the value by which `target` finds a row. */
 bool table_target_overwrites(const struct table_target *changer, const struct table_target *target);
 

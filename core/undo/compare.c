@@ -1,5 +1,5 @@
 /* Compares the copies with the database. A row is as the erasure left it, and so due; or it is back
- * already; or it has changed, and its subject is left alone. */
+ * already; or it is in conflict. */
 #include "core/undo/group.h"
 
 #include "core/ports/store_calls.h"
@@ -9,13 +9,17 @@
 /* How the table's row with an image's key compares with that image. */
 struct likeness {
     bool found;
-    bool assigned; /* it has the image's value in all such columns */
-    bool owner;    /* and in those that say whose it is */
-    bool others;   /* and in most of the rest */
+    bool assigned;   /* it has the image's value in all such columns */
+    bool owner;      /* and in those that say whose it is */
+    int same_others; /* of the rest, those with a value */
+    int changed_others;
+    bool changed_text; /* among those */
 };
 
 struct keyed_search {
     const struct row_set *set;
+    struct undo_row *const *sources;
+    const bool *erasable; /* by column: the erasure of another whom a row names may change it */
     struct likeness *rows;
 };
 
@@ -33,10 +37,6 @@ struct twin_search {
 
 struct comparison {
     struct undo_group *group;
-    const char **changes; /* by member: the first that was found */
-    size_t *back;         /* likewise: its rows, and all that were compared */
-    size_t *all;
-    bool undecided;    /* a row of several members has changed */
     struct set places; /* that a row without a key is to be put back into */
 };
 
@@ -50,41 +50,39 @@ static void note_likeness(void *context, const struct sighting *sighting)
     const struct keyed_search *search = context;
     const struct row_set *set = search->set;
     struct likeness likeness = {.found = true, .assigned = true, .owner = true};
-    int balance = 0;
-    bool changed = false;
 
     for (size_t i = 0; i < set->table->column_count; i++) {
-        const bool other = set->roles[i] && !(set->roles[i] & (ROLE_ASSIGNED | ROLE_KEY));
+        const bool other =
+            set->roles[i] && !(set->roles[i] & (ROLE_ASSIGNED | ROLE_KEY))
+            && !(search->erasable[i] && search->sources[sighting->row]->saved->claims);
 
         likeness.assigned &= sighting->same[i] || !(set->roles[i] & ROLE_ASSIGNED);
         likeness.owner &= sighting->same[i] || !(set->roles[i] & ROLE_FINDS);
-        if (other && !sighting->same[i])
-            balance--, changed = true;
-        else if (other && set->rows[sighting->row].to[i].type != VALUE_NULL)
-            balance++;
+        likeness.changed_others += other && !sighting->same[i];
+        likeness.changed_text |=
+            other && !sighting->same[i] && set->table->columns[i].holds == COLUMN_TEXT;
+        likeness.same_others +=
+            other && sighting->same[i] && set->rows[sighting->row].to[i].type != VALUE_NULL;
     }
-    likeness.others = !changed || balance > 0;
     search->rows[sighting->row] = likeness;
 }
 
-static bool find_by_key(struct undo_group *group, const struct row_set *set, enum row_side side,
-                        struct keyed_search *search, struct error *err)
+static const bool *erasable_columns(struct undo_group *group, const struct table *table)
 {
-    *search = (struct keyed_search){set, ARENA_NEW(&group->arena, struct likeness, set->count)};
-    return store_find_rows(group->database->store, set, side,
-                           (struct sighting_visitor){note_likeness, search}, err);
+    bool *erasable = ARENA_NEW(&group->arena, bool, table->column_count);
+
+    FOR_EACH_TARGET (target, &group->database->targets)
+        for (size_t i = 0; target->table == table && i < table->column_count; i++)
+            erasable[i] |= table_target_assigns(target, &table->columns[i]);
+    return erasable;
 }
 
-static void note_change(struct comparison *comparison, const struct undo_row *row,
-                        const char *before, const char *after)
+static bool find_by_key(struct undo_group *group, enum row_side side, struct keyed_search *search,
+                        struct error *err)
 {
-    struct undo_group *group = comparison->group;
-
-    if (row->shared)
-        comparison->undecided = true;
-    if (!comparison->changes[row->owner])
-        comparison->changes[row->owner] = arena_printf(
-            &group->arena, "%s \"%s\" %s", before, schema_label(row->table, &group->arena), after);
+    search->rows = ARENA_NEW(&group->arena, struct likeness, search->set->count);
+    return store_find_rows(group->database->store, search->set, side,
+                           (struct sighting_visitor){note_likeness, search}, err);
 }
 
 /* An account is often made anew by hand, since undo asks for that. */
@@ -97,17 +95,24 @@ static bool is_account(const struct undo_group *group, const struct undo_row *ro
            && !group->brings_account[row->owner];
 }
 
+/* Another row may have been given the key, and look as if it had been unlinked. An engine that
+ * reuses ids makes that likely; with a name it takes a coincidence. */
+static bool may_be_another(const struct table *table, struct likeness likeness)
+{
+    if (schema_reuses_key(table))
+        return likeness.changed_others && likeness.same_others <= likeness.changed_others;
+    return !schema_key_lasts(table) && likeness.changed_text && !likeness.same_others;
+}
+
 static bool compare_keyed(struct comparison *comparison, const struct row_set *set,
                           struct undo_row *const *rows, struct error *err)
 {
     struct undo_group *group = comparison->group;
-    /* Another row may have been given the id, and look as if it had been unlinked. */
-    const bool doubts_key = schema_reuses_key(set->table);
-    struct keyed_search to;
-    struct keyed_search from = {0};
+    struct keyed_search to = {set, rows, .erasable = erasable_columns(group, set->table)};
+    struct keyed_search from = to;
 
-    if (!find_by_key(group, set, SIDE_TO, &to, err)
-        || (!set->inserts && !find_by_key(group, set, SIDE_FROM, &from, err)))
+    if (!find_by_key(group, SIDE_TO, &to, err)
+        || (!set->inserts && !find_by_key(group, SIDE_FROM, &from, err)))
         return false;
     for (size_t i = 0; i < set->count; i++) {
         struct undo_row *row = rows[i];
@@ -117,14 +122,14 @@ static bool compare_keyed(struct comparison *comparison, const struct row_set *s
         if (to.rows[i].assigned || altered)
             row->fate = ROW_BACK;
         else if (!from.rows && to.rows[i].found)
-            note_change(comparison, row, "another row of", "now has the key of an erased one");
+            group_note_conflict(group, row, "another row of", "now has the key of an erased one");
         else if (from.rows && !from.rows[i].found)
-            note_change(comparison, row, "a row of", "that the erasure updated is gone");
+            group_note_conflict(group, row, "a row of", "that the erasure updated is gone");
         else if (from.rows && !from.rows[i].assigned)
-            note_change(comparison, row, "a value in", "has changed since the erasure set it");
-        else if (from.rows && doubts_key && !from.rows[i].others)
-            note_change(comparison, row, "a row of",
-                        "has changed so much that another may have been given its id");
+            group_note_conflict(group, row, "a value in", "has changed since the erasure set it");
+        else if (from.rows && may_be_another(set->table, from.rows[i]))
+            group_note_conflict(group, row, "a row of",
+                                "has changed so much that another may have been given its key");
     }
     return true;
 }
@@ -202,8 +207,9 @@ static void find_places(struct comparison *comparison, const struct row_set *set
         while (!placed && twins->taken < twins->places.count)
             placed = take_place(comparison, rows[i], twins->places.items[twins->taken++]);
         if (!placed)
-            note_change(comparison, rows[i], "a row of",
-                        "that the erasure updated has changed or gone, and the table has no key");
+            group_note_conflict(
+                comparison->group, rows[i], "a row of",
+                "that the erasure updated has changed or gone, and the table has no key");
     }
 }
 
@@ -231,49 +237,14 @@ static bool compare_keyless(struct comparison *comparison, const struct row_set 
     return true;
 }
 
-/* A transaction put back all of a subject's rows or none, but the application may have changed some
- * since. So one whose end was not seen is judged by most of them. */
-static void spare_finished(struct comparison *comparison)
-{
-    struct undo_group *group = comparison->group;
-    struct undo_row *end = group->rows + group->row_count;
-
-    for (const struct undo_row *row = group->rows; row < end; row++) {
-        comparison->all[row->owner] += row->fate <= ROW_BACK;
-        comparison->back[row->owner] += row->fate == ROW_BACK;
-    }
-    for (struct undo_row *row = group->rows; row < end; row++) {
-        if (!group->begun[row->owner]
-            || 2 * comparison->back[row->owner] <= comparison->all[row->owner])
-            continue;
-        row->fate = row->fate == ROW_DUE ? ROW_BACK : row->fate;
-        comparison->changes[row->owner] = NULL;
-    }
-}
-
 enum group_end group_compare(struct undo_group *group, struct error *err)
 {
-    struct arena *arena = &group->arena;
-    SCOPED(comparison)
-    comparison = {group, ARENA_NEW(arena, const char *, group->count),
-                  ARENA_NEW(arena, size_t, group->count),
-                  .all = ARENA_NEW(arena, size_t, group->count)};
+    SCOPED(comparison) comparison = {.group = group};
     const struct row_sets sets = group_due_rows(group);
 
     for (size_t i = 0; i < sets.count; i++)
         if (!(sets.items[i].keyed ? compare_keyed : compare_keyless)(&comparison, &sets.items[i],
                                                                      sets.rows[i], err))
             return group_end_of(err);
-    for (const struct undo_row *row = group->rows; row < group->rows + group->row_count; row++)
-        if (row->fate == ROW_DUE && row->held && row->change.from)
-            note_change(&comparison, row, "a row of", "is under someone else's legal hold");
-    spare_finished(&comparison);
-    if (comparison.undecided) {
-        error_format(err, ERROR_PERMANENT, "a row of several subjects has changed");
-        return GROUP_REFUSED;
-    }
-    for (size_t i = 0; i < group->count; i++)
-        if (comparison.changes[i])
-            group_leave_alone(group, i, "%s", comparison.changes[i]);
     return GROUP_OK;
 }

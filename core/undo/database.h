@@ -27,6 +27,7 @@ struct undo_database {
     struct bits settled;          /* the subjects that are done here */
     const char *begun_set;        /* in the ledger: those whose transaction may have been sent */
     bool inspected;
+    bool gives_up; /* the rows that are in conflict */
 };
 
 /* The copies that are this turn's. */

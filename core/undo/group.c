@@ -18,6 +18,14 @@ void group_leave_alone(struct undo_group *group, size_t member, const char *form
     group->members[member]->cause = buffer_finish(&cause, &group->database->undo->arena);
 }
 
+void group_note_conflict(struct undo_group *group, struct undo_row *row, const char *before,
+                         const char *after)
+{
+    if (!row->conflict)
+        row->conflict = arena_printf(&group->arena, "%s \"%s\" %s", before,
+                                     schema_label(row->table, &group->arena), after);
+}
+
 enum group_end group_end_of(const struct error *err)
 {
     return (err->kind == ERROR_PERMANENT && !err->denied) || err->kind == ERROR_TOO_LARGE

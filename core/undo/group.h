@@ -4,6 +4,7 @@
  * them gets back can depend on who else does. */
 #pragma once
 
+#include "core/ports/saved_today.h"
 #include "core/undo/database.h"
 
 enum group_end {
@@ -17,17 +18,20 @@ enum row_fate {
     ROW_BACK,     /* the table has it as it was */
     ROW_WITHHELD, /* it stays as it is, for another subject's sake */
     ROW_MERGED,   /* into a later change of the same row */
+    ROW_GIVEN_UP, /* it is in conflict, and the undo is partial */
 };
 
 /* A saved row in the terms of today's schema. */
 struct undo_row {
     const struct saved_row *saved;
     const struct undo_layout *layout;
-    const size_t *places; /* by saved column: in an image */
-    size_t owner;         /* among the group's members */
-    bool shared;          /* it holds changes of other members too */
-    bool held;            /* it names someone else who is under a legal hold */
+    const struct table_today *today;
+    int64_t as_of; /* the entry that wrote this version */
+    size_t owner;  /* among the group's members */
+    bool shared;   /* it holds changes of other members too */
+    bool held;     /* it names someone else who is under a legal hold */
     bool keyed;
+    const char *conflict; /* why it cannot come back, if so */
     enum row_fate fate;
     const struct table *table;
     unsigned char *roles;
@@ -64,6 +68,10 @@ struct undo_subject *group_subject(const struct undo_group *group, size_t member
 void group_leave_alone(struct undo_group *group, size_t member, const char *format, ...)
     PRINTF_LIKE(3);
 
+/* Gives the row a conflict, unless it has one: its table's name between those words. */
+void group_note_conflict(struct undo_group *group, struct undo_row *row, const char *before,
+                         const char *after);
+
 /* What a store's error means for the group. */
 enum group_end group_end_of(const struct error *err);
 
@@ -84,6 +92,9 @@ void group_name_row(struct buffer *name, const struct undo_row *row, const struc
 bool group_open(struct undo_group *group, struct error *err);
 enum group_end group_admit(struct undo_group *group, struct error *err);
 enum group_end group_withhold(struct undo_group *group, struct error *err);
-void group_merge(struct undo_group *group);
+enum group_end group_merge(struct undo_group *group, struct error *err);
 enum group_end group_compare(struct undo_group *group, struct error *err);
+enum group_end group_follow(struct undo_group *group, struct error *err);
+enum group_end group_link(struct undo_group *group, struct error *err);
+enum group_end group_judge(struct undo_group *group, struct error *err);
 enum group_end group_put_back(struct undo_group *group, struct error *err);

@@ -90,6 +90,13 @@ void undo_limits_of_tables(const struct store_config *config, const struct table
         if (names.size)
             add_limit(limits, "what the triggers of \"%s\" in store \"%s\" did (%s)",
                       schema_label(table, &arena), config->name, buffer_text(&names));
+        buffer_truncate(&names, 0);
+        for (size_t i = 0; i < table->insert_trigger_count; i++)
+            buffer_join(&names, ", ", table->insert_triggers[i]);
+        if (names.size && has_target(targets, table, table_target_deletes))
+            add_limit(limits,
+                      "rows of \"%s\" in store \"%s\" without firing its insert triggers (%s)",
+                      schema_label(table, &arena), config->name, buffer_text(&names));
     }
 }
 

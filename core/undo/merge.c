@@ -2,6 +2,8 @@
  * changes become one: from what the last left, to what the first found. */
 #include "core/undo/group.h"
 
+#include "base/text.h"
+
 #include <stdlib.h>
 
 /* The rows of later batches, by what they are to become. */
@@ -47,12 +49,15 @@ static bool merge_update(struct undo_row *later, const struct undo_row *earlier)
     for (size_t i = 0; i < later->table->column_count; i++) {
         if (!(earlier->roles[i] & ROLE_ASSIGNED))
             continue;
-        if (later->roles[i] & ROLE_ASSIGNED) {
-            if (!is_stored_form(earlier->change.from[i], later->change.to[i]))
-                return false;
-        } else if (later->change.from) {
+        const bool assigned = later->roles[i] & ROLE_ASSIGNED;
+        const bool follows =
+            assigned && is_stored_form(earlier->change.from[i], later->change.to[i]);
+
+        /* An undo may have given the earlier one a version that is the newer. */
+        if (assigned && !follows && (earlier->as_of < later->as_of || !later->change.from))
+            return false;
+        if (!follows && later->change.from)
             later->change.from[i] = earlier->change.from[i];
-        }
         later->change.to[i] = earlier->change.to[i];
         later->roles[i] |= earlier->roles[i];
     }
@@ -60,17 +65,28 @@ static bool merge_update(struct undo_row *later, const struct undo_row *earlier)
     return true;
 }
 
-/* As when a backup brought it back, and the next night erased it again. */
-static bool is_same_deletion(const struct undo_row *later, const struct undo_row *earlier)
+/* As when a backup brought it back, and the next night erased it again. Without a key, twins that
+ * went in pieces are different rows. */
+static bool is_erased_again(const struct undo_group *group, const struct undo_row *later,
+                            const struct undo_row *earlier)
 {
-    bool same = later->keyed && !later->change.from;
+    return !later->change.from
+           && (later->keyed
+               || (!settings_flag(&group->database->store->config->settings, "split_subjects")
+                   && later->owner == earlier->owner
+                   && !text_equal(later->layout->batch.run, earlier->layout->batch.run)));
+}
+
+static bool has_same_values(const struct undo_row *later, const struct undo_row *earlier)
+{
+    bool same = true;
 
     for (size_t i = 0; same && i < later->table->column_count; i++)
         same = !earlier->roles[i] || value_same(&later->change.to[i], &earlier->change.to[i]);
     return same;
 }
 
-/* Gives the row that stands for it from now on, or NULL if that is one of `later` already. */
+/* Gives the row that stands for it from now on. */
 static struct undo_row *merge_row(struct undo_group *group, struct later_rows *later,
                                   struct undo_row *row)
 {
@@ -78,20 +94,21 @@ static struct undo_row *merge_row(struct undo_group *group, struct later_rows *l
         first_with_name(later, row, row->change.from ? row->change.from : row->change.to);
     struct undo_row *same = *first ? &group->rows[*first - 1] : NULL;
 
-    if (!same || (!row->change.from && !is_same_deletion(same, row)))
+    if (!same || (!row->change.from && !is_erased_again(group, same, row)))
         return row;
-    row->fate = ROW_MERGED;
-    same->shared |= same->owner != row->owner;
-    if (!row->change.from)
-        return NULL;
     *first = later->next[*first - 1];
-    if (!merge_update(same, row))
-        group_leave_alone(group, row->owner, "a value in \"%s\" changed between two erasures",
-                          schema_label(row->table, &group->arena));
+    same->shared |= same->owner != row->owner;
+    if (!row->change.from && !has_same_values(same, row)) {
+        group_note_conflict(group, same, "two nights erased different rows of", "with one key");
+        return row;
+    }
+    row->fate = ROW_MERGED;
+    if (row->change.from && !merge_update(same, row))
+        group_note_conflict(group, same, "a value in", "changed between two erasures");
     return same;
 }
 
-void group_merge(struct undo_group *group)
+enum group_end group_merge(struct undo_group *group, struct error *err)
 {
     const size_t count = group->row_count;
     SCOPED(later_rows)
@@ -99,6 +116,7 @@ void group_merge(struct undo_group *group)
              .next = ARENA_NEW(&group->arena, size_t, count)};
     struct undo_row **standing = ARENA_NEW(&group->arena, struct undo_row *, count);
 
+    (void)err;
     for (size_t first = 0, end = 0; first < count; first = end) {
         for (; end < count && group->rows[end].layout == group->rows[first].layout; end++)
             if (group->rows[end].fate == ROW_DUE)
@@ -112,4 +130,5 @@ void group_merge(struct undo_group *group)
             *head = (size_t)(standing[i] - group->rows) + 1;
         }
     }
+    return GROUP_OK;
 }

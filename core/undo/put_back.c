@@ -180,14 +180,18 @@ static bool record(struct undo_group *group, struct error *err)
                                    .set = &marks};
     cJSON *body = cJSON_CreateObject();
     int64_t rows = 0;
+    int64_t given_up = 0;
 
     json_add_string(body, "actor", session->actor);
     json_set_string(body, "instance", *database->instance ? database->instance : NULL);
     for (size_t i = 0; i < group->run_count; i++)
         json_push_once(json_list(body, "runs"), group->runs[i]);
-    for (size_t i = 0; i < group->row_count; i++)
+    for (size_t i = 0; i < group->row_count; i++) {
         rows += is_put_back(group, &group->rows[i]);
+        given_up += group->rows[i].fate == ROW_GIVEN_UP;
+    }
     json_add_integer(body, "rows", rows);
+    json_set_integer(body, "given_up_rows", given_up);
     if (describe_subjects(group, &change.survivors, body, err))
         return evidence_append(session, &(struct entry){.kind = "undo", .store = database->name},
                                body, change, NULL, err);
@@ -215,10 +219,14 @@ static void credit(struct undo_group *group)
     struct undo_table *total = NULL;
 
     for (const struct undo_row *row = group->rows; row < group->rows + group->row_count; row++) {
-        if (!is_put_back(group, row))
+        if (!is_put_back(group, row) && row->fate != ROW_GIVEN_UP)
             continue;
         total = total && row->table == last ? total : total_of(group, row->table);
         last = row->table;
+        if (row->fate == ROW_GIVEN_UP) {
+            total->given_up++;
+            continue;
+        }
         ++*(row->change.from ? &total->updated : &total->inserted);
         group_subject(group, row->owner)->rows++;
     }

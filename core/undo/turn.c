@@ -60,19 +60,18 @@ static bool await_earlier_undo(struct undo_group *group, struct error *err)
 static enum group_end try_group(struct undo_database *database, struct undo_member **members,
                                 size_t count, struct error *err)
 {
+    static enum group_end (*const steps[])(struct undo_group *, struct error *) = {
+        group_admit,  group_withhold, group_merge, group_compare,
+        group_follow, group_link,     group_judge, group_put_back};
+    enum group_end end = GROUP_OK;
     SCOPED(undo_group) group = {database, members, .count = count};
 
     if (!stop_check(err) || !gather(&group, err) || !await_earlier_undo(&group, err)
         || !group_open(&group, err))
         return GROUP_FAILED;
-    enum group_end end = group_admit(&group, err);
-    if (end == GROUP_OK && is_whole(&group))
-        end = group_withhold(&group, err);
-    if (end == GROUP_OK && is_whole(&group))
-        group_merge(&group);
-    if (end == GROUP_OK && is_whole(&group))
-        end = group_compare(&group, err);
-    return end == GROUP_OK && is_whole(&group) ? group_put_back(&group, err) : end;
+    for (size_t i = 0; i < LENGTH(steps) && end == GROUP_OK && is_whole(&group); i++)
+        end = steps[i](&group, err);
+    return end;
 }
 
 static size_t keep_waiting(struct undo_member **members, size_t count)
@@ -142,15 +141,17 @@ static bool make_pass(struct undo_database *database, struct error *err)
     return true;
 }
 
-/* Whoever was left alone may only have needed the rows of someone who came after. */
+/* Whoever was left alone may only have needed the rows of someone who came after. So rows
+ * are given up only when nobody can come back whole any more. */
 static bool work_through(struct undo_database *database, struct error *err)
 {
     qsort(database->members, database->member_count, sizeof *database->members, newest_first);
     for (size_t settled = 0;; settled = database->settled.count) {
         if (!make_pass(database, err))
             return false;
-        if (database->settled.count == settled)
+        if (database->settled.count == settled && database->gives_up == database->undo->partial)
             return true;
+        database->gives_up |= database->settled.count == settled;
         for (size_t i = 0; i < database->member_count; i++)
             if (database->members[i].state == UNDO_LEFT_ALONE)
                 database->members[i].state = UNDO_NO_COPY;

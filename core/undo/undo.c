@@ -36,6 +36,7 @@ void undo_free(struct undo *undo)
     set_free(&undo->hashes);
     set_free(&undo->limits);
     readers_free(&undo->readers);
+    job_state_free(&undo->job_state);
     checkers_free(&undo->checkers);
     arena_free(&undo->arena);
 }
@@ -94,9 +95,27 @@ static bool add_copies(void *context, struct undo_copies page, struct error *err
         struct undo_member *member = &database->members[database->member_count - 1];
         member->newest = copy->batch.seq;
         member->size += (int32_t)copy->size;
+        if (!subject->has_copy || copy->batch.saved_at < subject->first_saved)
+            subject->first_saved = copy->batch.saved_at;
         subject->has_copy = true;
     }
     return true;
+}
+
+static void warn_of_older_erasures(struct undo *undo, struct past_erasures erasures)
+{
+    SCOPED(bits) older = {0};
+
+    for (const struct past_erasure *past = erasures.items; past < erasures.items + erasures.count;
+         past++)
+        if (!past->requested && !past->undone_at
+            && past->at < undo->subjects[past->subject].first_saved)
+            bits_add(&older, past->subject);
+    if (older.count)
+        diagnostics_warn(
+            &undo->session->diagnostics,
+            "%lld subject%s also lost data on an earlier night, of which there is no copy",
+            (long long)older.count, text_plural((long long)older.count));
 }
 
 static bool list_copies(struct undo_databases *databases, const struct subject *subjects,
@@ -118,6 +137,7 @@ static bool list_copies(struct undo_databases *databases, const struct subject *
     for (size_t i = 0; i < erasures.count; i++)
         undo->subjects[erasures.items[i].subject].state =
             erasures.items[i].undone_at ? UNDO_EARLIER : UNDO_NO_COPY;
+    warn_of_older_erasures(undo, erasures);
     return true;
 }
 
@@ -299,6 +319,7 @@ static bool perform(struct undo *undo, const struct subject *subjects, size_t co
 
     if (!list_copies(&databases, subjects, count, err)
         || (undo->run && !evidence_each(session, earlier, note_earlier_undo, undo, err))
+        || !job_state_load(&undo->job_state, session, "", err)
         || !holds_refresh(session, &undo->readers.held, err) || !refuse_requested(undo, err)
         || !ask_truth(undo, err))
         return false;
@@ -316,7 +337,8 @@ bool undo_perform(struct undo *undo, const struct subject *subjects, size_t coun
 
     undo->hashes.width = sizeof(struct hash);
     undo->checkers.catalog = session->catalog;
-    undo->readers = (struct store_readers){session->catalog, .session = session};
+    undo->readers =
+        (struct store_readers){session->catalog, session, .job_state = &undo->job_state};
     if (undo->dry)
         return perform(undo, subjects, count, err);
     bool ok = lease_take(session, session->catalog->job, 0, &of_job, err)

@@ -1,7 +1,7 @@
 /* Taking a sweep's erasure back.
  *
  *     list the copies -> ask the truth -> for each database, a few subjects at a time:
- *         open -> leave out what is others' -> compare -> put back -> record
+ *         open -> leave out what is others' -> look for conflicts -> put back -> record
  *
  * What is put back follows from what the database holds now, never from a note of progress. So an
  * undo that was killed is finished by the next, and one that has nothing to do changes nothing. */
@@ -30,6 +30,7 @@ struct undo_subject {
     struct subject subject;     /* its kind is NULL if the catalog has none of that name */
     bool may_return;            /* no night would erase it again */
     bool has_copy;
+    int64_t first_saved; /* when the oldest of those was */
     bool recorded;
     enum undo_state state;
     int64_t rows;
@@ -47,13 +48,15 @@ struct undo_table {
     const char *table;
     int64_t inserted;
     int64_t updated;
+    int64_t given_up;
 };
 
-/* Set the first three members, and give either a run or subjects. */
+/* Set the first four members, and give either a run or subjects. */
 struct undo {
     struct session *session;
     const char *run;
     bool dry;
+    bool partial; /* a row in conflict is given up, and does not leave its subject alone */
 
     bool busy;                     /* another process has a lease, so nothing was done */
     bool done_before;              /* an earlier undo has taken back some of `run` */
@@ -69,6 +72,7 @@ struct undo {
     struct set hashes; /* numbers the subjects */
     size_t subject_capacity;
     struct checkers checkers;
+    struct job_state job_state;
     struct store_readers readers;
     struct arena arena;
 };

@@ -4,6 +4,8 @@
 #include "core/undo/group.h"
 
 #include "core/ports/store_calls.h"
+#include "core/request/filing.h"
+#include "core/request/waiting.h"
 
 #include <string.h>
 
@@ -13,7 +15,9 @@ struct claimant {
     struct subject subject; /* its kind may be NULL */
     bool absent;            /* and a night would erase it */
     bool held;
+    bool asks;         /* its request is open */
     int64_t requested; /* the newest outcome of a request */
+    int64_t verified;  /* when its request was, which need not have found a row */
     int64_t saved;     /* the newest batch with a copy of its own here */
 };
 
@@ -107,14 +111,48 @@ static bool ask_ledger(struct claimants *claimants, struct error *err)
     return true;
 }
 
+static bool ask_requests(struct claimants *claimants, struct error *err)
+{
+    struct undo_group *group = claimants->group;
+    struct subject *subjects = ARENA_NEW(&group->arena, struct subject, claimants->hashes.count);
+    struct claimant *end = claimants->items + claimants->hashes.count;
+    struct requests requests = {0};
+    size_t count = 0;
+
+    for (const struct claimant *claimant = claimants->items; claimant < end; claimant++)
+        if (claimant->subject.kind)
+            subjects[count++] = claimant->subject;
+    if (count
+        && !filing_read(group->database->undo->session, subjects, count, &group->arena, &requests,
+                        err))
+        return false;
+    const struct request *next = requests.items;
+    for (struct claimant *claimant = claimants->items; next && claimant < end; claimant++) {
+        const struct request *request = claimant->subject.kind ? next++ : NULL;
+
+        if (!request || !request->version || waiting_was_filed_by_sweep(request))
+            continue;
+        claimant->asks = request_is_unfinished(request);
+        claimant->verified = request_state(request) == REQUEST_VERIFIED ? request->ended_at : 0;
+    }
+    return true;
+}
+
 static bool is_final(const struct claimant *claimant, const struct undo_row *row)
 {
-    return claimant->requested > row->layout->batch.seq;
+    return claimant->requested > row->layout->batch.seq
+           || claimant->verified >= row->layout->batch.saved_at;
+}
+
+static bool has_left_since(const struct claimant *claimant, const struct undo_row *row)
+{
+    return MAX(claimant->requested, claimant->saved) > row->as_of;
 }
 
 static bool stays_erased(const struct claimant *claimant, const struct undo_row *row)
 {
-    return claimant->absent || claimant->saved >= row->layout->batch.seq || is_final(claimant, row);
+    return claimant->absent || claimant->asks || claimant->saved >= row->layout->batch.seq
+           || is_final(claimant, row);
 }
 
 /* NULL if it has left the catalog, which then no longer wants that change. */
@@ -211,14 +249,22 @@ static bool apply_claim(struct undo_group *group, struct undo_row *row,
     return true;
 }
 
-static const char *packed_image(const struct undo_row *row, struct arena *arena)
+/* A later erasure has taken its key out of the list as it stands, too. */
+static bool apply_to_both(struct undo_group *group, struct undo_row *row,
+                          const struct table_target *target, const struct claimant *claimant,
+                          struct error *err)
 {
-    const size_t count = row->saved->table->column_count;
-    struct value *values = ARENA_NEW(arena, struct value, count);
+    struct undo_row standing = *row;
+    struct table_target edits = *target;
 
-    for (size_t i = 0; i < count; i++)
-        values[i] = row->change.to[row->places[i]];
-    return saved_pack(values, count, NULL, arena);
+    standing.change.to = row->change.from;
+    edits.changes = ARENA_NEW(&group->arena, struct column_change, target->change_count);
+    edits.change_count = 0;
+    for (size_t i = 0; i < target->change_count; i++)
+        if (target->changes[i].edits)
+            edits.changes[edits.change_count++] = target->changes[i];
+    return (!row->change.from || apply_claim(group, &standing, &edits, claimant, err))
+           && apply_claim(group, row, target, claimant, err);
 }
 
 static bool differs_from_saved(const struct undo_row *row, struct arena *arena)
@@ -228,41 +274,55 @@ static bool differs_from_saved(const struct undo_row *row, struct arena *arena)
 
     saved_unpack(table, row->saved->before, before);
     for (size_t i = 0; i < table->column_count; i++)
-        if (!value_same(&before[i], &row->change.to[row->places[i]]))
+        if (!table->columns[i].link
+            && !value_same(&before[i], &row->change.to[row->today->places[i]]))
             return true;
     return false;
 }
 
-/* A request's changes come first, so that the heir's copy holds nothing of that person's. */
-static bool withhold_values(struct claimants *claimants, struct undo_row *row, struct error *err)
+/* Applies the claims of those who stay erased: with `heirs`, which it lists, of those who may yet
+ * come back, and otherwise of the others. */
+static bool apply_claims(struct claimants *claimants, struct undo_row *row, struct bits *heirs,
+                         struct error *err)
 {
     struct undo_group *group = claimants->group;
     const struct row_claims *claims = row->saved->claims;
-    struct saved_row rest = *row->saved;
-    const struct claimant *heir = NULL;
 
-    for (int requested = 1; requested >= 0; requested--) {
-        for (const struct row_claim *claim = claims->items; claim < claims->items + claims->count;
-             claim++) {
-            const struct claimant *claimant = claimant_of(claimants, claim);
-            const struct table_target *target = target_of(group->database, claim);
+    for (const struct row_claim *claim = claims->items; claim < claims->items + claims->count;
+         claim++) {
+        const struct claimant *claimant = claimant_of(claimants, claim);
+        const struct table_target *target = target_of(group->database, claim);
 
-            if (!claimant || !target || !table_target_updates(target)
-                || !stays_erased(claimant, row) || is_final(claimant, row) != requested)
-                continue;
-            if (!requested && !heir)
-                rest.before = packed_image(row, &group->arena);
-            heir = requested ? NULL : claimant;
-            if (!apply_claim(group, row, target, claimant, err))
-                return false;
-        }
+        if (!claimant || !target || !table_target_updates(target) || !stays_erased(claimant, row)
+            || is_final(claimant, row) != !heirs)
+            continue;
+        if (heirs)
+            bits_add(heirs, (size_t)(claimant - claimants->items));
+        if (!(has_left_since(claimant, row) ? apply_to_both : apply_claim)(group, row, target,
+                                                                           claimant, err))
+            return false;
     }
+    return true;
+}
+
+/* A request's changes come first, so that the heirs' copies hold nothing of that person's. */
+static bool withhold_values(struct claimants *claimants, struct undo_row *row, struct error *err)
+{
+    struct undo_group *group = claimants->group;
+    struct saved_row rest = *row->saved;
+    SCOPED(bits) heirs = {0};
+
+    if (!apply_claims(claimants, row, NULL, err))
+        return false;
+    rest.before = saved_row_with(row->saved, row->today, row->change.to, &group->arena);
+    if (!apply_claims(claimants, row, &heirs, err))
+        return false;
     if (!differs_from_saved(row, &group->arena))
         return true;
     group->withheld_rows++;
-    rest.after = packed_image(row, &group->arena);
-    if (heir)
-        hand_over(group, row, heir, rest);
+    rest.after = saved_row_with(row->saved, row->today, row->change.to, &group->arena);
+    FOR_EACH_BIT (heir, &heirs)
+        hand_over(group, row, &claimants->items[heir], rest);
     return true;
 }
 
@@ -289,7 +349,9 @@ enum group_end group_withhold(struct undo_group *group, struct error *err)
     for (const struct undo_row *row = group->rows; row < end; row++)
         for (size_t i = 0; row->saved->claims && i < row->saved->claims->count; i++)
             claimant_of(&claimants, &row->saved->claims->items[i]);
-    if (claimants.items && (!ask_truth(&claimants, err) || !ask_ledger(&claimants, err)))
+    if (claimants.items
+        && (!ask_truth(&claimants, err) || !ask_ledger(&claimants, err)
+            || !ask_requests(&claimants, err)))
         return GROUP_FAILED;
     for (struct undo_row *row = group->rows; row < end; row++) {
         if (row->saved->claims && withhold_whole(&claimants, row)) {

@@ -245,13 +245,13 @@ CROSS JOIN unnest(f.conkey, f.confkey) WITH ORDINALITY k (child, parent, place)
 WHERE f.contype = 'f' AND f.conparentid = 0 AND ($1::oid[] IS NULL OR f.conrelid = ANY ($1))
 ORDER BY 1, 2, f.conname, k.place;
 
--- Rules count as triggers. 24 is the mask for DELETE and UPDATE.
+-- Rules count as triggers. The mask for INSERT is 4, and that for DELETE and UPDATE 24.
 -- name: postgres_triggers
-SELECT n.nspname, c.relname, fired.name
-FROM (SELECT tgrelid, tgname FROM pg_trigger
-      WHERE NOT tgisinternal AND tgenabled <> 'D' AND tgtype & 24 <> 0
+SELECT n.nspname, c.relname, fired.name, fired.inserts::int
+FROM (SELECT tgrelid, tgname, mask = 4 FROM pg_trigger, (VALUES (4), (24)) events (mask)
+      WHERE NOT tgisinternal AND tgenabled <> 'D' AND tgtype & mask <> 0
       UNION ALL
-      SELECT ev_class, rulename FROM pg_rewrite WHERE ev_type IN ('2', '4')) fired (owner, name)
+      SELECT ev_class, rulename, ev_type = '3' FROM pg_rewrite WHERE ev_type <> '1') fired (owner, name, inserts)
 JOIN pg_class c ON c.oid = fired.owner
 JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE $1::oid[] IS NULL OR fired.owner = ANY ($1)

@@ -76,9 +76,8 @@ WITH triggers AS (
            upper(replace(replace(replace(sql, char(9), ' '), char(10), ' '), char(13), ' ')) AS words
     FROM sqlite_master WHERE type = 'trigger'
 )
-SELECT NULL AS space, tbl_name, name FROM triggers
-WHERE substr(words, 1, instr(words, ' ON ')) NOT LIKE '% INSERT '
-ORDER BY tbl_name, name;
+SELECT NULL AS space, tbl_name, name, substr(words, 1, instr(words, ' ON ')) LIKE '% INSERT ' AS inserts
+FROM triggers ORDER BY tbl_name, name;
 
 -- name: sqlite_copying_code
 SELECT NULL AS space, tbl_name, CASE type WHEN 'table' THEN 'virtual' ELSE type END AS kind, name,

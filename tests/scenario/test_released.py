@@ -85,7 +85,7 @@ def test_the_migration_encrypts_the_keys_though_commands_race_for_it(sweep, ledg
 
     assert [running.wait().status for running in racing] == [0] * 4
 
-    assert ledger_1.column("SELECT version FROM ledger_versions ORDER BY 1") == [1, 2]
+    assert ledger_1.column("SELECT version FROM ledger_versions ORDER BY 1") == [1, 2, 3]
     assert ledger_1.count("requests", "subject_key IS NULL AND sealed_key IS NOT NULL") == 2
     assert not ledger_1.count("facts", "name = 'plain-keys'")
 

@@ -159,7 +159,7 @@ def test_a_strangers_row_with_a_reused_id_is_not_given_to_the_subject(mistake):
     mistake.made()
     mistake.app.execute("DELETE FROM orders WHERE id = 2; "
                         "INSERT INTO orders (item, total, state) VALUES ('z', 9, 'new')")
-    mistake.expect_left_alone("may have been given its id")
+    mistake.expect_left_alone("may have been given its key")
 
 
 @on("postgres")

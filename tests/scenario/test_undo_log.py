@@ -264,3 +264,29 @@ def test_an_undo_killed_after_its_commit_is_finished_beside_the_application(mist
     mistake.undo(LOST).expect(0, rows=4)
 
     assert mistake.state() == changed and not mistake.sweep.ledger.count("undo_copies")
+
+
+@on()
+def test_a_killed_sweeps_copy_lasts_although_its_subject_has_written_as_many_rows(mistake, gated):
+    mistake.lose(LOST)
+    night = gated("run", "--json").until(lambda call: "INTO undo_copies" in call.text)
+    night.until(lambda call: not mistake.app.count("notes", f"user_id = {LOST}")
+                and "tombstones" in call.text).kill()
+    mistake.revive(LOST)
+    mistake.app.insert("notes", [(LOST, "new")])
+
+    mistake.undo(LOST, at=DAY).expect(0, rows=1)
+
+    assert mistake.app.count("notes", f"user_id = {LOST}") == 2
+    assert mistake.sweep.ledger.column("SELECT state FROM evidence WHERE kind = 'outcome'") == [
+        "verified"]
+
+
+def test_an_undo_says_that_an_earlier_nights_copy_has_gone(mistake):
+    mistake.sweep_without(LOST)
+    mistake.app.insert("notes", [(LOST, "late")])
+    mistake.made(at=5 * DAY)
+
+    [warning] = mistake.undo(LOST, at=8 * DAY).expect(0, rows=1).json["warnings"]
+
+    assert "1 subject also lost data on an earlier night" in warning

@@ -96,11 +96,76 @@ def test_a_row_under_anothers_legal_hold_is_not_changed(mistake):
     mistake.expect_left_alone("legal hold")
 
 
+def tasks(mistake, engine):
+    mistake.add("tasks", "id integer PRIMARY KEY, a integer, b integer, body text, "
+                f"ids {'json' if engine == 'postgres' else 'text'}",
+                [(1, 1, 2, "x", "[1]"), (2, LOST, ALSO_LOST, "y", f"[1,{LOST},{ALSO_LOST},9]")],
+                *(by("tasks", name, action="anonymize", set={"body": "gone"}) for name in "ab"),
+                by("tasks", "ids", path="$[*]", action="unlink"))
+
+    def task():
+        [(*values, ids)] = mistake.app.rows(
+            "SELECT a, b, body, CAST(ids AS text) FROM tasks WHERE id = 2")
+        return (*values, json.loads(ids))
+
+    return task
+
+
 @on()
-def test_a_row_whose_parent_has_gone_leaves_the_subject_alone(mistake):
-    mistake.app.create("topics", "id integer PRIMARY KEY", [1, 2])
-    mistake.add("replies", "user_id integer, topic integer REFERENCES topics (id)",
-                [(1, 1), (LOST, 2)], by("replies"))
+@pytest.mark.parametrize("nights", [[(LOST, ALSO_LOST, 9)], [(LOST,), (9, ALSO_LOST)]])
+@pytest.mark.parametrize("order", [(LOST, ALSO_LOST, 9), (ALSO_LOST, 9, LOST), (9, LOST, ALSO_LOST)])
+def test_each_gets_their_own_part_of_an_updated_row_in_any_order(mistake, engine, nights, order):
+    task = tasks(mistake, engine)
+    for users in nights:
+        mistake.sweep_without(*users)
+    back = {1}
+
+    for user in order:
+        mistake.revive(user)
+        mistake.undo(user).expect(0)
+        back.add(user)
+
+        a, b = (key if key in back else None for key in (LOST, ALSO_LOST))
+        assert task() == (a, b, "y" if a and b else "gone", sorted(back))
+    assert mistake.state() == mistake.before
+
+
+@on()
+@pytest.mark.parametrize("asks, returns", [(LOST, ALSO_LOST), (ALSO_LOST, LOST)])
+def test_a_request_that_finds_no_row_still_keeps_its_subject_out(mistake, engine, asks, returns):
+    task = tasks(mistake, engine)
+    chats(mistake)
+    mistake.sweep_without(LOST, ALSO_LOST)
+    mistake.revive(LOST, ALSO_LOST)
+    mistake.sweep.command("erase", "--living", asks).expect(0)
+
+    mistake.undo(returns).expect(0)
+
+    mistake.sweep.command("find", "--json", asks).expect(0, rows=0)
+    assert returns in task()[:2] and task()[2:] == ("gone", [1, returns, 9])
+
+
+@on()
+def test_a_list_that_a_request_has_edited_since_gets_the_subject_back(mistake, engine):
+    task = tasks(mistake, engine)
     mistake.made()
-    mistake.app.execute("DELETE FROM topics WHERE id = 2")
-    assert "foreign key" in mistake.undo(LOST).expect(3, rows=0).stderr.lower()
+    mistake.sweep.command("erase", "--living", 9).expect(0)
+
+    mistake.undo(LOST).expect(0, withheld_rows=1)
+
+    assert task() == (LOST, ALSO_LOST, "y", [1, LOST, ALSO_LOST])
+
+
+def test_a_dangling_row_of_someone_who_asked_stays_out(mistake):
+    mistake.add("profiles", "user_id integer PRIMARY KEY", [1, 2], by("profiles"))
+    mistake.add("addresses", "profile integer, street text", [(1, "a"), (2, "b"), (LOST, "home")],
+                by("addresses", "profile", via={"table": "profiles", "column": "user_id"},
+                   dangling="erase"))
+    mistake.lose(LOST)
+    run = mistake.sweep.run("--force").expect(0, erased_rows=2).json["run"]
+    mistake.sweep.command("erase", LOST).expect(0)
+    del mistake.store["targets"][-1]["dangling"]
+
+    mistake.undo("--run", run).expect(0, rows=0, withheld_rows=1)
+
+    assert mistake.app.values("addresses", "street") == {"a", "b"}

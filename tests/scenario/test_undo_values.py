@@ -5,7 +5,7 @@ import struct
 
 import pytest
 
-from support.mistake import LOST, on
+from support.mistake import LOST, Mistake, on
 from support.people import by, under
 
 REALS = [0.1, -1 / 3, 5e-324, 2.2250738585072014e-308, 1.7976931348623157e308, 1e22, 1e23, 2.0]
@@ -211,3 +211,22 @@ def test_more_rows_than_one_statement_takes_come_back(mistake, engine):
     mistake.app.execute(f"INSERT INTO pages SELECT a.id * 100 + b.id, {LOST}, {filler} || b.id "
                         "FROM users a, users b WHERE a.id <= 6")
     mistake.expect_round_trip()
+
+
+def test_text_comes_back_to_a_database_in_utf_16(sweep):
+    app = sweep.sqlite("wide")
+    app.execute("PRAGMA encoding = 'UTF-16le'; CREATE TABLE first (one)")
+    mistake = Mistake(sweep, app)
+    mistake.app.insert("notes", [(LOST, text) for text in ("\t", "é\n\n", "a\0b", "😀")])
+    assert app.column("PRAGMA encoding") == ["UTF-16le"]
+    mistake.expect_round_trip()
+
+
+@on("postgres")
+def test_a_number_fits_a_wider_scale_and_not_a_narrower(mistake):
+    mistake.add("bills", "user_id integer, total numeric", [(1, 1), (LOST, "1.25")], by("bills"))
+    mistake.made()
+    mistake.app.execute("ALTER TABLE bills ALTER total TYPE numeric(9, 1)")
+    mistake.expect_left_alone("would alter a saved value")
+    mistake.app.execute("ALTER TABLE bills ALTER total TYPE numeric(9, 4)")
+    mistake.undo(LOST).expect(0, rows=2)
