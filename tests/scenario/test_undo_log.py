@@ -270,8 +270,8 @@ def test_an_undo_killed_after_its_commit_is_finished_beside_the_application(mist
 def test_a_killed_sweeps_copy_lasts_although_its_subject_has_written_as_many_rows(mistake, gated):
     mistake.lose(LOST)
     night = gated("run", "--json").until(lambda call: "INTO undo_copies" in call.text)
-    night.until(lambda call: not mistake.app.count("notes", f"user_id = {LOST}")
-                and "tombstones" in call.text).kill()
+    night.until(lambda call: "FROM tombstones" in call.text or "WITH filed" in call.text).kill()
+    assert mistake.state() != mistake.before
     mistake.revive(LOST)
     mistake.app.insert("notes", [(LOST, "new")])
 

@@ -217,7 +217,8 @@ def test_text_comes_back_to_a_database_in_utf_16(sweep):
     app = sweep.sqlite("wide")
     app.execute("PRAGMA encoding = 'UTF-16le'; CREATE TABLE first (one)")
     mistake = Mistake(sweep, app)
-    mistake.app.insert("notes", [(LOST, text) for text in ("\t", "é\n\n", "a\0b", "😀")])
+    mistake.app.insert("notes", [(LOST, text) for text in ("\t", "é\n\n", "😀")])
+    app.execute(f"INSERT INTO notes VALUES ({LOST}, 'a' || char(0) || 'b')")
     assert app.column("PRAGMA encoding") == ["UTF-16le"]
     mistake.expect_round_trip()
 
