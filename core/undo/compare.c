@@ -35,12 +35,12 @@ struct twin_search {
     struct arena *arena;
 };
 
-struct comparison {
+struct image_comparison {
     struct undo_group *group;
     struct set places; /* that a row without a key is to be put back into */
 };
 
-static void comparison_free(struct comparison *comparison)
+static void image_comparison_free(struct image_comparison *comparison)
 {
     set_free(&comparison->places);
 }
@@ -104,7 +104,7 @@ static bool may_be_another(const struct table *table, struct likeness likeness)
     return !schema_key_lasts(table) && likeness.changed_text && !likeness.same_others;
 }
 
-static bool compare_keyed(struct comparison *comparison, const struct row_set *set,
+static bool compare_keyed(struct image_comparison *comparison, const struct row_set *set,
                           struct undo_row *const *rows, struct error *err)
 {
     struct undo_group *group = comparison->group;
@@ -167,7 +167,8 @@ static bool find_twins(struct undo_group *group, const struct row_set *set,
                            (struct sighting_visitor){note_twin, search}, err);
 }
 
-static bool take_place(struct comparison *comparison, struct undo_row *row, struct value place)
+static bool take_place(struct image_comparison *comparison, struct undo_row *row,
+                       struct value place)
 {
     SCOPED(buffer) name = {0};
 
@@ -182,7 +183,7 @@ static bool take_place(struct comparison *comparison, struct undo_row *row, stru
 }
 
 /* Twins can stand in for each other, but each takes its own rowid if that is still one of them. */
-static void find_places(struct comparison *comparison, const struct row_set *set,
+static void find_places(struct image_comparison *comparison, const struct row_set *set,
                         struct undo_row *const *rows, const struct twin_search *from)
 {
     SCOPED(set) sighted = {0};
@@ -213,7 +214,7 @@ static void find_places(struct comparison *comparison, const struct row_set *set
     }
 }
 
-static bool compare_keyless(struct comparison *comparison, const struct row_set *set,
+static bool compare_keyless(struct image_comparison *comparison, const struct row_set *set,
                             struct undo_row *const *rows, struct error *err)
 {
     struct twin_search to;
@@ -239,7 +240,7 @@ static bool compare_keyless(struct comparison *comparison, const struct row_set 
 
 enum group_end group_compare(struct undo_group *group, struct error *err)
 {
-    SCOPED(comparison) comparison = {.group = group};
+    SCOPED(image_comparison) comparison = {.group = group};
     const struct row_sets sets = group_due_rows(group);
 
     for (size_t i = 0; i < sets.count; i++)

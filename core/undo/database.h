@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/ports/store.h"
-#include "core/undo/undo.h"
+#include "core/undo/work.h"
 
 /* A subject with copies there. */
 struct undo_member {

@@ -4,156 +4,9 @@
 #include "core/undo/group.h"
 
 #include "core/ports/store_calls.h"
-#include "core/request/filing.h"
-#include "core/request/waiting.h"
+#include "core/undo/claimants.h"
 
 #include <string.h>
-
-/* Someone outside the group whom its rows name. */
-struct claimant {
-    struct subject_names names;
-    struct subject subject; /* its kind may be NULL */
-    bool absent;            /* and a night would erase it */
-    bool held;
-    bool asks;         /* its request is open */
-    int64_t requested; /* the newest outcome of a request */
-    int64_t verified;  /* when its request was, which need not have found a row */
-    int64_t saved;     /* the newest batch with a copy of its own here */
-};
-
-struct claimants {
-    struct undo_group *group;
-    struct set index; /* by hash; the group's members come first */
-    struct claimant *items;
-    struct hashes hashes; /* of the items */
-};
-
-static void claimants_free(struct claimants *claimants)
-{
-    set_free(&claimants->index);
-}
-
-/* NULL for a member of the group. */
-static struct claimant *claimant_of(struct claimants *claimants, const struct row_claim *claim)
-{
-    struct undo_group *group = claimants->group;
-    const struct session *session = group->database->undo->session;
-    const struct subject_names names = {claim->kind, claim->key};
-    const struct hash hash = undo_log_hash(session, names);
-    const size_t number = set_add(&claimants->index, &hash, sizeof hash);
-    size_t count = claimants->hashes.count;
-
-    if (number < group->count)
-        return NULL;
-    if (number - group->count < count)
-        return &claimants->items[number - group->count];
-    struct claimant *claimant = ARENA_PUSH(&group->arena, claimants->items, count);
-    *ARENA_PUSH(&group->arena, claimants->hashes.items, claimants->hashes.count) = hash;
-    claimant->names = names;
-    if (!subject_from_text(session->catalog, names.kind, names.key, &claimant->subject))
-        claimant->subject.kind = NULL;
-    return claimant;
-}
-
-static bool ask_truth(struct claimants *claimants, struct error *err)
-{
-    struct undo *undo = claimants->group->database->undo;
-    const struct catalog *catalog = undo->session->catalog;
-    const size_t count = claimants->hashes.count;
-    struct subject *subjects = ARENA_NEW(&claimants->group->arena, struct subject, count);
-    enum presence *presences = ARENA_NEW(&claimants->group->arena, enum presence, count);
-
-    for (size_t i = 0; i < count; i++)
-        subjects[i] = claimants->items[i].subject;
-    for (size_t k = 0; k < catalog->kind_count; k++)
-        if (!absence_confirm_subjects(checkers_get(&undo->checkers, &catalog->kinds[k]), subjects,
-                                      count, presences, err))
-            return false;
-    for (size_t i = 0; i < count; i++) {
-        size_t number = 0;
-        const bool returns =
-            set_find(&undo->hashes, &claimants->hashes.items[i], sizeof(struct hash), &number)
-            && undo->subjects[number].may_return;
-
-        claimants->items[i].absent =
-            presences[i] == PRESENCE_ABSENT && !returns && !undo_is_spared(undo, &subjects[i]);
-        claimants->items[i].held =
-            subjects[i].kind && holds_cover(&undo->readers.held, &subjects[i]);
-    }
-    return true;
-}
-
-static bool ask_ledger(struct claimants *claimants, struct error *err)
-{
-    struct undo_group *group = claimants->group;
-    const struct undo *undo = group->database->undo;
-    struct copy_filter filter = undo_copies_in(group->database, claimants->hashes);
-    struct past_erasures erasures;
-    struct undo_copies copies;
-    size_t number = 0;
-
-    filter.run = NULL;
-    if (!session_erasures(undo->session, claimants->hashes, &group->arena, &erasures, err)
-        || !session_copies(undo->session, filter, &group->arena, &copies, err))
-        return false;
-    for (size_t i = 0; i < erasures.count; i++)
-        if (erasures.items[i].requested)
-            claimants->items[erasures.items[i].subject].requested = erasures.items[i].outcome;
-    for (const struct undo_copy *copy = copies.items; copy < copies.items + copies.count; copy++) {
-        /* A dry run leaves the copies of those who would be back by now. */
-        if (undo->dry && set_find(&undo->hashes, &copy->subject, sizeof copy->subject, &number)
-            && bits_has(&group->database->settled, number))
-            continue;
-        if (!copy->handed_by
-            && set_find(&claimants->index, &copy->subject, sizeof copy->subject, &number))
-            claimants->items[number - group->count].saved = copy->batch.seq;
-    }
-    return true;
-}
-
-static bool ask_requests(struct claimants *claimants, struct error *err)
-{
-    struct undo_group *group = claimants->group;
-    struct subject *subjects = ARENA_NEW(&group->arena, struct subject, claimants->hashes.count);
-    struct claimant *end = claimants->items + claimants->hashes.count;
-    struct requests requests = {0};
-    size_t count = 0;
-
-    for (const struct claimant *claimant = claimants->items; claimant < end; claimant++)
-        if (claimant->subject.kind)
-            subjects[count++] = claimant->subject;
-    if (count
-        && !filing_read(group->database->undo->session, subjects, count, &group->arena, &requests,
-                        err))
-        return false;
-    const struct request *next = requests.items;
-    for (struct claimant *claimant = claimants->items; next && claimant < end; claimant++) {
-        const struct request *request = claimant->subject.kind ? next++ : NULL;
-
-        if (!request || !request->version || waiting_was_filed_by_sweep(request))
-            continue;
-        claimant->asks = request_is_unfinished(request);
-        claimant->verified = request_state(request) == REQUEST_VERIFIED ? request->ended_at : 0;
-    }
-    return true;
-}
-
-static bool is_final(const struct claimant *claimant, const struct undo_row *row)
-{
-    return claimant->requested > row->layout->batch.seq
-           || claimant->verified >= row->layout->batch.saved_at;
-}
-
-static bool has_left_since(const struct claimant *claimant, const struct undo_row *row)
-{
-    return MAX(claimant->requested, claimant->saved) > row->as_of;
-}
-
-static bool stays_erased(const struct claimant *claimant, const struct undo_row *row)
-{
-    return claimant->absent || claimant->asks || claimant->saved >= row->layout->batch.seq
-           || is_final(claimant, row);
-}
 
 /* NULL if it has left the catalog, which then no longer wants that change. */
 static const struct table_target *target_of(const struct undo_database *database,
@@ -187,9 +40,9 @@ static bool withhold_whole(struct claimants *claimants, struct undo_row *row)
         if (!claimant)
             continue;
         row->held |= claimant->held;
-        if (claim->deletes && is_final(claimant, row))
+        if (claim->deletes && claimant_is_final(claimant, row))
             return true;
-        if (!heir && target && table_target_deletes(target) && stays_erased(claimant, row))
+        if (!heir && target && table_target_deletes(target) && claimant_stays_erased(claimant, row))
             heir = claimant;
     }
     if (heir)
@@ -293,13 +146,13 @@ static bool apply_claims(struct claimants *claimants, struct undo_row *row, stru
         const struct claimant *claimant = claimant_of(claimants, claim);
         const struct table_target *target = target_of(group->database, claim);
 
-        if (!claimant || !target || !table_target_updates(target) || !stays_erased(claimant, row)
-            || is_final(claimant, row) != !heirs)
+        if (!claimant || !target || !table_target_updates(target)
+            || !claimant_stays_erased(claimant, row) || claimant_is_final(claimant, row) != !heirs)
             continue;
         if (heirs)
             bits_add(heirs, (size_t)(claimant - claimants->items));
-        if (!(has_left_since(claimant, row) ? apply_to_both : apply_claim)(group, row, target,
-                                                                           claimant, err))
+        if (!(claimant_left_since(claimant, row) ? apply_to_both : apply_claim)(group, row, target,
+                                                                                claimant, err))
             return false;
     }
     return true;
@@ -341,17 +194,10 @@ static void drop_idle_assignments(struct undo_row *row)
 
 enum group_end group_withhold(struct undo_group *group, struct error *err)
 {
-    SCOPED(claimants) claimants = {group, .index = {.width = sizeof(struct hash)}};
+    SCOPED(claimants) claimants = {.group = group};
     const struct undo_row *end = group->rows + group->row_count;
 
-    for (size_t i = 0; i < group->count; i++)
-        set_add(&claimants.index, &group->hashes.items[i], sizeof(struct hash));
-    for (const struct undo_row *row = group->rows; row < end; row++)
-        for (size_t i = 0; row->saved->claims && i < row->saved->claims->count; i++)
-            claimant_of(&claimants, &row->saved->claims->items[i]);
-    if (claimants.items
-        && (!ask_truth(&claimants, err) || !ask_ledger(&claimants, err)
-            || !ask_requests(&claimants, err)))
+    if (!claimants_load(&claimants, err))
         return GROUP_FAILED;
     for (struct undo_row *row = group->rows; row < end; row++) {
         if (row->saved->claims && withhold_whole(&claimants, row)) {
