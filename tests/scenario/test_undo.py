@@ -257,7 +257,8 @@ def test_dangling_rows_come_back_once_their_parent_has(mistake):
 
 
 def test_rows_that_follow_another_store_come_back(mistake):
-    mistake.add("emails", "user_id integer, address text", [(1, "a@x"), (LOST, "b@x")], by("emails"))
+    mistake.add("emails", "user_id integer, address text", [(1, "a@x"), (LOST, "b@x")],
+                by("emails"))
     mail = mistake.sweep.sqlite("mail").create("list", "address text", ["a@x", "b@x"])
     mistake.sweep.store("mail", mail.store(by("list", "address", via={
         "store": "app", "table": "emails", "column": "address"})))

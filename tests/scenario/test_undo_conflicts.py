@@ -17,7 +17,8 @@ def test_a_row_whose_parent_has_gone_leaves_the_subject_alone(mistake):
 
 def shipments(mistake):
     """The third never had a recipient's profile."""
-    mistake.add("orders", "id integer PRIMARY KEY, user_id integer", [(1, 1), (2, LOST)], by("orders"))
+    mistake.add("orders", "id integer PRIMARY KEY, user_id integer", [(1, 1), (2, LOST)],
+                by("orders"))
     mistake.add("profiles", "id integer PRIMARY KEY, user_id integer", [(1, 1), (2, ALSO_LOST)],
                 by("profiles"))
     mistake.add("shipments", "purchase integer, recipient integer, address text",
@@ -69,7 +70,8 @@ def test_a_partial_undo_gives_up_the_rows_in_conflict_and_their_children(mistake
 
     assert {table["table"]: table["given_up_rows"] for table in result.json["tables"]} == {
         "notes": 0, "posts": 2, "files": 2}
-    assert mistake.app.rows("SELECT id, user_id FROM posts ORDER BY id") == [(1, 1), (2, LOST), (4, 1)]
+    assert mistake.app.rows("SELECT id, user_id FROM posts ORDER BY id") == [(1, 1), (2, LOST),
+                                                                             (4, 1)]
     assert mistake.app.values("files", "name") == {"of 1", "of 2"}
     assert mistake.sweep.ledger.count("evidence", """body LIKE '%"given_up_rows":4%'""") == 1
 
@@ -112,14 +114,18 @@ def test_a_row_that_a_backup_brought_back_for_a_night_is_not_doubled(mistake):
 @pytest.mark.parametrize("reference", ["", "REFERENCES teams"])
 @on()
 def test_a_row_that_an_insert_trigger_makes_gives_way_to_the_saved_one(mistake, engine, reference):
-    mistake.add("teams", "id integer PRIMARY KEY, user_id integer", [(1, 1), (2, LOST)], by("teams"))
-    mistake.add("plans", f"team integer PRIMARY KEY {reference}, name text", [(1, "a"), (2, "gold")],
+    mistake.add("teams", "id integer PRIMARY KEY, user_id integer", [(1, 1), (2, LOST)],
+                by("teams"))
+    mistake.add("plans", f"team integer PRIMARY KEY {reference}, name text",
+                [(1, "a"), (2, "gold")],
                 under("plans", "team", "teams"))
     work = "INSERT INTO plans VALUES (NEW.id, 'free');"
     mistake.app.execute(
-        f"CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN {work} RETURN NULL; END$$; "
+        "CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS "
+        f"$$BEGIN {work} RETURN NULL; END$$; "
         "CREATE TRIGGER signup AFTER INSERT ON teams FOR EACH ROW EXECUTE FUNCTION f()"
-        if engine == "postgres" else f"CREATE TRIGGER signup AFTER INSERT ON teams BEGIN {work} END")
+        if engine == "postgres"
+        else f"CREATE TRIGGER signup AFTER INSERT ON teams BEGIN {work} END")
 
     undone = mistake.expect_round_trip()
 
@@ -128,7 +134,8 @@ def test_a_row_that_an_insert_trigger_makes_gives_way_to_the_saved_one(mistake, 
 
 
 def test_a_row_stays_out_until_the_row_that_it_follows_in_another_store_is_back(mistake):
-    mistake.add("sites", "id integer PRIMARY KEY, user_id integer", [(1, 1), (2, LOST)], by("sites"))
+    mistake.add("sites", "id integer PRIMARY KEY, user_id integer", [(1, 1), (2, LOST)],
+                by("sites"))
     log = mistake.sweep.sqlite("log").create("hits", "site integer", [1, 2])
     mistake.sweep.store("log", log.store(by("hits", "site", via={
         "store": "app", "table": "sites", "column": "id"})))

@@ -29,7 +29,8 @@ def test_a_row_of_two_erased_subjects_comes_back_with_the_second(mistake, first,
 
     mistake.undo(first).expect(0)
 
-    assert "y" not in mistake.app.values("lines", "body") and not mistake.app.count("chats", "id = 2")
+    assert "y" not in mistake.app.values("lines", "body") and not mistake.app.count("chats",
+                                                                                    "id = 2")
     mistake.revive(second)
     mistake.undo(second).expect(0, withheld_rows=0)
     assert mistake.state() == mistake.before
@@ -63,8 +64,10 @@ def test_a_row_comes_back_without_the_person_who_stays_erased(mistake):
 
 @on()
 def test_a_list_gets_back_only_the_subject(mistake, engine):
-    mistake.add("rooms", f"id integer PRIMARY KEY, ids {'json' if engine == 'postgres' else 'text'}",
-                [(1, f"[1, {ALSO_LOST}, {LOST}]")], by("rooms", "ids", path="$[*]", action="unlink"))
+    mistake.add("rooms",
+                f"id integer PRIMARY KEY, ids {'json' if engine == 'postgres' else 'text'}",
+                [(1, f"[1, {ALSO_LOST}, {LOST}]")], by("rooms", "ids", path="$[*]",
+                                                       action="unlink"))
     mistake.sweep_without(LOST, ALSO_LOST)
     mistake.revive(ALSO_LOST)
 
@@ -113,7 +116,8 @@ def tasks(mistake, engine):
 
 @on()
 @pytest.mark.parametrize("nights", [[(LOST, ALSO_LOST, 9)], [(LOST,), (9, ALSO_LOST)]])
-@pytest.mark.parametrize("order", [(LOST, ALSO_LOST, 9), (ALSO_LOST, 9, LOST), (9, LOST, ALSO_LOST)])
+@pytest.mark.parametrize("order",
+                         [(LOST, ALSO_LOST, 9), (ALSO_LOST, 9, LOST), (9, LOST, ALSO_LOST)])
 def test_each_gets_their_own_part_of_an_updated_row_in_any_order(mistake, engine, nights, order):
     task = tasks(mistake, engine)
     for users in nights:

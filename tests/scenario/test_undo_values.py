@@ -109,7 +109,8 @@ def test_rowids_and_tables_without_them_come_back(mistake):
 
 @on("sqlite", "d1")
 def test_a_hidden_rowid_that_is_taken_is_no_conflict(mistake):
-    mistake.add("log", "user_id integer, line text", [(1, "a"), (LOST, "b"), (LOST, "c")], by("log"))
+    mistake.add("log", "user_id integer, line text", [(1, "a"), (LOST, "b"), (LOST, "c")],
+                by("log"))
     mistake.made()
     mistake.app.insert("log", [(2, "new")])
 
@@ -185,7 +186,8 @@ def test_a_key_that_went_to_an_heir_comes_back(mistake):
 @on()
 def test_json_comes_back_as_it_was_written(mistake, engine):
     written = '{ "ids": [1,  %d, 2.50],\n"by": {"id": %d} }' % (LOST, LOST)
-    mistake.add("rooms", f"id integer PRIMARY KEY, data {'json' if engine == 'postgres' else 'text'}",
+    mistake.add("rooms",
+                f"id integer PRIMARY KEY, data {'json' if engine == 'postgres' else 'text'}",
                 [(1, json.dumps({"ids": [1], "by": {"id": 1}})), (2, written)],
                 by("rooms", "data", path="$.ids[*]", action="unlink"),
                 by("rooms", "data", path="$.by.id", action="unlink"))

@@ -15,7 +15,8 @@ def exact_rows(database, table):
     """Every stored value with its type, and the rowid or the table that holds the row."""
     if database.engine == "postgres":
         return sorted(database.rows(f"SELECT tableoid::regclass::text, t::text FROM {table} t"))
-    names = [f'"{name}"' for name in database.column("SELECT name FROM pragma_table_info(?)", table)]
+    names = [f'"{name}"' for name in database.column("SELECT name FROM pragma_table_info(?)",
+                                                     table)]
     names += ["rowid"] * (not database.column("SELECT wr FROM pragma_table_list(?)", table)[0])
     cells = [f"typeof({name}) || CASE typeof({name}) WHEN 'real' THEN printf('%!.20e', {name}) "
              f"ELSE hex({name}) END" for name in names]
