@@ -36,7 +36,7 @@ static void fetch_sha256(void)
 struct hash hash_sha256(const void *bytes, size_t size)
 {
     static pthread_once_t fetched = PTHREAD_ONCE_INIT;
-    struct hash hash;
+    struct hash hash = {0};
 
     pthread_once(&fetched, fetch_sha256);
     require(sha256 && EVP_Digest(bytes, size, hash.bytes, NULL, sha256, NULL));

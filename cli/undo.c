@@ -84,8 +84,12 @@ static void tell_of_trouble(const struct undo_result *result, struct arena *aren
          refusal < undo->refusals + undo->refusal_count; refusal++)
         tell(arena_printf(arena, "store \"%s\": %s left alone: %s", refusal->store,
                           so_many((int64_t)refusal->subjects, arena), refusal->cause),
-             "Nothing of theirs was changed there, and the copy stays until it expires. Remove the "
-             "cause and run this again, or give up the rows in conflict with --partial.");
+             arena_printf(arena,
+                          "Nothing of theirs was changed there, and the copy stays until it "
+                          "expires. Remove the "
+                          "cause and run this again%s.",
+                          refusal->in_conflict ? ", or give up the rows in conflict with --partial"
+                                               : ""));
 }
 
 static void add_tables(const struct undo *undo, cJSON *view)

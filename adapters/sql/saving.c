@@ -41,23 +41,54 @@ static void choose(struct saving *saving, struct saved_table *saved, const struc
         column ? column->name : "", column ? column->type : "", .finds = finds_rows(saving, own)};
 }
 
+/* Such an engine compares any value with an integer, and does so alike for an undo. */
+static bool can_look_up(const struct sql_builder *sql, const struct table_target *link)
+{
+    return table_target_joins_plainly(link)
+           || (sql->dialect->loosely_typed && link->target->column_count == 1
+               && link->via_column->unique && link->via_column->holds == COLUMN_INTEGER);
+}
+
+/* What tells the parent from a stranger's row that is given its key; NULL if nothing need or can.
+ */
+static const struct column *owner_of_parent(const struct table_targets *targets,
+                                            const struct table_target *link)
+{
+    FOR_EACH_TARGET (parent, targets)
+        if (parent->table == link->via_table && !schema_key_lasts(parent->table)
+            && !schema_has_heirs(targets->schema, parent->table) && target_has_keys(parent->target)
+            && !parent->target->path && table_target_deletes(parent))
+            return parent->column == link->via_column ? NULL : parent->column;
+    return NULL;
+}
+
+static void choose_link(struct saving *saving, struct saved_table *saved,
+                        const struct table_target *link, const struct column *owner)
+{
+    struct arena *arena = &saving->scope->saved->arena;
+
+    saving->columns[saved->column_count] = (struct chosen_column){.link = link, .owner = owner};
+    *ARENA_PUSH(arena, saved->columns, saved->column_count) = (struct saved_column){
+        arena_string(arena, target_id(link->target).text), owner ? owner->name : "", .link = true};
+}
+
 /* A row that one target takes may hang by another from a parent that is erased later. An undo must
  * tell that from a parent that it never had. */
 static void choose_links(struct saving *saving, struct saved_table *saved)
 {
     const struct table_targets *targets = saving->scope->targets;
-    struct arena *arena = &saving->scope->saved->arena;
     size_t changing = 0;
 
     FOR_EACH_TARGET (target, targets)
         changing += target->table == saving->table && table_target_changes(target);
     FOR_EACH_TARGET (target, targets) {
         if (changing < 2 || target->table != saving->table || !target->via_table
-            || !table_target_changes(target) || !table_target_joins_plainly(target))
+            || !table_target_changes(target))
             continue;
-        saving->columns[saved->column_count] = (struct chosen_column){.link = target};
-        *ARENA_PUSH(arena, saved->columns, saved->column_count) = (struct saved_column){
-            arena_string(arena, target_id(target->target).text), "", .link = true};
+        const struct column *owner = owner_of_parent(targets, target);
+        choose_link(saving, saved, target, NULL);
+        if (owner && can_look_up(&saving->scope->sql, target))
+            choose_link(saving, saved, target, owner);
     }
 }
 
@@ -72,7 +103,7 @@ static void choose_columns(struct saving *saving)
 
     saving->saved = saved;
     saving->columns = ARENA_NEW(scope->sql.arena, struct chosen_column,
-                                IMAGE_SIZE(holder) + scope->targets->count);
+                                IMAGE_SIZE(holder) + 2 * scope->targets->count);
     saving->assigned_count = 0;
     if (schema_hides_rowid(holder))
         choose(saving, saved, NULL, NULL);
@@ -154,12 +185,18 @@ static void add_marks(struct saving *saving, struct sql_cells *cells)
                      sql_row_place(&saving->scope->store->database, sql, saving->table));
 }
 
-static const char *one_if_linked(struct sql_builder *sql, const struct table_target *link)
+static const char *link_value(struct sql_builder *sql, const struct chosen_column *chosen)
 {
-    const struct sql_test linked =
-        sql_and(sql, sql_where(sql, link->target->where), sql_has_parent(sql, link, SQL_ALL_ROWS));
+    const struct table_target *link = chosen->link;
+    const bool looks = can_look_up(sql, link);
+    struct sql_test linked = sql_where(sql, link->target->where);
 
-    return sql_format(sql, "CASE WHEN %s THEN 1 END", sql_text(linked));
+    if (chosen->owner)
+        return sql_parent_value(sql, link, chosen->owner);
+    if (looks)
+        linked = sql_and(sql, linked, sql_has_parent(sql, link, SQL_ALL_ROWS));
+    return sql_format(sql, "CASE WHEN %s THEN %d END", sql_text(linked),
+                      looks ? LINK_FOUND : LINK_UNCHECKED);
 }
 
 static void add_values(struct saving *saving, struct sql_cells *cells, size_t first, size_t end)
@@ -169,7 +206,7 @@ static void add_values(struct saving *saving, struct sql_cells *cells, size_t fi
     for (const struct chosen_column *chosen = saving->columns + first;
          chosen < saving->columns + end; chosen++)
         if (chosen->link)
-            sql_add_computed_cell(sql, cells, one_if_linked(sql, chosen->link));
+            sql_add_computed_cell(sql, cells, link_value(sql, chosen));
         else
             sql_add_cell(sql, cells,
                          chosen->column

@@ -11,11 +11,12 @@
 /* An engine that takes a batch whole is sent all that it gave, in hex, to compare with. */
 enum { SENT_ROW_COST = 256, SENT_BYTE_COST = 4 };
 
-/* A column of the saved table; NULL stands for the rowid, or for whether `link` has a parent. */
+/* A column of the saved table; NULL stands for the rowid, or for a link. */
 struct chosen_column {
     const struct column *column;
     bool assigned;
     const struct table_target *link;
+    const struct column *owner; /* of the link's parent, if that is what it holds */
 };
 
 struct saving {

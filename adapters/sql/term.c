@@ -114,11 +114,31 @@ struct sql_test sql_has_children(struct sql_builder *sql, const struct table_tar
                     sql_text(children));
 }
 
+/* PostgreSQL refuses to choose between two columns' own collations. */
+static const char *joining_id(struct sql_builder *sql, const struct table_target *child)
+{
+    const struct sql_term id = sql_term_of(sql, child);
+
+    return sql->dialect->loosely_typed || id.column->holds != COLUMN_TEXT
+               ? id.text
+               : sql_format(sql, "%s COLLATE \"default\"", id.text);
+}
+
+const char *sql_parent_value(struct sql_builder *sql, const struct table_target *child,
+                             const struct column *column)
+{
+    return sql_format(sql,
+                      "(SELECT sweep_value FROM (SELECT %s AS sweep_id, %s AS sweep_value FROM %s) "
+                      "AS sweep_ids WHERE sweep_id = %s LIMIT 1)",
+                      sql_parent_term(sql, child).text, sql_column(sql, child->via_table, column),
+                      sql_table(sql, child->via_table), joining_id(sql, child));
+}
+
 /* Each engine gets the form that it can answer without a list of all the ids in memory. */
 struct sql_test sql_has_parent(struct sql_builder *sql, const struct table_target *child,
                                struct sql_test parents)
 {
-    const char *id = sql_term_of(sql, child).text;
+    const char *id = joining_id(sql, child);
     const char *ids =
         sql_format(sql, "SELECT %s AS sweep_id FROM %s WHERE %s", sql_parent_term(sql, child).text,
                    sql_table(sql, child->via_table), sql_text(parents));

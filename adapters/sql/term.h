@@ -31,6 +31,10 @@ struct sql_test sql_has_children(struct sql_builder *sql, const struct table_tar
 struct sql_test sql_has_parent(struct sql_builder *sql, const struct table_target *child,
                                struct sql_test parents);
 
+/* A column of the row's parent, for a `via` on one column. */
+const char *sql_parent_value(struct sql_builder *sql, const struct table_target *child,
+                             const struct column *column);
+
 struct sql_test sql_has_term(struct sql_builder *sql, const struct table_target *target);
 struct sql_test sql_term_in(struct sql_builder *sql, const struct table_target *target,
                             struct spellings values);

@@ -8,8 +8,8 @@ enum { SAMPLE_ROWS = 20 };
 
 struct witness {
     struct row_set set;
-    bool key_tells; /* that it is the same row, whatever its values */
-    bool stands;
+    unsigned telling; /* the row stands if it has its old values in the columns of these roles */
+    bool seen;
 };
 
 static void note_sighting(void *context, const struct sighting *sighting)
@@ -18,11 +18,20 @@ static void note_sighting(void *context, const struct sighting *sighting)
     bool same = true;
 
     for (size_t i = 0; i < witness->set.table->column_count; i++)
-        same &= sighting->same[i] || !(witness->set.roles[i] & ROLE_ASSIGNED);
-    witness->stands |= same || witness->key_tells;
+        same &= sighting->same[i] || (witness->set.roles[i] & witness->telling) != witness->telling;
+    witness->seen |= same;
 }
 
-/* Whatever cannot be read stands. An update that changed nothing is no witness. */
+static bool has_roles(const struct row_set *set, unsigned roles)
+{
+    for (size_t i = 0; i < set->table->column_count; i++)
+        if ((set->roles[i] & roles) == roles)
+            return true;
+    return false;
+}
+
+/* The application may have edited a row that stands. So an update shows only by the key that it
+ * took or the values that it set, and none if it changed nothing. What cannot be read stands. */
 static bool stands(struct store *store, const struct saved_row *row, size_t *witnesses)
 {
     SCOPED(arena) arena = {0};
@@ -30,21 +39,24 @@ static bool stands(struct store *store, const struct saved_row *row, size_t *wit
     struct row_change change;
     unsigned char *roles = NULL;
     struct error ignored;
-    bool changed = false;
 
     if (today.flaw)
         return true;
     struct witness witness = {saved_row_today(row, &today, &change, &roles, &arena),
-                              .key_tells = !row->after && schema_key_lasts(today.table)};
-    for (size_t i = 0; i < today.table->column_count; i++) {
-        changed |= (roles[i] & ROLE_ASSIGNED) != 0;
-        witness.key_tells &= !((roles[i] & ROLE_KEY) && (roles[i] & ROLE_FINDS));
-    }
-    *witnesses += changed;
-    return changed
-           && (!store_find_rows(store, &witness.set, SIDE_TO,
-                                (struct sighting_visitor){note_sighting, &witness}, &ignored)
-               || witness.stands);
+                              .telling = ROLE_ASSIGNED};
+    const struct row_set *set = &witness.set;
+    const bool took_key = row->after && set->keyed && has_roles(set, ROLE_ASSIGNED | ROLE_FINDS);
+    const enum row_side side = row->after && !took_key ? SIDE_FROM : SIDE_TO;
+    if (!has_roles(set, ROLE_ASSIGNED))
+        return false;
+    if (took_key)
+        witness.telling |= ROLE_FINDS;
+    else if (!row->after && schema_key_lasts(set->table) && !has_roles(set, ROLE_KEY | ROLE_FINDS))
+        witness.telling |= ROLE_KEY;
+    ++*witnesses;
+    return !store_find_rows(store, set, side, (struct sighting_visitor){note_sighting, &witness},
+                            &ignored)
+           || witness.seen == (side == SIDE_TO);
 }
 
 bool witness_ask(const struct session *session, struct store *store, const struct intent *intent,

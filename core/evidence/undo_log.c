@@ -84,7 +84,7 @@ static void prepend_row(struct row_chains *chains, size_t place, size_t row)
 {
     uint32_t *first = &chains->first[place];
 
-    if (*first && chains->links[*first - 1].row == row)
+    if (*first && chains->links && chains->links[*first - 1].row == row)
         return;
     chains->links =
         memory_reserve(chains->links, &chains->capacity, chains->count + 1, sizeof *chains->links);
@@ -121,7 +121,8 @@ struct undo_copies undo_log_seal_batch(const struct session *session,
         if (!chosen[place] && !chains.first[place])
             continue;
         SCOPED(saved_text) rows = {0};
-        for (size_t link = chains.first[place]; link; link = chains.links[link - 1].next)
+        for (size_t link = chains.first[place]; link && chains.links;
+             link = chains.links[link - 1].next)
             saved_write_row(&rows, &saved->items[chains.links[link - 1].row]);
         key_to_text(&batch->subjects[place].key, &key);
         copies.items[copies.count++] = undo_log_seal(

@@ -5,11 +5,16 @@
 #include "core/ports/batch.h"
 #include "core/ports/table_target.h"
 
+/* A link is no column, and has a `via` target's id as its name. Without a type it holds one of
+ * these, or NULL if the row hung from no parent. Otherwise its type names the parent's column that
+ * said whose that was, and it holds the value. */
+enum link_state { LINK_FOUND = 1, LINK_UNCHECKED };
+
 struct saved_column {
     const char *name; /* empty for a rowid that no column shows */
     const char *type;
     bool finds; /* a target finds the row by it */
-    bool link; /* no column: it has a `via` target's id as its name, and is NULL without a parent */
+    bool link;
 };
 
 /* A row that is updated has only the columns that change, and those that tell it from others. */

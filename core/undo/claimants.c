@@ -1,5 +1,6 @@
 #include "core/undo/claimants.h"
 
+#include "base/text.h"
 #include "core/request/filing.h"
 #include "core/request/waiting.h"
 
@@ -70,9 +71,13 @@ static bool ask_ledger(struct claimants *claimants, struct error *err)
     if (!session_erasures(undo->session, claimants->hashes, &group->arena, &erasures, err)
         || !session_copies(undo->session, filter, &group->arena, &copies, err))
         return false;
-    for (size_t i = 0; i < erasures.count; i++)
-        if (erasures.items[i].requested)
-            claimants->items[erasures.items[i].subject].requested = erasures.items[i].outcome;
+    for (const struct past_erasure *past = erasures.items; past < erasures.items + erasures.count;
+         past++) {
+        if (past->requested)
+            claimants->items[past->subject].requested = past->outcome;
+        if (!past->undone_at && text_equal(past->store, group->database->name))
+            claimants->items[past->subject].erased = past->outcome;
+    }
     for (const struct undo_copy *copy = copies.items; copy < copies.items + copies.count; copy++) {
         /* A dry run leaves the copies of those who would be back by now. */
         if (undo->dry && set_find(&undo->hashes, &copy->subject, sizeof copy->subject, &number)
@@ -120,7 +125,7 @@ bool claimant_is_final(const struct claimant *claimant, const struct undo_row *r
 
 bool claimant_left_since(const struct claimant *claimant, const struct undo_row *row)
 {
-    return MAX(claimant->requested, claimant->saved) > row->as_of;
+    return claimant->erased > row->as_of;
 }
 
 bool claimant_stays_erased(const struct claimant *claimant, const struct undo_row *row)

@@ -11,6 +11,7 @@ struct claimant {
     bool held;
     bool asks;         /* its request is open */
     int64_t requested; /* the newest outcome of a request */
+    int64_t erased;    /* the newest that stands in this store, of any origin */
     int64_t verified;  /* when its request was, which need not have found a row */
     int64_t saved;     /* the newest batch with a copy of its own here */
 };

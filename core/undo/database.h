@@ -11,6 +11,7 @@ struct undo_member {
     int64_t size;
     enum undo_state state; /* UNDO_NO_COPY while it waits for its turn */
     const char *cause;     /* if it is left alone */
+    bool in_conflict;      /* and a partial undo would get past that */
 };
 
 struct undo_database {

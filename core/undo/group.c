@@ -41,7 +41,8 @@ struct row_set group_set_of(struct undo_row *row)
 struct row_sets group_due_rows(struct undo_group *group)
 {
     struct arena *arena = &group->arena;
-    struct row_sets sets = {.rows = ARENA_NEW(arena, struct undo_row **, group->row_count)};
+    struct row_sets sets = {.items = ARENA_NEW(arena, struct row_set, 1),
+                            .rows = ARENA_NEW(arena, struct undo_row **, group->row_count)};
     SCOPED(set) shapes = {0};
     SCOPED(buffer) shape = {0};
 
@@ -55,8 +56,10 @@ struct row_sets group_due_rows(struct undo_group *group)
         buffer_putc(&shape, (char)(2 * row->keyed + !row->change.from));
         buffer_add(&shape, row->roles, IMAGE_SIZE(row->table));
         const size_t number = set_add(&shapes, shape.bytes, shape.size);
+        if (number == sets.count && number)
+            sets.items = arena_extend(arena, sets.items, number, sizeof *sets.items);
         if (number == sets.count)
-            *ARENA_PUSH(arena, sets.items, sets.count) =
+            sets.items[sets.count++] =
                 (struct row_set){row->table, row->roles, !row->change.from, .keyed = row->keyed};
         struct row_set *set = &sets.items[number];
         sets.rows[number] =

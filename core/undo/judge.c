@@ -30,8 +30,12 @@ enum group_end group_judge(struct undo_group *group, struct error *err)
             return GROUP_REFUSED;
         }
     }
-    for (const struct undo_row *row = group->rows; row < end; row++)
-        if (row->fate == ROW_DUE && row->conflict)
-            group_leave_alone(group, row->owner, "%s", row->conflict);
+    for (const struct undo_row *row = group->rows; row < end; row++) {
+        if (row->fate != ROW_DUE || !row->conflict)
+            continue;
+        if (group->members[row->owner]->state == UNDO_NO_COPY)
+            group->members[row->owner]->in_conflict = !row->held && !group->database->undo->partial;
+        group_leave_alone(group, row->owner, "%s", row->conflict);
+    }
     return GROUP_OK;
 }

@@ -19,13 +19,14 @@ struct link {
 struct link_search {
     struct undo_group *group;
     const struct link *link;
-    struct set
-        coming; /* the ids of the parents that are being put back, and of those that cannot */
-    struct set lost;
+    struct target_id via_id;
+    struct set coming; /* the ids of the parents that are being put back */
+    struct set lost;   /* and of those that cannot be */
     struct buffer id;
     struct value *parts; /* of that id */
 
     struct row_set asked; /* about the others */
+    unsigned char *roles;
     struct undo_row **askers;
     bool *found;
 };
@@ -58,20 +59,38 @@ static unsigned read_id(struct link_search *search, const struct undo_row *row,
     return roles;
 }
 
-static bool had_parent(const struct undo_row *row, const struct table_target *via,
-                       struct arena *arena)
-{
-    const struct saved_table *table = row->saved->table;
+/* What the copy says of a row's parent. */
+struct saved_link {
+    enum link_state state;     /* 0 if it had none */
+    const struct column *owns; /* the parent's column that held `owner`; may be NULL */
+    struct value owner;
+};
 
-    for (size_t i = 0; i < table->column_count; i++) {
-        if (!table->columns[i].link
-            || !text_equal(table->columns[i].name, target_id(via->target).text))
+static struct saved_link read_link(struct link_search *search, const struct undo_row *row)
+{
+    const struct link *link = search->link;
+    const struct saved_table *table = row->saved->table;
+    struct saved_link saved = {.state = link->via ? LINK_UNCHECKED : LINK_FOUND};
+    struct value *values = NULL;
+
+    for (size_t i = 0; link->via && i < table->column_count; i++) {
+        const struct saved_column *column = &table->columns[i];
+
+        if (!column->link || !text_equal(column->name, search->via_id.text))
             continue;
-        struct value *values = ARENA_NEW(arena, struct value, table->column_count);
-        saved_unpack(table, row->saved->before, values);
-        return values[i].type != VALUE_NULL;
+        if (!values) {
+            values = ARENA_NEW(&search->group->arena, struct value, table->column_count);
+            saved_unpack(table, row->saved->before, values);
+        }
+        if (*column->type) {
+            saved.owns =
+                schema_column(search->group->database->targets.schema, link->parent, column->type);
+            saved.owner = values[i];
+        } else {
+            saved.state = (enum link_state)value_as_integer(values[i]);
+        }
     }
-    return false;
+    return saved;
 }
 
 static bool undoes_work_of(const struct undo_row *row, const struct table_target *via)
@@ -95,12 +114,16 @@ static void list_parents(struct link_search *search)
                     search->id.size);
 }
 
-static void ask_about(struct link_search *search, struct undo_row *row, unsigned char *roles)
+static void ask_about(struct link_search *search, struct undo_row *row, struct saved_link saved)
 {
     struct arena *arena = &search->group->arena;
     const struct link *link = search->link;
     struct value *image = ARENA_NEW(arena, struct value, IMAGE_SIZE(link->parent));
 
+    if (saved.owns) {
+        image[saved.owns - link->parent->columns] = saved.owner;
+        search->roles[saved.owns - link->parent->columns] = ROLE_KNOWN;
+    }
     for (size_t i = 0; i < link->column_count; i++) {
         const struct column *column = schema_column(search->group->database->targets.schema,
                                                     link->parent, link->parent_columns[i]);
@@ -108,7 +131,7 @@ static void ask_about(struct link_search *search, struct undo_row *row, unsigned
         if (!column)
             return;
         image[column - link->parent->columns] = search->parts[i];
-        roles[column - link->parent->columns] = ROLE_KNOWN | ROLE_KEY;
+        search->roles[column - link->parent->columns] = ROLE_KNOWN | ROLE_KEY;
     }
     search->askers =
         arena_extend(arena, search->askers, search->asked.count, sizeof(struct undo_row *));
@@ -118,13 +141,33 @@ static void ask_about(struct link_search *search, struct undo_row *row, unsigned
 
 static void note_found(void *context, const struct sighting *sighting)
 {
-    ((struct link_search *)context)->found[sighting->row] = true;
+    struct link_search *search = context;
+    const struct value *image = search->asked.rows[sighting->row].to;
+    bool same = true;
+
+    for (size_t i = 0; i < search->link->parent->column_count; i++)
+        same &= search->roles[i] != ROLE_KNOWN || image[i].type == VALUE_NULL || sighting->same[i];
+    search->found[sighting->row] |= same;
+}
+
+/* Such a target would have let the row outlive its parent. Gives whether it now does. */
+static bool let_go(struct undo_row *row, const struct table_target *via)
+{
+    bool plain = via && via->table == row->table && table_target_updates(via) && !row->change.from;
+
+    for (size_t i = 0; plain && i < via->change_count; i++)
+        plain = via->changes[i].column && !via->changes[i].expression;
+    for (size_t i = 0; plain && i < via->change_count; i++)
+        row->change.to[via->changes[i].column - row->table->columns] = via->changes[i].value;
+    return plain;
 }
 
 static void note_orphan(struct link_search *search, struct undo_row *row, bool *any)
 {
     struct arena *arena = &search->group->arena;
 
+    if (search->group->database->gives_up && let_go(row, search->link->via))
+        return;
     group_note_conflict(search->group, row, "a row of",
                         arena_printf(arena, "has lost its parent in \"%s\"",
                                      schema_label(search->link->parent, arena)));
@@ -146,8 +189,10 @@ static bool follow_link(struct undo_group *group, const struct link *link, bool 
     unsigned char *roles = ARENA_NEW(arena, unsigned char, IMAGE_SIZE(link->parent));
     SCOPED(link_search)
     search = {group, link, .parts = ARENA_NEW(arena, struct value, link->column_count),
-              .asked = {link->parent, roles, .keyed = true}};
+              .asked = {link->parent, roles, .keyed = true}, .roles = roles};
 
+    if (link->via)
+        search.via_id = target_id(link->via->target);
     list_parents(&search);
     for (struct undo_row *row = group->rows; row < group->rows + group->row_count; row++) {
         if (row->fate != ROW_DUE || row->conflict || !schema_related(row->table, link->child))
@@ -156,17 +201,19 @@ static bool follow_link(struct undo_group *group, const struct link *link, bool 
         if (!((own & ROLE_ASSIGNED) || (own && link->via && undoes_work_of(row, link->via)))
             || set_find(&search.coming, search.id.bytes, search.id.size, NULL))
             continue;
-        if (group->database->gives_up
+        const struct saved_link saved = read_link(&search, row);
+        if (saved.state && group->database->gives_up
             && set_find(&search.lost, search.id.bytes, search.id.size, NULL))
             note_orphan(&search, row, any);
-        else if (asks && may_ask(group, link) && (!link->via || had_parent(row, link->via, arena)))
-            ask_about(&search, row, roles);
+        else if (asks && saved.state == LINK_FOUND && may_ask(group, link))
+            ask_about(&search, row, saved);
     }
     search.found = ARENA_NEW(arena, bool, search.asked.count);
+    /* The parent's type may be unable to read the child's values. That is left to the engine. */
     if (search.asked.count
         && !store_find_rows(group->database->store, &search.asked, SIDE_TO,
                             (struct sighting_visitor){note_found, &search}, err))
-        return false;
+        return group_end_of(err) == GROUP_REFUSED;
     for (size_t i = 0; i < search.asked.count; i++)
         if (!search.found[i])
             note_orphan(&search, search.askers[i], any);
@@ -213,7 +260,7 @@ enum group_end group_link(struct undo_group *group, struct error *err)
         any = false;
         for (size_t i = 0; i < count; i++)
             if (!follow_link(group, &links[i], asks, &any, err))
-                return group_end_of(err);
+                return GROUP_FAILED;
     }
     return GROUP_OK;
 }

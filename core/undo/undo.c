@@ -223,7 +223,7 @@ static bool screen(struct undo_database *database, const struct store_config *co
     return any;
 }
 
-static void count_refusal(struct undo *undo, const char *store, const char *cause)
+static void count_refusal(struct undo *undo, const char *store, const char *cause, bool in_conflict)
 {
     size_t i = 0;
 
@@ -233,7 +233,7 @@ static void count_refusal(struct undo *undo, const char *store, const char *caus
         i++;
     if (i == undo->refusal_count)
         *ARENA_PUSH(&undo->arena, undo->refusals, undo->refusal_count) =
-            (struct undo_refusal){store, .cause = cause};
+            (struct undo_refusal){store, cause, .in_conflict = in_conflict};
     undo->refusals[i].subjects++;
 }
 
@@ -249,7 +249,8 @@ static void conclude(struct undo_database *database, enum undo_state state, cons
         const enum undo_state own = waited ? state : member->state;
 
         if (own == UNDO_LEFT_ALONE)
-            count_refusal(undo, database->name, waited ? cause : member->cause);
+            count_refusal(undo, database->name, waited ? cause : member->cause,
+                          member->in_conflict);
         /* That one found its copy gone with a batch that had erased nothing. */
         if (own != UNDO_EARLIER)
             subject->state = MAX(subject->state, own);

@@ -35,6 +35,7 @@ struct undo_refusal {
     const char *store;
     const char *cause;
     size_t subjects;
+    bool in_conflict;
 };
 
 struct undo_table {

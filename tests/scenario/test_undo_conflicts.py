@@ -149,3 +149,38 @@ def test_a_row_stays_out_until_the_row_that_it_follows_in_another_store_is_back(
     mistake.app.execute("DELETE FROM sites WHERE id = 2")
     mistake.undo(LOST).expect(0, rows=3)
     assert log.values("hits", "site") == {1, 2}
+
+
+@on()
+def test_a_partial_undo_takes_only_true_children_and_unlinks_where_the_catalog_does(mistake):
+    mistake.add("posts", "id integer PRIMARY KEY, user_id integer", [(1, LOST), (2, 1)],
+                by("posts"))
+    mistake.add("likes", "user_id integer, sort text, item integer",
+                [(1, "post", 2), (LOST, "post", 1), (LOST, "page", 1)], by("likes"),
+                under("likes", "item", "posts", where="sort = 'post'", others="include"))
+    mistake.add("quotes", "user_id integer, post integer", [(1, 2), (LOST, 1)], by("quotes"),
+                under("quotes", "post", "posts", action="unlink"))
+    mistake.made()
+    mistake.app.insert("posts", [(1, 2)])
+
+    mistake.undo("--partial", LOST).expect(0)
+
+    assert mistake.app.column(f"SELECT sort FROM likes WHERE user_id = {LOST}") == ["page"]
+    assert mistake.app.column(f"SELECT post FROM quotes WHERE user_id = {LOST}") == [None]
+
+
+@pytest.mark.parametrize("engine, own, theirs", [
+    ("sqlite", "integer", ""), ("d1", "integer", "integer"),
+    ("postgres", 'text COLLATE "C"', 'text COLLATE "POSIX"')])
+def test_a_row_does_not_come_back_under_a_stranger_who_has_its_parents_key(mistake, own, theirs):
+    mistake.add("posts", f"id {own} PRIMARY KEY, user_id integer", [(1, 1), (2, 2)], by("posts"))
+    mistake.add("replies", f"user_id integer, post {theirs}", [(1, 1), (LOST, 2)], by("replies"),
+                under("replies", "post", "posts", others="include"))
+    mistake.made()
+    mistake.app.execute("UPDATE posts SET user_id = 3 WHERE user_id = 2")
+
+    mistake.expect_left_alone("has lost its parent")
+
+    assert "--partial" in mistake.undo(LOST).stderr
+    mistake.app.execute("UPDATE posts SET user_id = 2 WHERE user_id = 3")
+    mistake.undo(LOST).expect(0)

@@ -290,3 +290,19 @@ def test_an_undo_says_that_an_earlier_nights_copy_has_gone(mistake):
     [warning] = mistake.undo(LOST, at=8 * DAY).expect(0, rows=1).json["warnings"]
 
     assert "1 subject also lost data on an earlier night" in warning
+
+
+def test_a_batch_that_never_ran_leaves_no_copy_although_its_rows_were_edited(mistake, gated):
+    mistake.store["targets"].clear()
+    mistake.add("posts", "id integer PRIMARY KEY, user_id integer, body text",
+                [(1, 1, "a"), (2, LOST, "b")], by("posts", action="anonymize", set={"body": "-"}))
+    mistake.lose(LOST)
+    gated("run", "--json").until(lambda call: "INTO undo_copies" in call.text) \
+        .until(lambda call: call.text.startswith('UPDATE "posts"')).kill()
+    mistake.revive(LOST)
+    mistake.app.execute("UPDATE posts SET body = 'edited'")
+
+    mistake.undo(LOST, at=DAY).expect(1, rows=0)
+
+    assert mistake.sweep.ledger.column("SELECT state FROM evidence WHERE kind = 'outcome'") == [
+        "undone"]

@@ -150,9 +150,12 @@ def test_a_request_that_finds_no_row_still_keeps_its_subject_out(mistake, engine
 
 
 @on()
-def test_a_list_that_a_request_has_edited_since_gets_the_subject_back(mistake, engine):
+@pytest.mark.parametrize("swept", [False, True])
+def test_a_list_that_a_requester_has_left_since_gets_the_subject_back(mistake, engine, swept):
     task = tasks(mistake, engine)
     mistake.made()
+    if swept:
+        mistake.sweep_without(9)
     mistake.sweep.command("erase", "--living", 9).expect(0)
 
     mistake.undo(LOST).expect(0, withheld_rows=1)
