@@ -54,12 +54,19 @@ static bool can_look_up(const struct sql_builder *sql, const struct table_target
 static const struct column *owner_of_parent(const struct table_targets *targets,
                                             const struct table_target *link)
 {
+    const struct table *table = link->via_table;
+    const struct column *owner = NULL;
+
+    if (schema_key_lasts(table) || schema_has_heirs(targets->schema, table))
+        return NULL;
     FOR_EACH_TARGET (parent, targets)
-        if (parent->table == link->via_table && !schema_key_lasts(parent->table)
-            && !schema_has_heirs(targets->schema, parent->table) && target_has_keys(parent->target)
+        if (!owner && parent->table == table && target_has_keys(parent->target)
             && !parent->target->path && table_target_deletes(parent))
-            return parent->column == link->via_column ? NULL : parent->column;
-    return NULL;
+            owner = parent->column;
+    FOR_EACH_TARGET (parent, targets)
+        if (owner && table_target_assigns(parent, owner))
+            return NULL;
+    return owner == link->via_column ? NULL : owner;
 }
 
 static void choose_link(struct saving *saving, struct saved_table *saved,

@@ -184,3 +184,15 @@ def test_a_row_does_not_come_back_under_a_stranger_who_has_its_parents_key(mista
     assert "--partial" in mistake.undo(LOST).stderr
     mistake.app.execute("UPDATE posts SET user_id = 2 WHERE user_id = 3")
     mistake.undo(LOST).expect(0)
+
+
+def test_a_parent_that_anothers_erasure_has_unlinked_is_no_strangers(mistake):
+    mistake.add("posts", "id integer PRIMARY KEY, user_id integer, draft integer",
+                [(1, 1, 1), (2, ALSO_LOST, 0), (3, 2, 0)], by("posts", where="draft = 1"),
+                by("posts", where="draft = 0", action="unlink"))
+    mistake.add("replies", "user_id integer, post integer", [(1, 1), (LOST, 2)], by("replies"),
+                under("replies", "post", "posts", others="include"))
+    mistake.made()
+    mistake.app.execute("UPDATE posts SET user_id = NULL WHERE id = 2")
+
+    mistake.undo(LOST).expect(0, rows=2)
