@@ -69,9 +69,9 @@ static void add_claims(struct saving *saving, struct named_subjects named, struc
         if (!saving->ids[one->mark])
             saving->ids[one->mark] = arena_string(&saved->arena, target_id(target->target).text);
         key_to_text(&one->subject.key, &key);
-        const struct row_claim claim = {one->subject.kind->name,
-                                        arena_string(&saved->arena, key.text),
-                                        saving->ids[one->mark], table_target_deletes(target)};
+        const struct row_claim claim = {
+            one->subject.kind->name, arena_string(&saved->arena, key.text), saving->ids[one->mark],
+            .deletes = table_target_deletes(target)};
         if (!row->claims)
             row->claims = ARENA_NEW(&saved->arena, struct row_claims, 1);
         *ARENA_PUSH(&saved->arena, row->claims->items, row->claims->count) = claim;

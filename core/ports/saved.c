@@ -58,7 +58,8 @@ bool saved_is_sharer(const struct batch *batch, const struct saved_row *row,
 {
     struct subject subject;
 
-    return subject_from_text(batch->config->catalog, claim->kind, claim->key, &subject)
+    return !claim->inherited
+           && subject_from_text(batch->config->catalog, claim->kind, claim->key, &subject)
            && subject_index_find(&batch->places, &subject, place) && *place != row->owner;
 }
 

@@ -37,6 +37,7 @@ struct row_claim {
     const char *key;
     const char *target; /* its id */
     bool deletes;
+    bool inherited; /* from a parent; not kept in the log */
 };
 
 struct row_claims {
@@ -78,7 +79,8 @@ void saved_unpack(const struct saved_table *table, const char *packed, struct va
 /* Adds the claim unless the row has it, and gives whether it is new. It borrows the texts. */
 bool saved_claim(struct saved_row *row, struct row_claim claim, struct arena *arena);
 
-/* Whether the claim is that of someone else in the batch, and then their place. */
+/* Whether the claim is that of someone else in the batch, and then their place. An inherited one
+ * does not count: the row may lack its owner's, which another's undo would have to respect. */
 bool saved_is_sharer(const struct batch *batch, const struct saved_row *row,
                      const struct row_claim *claim, size_t *place);
 

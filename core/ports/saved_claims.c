@@ -84,6 +84,7 @@ static bool take_claims(const struct claimed_parents *parents, const struct set 
         if (!value_set_has(followed, value_text(claim.target)))
             continue;
         claim.target = own_id;
+        claim.inherited = true;
         claim.deletes = table_target_deletes(parents->child);
         any |= saved_claim(row, claim, &parents->saved->arena);
     }

@@ -176,3 +176,17 @@ def test_a_dangling_row_of_someone_who_asked_stays_out(mistake):
     mistake.undo("--run", run).expect(0, rows=0, withheld_rows=1)
 
     assert mistake.app.values("addresses", "street") == {"a", "b"}
+
+
+def test_a_parents_owners_bring_back_nothing_that_a_childs_own_subject_lost(mistake):
+    mistake.add("chats", "id integer PRIMARY KEY, a integer, b integer",
+                [(1, 1, 2), (2, LOST, 2)], by("chats", "a"), by("chats", "b"))
+    mistake.add("pins", "id integer PRIMARY KEY, user_id integer, chat integer, sort text",
+                [(1, 1, 1, "chat"), (2, ALSO_LOST, 2, "page")], by("pins", action="unlink"),
+                under("pins", "chat", "chats", action="unlink", where="sort = 'chat'"))
+    mistake.sweep_without(LOST, ALSO_LOST)
+    mistake.revive(LOST)
+
+    mistake.undo(LOST).expect(0, rows=2)
+
+    assert mistake.app.values("pins", "user_id") == {1, None}
