@@ -1,6 +1,8 @@
 """Fixtures. A server starts when a test first needs it and serves the rest of the session."""
 import itertools
-from contextlib import ExitStack, closing
+import time
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
 
 import pytest
 
@@ -138,3 +140,15 @@ def gated(sweep, gate_library):
 def clock(tmp_path_factory):
     """Give `clock.environment` to a command, and then let time pass for it at once."""
     return SkippingClock(tmp_path_factory.mktemp("clock"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def clock_files():
+    """The program's children leave libfaketime's too, which fail a later `faketime` of that pid."""
+    began = time.time()
+    yield
+    for file in Path("/dev/shm").glob("*faketime_s[he]m_*"):
+        process = Path("/proc", file.name.split("_")[-1])
+        with suppress(OSError):
+            if file.stat().st_mtime >= began and not process.exists():
+                file.unlink()
