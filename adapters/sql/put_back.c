@@ -281,12 +281,14 @@ static void add_group(struct put_back_script *script, const struct sql_step *gro
 static bool can_come_last(const struct put_back_script *script, const struct sql_step *group,
                           size_t size)
 {
+    if (script->manner != MANNER_MENDING || size > 1 || group->table->insert_trigger_count)
+        return false;
     for (const struct row_set *set = script->sets; set < script->sets + script->set_count; set++)
         for (size_t i = 0; i < set->table->foreign_key_count; i++)
             if (set->table->foreign_keys[i].parent
                 && schema_related(set->table->foreign_keys[i].parent, group->table))
                 return false;
-    return script->manner == MANNER_MENDING && size == 1 && !group->table->insert_trigger_count;
+    return true;
 }
 
 /* The reverse of an erasure's. The catalog may have dropped a table, so only the schema counts. */

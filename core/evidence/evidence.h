@@ -13,9 +13,10 @@
  *          A piece that leaves more has `piece_of`: all its subject's rows that were left to erase.
  *          A request's has `shares`: {TOMBSTONE: {TARGET ID: [rows, others_rows]}}. With `freeze`,
  *          those are its subjects, and it files no tombstone. With `confirmed`, a slow provider has
- *          done what it was sent before, and nothing is sent. With `undo_until`, its rows are
- * saved. outcome  store, closes, state "verified", "partial", "pending" or "undone"; {origin,
- * subjects, new_subjects, backlog_subjects, rows, targets: [TARGET], restorable_until, attached},
+ *          done what it was sent before, and nothing is sent.
+ *          With `undo_until`, its rows are saved.
+ * outcome  store, closes, state "verified", "partial", "pending" or "undone"; {origin, subjects,
+ *          new_subjects, backlog_subjects, rows, targets: [TARGET], restorable_until, attached},
  *          any `undo_until`, and for a request the `shares` that went, from which receipts are
  *          counted.
  *          What the batch erased, filed with the subjects that survived it. Summing outcomes
@@ -30,7 +31,7 @@
  * hold     state "placed", "lifted" or "expired"; {actor, holds: [what hold_to_json() adds]}
  * undo     store; {actor, instance, runs, subjects, new_subjects, rows, attached}. Rows were put
  *          back. It is filed with its subjects as survivors, which revokes their earlier
- *          tombstones; `new_subjects` had any.
+ *          tombstones; `new_subjects` had any. A partial one may have `given_up_rows`.
  * pause    {actor, reason}
  * resume   {actor}
  */

@@ -33,17 +33,14 @@ struct claimant *claimant_of(struct claimants *claimants, const struct row_claim
 static bool ask_truth(struct claimants *claimants, struct error *err)
 {
     struct undo *undo = claimants->group->database->undo;
-    const struct catalog *catalog = undo->session->catalog;
     const size_t count = claimants->hashes.count;
     struct subject *subjects = ARENA_NEW(&claimants->group->arena, struct subject, count);
     enum presence *presences = ARENA_NEW(&claimants->group->arena, enum presence, count);
 
     for (size_t i = 0; i < count; i++)
         subjects[i] = claimants->items[i].subject;
-    for (size_t k = 0; k < catalog->kind_count; k++)
-        if (!absence_confirm_subjects(checkers_get(&undo->checkers, &catalog->kinds[k]), subjects,
-                                      count, presences, err))
-            return false;
+    if (!undo_confirm(undo, subjects, count, presences, err))
+        return false;
     for (size_t i = 0; i < count; i++) {
         size_t number = 0;
         const bool returns =

@@ -12,6 +12,18 @@ struct copy_filter undo_copies_in(const struct undo_database *database, struct h
                                 .subjects = subjects};
 }
 
+bool undo_confirm(struct undo *undo, const struct subject *subjects, size_t count,
+                  enum presence *presences, struct error *err)
+{
+    const struct catalog *catalog = undo->session->catalog;
+
+    for (size_t k = 0; k < catalog->kind_count; k++)
+        if (!absence_confirm_subjects(checkers_get(&undo->checkers, &catalog->kinds[k]), subjects,
+                                      count, presences, err))
+            return false;
+    return true;
+}
+
 bool undo_is_spared(const struct undo *undo, const struct subject *subject)
 {
     return key_set_find(&subject->kind->keep, &subject->key, NULL)

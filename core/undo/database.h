@@ -34,6 +34,10 @@ struct undo_database {
 /* The copies that are this turn's. */
 struct copy_filter undo_copies_in(const struct undo_database *database, struct hashes subjects);
 
+/* Asks each kind's truth about its subjects among these. */
+bool undo_confirm(struct undo *undo, const struct subject *subjects, size_t count,
+                  enum presence *presences, struct error *err);
+
 /* Whether a night would leave the subject alone although it is absent. */
 bool undo_is_spared(const struct undo *undo, const struct subject *subject);
 

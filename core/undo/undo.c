@@ -183,7 +183,6 @@ static bool needs_no_truth(const struct undo *undo, const struct undo_subject *s
 
 static bool ask_truth(struct undo *undo, struct error *err)
 {
-    const struct catalog *catalog = undo->session->catalog;
     SCOPED(arena) arena = {0};
     struct subject *asked = ARENA_NEW(&arena, struct subject, undo->subject_count);
     enum presence *presences = ARENA_NEW(&arena, enum presence, undo->subject_count);
@@ -193,10 +192,8 @@ static bool ask_truth(struct undo *undo, struct error *err)
         if (undo->subjects[i].has_copy && !undo->subjects[i].may_return)
             asked[i] = undo->subjects[i].subject;
     }
-    for (size_t k = 0; k < catalog->kind_count; k++)
-        if (!absence_confirm_subjects(checkers_get(&undo->checkers, &catalog->kinds[k]), asked,
-                                      undo->subject_count, presences, err))
-            return false;
+    if (!undo_confirm(undo, asked, undo->subject_count, presences, err))
+        return false;
     for (size_t i = 0; i < undo->subject_count; i++)
         undo->subjects[i].may_return |= presences[i] == PRESENCE_ALIVE;
     return true;
