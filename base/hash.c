@@ -102,6 +102,16 @@ int hash_compare(const void *a, const void *b)
     return memcmp(a, b, HASH_SIZE);
 }
 
+struct hash hash_hmac(const void *secret, size_t secret_size, const char *text)
+{
+    struct hash hash = {0};
+
+    require(EVP_Q_mac(NULL, "HMAC", NULL, "SHA256", NULL, secret, secret_size,
+                      (const unsigned char *)text, strlen(text), hash.bytes, HASH_SIZE, NULL)
+            != NULL);
+    return hash;
+}
+
 struct hasher *hasher_new(const void *secret, size_t size)
 {
     char digest[] = "SHA256";

@@ -31,6 +31,8 @@ bool base64url_read(struct buffer *out, const char *text, size_t size);
 /* For qsort and bsearch over arrays of hashes. */
 int hash_compare(const void *a, const void *b);
 
+struct hash hash_hmac(const void *secret, size_t secret_size, const char *text);
+
 /* HMAC-SHA-256 under one secret. Threads may share it. */
 struct hasher;
 struct hasher *hasher_new(const void *secret, size_t size);

@@ -2,7 +2,6 @@
 
 #include "adapters/http/url.h"
 #include "base/clock.h"
-#include "base/hash.h"
 #include "base/text.h"
 
 #include <arpa/inet.h>
@@ -13,11 +12,7 @@
 #include <string.h>
 #include <strings.h>
 
-const struct setting http_settings[] = {
-    {.name = "ca_file", .type = SETTING_PATH},
-    {.name = "insecure", .type = SETTING_FLAG, .fallback = "false"},
-    {0},
-};
+const struct setting http_settings[] = {HTTP_SETTINGS, {0}};
 
 struct http {
     CURL *curl;
@@ -26,7 +21,6 @@ struct http {
     const char *address;
     bool has_query;
     bool exposed; /* what is sent could be read on the way */
-    bool signs;
     struct curl_slist *headers;
     struct arena arena;
 
@@ -94,7 +88,7 @@ static bool is_loopback(const char *host)
     return strcasecmp(host, "localhost") == 0 || text_equal(host, "[::1]");
 }
 
-static bool accept_credential(const struct http *http, const char *secret, struct error *err)
+bool http_accept_credential(const struct http *http, const char *secret, struct error *err)
 {
     error_conceal(secret);
     if (!http->exposed || settings_flag(http->settings, "insecure"))
@@ -118,7 +112,7 @@ static bool take_url(struct http *http, const char *text, struct error *err)
     if (url.user) {
         curl_easy_setopt(http->curl, CURLOPT_USERNAME, url.user);
         curl_easy_setopt(http->curl, CURLOPT_PASSWORD, url.password);
-        if (!accept_credential(http, url.password ? url.password : url.user, err))
+        if (!http_accept_credential(http, url.password ? url.password : url.user, err))
             return false;
     }
     http->url = url.without_login;
@@ -192,66 +186,44 @@ static void append(struct curl_slist **list, const char *line)
     *list = memory_check(curl_slist_append(*list, line));
 }
 
-static bool fit_for_header(const char *name, const char *value, struct error *err)
+static bool is_one_line(const char *header, struct error *err)
 {
-    for (; *value; value++)
-        if (iscntrl((unsigned char)*value))
-            return error_set(err, ERROR_USAGE,
-                             "the value for the %s header holds a line break or control character",
-                             name);
+    for (const char *at = header; *at; at++)
+        if (iscntrl((unsigned char)*at))
+            return error_set(
+                err, ERROR_USAGE,
+                "the value for the %.*s header holds a line break or control character",
+                (int)strcspn(header, ":"), header);
     return true;
 }
 
 bool http_add_header(struct http *http, const char *name, const char *value, struct error *err)
 {
-    if (!fit_for_header(name, value, err))
+    const char *header = arena_printf(&http->arena, "%s: %s", name, value);
+
+    if (!is_one_line(header, err))
         return false;
-    append(&http->headers, arena_printf(&http->arena, "%s: %s", name, value));
+    append(&http->headers, header);
     return true;
 }
 
 bool http_add_credential(struct http *http, const char *name, const char *prefix,
                          const char *secret, struct error *err)
 {
-    return accept_credential(http, secret, err)
+    return http_accept_credential(http, secret, err)
            && http_add_header(
                http, name, arena_printf(&http->arena, "%s%s", prefix ? prefix : "", secret), err);
 }
 
-bool http_sign(struct http *http, const char *region, const char *access_key,
-               const char *secret_key, struct error *err)
-{
-    error_conceal(access_key);
-    if (!accept_credential(http, secret_key, err) || !fit_for_header("Authorization", region, err)
-        || !fit_for_header("Authorization", access_key, err))
-        return false;
-    http->signs = true;
-    curl_easy_setopt(http->curl, CURLOPT_AWS_SIGV4,
-                     arena_printf(&http->arena, "aws:amz:%s:s3", region));
-    curl_easy_setopt(http->curl, CURLOPT_USERNAME, access_key);
-    curl_easy_setopt(http->curl, CURLOPT_PASSWORD, secret_key);
-    return true;
-}
-
-static struct curl_slist *list_headers(const struct http *http, const struct http_request *request,
-                                       struct arena *arena)
+static struct curl_slist *list_headers(const struct http *http, const struct http_request *request)
 {
     struct curl_slist *list = NULL;
 
-    /* libcurl 7 would sign this header, though it only stands for sending none. */
-    if (!http->signs)
-        append(&list, "Expect:");
+    append(&list, "Expect:");
     for (const struct curl_slist *header = http->headers; header; header = header->next)
         append(&list, header->data);
     for (const char *const *header = request->headers; header && *header; header++)
         append(&list, *header);
-    if (http->signs) {
-        /* S3 requires it, and libcurl before 8.0 leaves it out. */
-        const struct hash hash =
-            hash_sha256(request->body ? request->body : "", request->body_size);
-
-        append(&list, arena_printf(arena, "x-amz-content-sha256: %s", hash_to_text(&hash).text));
-    }
     return list;
 }
 
@@ -305,11 +277,14 @@ bool http_send(struct http *http, const struct http_request *request, struct htt
     *reply = (struct http_reply){.body = ""};
     if (request->path && http->has_query)
         return settings_error(http->settings, "url", err, "the address must end before the \"?\"");
+    for (const char *const *header = request->headers; header && *header; header++)
+        if (!is_one_line(*header, err))
+            return false;
     http->connected = http->overflowed = false;
     buffer_truncate(&http->body, 0);
     buffer_truncate(&http->reply_headers, 0);
 
-    struct curl_slist *headers = list_headers(http, request, &arena);
+    struct curl_slist *headers = list_headers(http, request);
     curl_easy_setopt(http->curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(http->curl, CURLOPT_URL,
                      request->path ? arena_printf(&arena, "%s%s", http->address, request->path)

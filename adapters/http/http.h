@@ -7,7 +7,11 @@
 
 enum { HTTP_REPLY_LIMIT = 16 << 20 };
 
-/* `ca_file` and `insecure`. */
+/* clang-format off */
+#define HTTP_SETTINGS \
+    {.name = "ca_file", .type = SETTING_PATH}, \
+    {.name = "insecure", .type = SETTING_FLAG, .fallback = "false"}
+/* clang-format on */
 extern const struct setting http_settings[];
 
 struct http;
@@ -45,9 +49,8 @@ bool http_add_header(struct http *http, const char *name, const char *value, str
 bool http_add_credential(struct http *http, const char *name, const char *prefix,
                          const char *secret, struct error *err);
 
-/* Signs every request with AWS Signature Version 4, for S3. */
-bool http_sign(struct http *http, const char *region, const char *access_key,
-               const char *secret_key, struct error *err);
+/* Likewise, for one that the caller uses in a request's own headers. */
+bool http_accept_credential(const struct http *http, const char *secret, struct error *err);
 
 /* True if a whole reply came, whatever its status. One past the limit is ERROR_TOO_LARGE. */
 bool http_send(struct http *http, const struct http_request *request, struct http_reply *reply,

@@ -9,6 +9,8 @@
 static const char check_table[] = "Check \"table\" and \"schema\".";
 static const char check_rpc[] = "Check \"rpc\" and \"schema\"; its argument must be named \"ids\".";
 static const char check_token[] = "Check \"token\".";
+#define DATA_API \
+    "On Supabase the Data API may be off: turn it on, or use a truth of type \"postgres\"."
 
 static const struct {
     const char *code;
@@ -21,7 +23,9 @@ static const struct {
     {"42703", "no such column", "Check \"column\" and \"filter\"."},
     {"PGRST100", "the query was not understood", "Check \"filter\"."},
     {"PGRST202", "no such function", check_rpc},
-    {"PGRST106", "the schema is not exposed", "Expose it, or use a view as in sql/supabase."},
+    {"PGRST106", "the schema is not exposed",
+     "Expose it, or use a view as in sql/supabase. " DATA_API},
+    {"PGRST002", "the server could not read its schemas", DATA_API},
     {"PGRST301", "the token was refused", check_token},
     {"PGRST303", "the token has expired or was refused", check_token},
     {"PGRST003", "no database connection was free", "Lower \"concurrency\"."},
@@ -38,9 +42,16 @@ static const char *error_code(const cJSON *body)
     return !code[size] && size == (text_starts(code, "PGRST") ? 8U : 5U) ? code : NULL;
 }
 
-static bool explain_status(struct http *http, long status, const char *code, struct arena *arena,
+static bool says(const cJSON *body, const char *word)
+{
+    return text_mentions(json_string(body, "message"), word);
+}
+
+static bool explain_status(struct http *http, long status, const cJSON *body, struct arena *arena,
                            struct error *err)
 {
+    const char *code = error_code(body);
+
     for (size_t i = 0; i < LENGTH(known_codes); i++) {
         if (text_equal(code, known_codes[i].code)) {
             http_status_error(http, arena_printf(arena, "%s (%s)", known_codes[i].cause, code),
@@ -50,6 +61,9 @@ static bool explain_status(struct http *http, long status, const char *code, str
     }
     if (status == 540) {
         error_set(err, ERROR_BUSY, "HTTP 540: the project is paused");
+    } else if (status == 401 && says(body, "legacy")) {
+        http_status_error(http, "the project has turned its legacy API keys off", err);
+        error_hint(err, "Use a secret key (sb_secret_...) as \"token\".");
     } else if (!code && (status == 401 || status == 403)) {
         http_status_error(http, "the token was refused", err);
         error_hint(err, "%s", check_token);
@@ -136,7 +150,10 @@ static bool judge(struct http *http, long status, const cJSON *body,
                           && (text_equal(code, "22P02") || text_equal(code, "22003"));
         if (answer->refused)
             return true;
-        explain_status(http, status, code, arena, err);
+        explain_status(http, status, body, arena, err);
+        /* A token that was made a moment ago is refused while the server's clock is behind. */
+        if (text_equal(code, "PGRST303") && (expected->secret_key || says(body, "future")))
+            err->kind = ERROR_TRANSIENT;
         if (expected->divisible && suggests_too_long(status, code))
             err->kind = ERROR_TOO_LARGE;
         return false;

@@ -9,6 +9,7 @@ struct postgrest_expectation {
     bool function;      /* the array may be one value, and hold bare ids */
     bool blobs;         /* \x... is a bytea, not text */
     bool counted;       /* the reply must prove that it is whole */
+    bool secret_key;    /* the token that the server judges is the gateway's */
     bool divisible;     /* a smaller request is possible */
 };
 

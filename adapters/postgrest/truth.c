@@ -21,6 +21,7 @@ struct postgrest {
     struct truth truth;
     struct http *http;
     enum key_type key_type;
+    bool secret_key;
     const char *column;
     const char *function; /* the path to call, or NULL for a table */
     const char *rows;     /* the path and query of all living keys; a condition may follow */
@@ -44,6 +45,7 @@ static bool fetch(struct postgrest *server, struct http_request request,
     request.repeatable = true;
     expected.column = server->column;
     expected.function = server->function != NULL;
+    expected.secret_key = server->secret_key;
     expected.blobs = server->key_type != KEY_TEXT;
     return http_send(server->http, &request, &reply, err)
            && postgrest_read_reply(server->http, &reply, &expected, arena, answer, err);
@@ -254,6 +256,7 @@ static bool set_up(struct postgrest *server, const struct settings *settings, st
             && !http_add_header(server->http, function ? "Content-Profile" : "Accept-Profile",
                                 schema, err)))
         return false;
+    server->secret_key = postgrest_is_secret_key(token);
     if (function)
         aim_at_function(server, function);
     else if (!aim_at_table(server, settings, err))

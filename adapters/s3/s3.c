@@ -4,8 +4,11 @@
 
 #if WITH_EXPAT
 
+#include "adapters/http/jwt.h"
 #include "adapters/http/url.h"
+#include "adapters/s3/sign.h"
 #include "adapters/s3/xml.h"
+#include "base/clock.h"
 #include "base/text.h"
 
 #include <stdlib.h>
@@ -23,6 +26,9 @@ struct s3 {
     struct named_store named;
     struct http *http;
     struct arena arena;
+    struct s3_signer signer;
+    const char *host;
+    const char *endpoint_path; /* signed, but sent as part of the address */
     const char *bucket_path;
     enum versioning versioning;
     long status; /* of the last reply */
@@ -65,17 +71,16 @@ static bool explain(struct s3 *s3, const struct xml *root, struct error *err)
     return false;
 }
 
-/* libcurl signs the query as it is written, so callers sort its parameters by name. `root` is NULL
- * for a reply without a body. */
+/* The query is signed as it is written, so callers sort its parameters by name. `root` is NULL for
+ * a reply without a body. */
 static bool call(struct s3 *s3, const char *method, const char *path, const char *body,
                  struct arena *arena, const struct xml **root, struct error *err)
 {
     const size_t size = body ? strlen(body) : 0;
-    const char *headers[] = {NULL, "Content-Type: application/xml", NULL};
-    const struct http_request request = {
+    const char *headers[] = {NULL, "content-type:application/xml", NULL};
+    struct http_request request = {
         .method = method,
         .path = arena_printf(arena, "%s%s", s3->bucket_path, path),
-        .headers = headers,
         .body = body,
         .body_size = size,
         .repeatable = true, /* deleting the same objects twice does no harm */
@@ -85,10 +90,14 @@ static bool call(struct s3 *s3, const char *method, const char *path, const char
     if (body) {
         struct buffer checksum = {0};
 
-        buffer_puts(&checksum, "Content-MD5: ");
+        buffer_puts(&checksum, "content-md5:");
         hash_md5_base64(&checksum, body, size);
         headers[0] = buffer_finish(&checksum, arena);
     }
+    const struct s3_message message = {
+        method,  s3->host, arena_printf(arena, "%s%s", s3->endpoint_path, request.path),
+        headers, body,     clock_now()};
+    request.headers = s3_sign(&s3->signer, &message, arena);
     *root = NULL;
     s3->status = 0;
     if (!http_send(s3->http, &request, &reply, err))
@@ -140,30 +149,45 @@ static char *listing_query(bool versions, const char *prefix, const struct buffe
     return buffer_finish(&query, arena);
 }
 
+/* Only a service's own word that it has no such listing counts, and no failure that may pass. One
+ * that does not know the parameter lists the objects. */
+static bool try_listing_versions(struct s3 *s3, const char *prefix, bool *listed,
+                                 struct arena *arena, struct error *err)
+{
+    const char *query = listing_query(true, prefix, &(struct buffer){0}, 1, arena);
+    const struct xml *root = NULL;
+    const bool answered = call(s3, "GET", query, NULL, arena, &root, err);
+
+    *listed = answered && !(root && text_equal(root->name, "ListBucketResult"));
+    return answered || s3->status == HTTP_NOT_IMPLEMENTED;
+}
+
 /* R2 has no versions, and Supabase calls them suspended but cannot list them. A bucket that admits
- * to keeping them is never swept by key alone: that would only hide its objects. */
+ * to making them is never swept by key alone: that would only hide its objects. */
 static bool learn_versioning(struct s3 *s3, const char *prefix, struct arena *arena,
                              struct error *err)
 {
     const struct xml *root = NULL;
     const char *status = NULL;
 
-    if (call(s3, NULL, "?versioning=", NULL, arena, &root, err)) {
+    if (call(s3, "GET", "?versioning=", NULL, arena, &root, err)) {
         if (!expect(root, "VersioningConfiguration", err))
             return false;
         status = xml_text(root, "Status");
     } else if (s3->status != HTTP_NOT_IMPLEMENTED) {
         return false;
     }
+    bool kept = status && *status;
     if (text_equal(status, "Suspended")) {
-        const char *query = listing_query(true, prefix, &(struct buffer){0}, 1, arena);
-
-        if (call(s3, NULL, query, NULL, arena, &root, err)
-                ? root && text_equal(root->name, "ListBucketResult")
-                : s3->status == HTTP_NOT_IMPLEMENTED)
-            status = NULL;
+        if (!try_listing_versions(s3, prefix, &kept, arena, err))
+            return false;
+        if (!kept && !settings_flag(&s3->named.store.config->settings, "never_versioned"))
+            s3->named.store.blind_spot =
+                "old versions of objects may remain: the bucket's versioning is suspended, and "
+                "the service cannot list versions. If it never kept any, set "
+                "\"never_versioned\": true";
     }
-    s3->versioning = status && *status ? VERSIONING_KEPT : VERSIONING_NONE;
+    s3->versioning = kept ? VERSIONING_KEPT : VERSIONING_NONE;
     return true;
 }
 
@@ -248,7 +272,7 @@ static bool list_page(struct s3 *s3, const char *prefix, size_t page_size, struc
     const bool versions = s3->versioning == VERSIONING_KEPT;
     const char *query = listing_query(versions, prefix, &cursor->position, page_size, arena);
 
-    return call(s3, NULL, query, NULL, arena, &root, err)
+    return call(s3, "GET", query, NULL, arena, &root, err)
            && expect(root, versions ? "ListVersionsResult" : "ListBucketResult", err)
            && read_entries(root, versions, arena, page, err)
            && advance(root, versions, cursor, arena, err);
@@ -392,22 +416,53 @@ static void close_s3(struct named_store *store)
     free(s3);
 }
 
+static void read_endpoint(struct s3 *s3)
+{
+    struct url url;
+
+    url_parse(http_address(s3->http), &s3->arena, &url);
+    const char *own_port = text_equal(url.scheme, "https") ? "443" : "80";
+    s3->host = url.port && !text_equal(url.port, own_port)
+                   ? arena_printf(&s3->arena, "%s:%s", url.host, url.port)
+                   : url.host;
+    s3->endpoint_path = text_equal(url.path, "/") ? "" : url.path;
+}
+
+/* Supabase takes a JWT here, and then lists and deletes only what row security shows its role. */
+static bool judge_session_token(struct s3 *s3, struct error *err)
+{
+    const enum token_role role = jwt_role(s3->signer.session_token);
+
+    if (role == TOKEN_OF_USER) {
+        error_set(err, ERROR_PERMANENT,
+                  "\"session_token\" is an anonymous or user key, from which row security can "
+                  "hide objects");
+        return error_hint(err, "Use the project's S3 access keys, and no \"session_token\".");
+    }
+    if (role == TOKEN_OF_OTHER_ROLE)
+        s3->named.store.blind_spot =
+            "objects may remain that row security hides from the role of \"session_token\". Use "
+            "access keys alone";
+    return http_accept_credential(s3->http, s3->signer.session_token, err);
+}
+
 static bool connect_s3(struct named_store *store, const struct settings *settings,
                        struct error *err)
 {
     struct s3 *s3 = (struct s3 *)store;
-    const char *access_key = NULL;
-    const char *secret_key = NULL;
-    const char *session_token = NULL;
+    struct s3_signer *signer = &s3->signer;
 
     s3->bucket_path = arena_printf(&s3->arena, "/%s", settings_text(settings, "bucket"));
-    return settings_secret(settings, "access_key", &s3->arena, &access_key, err)
-           && settings_secret(settings, "secret_key", &s3->arena, &secret_key, err)
-           && settings_secret(settings, "session_token", &s3->arena, &session_token, err)
-           && http_open(settings, &s3->http, err)
-           && http_sign(s3->http, settings_text(settings, "region"), access_key, secret_key, err)
-           && (!session_token
-               || http_add_credential(s3->http, "x-amz-security-token", "", session_token, err));
+    signer->region = settings_text(settings, "region");
+    if (!settings_secret(settings, "access_key", &s3->arena, &signer->access_key, err)
+        || !settings_secret(settings, "secret_key", &s3->arena, &signer->secret_key, err)
+        || !settings_secret(settings, "session_token", &s3->arena, &signer->session_token, err)
+        || !http_open(settings, &s3->http, err))
+        return false;
+    read_endpoint(s3);
+    return http_accept_credential(s3->http, signer->access_key, err)
+           && http_accept_credential(s3->http, signer->secret_key, err)
+           && (!signer->session_token || judge_session_token(s3, err));
 }
 
 static bool open_store(const struct store_config *config, enum access access, struct store **store,
@@ -452,10 +507,16 @@ static const struct setting connection[] = {
     {0},
 };
 
+static const struct setting store_settings[] = {
+    {.name = "never_versioned", .type = SETTING_FLAG},
+    {0},
+};
+
 const struct driver s3_driver = {
     .type = "s3",
     .transport = http_settings,
     .connection = connection,
+    .store_settings = store_settings,
     .target_settings = pattern_settings,
     .target_name = "pattern",
     .separator = '/',

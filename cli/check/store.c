@@ -152,6 +152,10 @@ bool checks_inspect(struct checks *checks, const struct store_config *config,
     }
     if (sound_count)
         check_privileges(checks, config, sound);
+    if (database->store->blind_spot)
+        checks_add(checks,
+                   (struct check_finding){SEVERITY_WARNING, "blind_spot", config->settings.place,
+                                          database->store->blind_spot, NULL});
     check_replicas(checks, database->store);
     checks_undo(checks, database);
     return true;

@@ -83,9 +83,14 @@ static void print_text(const struct request *request, const char *place, const c
         printf("  Why: %s\n", json_string(receipt, "reason"));
     if (in_full && cJSON_GetArraySize(json_member(receipt, "targets")))
         fields_print_rows(json_member(receipt, "targets"), fields, LENGTH(fields), SIZE_MAX, "  ");
-    FOR_EACH_JSON (gap, json_member(receipt, "gaps"))
-        table_cell(&gaps, "  Not in the catalog, and not searched: %s",
-                   fields_text(gap, "name", &gaps.arena));
+    FOR_EACH_JSON (gap, json_member(receipt, "gaps")) {
+        const char *name = fields_text(gap, "name", &gaps.arena);
+
+        if (json_string(gap, "target"))
+            table_cell(&gaps, "  Not in the catalog, and not searched: %s", name);
+        else
+            table_cell(&gaps, "  In %s: %s", name, fields_text(gap, "reason", &gaps.arena));
+    }
     table_print(&gaps);
 }
 

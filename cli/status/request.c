@@ -144,8 +144,13 @@ static void print_limits(const cJSON *view)
     add_undo(&lines, view);
     if (json_member(view, "gaps")->child)
         table_cell(&lines, "Not searched, though they may hold such data:");
-    FOR_EACH_JSON (gap, json_member(view, "gaps"))
-        add_place(&lines, gap, "");
+    FOR_EACH_JSON (gap, json_member(view, "gaps")) {
+        if (json_string(gap, "target"))
+            add_place(&lines, gap, "");
+        else
+            table_cell(&lines, "  %s: %s", fields_text(gap, "store", &lines.arena),
+                       fields_text(gap, "reason", &lines.arena));
+    }
     if (json_member(view, "dropped_targets")->child)
         table_cell(&lines, "Dropped from the search, or changed, since the request was accepted:");
     FOR_EACH_JSON (target, json_member(view, "dropped_targets"))

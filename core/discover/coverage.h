@@ -110,6 +110,9 @@ void coverage_offer(struct coverage *coverage, const struct source *offered);
 /* The test of every night and request, from names and foreign keys alone. Adds to the array each
  * gap that it lacks, as {name, store, target, column, reason}. */
 void coverage_add_gaps(const struct store_config *config, const struct schema *schema, cJSON *gaps);
+/* One gap, which has no table or column if it is the store's blind spot. */
+void coverage_add_gap(cJSON *gaps, const struct store_config *config, const char *name,
+                      const char *table, const char *column, const char *reason);
 
 /* The proposals behind that test. */
 struct proposals coverage_by_names(const struct store_config *config, const struct schema *schema,

@@ -50,6 +50,20 @@ struct proposals coverage_by_names(const struct store_config *config, const stru
     return survey.proposals;
 }
 
+void coverage_add_gap(cJSON *gaps, const struct store_config *config, const char *name,
+                      const char *table, const char *column, const char *reason)
+{
+    cJSON *gap = cJSON_CreateObject();
+
+    json_add_string(gap, "name", name);
+    json_add_string(gap, "store", config->name);
+    json_add_string(gap, "target", table);
+    json_add_string(gap, "column", column);
+    json_add_string(gap, "reason", reason);
+    json_push_copy_once(gaps, gap);
+    cJSON_Delete(gap);
+}
+
 void coverage_add_gaps(const struct store_config *config, const struct schema *schema, cJSON *gaps)
 {
     SCOPED(arena) arena = {0};
@@ -58,16 +72,9 @@ void coverage_add_gaps(const struct store_config *config, const struct schema *s
     for (size_t i = 0; i < proposals.count; i++) {
         const struct proposal *proposal = &proposals.items[i];
 
-        if (!proposal->gap)
-            continue;
-        cJSON *gap = cJSON_CreateObject();
-        json_add_string(gap, "name", proposal->label);
-        json_add_string(gap, "store", config->name);
-        json_add_string(gap, "target", proposal->place.table);
-        json_add_string(gap, "column", proposal->place.column);
-        json_add_string(gap, "reason",
-                        arena_copy(&arena, proposal->note, strcspn(proposal->note, ";")));
-        json_push_copy_once(gaps, gap);
-        cJSON_Delete(gap);
+        if (proposal->gap)
+            coverage_add_gap(gaps, config, proposal->label, proposal->place.table,
+                             proposal->place.column,
+                             arena_copy(&arena, proposal->note, strcspn(proposal->note, ";")));
     }
 }

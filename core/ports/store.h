@@ -292,6 +292,10 @@ struct store {
     int64_t rows_read;
     struct lock_time lock_time; /* only if it is `atomic` */
     /* Set by inspect() if erased rows stay this long in old files that only a later wipe() can
-     * remove. Every run then wipes. */
+     * remove, or to LINGERS_UNTOLD. Every run then wipes. */
     int64_t lingering_ms;
+    /* Set by inspect() or before: what may remain though its counts find nothing, and the remedy.
+     */
+    const char *blind_spot;
 };
+#define LINGERS_UNTOLD INT64_MAX

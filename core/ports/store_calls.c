@@ -364,5 +364,5 @@ int64_t store_restorable_until(const struct store *store)
 {
     const int64_t ms = MAX(store->config->restorable_ms, store->lingering_ms);
 
-    return ms ? clock_now() + ms / SECOND_MS : 0;
+    return ms && ms != LINGERS_UNTOLD ? clock_now() + ms / SECOND_MS : 0;
 }

@@ -47,10 +47,11 @@ void results_note_gaps(const struct request_attempt *attempt, struct store *stor
 {
     cJSON **gaps = &attempt->gaps[store->config->number];
 
-    if (!store->targets)
-        return;
     *gaps = *gaps ? *gaps : cJSON_CreateArray();
-    coverage_add_gaps(store->config, store->targets->schema, *gaps);
+    if (store->targets)
+        coverage_add_gaps(store->config, store->targets->schema, *gaps);
+    if (store->blind_spot)
+        coverage_add_gap(*gaps, store->config, store->config->name, NULL, NULL, store->blind_spot);
 }
 
 struct outcome_reader {

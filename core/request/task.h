@@ -50,7 +50,7 @@ struct request_attempt {
     struct request_scope *scope;
     enum occasion occasion;
     bool freezes; /* it applies only the targets that do */
-    cJSON **gaps; /* by store; NULL unless its tables were looked at */
+    cJSON **gaps; /* by store; NULL unless it was opened */
     struct request_task *tasks;
     size_t count;
     struct arena *arena;

@@ -6,7 +6,9 @@ import re
 import pytest
 
 from support import proxy
-from support.s3 import READER_KEY, SECRET_KEY, SeaweedFS
+from support.basic_setup import evidence
+from support.rest import jwt
+from support.s3 import READER_KEY, SECRET_KEY, SeaweedFS, authorization
 from support.target_stores import pattern_store
 
 pytestmark = pytest.mark.extra
@@ -111,12 +113,94 @@ def test_a_spoilt_listing_is_not_an_empty_one(sweep, front, spoil):
     sweep.run().expect(1, state="failed")
 
 
-@pytest.mark.parametrize("status, exit_status", [("Suspended", 0), ("Enabled", 1)])
-def test_a_service_that_cannot_list_versions_must_not_keep_any(sweep, front, status, exit_status):
+def lists_versions(request):
+    return "versions=" in request.path
+
+
+def say_versioning(front, status):
     body = f"<VersioningConfiguration><Status>{status}</Status></VersioningConfiguration>"
     front.inject(proxy.status(200, body.encode()), lambda request: "versioning=" in request.path)
-    front.inject(proxy.status(501), lambda request: "versions=" in request.path)
-    sweep.run().expect(exit_status)
+
+
+def test_a_service_that_makes_versions_must_list_them(sweep, front):
+    say_versioning(front, "Enabled")
+    front.inject(proxy.status(501), lists_versions)
+    sweep.run().expect(1, state="failed")
+
+
+@pytest.mark.parametrize("answer", [proxy.status(501), proxy.status(200, b"<ListBucketResult/>")],
+                         ids=["not implemented", "ignored"])
+def test_versions_that_cannot_be_listed_are_named_beside_verified(sweep, bucket, front, answer):
+    bucket.add(["u/2/a"])
+    say_versioning(front, "Suspended")
+    front.inject(answer, lists_versions)
+    for rows in 1, 0:
+        [warning] = sweep.run("--force").expect(0, state="verified", rows=rows).json["warnings"]
+        assert "old versions of objects may remain" in warning
+    receipt = sweep.command("erase", "--json", 7).expect(0, state="verified").json
+    [gap] = receipt["gaps"]
+    for words in ["erase", 8], ["status", receipt["request"]]:
+        assert f"store: {gap['reason']}" in sweep.command(*words).stdout
+    assert "never_versioned" in sweep.command("check").expect(0).stdout
+    assert "old versions" in evidence(sweep, "run")[0]["warnings"][0]
+    sweep.catalog["stores"]["store"]["never_versioned"] = True
+    sweep.run("--force").expect(0, state="verified", warnings=[])
+
+
+@pytest.mark.parametrize("fault", [proxy.status(503), proxy.status(429), proxy.hang_up()],
+                         ids=["503", "429", "no answer"])
+def test_a_passing_failure_does_not_end_the_listing_of_versions(sweep, bucket, front, fault):
+    bucket.set_versioning("Enabled")
+    bucket.add(["u/2/a"] * 2)
+    bucket.set_versioning("Suspended")
+    front.inject(fault, lists_versions)
+    sweep.run().expect(1, state="failed", rows=0)
+    front.heal()
+    front.inject(fault, lists_versions, times=2)
+    sweep.catalog["stores"]["store"]["retries"] = 2
+    sweep.run().expect(0, state="verified", rows=2, warnings=[])
+    assert bucket.names() == KEPT
+
+
+@pytest.fixture
+def gateway(sweep, bucket, front):
+    """An endpoint below a path, as Supabase's is, that checks each signature as it arrives."""
+    def check_and_pass_on(request):
+        sent = request.headers.pop("authorization")
+        signed = {name: value for name, value in request.headers.items()
+                  if name == "host" or name.startswith(("x-amz-", "content-"))}
+        assert sent == authorization(request.method, request.path, signed)
+        signed.pop("x-amz-security-token", None)
+        request.path = request.path.removeprefix("/storage/v1/s3")
+        request.headers = {**signed,
+                           "authorization": authorization(request.method, request.path, signed)}
+        return request.forward()
+
+    front.inject(check_and_pass_on)
+    sweep.catalog["stores"]["store"]["url"] += "/storage/v1/s3/"
+    return sweep.catalog["stores"]["store"]
+
+
+@pytest.mark.parametrize("token, warns", [
+    ("IQoJb3Jp+Z2lu/X2Vj==", False), (jwt("service_role"), False), (jwt("uploader"), True)],
+    ids=["opaque", "service", "other role"])
+def test_the_port_the_path_and_the_session_token_are_signed(sweep, bucket, gateway, token, warns):
+    bucket.add(["u/2/a+b c", "u/2/bell\a+"])
+    gateway["session_token"] = token
+    result = sweep.run().expect(0, state="verified", rows=2)
+    assert ("row security" in result.stderr) == warns and token not in result.output
+
+
+@pytest.mark.parametrize("role", ["anon", "authenticated"])
+def test_a_users_token_whose_listing_may_be_partial_is_refused(sweep, front, role):
+    sweep.catalog["stores"]["store"]["session_token"] = jwt(role)
+    assert "row security" in sweep.run().expect(1, state="failed").stderr
+    assert not front.requests
+
+
+def test_a_line_break_in_a_setting_makes_no_header(sweep, front):
+    sweep.catalog["stores"]["store"]["region"] = "eu\r\nx-other: 1"
+    assert "line break" in sweep.run().stderr and not front.requests
 
 
 def test_one_subject_is_looked_up_without_listing_the_bucket(sweep, bucket, front):

@@ -170,3 +170,27 @@ def test_a_key_in_many_stores_is_asked_about_once(sweep, setup, api):
     sweep.run().expect(0, rows=10)
     questions = [keys for keys in map(asked, api.requests) if keys]
     assert sum(map(len, questions)) <= len(LIVING) + 3 * len(GONE) + len(questions)
+
+
+@pytest.mark.parametrize("token, message, status", [
+    (rest.SECRET_KEY, "JWT expired", 0), (rest.SECRET_KEY, "JWT issued at future", 0),
+    (rest.jwt("service_role"), "JWT issued at future", 0),
+    (rest.jwt("service_role"), "JWT expired", 1)], ids=["key", "key early", "early", "expired"])
+def test_a_token_is_tried_again_unless_it_has_expired(sweep, setup, api, token, message, status):
+    api.inject(proxy.status(401, {"code": "PGRST303", "message": message}), times=1)
+    api.inject(lambda request: request.headers.update(apikey=rest.SECRET_KEY) or request.forward())
+    setup.profile["truth"].update(token=token, retries=1)
+
+    sweep.run().expect(status)
+    assert setup.untouched() if status else setup.swept()
+
+
+@pytest.mark.parametrize("status, body, advice", [
+    (503, {"code": "PGRST002"}, "Data API may be off"),
+    (406, {"code": "PGRST106"}, "Data API may be off"),
+    (401, {"message": "Legacy API keys are disabled"}, "sb_secret_")])
+def test_a_project_that_has_closed_this_way_in_is_told_another(sweep, setup, api, status, body,
+                                                               advice):
+    api.inject(proxy.status(status, body))
+
+    assert advice in sweep.run().expect(1, state="failed").stderr and setup.untouched()

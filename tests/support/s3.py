@@ -18,6 +18,22 @@ READER_KEY = "test-reader-key"
 SECRET_KEY = "test-secret-key-91c4"
 
 
+def authorization(method, target, headers):
+    """Signature Version 4 over all of `headers`."""
+    names = sorted(headers)
+    now = headers["x-amz-date"]
+    scope = f"{now[:8]}/us-east-1/s3/aws4_request"
+    canonical = "\n".join([method, *target.partition("?")[::2],
+                           *(f"{name}:{headers[name]}" for name in names), "", ";".join(names),
+                           headers["x-amz-content-sha256"]])
+    signature = f"AWS4{SECRET_KEY}".encode()
+    for text in *scope.split("/"), "\n".join([
+            "AWS4-HMAC-SHA256", now, scope, hashlib.sha256(canonical.encode()).hexdigest()]):
+        signature = hmac.digest(signature, text.encode(), "sha256")
+    return (f"AWS4-HMAC-SHA256 Credential={ACCESS_KEY}/{scope}, SignedHeaders={';'.join(names)}, "
+            f"Signature={signature.hex()}")
+
+
 class SeaweedFS(Server):
     def __init__(self):
         super().__init__()
@@ -50,26 +66,14 @@ class SeaweedFS(Server):
         return super().ready() and self.send("GET", "/")[0] == 200
 
     def send(self, method, path, query=(), body=b"", headers=()):
-        """A request with Signature Version 4."""
         path = quote(path)
         query = "&".join(f"{name}={quote(value, safe='')}"
                          for name, value in sorted(dict(query).items()))
-        now = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
-        scope = f"{now[:8]}/us-east-1/s3/aws4_request"
-        digest = hashlib.sha256(body).hexdigest()
-        headers = dict(sorted({
-            "host": f"{HOST}:{self.port}", "x-amz-content-sha256": digest, "x-amz-date": now,
-            "content-md5": base64.b64encode(hashlib.md5(body).digest()).decode(),
-            **dict(headers)}.items()))
-        canonical = "\n".join([method, path, query, *(f"{k}:{v}" for k, v in headers.items()), "",
-                               ";".join(headers), digest])
-        signature = f"AWS4{SECRET_KEY}".encode()
-        for text in *scope.split("/"), "\n".join([
-                "AWS4-HMAC-SHA256", now, scope, hashlib.sha256(canonical.encode()).hexdigest()]):
-            signature = hmac.digest(signature, text.encode(), "sha256")
-        headers["authorization"] = (f"AWS4-HMAC-SHA256 Credential={ACCESS_KEY}/{scope}, "
-                                    f"SignedHeaders={';'.join(headers)}, "
-                                    f"Signature={signature.hex()}")
+        headers = {"host": f"{HOST}:{self.port}", **dict(headers),
+                   "x-amz-content-sha256": hashlib.sha256(body).hexdigest(),
+                   "x-amz-date": time.strftime("%Y%m%dT%H%M%SZ", time.gmtime()),
+                   "content-md5": base64.b64encode(hashlib.md5(body).digest()).decode()}
+        headers["authorization"] = authorization(method, f"{path}?{query}", headers)
         return exchange(self.port, method, f"{path}?{query}".rstrip("?"), headers, body)
 
     def new_bucket(self, lockable=False):
