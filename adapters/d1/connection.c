@@ -1,10 +1,12 @@
 #include "adapters/d1/d1.h"
 
+#include "adapters/d1/failure.h"
 #include "adapters/d1/pace.h"
 #include "adapters/http/http.h"
 #include "adapters/http/url.h"
 #include "adapters/sql/answer.h"
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/text.h"
 
 #include <stdlib.h>
@@ -14,7 +16,10 @@ enum {
     MOST_PARAMETERS = 100,
     MOST_STATEMENT_BYTES = 100000,
     LOCKOUT_MS = 5 * MINUTE_SECONDS * SECOND_MS,
+    OVERLOAD_REST_MS = 11 * SECOND_MS, /* D1 measures its load over ten seconds */
     HTTP_TOO_MANY_REQUESTS = 429,
+    OUT_OF_RESOURCES = 7429,
+    SQL_ERROR = 7500,
 };
 
 /* D1 has no BEGIN, so an expectation that fails must raise an error. A bad JSON path does, and is
@@ -26,7 +31,8 @@ struct d1_connection {
     struct http *http;
     enum access access;
     int64_t calls_per_minute;
-    bool has_turn; /* for the next batch */
+    bool has_turn;           /* for the next batch */
+    struct hash strained_by; /* the last call that D1 gave up on */
     const char *path;
     const char *address;
     struct arena arena;
@@ -46,74 +52,50 @@ struct d1_call {
     const char *reason; /* D1's own words, which are never shown whole */
 };
 
-struct d1_error {
-    const char *sign;
-    enum error_kind kind;
-    enum setback setback;
-    const char *cause; /* NULL if D1's words hold only names from the schema or the statement */
-};
-
-static const struct d1_error failures[] = {
-    {"SQLITE_CONSTRAINT_TRIGGER", ERROR_PERMANENT, SETBACK_SUBJECT,
-     "a trigger or foreign key refused it"},
-    {"FOREIGN KEY constraint failed", ERROR_PERMANENT, SETBACK_SUBJECT,
-     "FOREIGN KEY constraint failed"},
-    {"UNIQUE constraint failed", ERROR_PERMANENT, SETBACK_SUBJECT, "UNIQUE constraint failed"},
-    {"NOT NULL constraint failed", ERROR_PERMANENT, SETBACK_SUBJECT, "NOT NULL constraint failed"},
-    {"SQLITE_CONSTRAINT", ERROR_PERMANENT, SETBACK_SUBJECT, "a constraint or trigger refused it"},
-    {"JSON", ERROR_PERMANENT, SETBACK_SUBJECT,
-     "a value is not the JSON that a statement takes it for"},
-    {"levels of trigger recursion", ERROR_PERMANENT, SETBACK_SUBJECT,
-     "too many levels of trigger recursion"},
-    {"no such ", ERROR_PERMANENT, SETBACK_STORE, NULL},
-    {"foreign key mismatch", ERROR_PERMANENT, SETBACK_STORE, NULL},
-    {"syntax error", ERROR_PERMANENT, SETBACK_STORE, NULL},
-    {"SQLITE_TOOBIG", ERROR_TOO_LARGE, SETBACK_SUBJECT, "a statement or value is too big for D1"},
-    {"SQLITE_NOMEM", ERROR_TOO_LARGE, SETBACK_SUBJECT, "D1 ran out of memory"},
-    {"SQLITE_AUTH", ERROR_PERMANENT, SETBACK_STORE, "D1 does not allow the statement"},
-    {"SQLITE_BUSY", ERROR_TRANSIENT, SETBACK_STORE, "the database is busy"},
-    {"SQLITE_", ERROR_PERMANENT, SETBACK_STORE, "the database refused the statement"},
-    {"CPU time limit", ERROR_TOO_LARGE, SETBACK_SUBJECT, "the call exceeded D1's CPU limit"},
-    {"memory limit", ERROR_TOO_LARGE, SETBACK_SUBJECT, "the call exceeded D1's memory limit"},
-    {"exceeded timeout", ERROR_TOO_LARGE, SETBACK_SUBJECT, "the call exceeded D1's time limit"},
-    {"overloaded", ERROR_TRANSIENT, SETBACK_STORE, "D1 is overloaded"},
-    {"daily row", ERROR_BUSY, SETBACK_STORE, "the account has used up its daily rows"},
-    {"maximum DB size", ERROR_PERMANENT, SETBACK_STORE, "the database is full"},
-    {"onnection lost", ERROR_TRANSIENT, SETBACK_STORE, "D1 had a fault of its own"},
-    {"nternal error", ERROR_TRANSIENT, SETBACK_STORE, "D1 had a fault of its own"},
-    {"reset", ERROR_TRANSIENT, SETBACK_STORE, "D1 had a fault of its own"},
-    {"", ERROR_TRANSIENT, SETBACK_STORE, "D1 had a fault of its own"},
-};
-
-static bool engine_error(struct d1_call *call, struct error *err)
+/* D1 is now and then reset through no fault of the call, and an overload may be the application's.
+ * So a call is called too large only when it meets such an end twice running; but a batch that was
+ * reset is at once, since its second try could reset the database for everyone again. */
+static void weigh_strain(struct d1_connection *connection, struct d1_call *call,
+                         enum d1_strain strain, struct error *err)
 {
-    const struct d1_error *failure = failures;
+    SCOPED(buffer) request = {0};
 
-    while (!strstr(call->reason, failure->sign))
-        failure++;
-    /* The platform's faults share a code with the engine's, and may come after the commit. */
-    call->rolled_back = failure->kind == ERROR_PERMANENT || strstr(call->reason, "SQLITE_");
-    call->setback = failure->setback;
-    call->unexplained = !*failure->sign;
-    if (failure->cause)
-        return error_set(err, failure->kind, "%s", failure->cause);
-    const char *end = strstr(call->reason, " at offset");
-    end = end ? end : strstr(call->reason, ": SQLITE_");
-    return error_set(err, failure->kind, "%.*s",
-                     (int)(end ? (size_t)(end - call->reason) : strlen(call->reason)),
-                     call->reason);
+    json_write(&request, call->request);
+    const struct hash digest = hash_sha256(request.bytes, request.size);
+    const bool again = hash_compare(&digest, &connection->strained_by) == 0;
+    connection->strained_by = digest;
+    if (strain == STRAIN_OVERLOAD)
+        d1_hold_off(OVERLOAD_REST_MS);
+    if (strain == STRAIN_OVERLOAD ? again && !call->reads : again || !call->reads) {
+        err->kind = ERROR_TOO_LARGE;
+        call->setback = SETBACK_SUBJECT;
+    }
+}
+
+static bool engine_error(struct d1_connection *connection, struct d1_call *call, bool strained,
+                         struct error *err)
+{
+    const struct d1_failure failure = d1_explain(call->reason, strained, err);
+
+    call->rolled_back = failure.rolled_back;
+    call->setback = failure.setback;
+    call->unexplained = failure.unexplained;
+    if (failure.strain != STRAIN_NONE)
+        weigh_strain(connection, call, failure.strain, err);
+    return false;
 }
 
 static bool refusal(struct d1_connection *connection, struct d1_call *call, long status,
                     struct error *err)
 {
     const cJSON *first = cJSON_GetArrayItem(json_member(call->reply, "errors"), 0);
-    enum { SQL_ERROR = 7500 };
+    const int64_t code = json_integer(first, "code");
 
     call->reason = json_string(first, "message");
-    if (call->reason && json_integer(first, "code") == SQL_ERROR
-        && status != HTTP_TOO_MANY_REQUESTS)
-        return engine_error(call, err);
+    /* The database's own limits come with the status of the API's rate limit. */
+    if (call->reason
+        && (code == OUT_OF_RESOURCES || (code == SQL_ERROR && status != HTTP_TOO_MANY_REQUESTS)))
+        return engine_error(connection, call, code == OUT_OF_RESOURCES, err);
     if (status / 100 == 2)
         return error_set(err, ERROR_TRANSIENT, "the reply is not a whole answer from D1");
     call->rolled_back = status / 100 == 4 && status != 408;

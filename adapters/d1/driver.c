@@ -23,6 +23,9 @@ static const struct setting api_settings[] = {
     {0},
 };
 
+/* The client outwaits D1, to hear why it gave up. */
+static const struct setting transport[] = {HTTP_SETTINGS, TIMEOUT_SETTING("45s"), {0}};
+
 static const struct setting store_settings[] = {SQL_BATCH_SETTINGS, {0}};
 
 /* Parameters are strings. The plus sign takes away the affinity that a cast would give. */
@@ -124,7 +127,7 @@ static bool open_truth(const struct subject_kind *kind, struct truth **truth, st
 
 const struct driver d1_driver = {
     .type = "d1",
-    .transport = http_settings,
+    .transport = transport,
     .connection = api_settings,
     .truth_settings = sql_truth_settings,
     .store_settings = store_settings,

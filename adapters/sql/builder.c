@@ -125,6 +125,17 @@ struct sql_test sql_or(struct sql_builder *sql, struct sql_test a, struct sql_te
     return both;
 }
 
+struct sql_test sql_any(struct sql_builder *sql, const struct sql_test *tests, size_t count)
+{
+    const char **parts = NULL;
+    size_t size = 0;
+
+    for (size_t i = 0; i < count; i++)
+        if (tests[i].text)
+            *ARENA_PUSH(sql->arena, parts, size) = tests[i].text;
+    return size ? sql_test(sql, "(%s)", sql_join_all(sql, parts, size, "OR")) : SQL_NO_ROWS;
+}
+
 struct sql_test sql_not(struct sql_builder *sql, struct sql_test test)
 {
     return test.text ? sql_test(sql, "NOT coalesce(%s, " SQL_NEVER ")", test.text) : SQL_ALL_ROWS;

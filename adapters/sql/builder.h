@@ -75,6 +75,8 @@ const char *sql_join_all(struct sql_builder *sql, const char *const *parts, size
 const char *sql_text(struct sql_test test);
 struct sql_test sql_and(struct sql_builder *sql, struct sql_test a, struct sql_test b);
 struct sql_test sql_or(struct sql_builder *sql, struct sql_test a, struct sql_test b);
+/* For a test of each column: a chain of ORs would be deeper than D1 allows. */
+struct sql_test sql_any(struct sql_builder *sql, const struct sql_test *tests, size_t count);
 
 /* True also where the test is unknown. */
 struct sql_test sql_not(struct sql_builder *sql, struct sql_test test);

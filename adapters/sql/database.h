@@ -8,7 +8,8 @@ struct sql_database {
     struct sql_connection *connection;
     struct schema schema;
     bool described;
-    struct value scope; /* the dialect's answer for an instance; NULL for all tables */
+    struct value scope;   /* the dialect's answer for an instance; NULL for all tables */
+    unsigned shortenings; /* of a walk's pages, after one was too much for the engine */
     struct arena arena;
 };
 

@@ -125,10 +125,13 @@ static struct sql_test unchanged(struct sql_scope *scope, const struct table_tar
 
     if (!capture->pinned)
         return sql_matched(scope, target);
-    struct sql_test kept = sql_with_value(scope, target);
-    for (size_t i = 0; target->target->action == ACTION_ANONYMIZE && i < target->change_count; i++)
-        kept = sql_or(sql, kept, differs_from_all(scope, target->table, target->changes[i].column));
-    return sql_and(sql, sql_pinned(scope, target->table, capture->pins), kept);
+    const size_t count = target->target->action == ACTION_ANONYMIZE ? target->change_count : 0;
+    struct sql_test *kept = ARENA_NEW(sql->arena, struct sql_test, count + 1);
+    kept[0] = sql_with_value(scope, target);
+    for (size_t i = 0; i < count; i++)
+        kept[i + 1] = differs_from_all(scope, target->table, target->changes[i].column);
+    return sql_and(sql, sql_pinned(scope, target->table, capture->pins),
+                   sql_any(sql, kept, count + 1));
 }
 
 /* A trigger that keeps a row may also move it, or take it out of the `where`. */

@@ -277,14 +277,12 @@ const char *sql_edited(struct sql_builder *sql, const struct table_target *targe
 
 struct sql_test sql_unscrubbed(struct sql_builder *sql, const struct table_target *target)
 {
-    const char *any = NULL;
-
     if (target->target->action != ACTION_SCRUB)
         return SQL_ALL_ROWS;
+    struct sql_test *differs = ARENA_NEW(sql->arena, struct sql_test, target->change_count);
     for (size_t i = 0; i < target->change_count; i++)
-        any = sql_join(sql, any, " OR ",
-                       sql_change_differs(sql, target->table, &target->changes[i]).text);
-    return sql_test(sql, "(%s)", any);
+        differs[i] = sql_change_differs(sql, target->table, &target->changes[i]);
+    return sql_any(sql, differs, target->change_count);
 }
 
 struct sql_test sql_retained(struct sql_builder *sql, const struct table_targets *targets,

@@ -8,6 +8,8 @@
 enum {
     ROW_PAGES = 10,     /* pages of rows in one query, since keys repeat among them */
     SORTED_PAGES = 100, /* each such query may read the whole table */
+    SHORTENING_BITS = 3,
+    MOST_SHORTENINGS = 2,
     ROWS_PER_BLOCK = 40,
     SAMPLE_ROWS_PER_VALUE = 50,
     /* One row's list may hold any number of keys, so such pages are sized by their bytes. */
@@ -282,6 +284,22 @@ static bool walk_page(struct sql_walk *walk, struct cursor *cursor, struct error
     return true;
 }
 
+/* A page that is too much for the engine is tried shorter, and so are all later ones. */
+static bool walk_within_limits(struct sql_walk *walk, struct cursor *cursor, struct error *err)
+{
+    const struct sql_walk start = *walk;
+    unsigned *shortenings = &walk->database->shortenings;
+
+    for (;; ++*shortenings) {
+        *walk = start;
+        walk->limit = MAX(start.limit >> (*shortenings * SHORTENING_BITS), 1);
+        if (walk_page(walk, cursor, err))
+            return true;
+        if (err->kind != ERROR_TOO_LARGE || *shortenings == MOST_SHORTENINGS)
+            return false;
+    }
+}
+
 bool sql_walk(struct sql_database *database, const struct sql_source *source, size_t page_size,
               struct cursor *cursor, struct arena *arena, struct values *page, struct error *err)
 {
@@ -289,7 +307,8 @@ bool sql_walk(struct sql_database *database, const struct sql_source *source, si
     const bool scrubs = source->target && source->target->target->action == ACTION_SCRUB;
 
     database->connection->blames_rows = false;
-    if (!(database->connection->operations->stream ? walk_stream : walk_page)(&walk, cursor, err))
+    if (!(database->connection->operations->stream ? walk_stream : walk_within_limits)(&walk,
+                                                                                       cursor, err))
         return (source->where || scrubs) && database->connection->blames_rows
                && err->kind == ERROR_PERMANENT
                && error_hint(err,

@@ -14,11 +14,7 @@ enum { SECRET_FILE_LIMIT = 64 << 10 };
 static const double LARGEST_NUMBER = 9007199254740992.0;
 
 const struct setting connection_settings[] = {
-    {.name = "timeout",
-     .type = SETTING_DURATION,
-     .fallback = "\"30s\"",
-     .least = 1,
-     .most = (double)DAY_SECONDS * SECOND_MS},
+    TIMEOUT_SETTING("30s"),
     {.name = "retries", .type = SETTING_INTEGER, .fallback = "4", .most = 100},
     {0},
 };
@@ -218,9 +214,17 @@ static bool check_names(const struct settings *settings, const struct setting *c
     size_t known = 0;
     const cJSON *member = settings->json->child;
 
-    for (size_t i = 0; i < count; i++)
-        for (const struct setting *setting = tables[i]; setting && setting->name; setting++)
-            *ARENA_PUSH(&arena, names, known) = setting->name;
+    for (size_t i = 0; i < count; i++) {
+        for (const struct setting *setting = tables[i]; setting && setting->name; setting++) {
+            size_t place = 0;
+
+            /* A driver may repeat a setting, to give it another default. */
+            while (place < known && !text_equal(names[place], setting->name))
+                place++;
+            if (place == known)
+                *ARENA_PUSH(&arena, names, known) = setting->name;
+        }
+    }
     *ARENA_PUSH(&arena, names, known) = "note";
     *ARENA_PUSH(&arena, names, known) = NULL;
     while (member && text_index(names, member->string) >= 0)

@@ -2,6 +2,7 @@
  * and makes paths absolute, so the readers below cannot fail; only secrets are read late. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/json.h"
 
 enum setting_type {
@@ -35,6 +36,12 @@ struct settings {
     const char *place;  /* such as stores.social.targets[1]; empty at the top */
     const char *folder; /* the catalog's, absolute */
 };
+
+/* clang-format off */
+#define TIMEOUT_SETTING(usual) \
+    {.name = "timeout", .type = SETTING_DURATION, .fallback = "\"" usual "\"", .least = 1, \
+     .most = (double)DAY_SECONDS * SECOND_MS}
+/* clang-format on */
 
 /* `timeout` and `retries`, which every connection has. */
 extern const struct setting connection_settings[];
