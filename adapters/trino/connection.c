@@ -4,6 +4,7 @@
 #include "adapters/http/http.h"
 #include "adapters/sql/answer.h"
 #include "base/clock.h"
+#include "base/retry.h"
 #include "base/stop.h"
 #include "base/text.h"
 #include "embedded_sql.h"
@@ -20,6 +21,7 @@ struct trino_query {
     struct buffer next; /* a path; empty once it has ended */
     int64_t started_ms;
     int64_t changes;
+    struct freshness *freshness; /* must hold when it starts to run; may be NULL */
 };
 
 struct trino {
@@ -64,6 +66,39 @@ static bool read_reply(const cJSON *json, struct trino_query *query, struct aren
     return trino_read_rows(json, arena, rows, err);
 }
 
+static bool asks_for_repeat(long status)
+{
+    return status == 429 || status == 502 || status == 503 || status == 504;
+}
+
+/* The protocol has the client repeat a request that a gateway turned away. That is harmless: a
+ * statement runs only once its first nextUri is fetched, and each one gives the same reply again.
+ * Starting over instead would cancel a query that may have run for an hour. */
+static bool send_request(struct trino *trino, const struct http_request *request,
+                         struct trino_query *query, struct http_reply *reply, struct error *err)
+{
+    struct retry retry = {.left = settings_integer(trino->settings, "retries")};
+    struct freshness *freshness = strstr(request->path, "/executing/") ? NULL : query->freshness;
+
+    while (http_send(trino->http, request, reply, err)) {
+        const int64_t refused_at = clock_elapsed_ms();
+
+        if (reply->status == HTTP_OK)
+            return true;
+        http_status_error(trino->http, NULL, err);
+        if (!asks_for_repeat(reply->status))
+            break;
+        if (!retry_wait(&retry, err)) {
+            err->kind = err->kind == ERROR_TRANSIENT ? ERROR_BUSY : err->kind;
+            break;
+        }
+        freshness_wait(freshness, clock_elapsed_ms() - refused_at);
+        if (!freshness_holds(freshness, err))
+            break;
+    }
+    return false;
+}
+
 /* Starts the statement `text`, or with NULL takes the next reply. A failure ends the query. */
 static bool advance(struct trino *trino, const char *text, struct trino_query *query,
                     struct arena *arena, struct sql_rows *rows, struct error *err)
@@ -88,8 +123,7 @@ static bool advance(struct trino *trino, const char *text, struct trino_query *q
         error_set(err, ERROR_BUSY, "the query timed out");
         ok = error_hint(err, "Raise \"query_timeout\" for this store.");
     }
-    ok = ok && http_send(trino->http, &request, &reply, err)
-         && (reply.status == HTTP_OK || http_status_error(trino->http, NULL, err))
+    ok = ok && send_request(trino, &request, query, &reply, err)
          && (json_parse(reply.body, reply.size, &json, err)
              || error_context(err, "the reply is not JSON"))
          && read_reply(json, query, arena, rows, err);
@@ -99,10 +133,9 @@ static bool advance(struct trino *trino, const char *text, struct trino_query *q
     return ok;
 }
 
-static bool run(struct trino *trino, const char *text, struct arena *arena, struct sql_rows *rows,
-                int64_t *changes, struct error *err)
+static bool run(struct trino *trino, const char *text, struct trino_query *query,
+                struct arena *arena, struct sql_rows *rows, struct error *err)
 {
-    struct trino_query query = {0};
     struct value *cells = NULL;
     size_t count = 0;
 
@@ -110,16 +143,15 @@ static bool run(struct trino *trino, const char *text, struct arena *arena, stru
     do {
         struct sql_rows page = {0};
 
-        if (!advance(trino, text, &query, arena, &page, err))
+        if (!advance(trino, text, query, arena, &page, err))
             return false;
         for (size_t i = 0; i < page.count * page.width; i++)
             *ARENA_PUSH(arena, cells, count) = page.cells[i];
         if (page.count)
             *rows = (struct sql_rows){count / page.width, page.width, .cells = cells};
         text = NULL;
-    } while (query.next.size);
-    buffer_free(&query.next);
-    *changes = query.changes;
+    } while (query->next.size);
+    buffer_free(&query->next);
     return true;
 }
 
@@ -127,11 +159,10 @@ static bool run(struct trino *trino, const char *text, struct arena *arena, stru
 static bool require_iceberg(struct trino *trino, struct arena *arena, struct error *err)
 {
     struct sql_rows rows;
-    int64_t changes = 0;
 
     if (trino->is_iceberg)
         return true;
-    if (!run(trino, sql_trino_connector, arena, &rows, &changes, err))
+    if (!run(trino, sql_trino_connector, &(struct trino_query){0}, arena, &rows, err))
         return false;
     trino->is_iceberg = rows.count && text_equal(value_as_text(rows.cells[0]), "iceberg");
     return trino->is_iceberg
@@ -143,10 +174,9 @@ static bool query(struct sql_connection *connection, const struct sql_statement 
                   struct arena *arena, struct sql_rows *rows, struct error *err)
 {
     struct trino *trino = (struct trino *)connection;
-    int64_t changes = 0;
 
     return require_iceberg(trino, arena, err)
-           && run(trino, statement->text, arena, rows, &changes, err);
+           && run(trino, statement->text, &(struct trino_query){0}, arena, rows, err);
 }
 
 /* After a failure the query starts over, so rows repeat. */
@@ -179,16 +209,19 @@ static bool run_batch(struct sql_connection *connection, struct sql_batch *batch
     for (size_t i = 0; i < batch->count; i++) {
         struct sql_statement *statement = &batch->statements[i];
         struct arena arena = {0};
+        const bool first_change =
+            statement->expect == SQL_EXPECT_ANYTHING && batch->outcome == ERASE_NOT_DONE;
+        struct trino_query query = {.freshness = first_change ? batch->freshness : NULL};
         struct sql_rows rows;
 
-        if (statement->expect == SQL_EXPECT_ANYTHING && batch->outcome == ERASE_NOT_DONE
-            && !freshness_holds(batch->freshness, err)) {
+        if (!freshness_holds(query.freshness, err)) {
             batch->setback = SETBACK_WAITED;
             return false;
         }
         if (statement->expect == SQL_EXPECT_ANYTHING)
             batch->outcome = ERASE_UNKNOWN;
-        const bool ok = run(trino, statement->text, &arena, &rows, &statement->changes, err);
+        const bool ok = run(trino, statement->text, &query, &arena, &rows, err);
+        statement->changes = query.changes;
         batch->unexpected = ok && !sql_as_expected(statement, &rows);
         arena_free(&arena);
         if (batch->unexpected)

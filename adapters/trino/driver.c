@@ -13,19 +13,22 @@ struct trino_operations {
     const struct store_operations *shared;
 };
 
-/* Old files go with the first run after their retention, which may be a day later. */
+/* Old files go with the first run after their retention, which may be a day later. No date can be
+ * given if they wait for someone else's clean-up, or for further commits. */
 static bool inspect(struct store *base, const struct target *target, struct error *err)
 {
     struct sql_store *store = (struct sql_store *)base;
-    int64_t ms = 0;
+    struct trino_retention kept;
 
     if (!((const struct trino_operations *)base->operations)->shared->inspect(base, target, err))
         return false;
     if (!target_erases(target))
         return true;
-    if (!trino_retention(store, store->targets.items[target->index].table, &ms, err))
+    if (!trino_retention(store, store->targets.items[target->index].table, &kept, err))
         return sql_read_error(target, err);
-    base->lingering_ms = MAX(base->lingering_ms, ms + (int64_t)DAY_SECONDS * SECOND_MS);
+    if (kept.snapshots > 1 || !settings_flag(&base->config->settings, "remove_orphan_files"))
+        base->lingering_ms = LINGERS_UNTOLD;
+    base->lingering_ms = MAX(base->lingering_ms, kept.ms + (int64_t)DAY_SECONDS * SECOND_MS);
     return true;
 }
 
@@ -103,6 +106,7 @@ static const struct setting connection[] = {
 
 static const struct setting store_settings[] = {
     {.name = "retention", .type = SETTING_DURATION, .fallback = "\"7d\""},
+    {.name = "remove_orphan_files", .type = SETTING_FLAG},
     {0},
 };
 

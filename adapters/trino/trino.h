@@ -22,9 +22,13 @@ extern const struct sql_dialect trino_dialect;
 const char *trino_fill(struct arena *arena, const char *statement, const char *first,
                        const char *second);
 
-/* How long the table's old snapshots are kept: the store's `retention`, or its own if longer. */
-bool trino_retention(struct sql_store *store, const struct table *table, int64_t *ms,
-                     struct error *err);
+/* Which of a table's snapshots are kept. */
+struct trino_retention {
+    int64_t ms;        /* the store's `retention`, or the table's own if longer */
+    int64_t snapshots; /* so many of the newest, however old */
+};
+bool trino_retention(struct sql_store *store, const struct table *table,
+                     struct trino_retention *retention, struct error *err);
 
 /* Takes deleted rows out of the tables' files, as far as their retention allows. */
 bool trino_wipe(struct sql_store *store, struct error *err);

@@ -1,6 +1,7 @@
 /* What a kind of outside system offers. `main` hands the core a table of these; the core names no
- * engine or protocol. Opening may connect lazily. Adapters never retry: they classify the error,
- * leave the handle fit for another call (connecting again if need be), and the core decides. */
+ * engine or protocol. Opening may connect lazily. Adapters retry only where a protocol says so:
+ * they classify the error, leave the handle fit for another call (connecting again if need be), and
+ * the core decides. */
 #pragma once
 
 #include "core/ports/settings.h"

@@ -24,9 +24,18 @@ FROM information_schema.columns
 WHERE $1
 ORDER BY 1, 2, ordinal_position;
 
--- How long a table itself asks to keep its snapshots. $1 is its "$properties" table.
+-- How long a table itself asks to keep its snapshots, and how many. $1 is its "$properties" table.
 -- name: trino_table_retention
-SELECT try_cast(value AS bigint) FROM $1 WHERE key = 'history.expire.max-snapshot-age-ms';
+SELECT max(try_cast(value AS bigint)) FILTER (WHERE key = 'history.expire.max-snapshot-age-ms'),
+       max(try_cast(value AS bigint)) FILTER (WHERE key = 'history.expire.min-snapshots-to-keep')
+FROM $1;
+
+-- The ages of the snapshots that lead to the current one, newest first. $1 is the "$snapshots" table
+-- and $2 the "$history" table.
+-- name: trino_snapshot_ages
+SELECT date_diff('millisecond', committed_at, current_timestamp) FROM $1
+WHERE snapshot_id IN (SELECT snapshot_id FROM $2 WHERE is_current_ancestor)
+ORDER BY 1;
 
 -- Current data files that hold more rows than can be read from them, which is to say deleted ones.
 -- $1 is the "$files" table and $2 the table.
@@ -45,6 +54,7 @@ ALTER TABLE $1 EXECUTE optimize(file_size_threshold => '1TB') WHERE "$path" IN (
 -- name: trino_expire_snapshots
 ALTER TABLE $1 EXECUTE expire_snapshots(retention_threshold => $2);
 
+-- Deletes every old file under the table's location that this table does not name.
 -- name: trino_remove_orphan_files
 ALTER TABLE $1 EXECUTE remove_orphan_files(retention_threshold => $2);
 

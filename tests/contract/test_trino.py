@@ -1,4 +1,5 @@
 """Iceberg tables: the SQL store's actions, and erasure from the files themselves."""
+import re
 import uuid
 from datetime import datetime, timedelta, timezone
 
@@ -99,7 +100,7 @@ def test_a_query_that_breaks_off_is_run_again_and_counted_once(sweep, new_lake, 
         kind = b" ".join(statement)
         if kind in {b"SELECT DISTINCT", b"DELETE FROM"} - broken and "data" in reply.json():
             broken.add(kind)
-            return proxy.Reply(503)
+            return proxy.Reply(500)
         return reply
 
     def forget_password(request):
@@ -116,3 +117,88 @@ def test_an_empty_reply_is_not_an_empty_table(sweep, new_lake, new_proxy):
     sweep.catalog["stores"]["lake"]["url"] = front.url
     front.inject(proxy.status(200, {}), lambda request: b"SELECT DISTINCT" in request.body)
     sweep.run().expect(1, state="failed")
+
+
+@pytest.fixture
+def lake(new_lake):
+    return new_lake()
+
+
+@pytest.fixture
+def front(sweep, lake, new_proxy):
+    front = new_proxy(lake.server.url)
+    sweep.catalog["stores"]["lake"]["url"] = front.url
+    return front
+
+
+def statements(front, word):
+    return [request for request in front.requests if word.encode() in request.body]
+
+
+def test_unless_it_is_asked_for_no_file_of_another_table_is_removed(sweep, lake, front):
+    [folder] = lake.folder.glob("events*/data")
+    (folder / "of-another-table.parquet").write_text("its rows")
+    settings = sweep.catalog["stores"]["lake"]
+    del settings["remove_orphan_files"]
+
+    result = sweep.run().expect(0, state="verified", rows=1).json
+    assert "may stay in the files" in result["warnings"][0]
+    assert result["stores"][0]["restorable_until"] is None
+    sweep.run("--force").expect(0, warnings=[])
+    settings["remove_orphan_files"] = False
+    lake.insert("events", ROWS[1:])
+    sweep.run("--force").expect(0, rows=1, warnings=[])
+
+    assert lake.files_holding("its rows") and not statements(front, "remove_orphan_files")
+    settings["remove_orphan_files"] = True
+    sweep.run("--force").expect(0)
+    assert not lake.files_holding("its rows") and not lake.files_holding("the orphan's secret")
+
+
+def test_the_snapshots_that_a_table_asks_to_keep_are_not_expired(sweep, lake, front):
+    lake.set_property("events", "history.expire.min-snapshots-to-keep", 3)
+    started = datetime.now(timezone.utc)
+
+    result = sweep.run().expect(0, state="verified", rows=1).json
+
+    assert "its last 3 snapshots" in result["warnings"][0]
+    assert result["stores"][0]["restorable_until"] is None
+    [age] = re.findall(r"'(\d+)ms'", statements(front, "expire_snapshots")[0].text)
+    [(third,)] = lake.rows('SELECT to_unixtime(committed_at) FROM "events$snapshots" '
+                           "ORDER BY 1 DESC OFFSET 2 LIMIT 1")
+    # Even if the statement had waited for most of `query_timeout`.
+    assert (started + timedelta(minutes=55) - timedelta(milliseconds=int(age))).timestamp() < third
+
+
+def test_a_table_may_ask_for_a_longer_retention(sweep, lake):
+    lake.set_property("events", "history.expire.max-snapshot-age-ms", 5 * 86_400_000)
+    assert days_until_gone(sweep.run().expect(0, state="verified", warnings=[])) == 6
+    assert lake.files_holding("the orphan's secret")
+
+
+@pytest.mark.parametrize("status", [429, 502, 503, 504])
+def test_a_request_that_a_gateway_turns_away_is_repeated(sweep, lake, front, status):
+    def follows(word):
+        return lambda request: "/executing/" in request.path and [
+            sent for sent in front.requests if sent.method == "POST"][-1].body.startswith(word)
+
+    front.inject(proxy.status(status), follows(b"SELECT DISTINCT"), times=1)
+    front.inject(proxy.status(status), follows(b"DELETE"), times=1)
+    front.inject(proxy.status(status), lambda request: b"expire_snap" in request.body, times=1)
+
+    sweep.run().expect(0, state="verified", rows=1, warnings=[])
+
+    assert sum(request.reply.status == status for request in front.requests) == 3
+    assert sum(request.body.startswith(b"DELETE") for request in front.requests) == 1
+    assert not [request for request in front.requests if request.method == "DELETE"]
+
+
+def test_a_deletion_that_a_gateway_held_up_is_confirmed_again(sweep, lake, front):
+    def turn_away(request):
+        sweep.sqlite("truth").insert("profiles", [GONE])
+        return proxy.Reply(429, {"retry-after": "1"})
+
+    front.inject(turn_away, lambda request: request.body.startswith(b"DELETE"), times=1)
+
+    sweep.run().expect(0, rows=0)
+    assert lake.values("events") == {LIVING, GONE}

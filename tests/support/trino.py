@@ -99,13 +99,22 @@ class TrinoSchema(Database):
         self.folder = server.folder / catalog / schema
         self.headers = {"X-Trino-Catalog": catalog, "X-Trino-Schema": schema}
         self.connection = {"type": "trino", "url": server.url, "user": "sweep", "catalog": catalog,
-                           "schema": schema, "retention": CATALOGS[catalog]}
+                           "schema": schema, "retention": CATALOGS[catalog],
+                           "remove_orphan_files": True}
 
     def execute(self, script):
         self._query(script)
 
     def _query(self, sql):
         return self.server.query(sql, self.headers)
+
+    def set_property(self, table, name, value):
+        """In the newest metadata file, since this Trino has no statement for it."""
+        path = max(self.folder.glob(f"{table}*/metadata/*.metadata.json"))
+        metadata = json.loads(path.read_text())
+        metadata["properties"][name] = str(value)
+        path.write_text(json.dumps(metadata))
+        path.with_name(f".{path.name}.crc").unlink(missing_ok=True)
 
     def files_holding(self, text):
         return [path for path in self.folder.rglob("*")
