@@ -71,3 +71,34 @@ const char *field_filter(const char *field, const struct spelling *spellings, si
     const char *values = buffer_finish(&list, arena);
     return fits ? arena_printf(arena, "\"%s\" IN [%s]", field, values) : NULL;
 }
+
+/* A `*` is a wildcard only at either end. */
+static bool matches(const char *pattern, const char *field)
+{
+    const bool open_start = *pattern == '*';
+    const char *text = pattern + open_start;
+    const bool open_end = *text && text[strlen(text) - 1] == '*';
+    const size_t size = strlen(text) - open_end;
+    const char *at = field;
+
+    do
+        if (strncmp(at, text, size) == 0 && (open_end || !at[size]))
+            return true;
+    while (open_start && *at++);
+    return false;
+}
+
+struct field_rule field_rule_among(const cJSON *attributes, const char *field)
+{
+    FOR_EACH_JSON (item, attributes) {
+        const cJSON *filter = json_member(json_member(item, "features"), "filter");
+
+        if (field_lies_in(field, cJSON_GetStringValue(item)))
+            return (struct field_rule){true, true};
+        FOR_EACH_JSON (pattern, json_member(item, "attributePatterns"))
+            if (cJSON_IsString(pattern) && matches(pattern->valuestring, field))
+                return (struct field_rule){!cJSON_IsFalse(json_member(filter, "equality")),
+                                           text_equal(pattern->valuestring, field)};
+    }
+    return (struct field_rule){0};
+}

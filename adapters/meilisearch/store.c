@@ -50,14 +50,6 @@ struct document_search {
     struct bits on_hold;
 };
 
-static bool is_filterable(const cJSON *attributes, const char *field)
-{
-    FOR_EACH_JSON (item, attributes)
-        if (field_lies_in(field, cJSON_GetStringValue(item)))
-            return true;
-    return false;
-}
-
 /* There is no schema, but a field that nothing declares or holds is most likely misspelt. */
 static bool check_field(const cJSON *stats, const char *field, struct error *err)
 {
@@ -90,10 +82,11 @@ static bool inspect(struct store *store, const struct target *target, struct err
 
     if (ok) {
         const char *primary_key = json_string(about, "primaryKey");
+        const struct field_rule rule = field_rule_among(attributes, target->column);
 
         index->primary_key = primary_key ? arena_string(&meilisearch->arena, primary_key) : NULL;
-        index->filterable = is_filterable(attributes, target->column);
-        ok = index->filterable
+        index->filterable = rule.filterable;
+        ok = rule.named
              || (meilisearch_call(meilisearch->http, index->path, "/stats", NULL, &stats, err)
                  && check_field(stats, target->column, err));
     }

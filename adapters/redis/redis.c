@@ -136,6 +136,13 @@ static bool connect_once(struct redis *redis, struct error *err)
     return ok;
 }
 
+/* A full server queues nothing, though it serves UNLINK. It checks the permissions first. */
+static bool is_full(const struct redis *redis)
+{
+    return redis->reply && redis->reply->type == REDIS_REPLY_ERROR
+           && text_starts(redis->reply->str, "OOM ");
+}
+
 /* Permissions are checked when a command is queued, so a discarded UNLINK tests them. */
 static bool inspect(struct named_store *store, const char *prefix, struct error *err)
 {
@@ -144,7 +151,7 @@ static bool inspect(struct named_store *store, const char *prefix, struct error 
     if (!connect_once(redis, err) || !SAY(redis, err, "SCAN", "0", "COUNT", "1"))
         return false;
     if (store->access == ACCESS_READ
-        || (SAY(redis, err, "MULTI") && SAY(redis, err, "UNLINK", prefix)
+        || (SAY(redis, err, "MULTI") && (SAY(redis, err, "UNLINK", prefix) || is_full(redis))
             && SAY(redis, err, "DISCARD")))
         return true;
     disconnect(redis);

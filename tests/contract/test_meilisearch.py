@@ -99,3 +99,34 @@ def test_an_export_keeps_large_numbers_exact(sweep, alive, new_index):
     alive([1], "integer")
     sweep.store("search", new_index([{"owner": 1, "card": 2**53 + 1}]).store("owner"))
     assert str(2**53 + 1) in json.dumps(sweep.command("find", "--export", "1").json_lines)
+
+
+def rule(*patterns, **operators):
+    return {"attributePatterns": patterns, "features": {"facetSearch": False, "filter": operators}}
+
+
+@pytest.mark.parametrize("attributes, filters", [
+    ([rule("title", "owner", equality=True)], True), ([{"attributePatterns": ["owner"]}], True),
+    *(([rule(pattern, equality=True)], True) for pattern in ("*", "own*", "*ner", "*wn*")),
+    *(([rule(pattern, equality=True)], False) for pattern in ("own", "o*r", "*own", "wn*")),
+    ([rule("o*", equality=False, comparison=True), "owner"], False),
+    (["owner", rule("*", equality=False)], True)])
+def test_the_first_rule_that_matches_a_field_says_whether_it_filters(sweep, alive, new_index,
+                                                                     new_proxy, attributes,
+                                                                     filters):
+    """Such rules came with Meilisearch 1.14, so here a proxy gives them."""
+    index = new_index([{"owner": 1}, {"owner": 2}])
+    front = new_proxy(index.server.url)
+    front.inject(proxy.status(200, attributes), lambda request: "filterable" in request.path)
+    alive([1], "integer")
+    sweep.store("search", index.store("owner", url=front.url)).run().expect(0, rows=1)
+    assert any(b'"filter"' in request.body for request in front.requests) == filters
+
+
+def test_a_wildcard_does_not_vouch_for_a_misspelt_field(sweep, alive, new_index, new_proxy):
+    index = new_index([{"owner": 2}])
+    front = new_proxy(index.server.url)
+    front.inject(proxy.status(200, [rule("*")]), lambda request: "filterable" in request.path)
+    alive([1], "integer")
+    sweep.store("search", index.store("ownr", url=front.url))
+    assert 'Did you mean "owner"' in sweep.run().expect(1, state="failed").stderr

@@ -89,3 +89,17 @@ def test_an_export_holds_the_values(sweep, cache):
     text = json.dumps(sweep.command("find", "--export", "2").expect(0).json_lines,
                       ensure_ascii=False)
     assert all(value in text for value in ('"content"', '["city", "Tromsø"]', '{"hex": "ff"}'))
+
+
+def test_a_full_server_is_swept_and_still_tells_a_missing_permission(sweep, cache):
+    with Redis() as server:
+        full = RedisDatabase(server, 0)
+        full.add(["s:1:a", "s:2:a"])
+        full.call("ACL", "SETUSER", "reader", "on", ">reading", "~*", "+@all", "-unlink")
+        full.call("CONFIG", "SET", "maxmemory", "1")
+
+        use(sweep, server.url(0, "reader:reading"))
+        assert "NOPERM" in sweep.command("check").expect(1).stdout
+        use(sweep, server.url(0))
+        sweep.run().expect(0, state="verified", rows=1)
+        assert full.names() == ["s:1:a"]
