@@ -25,6 +25,11 @@ bool json_parse_in(struct arena *arena, const char *text, size_t size, cJSON **r
 bool json_parse_path_in(struct arena *arena, const char *text, size_t size, const char *path,
                         cJSON **root, struct error *err);
 
+/* Overwrites, keeping every length, what is valid JSON but cannot be read here. The escape of a NUL
+ * or of half a surrogate pair becomes that of JSON_MASK, and a number too long for cJSON 0.5. */
+#define JSON_MASK "\xEF\xBF\xBF"
+void json_mask_unreadable(char *text);
+
 /* NULL if there is no text, or it is not JSON. */
 cJSON *json_parse_or_null(const char *text);
 

@@ -254,6 +254,59 @@ bool json_parse_path_in(struct arena *arena, const char *text, size_t size, cons
     return refuse(text, parse.at, "not valid JSON", err);
 }
 
+/* The UTF-16 unit that the text starts with an escape of, or -1. */
+static long escaped_unit(const char *at)
+{
+    unsigned char code[2];
+
+    return text_starts(at, "\\u") && text_from_hex(code, at + 2, sizeof code)
+               ? code[0] * 256L + code[1]
+               : -1;
+}
+
+/* Gives the length of the escape, or of the pair. */
+static size_t mask_escape(char *at)
+{
+    enum { SIZE = 6, HIGH = 0xd800, LOW = 0xdc00, HALF_BITS = 0x3ff };
+    const long unit = escaped_unit(at);
+    const long half = unit & ~HALF_BITS;
+
+    if (half == HIGH && (escaped_unit(at + SIZE) & ~HALF_BITS) == LOW)
+        return (size_t)2 * SIZE;
+    if (!unit || half == HIGH || half == LOW)
+        memset(at + 2, 'F', SIZE - 2);
+    return at[1] ? 2 : 1;
+}
+
+static size_t mask_number(char *at)
+{
+    enum { LONGEST = 63 };
+    const size_t size = strspn(at, "0123456789+-.eE");
+    char *end = at;
+
+    if (size > LONGEST)
+        (void)strtod(at, &end);
+    if (end == at + size) {
+        memset(at, ' ', size);
+        at[0] = '0', at[1] = '.', at[2] = '5';
+    }
+    return size;
+}
+
+void json_mask_unreadable(char *text)
+{
+    bool in_string = false;
+
+    while (*text) {
+        if (in_string && *text == '\\')
+            text += mask_escape(text);
+        else if (!in_string && (*text == '-' || isdigit((unsigned char)*text)))
+            text += mask_number(text);
+        else
+            in_string ^= *text++ == '"';
+    }
+}
+
 bool json_parse(const char *text, size_t size, cJSON **root, struct error *err)
 {
     return json_parse_in(NULL, text, size, root, err);

@@ -55,7 +55,8 @@ static bool find_field(const cJSON *object, const char *name, const cJSON **fiel
     return *field || !parent || find_field(parent, name + step + 1, field, err);
 }
 
-static bool read_key(struct filter *filter, const cJSON *event, size_t *number, struct error *err)
+static bool read_key(struct filter *filter, const cJSON *event, bool masked, size_t *number,
+                     struct error *err)
 {
     const enum key_type type = filter->subjects.kind->key_type;
     const cJSON *field = NULL;
@@ -72,7 +73,8 @@ static bool read_key(struct filter *filter, const cJSON *event, size_t *number, 
     }
     if (!field || cJSON_IsNull(field))
         return true;
-    if (cJSON_IsString(field) || (type == KEY_INTEGER && field->valuestring))
+    if ((cJSON_IsString(field) || (type == KEY_INTEGER && field->valuestring))
+        && !(masked && strstr(field->valuestring, JSON_MASK)))
         verdict = key_parse(type, value_text(field->valuestring), &key, NULL);
     if (verdict == KEY_VALID)
         *number = key_set_add(&filter->subjects.keys, &key);
@@ -81,13 +83,37 @@ static bool read_key(struct filter *filter, const cJSON *event, size_t *number, 
                         filter->field, key_type_names[type]);
 }
 
+static bool parse_event(struct filter *filter, const char *text, size_t size, cJSON **event,
+                        struct error *err)
+{
+    return size <= WHOLE_TREE_BYTES
+               ? json_parse_in(&filter->trees, text, size, event, err)
+               : json_parse_path_in(&filter->trees, text, size, filter->field, event, err);
+}
+
+/* The other fields may hold anything that JSON allows. */
+static bool judge_event(struct filter *filter, const char *text, size_t size, size_t *number,
+                        struct error *err)
+{
+    cJSON *event = NULL;
+
+    if (parse_event(filter, text, size, &event, err))
+        return read_key(filter, event, false, number, err);
+    char *masked = arena_copy(&filter->trees, text, size);
+    json_mask_unreadable(masked);
+    return parse_event(filter, masked, size, &event, err)
+               ? read_key(filter, event, true, number, err)
+               : error_set(err, ERROR_PERMANENT,
+                           "it is not valid JSON in UTF-8, or nests more than %d deep",
+                           CJSON_NESTING_LIMIT);
+}
+
 /* `line` has room for a NUL after it. */
 static bool read_event(struct filter *filter, char *line, size_t size, size_t *number,
                        struct error *err)
 {
     static const char byte_order_mark[] = "\xEF\xBB\xBF";
     const char after = line[size];
-    cJSON *event = NULL;
 
     filter->tree_text += size;
     if (filter->tree_text > TREE_TEXT_BYTES) {
@@ -97,17 +123,10 @@ static bool read_event(struct filter *filter, char *line, size_t size, size_t *n
     line[size] = '\0';
     const size_t mark = text_starts(line, byte_order_mark) ? strlen(byte_order_mark) : 0;
     const bool blank = mark + strspn(line + mark, " \t\r\n") == size;
-    const bool parsed =
-        blank
-        || (size <= WHOLE_TREE_BYTES
-                ? json_parse_in(&filter->trees, line + mark, size - mark, &event, err)
-                : json_parse_path_in(&filter->trees, line + mark, size - mark, filter->field,
-                                     &event, err));
-    line[size] = after;
     *number = no_subject;
-    return parsed
-               ? blank || read_key(filter, event, number, err)
-               : error_set(err, ERROR_PERMANENT, "it is not valid JSON in UTF-8, or holds a NUL");
+    const bool judged = blank || judge_event(filter, line + mark, size - mark, number, err);
+    line[size] = after;
+    return judged;
 }
 
 /* Reads the block's whole lines, up to the first that cannot be judged. */

@@ -168,6 +168,7 @@ def test_a_long_line_is_judged_like_a_short_one(sweep, setup):
 @pytest.mark.parametrize("line", [
     '{"user":null,' + BULK + ',"user":null}', '{"user":null,' + BULK + "]}", '{"user":null,' + BULK,
     '{"user":null,"a":' + "[" * 70_000 + "]" * 70_000 + "}", '{"user":[],' + BULK + "}",
+    '{"user":null,"a":"\0"}', r'{"user":null,"a":"\u0000\u00"}', '{"user":' + "1-" * 40 + "}",
     "{", "[]", '{"usr":1}', '{"user":"nobody"}', '{"user":7}', f'{{"user":["{GONE[0]}"]}}',
     f'{{"user":"{LIVING[0]}","user":"{GONE[0]}"}}', f'{{"user":"{LIVING[0]}"}} {{}}',
     '{"user":null,"text":"' + "x" * (17 << 20) + '"}'], ids=lambda line: line[:20])
@@ -178,6 +179,24 @@ def test_a_line_that_cannot_be_judged_stops_the_filter(sweep, setup, line):
 
     assert result.stdout == good
     assert "line 2" in result.stderr and GONE[0] not in result.stderr
+
+
+@pytest.mark.parametrize("other", [
+    r'"a":"x\u0000y"', r'"user\u0000":1', r'"a":["\ud83d", "\ude00\ud83d\ud83d\ude00"]',
+    r'"a":"\\u0000","b":"\\\u0000\""', '"a":-1.' + "7" * 80 + "e-5", BULK + r',"a":"\u0000"'],
+    ids=lambda other: other[:20])
+def test_other_fields_may_hold_whatever_json_allows(sweep, setup, other):
+    sweep.command("erase", GONE[0]).expect(0)
+    kept, dropped = (f'{{{other},"user":"{key}"}}\n' for key in (LIVING[0], GONE[0]))
+
+    assert json.loads(kept) and sift(sweep, dropped + kept).expect(0).stdout == kept
+
+
+@pytest.mark.parametrize("key", [r"ann\u0000", r"ann\ud83d"])
+def test_a_text_key_that_cannot_be_read_whole_stops_the_filter(sweep, setup, key):
+    setup.profile["key"] = "text"
+
+    assert "not a valid text key" in sift(sweep, f'{{"user":"{key}"}}\n').expect(1).stderr
 
 
 def test_the_filter_stops_when_the_truth_cannot_say(sweep, setup, api):
