@@ -1,5 +1,5 @@
 # The program and its library. Tests, lint, the demo and packaging are in mk/.
-VERSION := 0.1.0
+VERSION := 0.2.0
 BUILD ?= build
 CFLAGS ?= -O2 -g -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
 PKG_CONFIG ?= pkg-config
@@ -16,6 +16,7 @@ WITH_HIREDIS ?= 1
 LIBRARIES += $(if $(filter 1,$(WITH_EXPAT)),expat=libexpat1-dev) \
 	$(if $(filter 1,$(WITH_HIREDIS)),hiredis=libhiredis-dev)
 SWITCHES := -DWITH_EXPAT=$(WITH_EXPAT) -DWITH_HIREDIS=$(WITH_HIREDIS)
+OLDEST := 'sqlite3 >= 3.37' 'libcurl >= 7.80' 'libpq >= 14' 'libcrypto >= 3'
 MODULES = $(foreach library,$(LIBRARIES),$(firstword $(subst =, ,$(library))))
 
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes \
@@ -51,6 +52,7 @@ prerequisites:
 		$(PKG_CONFIG) --exists "$${library%=*}" 2>/dev/null || missing="$$missing $${library#*=}"; \
 	done; \
 	[ -z "$$missing" ] || { echo "Missing. On Debian or Ubuntu: apt-get install$$missing" >&2; exit 1; }
+	@$(PKG_CONFIG) --print-errors --exists $(OLDEST)
 
 $(BUILD)/orphan-sweep: $(BUILD)/cli/main.o $(BUILD)/liborphan-sweep.a
 	$(CC) $(ALL_LDFLAGS) -o $@ $^ $(LIBS) $(LDLIBS)

@@ -5,28 +5,47 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdlib.h>
+#include <unistd.h>
 
-enum { NAP_MS = 50 };
+enum { NAP_MS = 50, SIGNAL_STATUS = 128 };
 
-static atomic_bool signalled;
+static atomic_uint signalled; /* a bit for each signal that has come */
 static int64_t deadline_ms = INT64_MAX;
 
-static void note_signal(int number)
+static void end_process(int number)
 {
-    (void)number;
-    signalled = true;
+    signal(number, SIG_DFL);
+    raise(number);
+    _Exit(SIGNAL_STATUS + number);
 }
 
-void stop_watch(int64_t time_limit_ms)
+/* A second signal of the same kind ends the process at once, which is safe too. */
+static void note_signal(int number)
 {
-    /* A second signal of the same kind ends the process at once, which is safe too. */
-    struct sigaction action = {.sa_handler = note_signal,
-                               .sa_flags = (int)(SA_RESTART | SA_RESETHAND)};
+    if (atomic_fetch_or(&signalled, 1U << number) & 1U << number)
+        end_process(number);
+}
+
+static void catch_signals(void (*handler)(int))
+{
+    struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART | SA_NODEFER};
 
     sigemptyset(&action.sa_mask);
     sigaction(SIGTERM, &action, NULL);
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGHUP, &action, NULL);
+}
+
+void stop_init(void)
+{
+    if (getpid() == 1)
+        catch_signals(end_process);
+}
+
+void stop_watch(int64_t time_limit_ms)
+{
+    catch_signals(note_signal);
     deadline_ms = clock_elapsed_ms() + time_limit_ms;
 }
 

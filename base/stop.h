@@ -4,6 +4,10 @@
 
 #include "base/error.h"
 
+/* The kernel drops the signals that process 1 does not catch, as in a container. This makes them
+ * end it as they would any other process. Call it first. */
+void stop_init(void);
+
 /* Catches the signals and starts the time limit. Call it before any thread starts. */
 void stop_watch(int64_t time_limit_ms);
 

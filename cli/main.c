@@ -1,4 +1,5 @@
 #include "adapters/drivers.h"
+#include "base/stop.h"
 #include "cli/options.h"
 #include "core/ports/connections.h"
 
@@ -55,6 +56,7 @@ int main(int argc, char **argv)
     struct catalog catalog = {0};
     struct error err = {0};
 
+    stop_init();
     memory_init();
     json_init();
     /* A closed pipe or a file size limit must be an error to handle, not the end of the process. */

@@ -12,10 +12,19 @@ struct postgres_error {
 };
 
 static const char no_room[] = "the server has too many connections";
+static const char no_tenant[] = "the pooler knows no such project or user";
+static const char copy_pooler_url[] =
+    "Supabase's pooler wants the user as ROLE.PROJECT, at the host for the project's region. Copy "
+    "both from the project's dashboard.";
 
 /* libpq gives no code for these, and its message repeats the host, which in a mistyped URL can be
  * the end of the password. */
 static const struct postgres_error connect_failures[] = {
+    {"enant or user not found", ERROR_PERMANENT, no_tenant, copy_pooler_url},
+    {"tenant/user", ERROR_PERMANENT, no_tenant, copy_pooler_url},
+    {"no tenant identifier", ERROR_PERMANENT, no_tenant, copy_pooler_url},
+    {"local user with ID", ERROR_PERMANENT, "\"url\" names no user, and this process has no name",
+     "Name the user in \"url\"."},
     {"authentication failed", ERROR_PERMANENT, "password authentication failed",
      "Check the user and password in \"url\" or in the password file."},
     {"no password supplied", ERROR_PERMANENT, "the server wants a password",
@@ -182,7 +191,8 @@ bool postgres_statement_error(const PGresult *result, struct error *err)
     if (about_the_text(result, state)) {
         error_format(err, ERROR_PERMANENT, "%s", message);
         err->denied = denied;
-        if (text_equal(state, "428C9"))
+        /* PostgreSQL 13 calls it a syntax error. */
+        if (text_equal(state, "428C9") || strstr(message, "can only be updated to DEFAULT"))
             return error_hint(err, "The database computes that column. Take it out of \"set\", and "
                                    "set the columns that it is made from.");
         return strstr(message, "row-level security")

@@ -14,7 +14,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { FAREWELL_MS = 200 };
+enum { FAREWELL_MS = 200, OLDEST_SERVER = 13, VERSION_UNIT = 10000 };
 
 struct idle_connection {
     PGconn *connection;
@@ -95,6 +95,18 @@ static void finish_and_wait(PGconn *connection)
         close(end.fd);
 }
 
+/* A pooler that does not pass the version on is given the benefit of the doubt. */
+static bool check_version(const PGconn *connection, struct error *err)
+{
+    const int version = PQserverVersion(connection) / VERSION_UNIT;
+
+    if (!version || version >= OLDEST_SERVER)
+        return true;
+    error_set(err, ERROR_PERMANENT, "the server is PostgreSQL %d, and %d or later is needed",
+              version, OLDEST_SERVER);
+    return error_hint(err, "Upgrade the server.");
+}
+
 static PGconn *dial(struct postgres_call call, bool *full, struct error *err)
 {
     /* Later keywords win: the URL may override what precedes it. */
@@ -105,11 +117,12 @@ static PGconn *dial(struct postgres_call call, bool *full, struct error *err)
     snprintf(seconds, sizeof seconds, "%" PRId64, MAX(call.timeout_ms / SECOND_MS, 2));
     const char *const values[] = {seconds, "orphan-sweep", call.url, "UTF8", NULL};
     PGconn *connection = memory_check(PQconnectdbParams(keywords, values, 1));
-    if (PQstatus(connection) == CONNECTION_OK && PQsetnonblocking(connection, 1) == 0
-        && PQenterPipelineMode(connection))
+    const bool connected = PQstatus(connection) == CONNECTION_OK
+                           && PQsetnonblocking(connection, 1) == 0
+                           && PQenterPipelineMode(connection);
+    if (connected ? check_version(connection, err) : postgres_connect_error(connection, err))
         return connection;
     *full = postgres_is_full(connection);
-    postgres_connect_error(connection, err);
     PQfinish(connection);
     return NULL;
 }

@@ -9,8 +9,12 @@
 
 static bool is_fixed_text(const char *message)
 {
-    static const char *const fixed[] = {"too many levels of trigger recursion", "malformed JSON",
-                                        "integer overflow", "FOREIGN KEY constraint failed", NULL};
+    static const char *const fixed[] = {"too many levels of trigger recursion",
+                                        "triggers nested too deep",
+                                        "malformed JSON",
+                                        "integer overflow",
+                                        "FOREIGN KEY constraint failed",
+                                        NULL};
 
     return text_index(fixed, message) >= 0;
 }

@@ -70,6 +70,17 @@ static void text_of_bytes(sqlite3_context *context, int count, sqlite3_value **a
                             SQLITE_TRANSIENT);
 }
 
+/* Sorts and statement journals spill into a temporary folder, which a container may lack. */
+static bool has_temporary_folder(sqlite3 *db)
+{
+    char *name = NULL;
+
+    sqlite3_file_control(db, "main", SQLITE_FCNTL_TEMPFILENAME, &name);
+    const bool named = name && *name;
+    sqlite3_free(name);
+    return named;
+}
+
 static bool open_file(struct sqlite_connection *connection, const char *name, int flags,
                       enum access access, struct error *err)
 {
@@ -97,6 +108,7 @@ static bool open_file(struct sqlite_connection *connection, const char *name, in
                               ? "PRAGMA query_only = ON"
                               : "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON",
                           err)
+           && (has_temporary_folder(db) || sqlite_execute(db, "PRAGMA temp_store = MEMORY", err))
            && sqlite_execute(db, "SELECT 1 FROM sqlite_master LIMIT 1", err);
 }
 

@@ -52,16 +52,22 @@ static void check_ledger(struct checks *checks)
     session_close(&session);
 }
 
-static void check_other_settings(struct checks *checks)
+static void check_webhook(struct checks *checks, const char *name)
 {
-    const struct settings *top = &checks->catalog->settings;
-    const struct settings notify = settings_child(top, "notify", checks->arena);
+    const struct settings hook = settings_child(&checks->catalog->settings, name, checks->arena);
     struct error err = {0};
     const char *url = NULL;
 
-    check_folder(checks, "metrics_file", settings_text(top, "metrics_file"));
-    if (!settings_secret(&notify, "url", checks->arena, &url, &err))
-        checks_fail(checks, "notify", "notify", &err, "Check the \"notify\" settings.");
+    if (!settings_secret(&hook, "url", checks->arena, &url, &err))
+        checks_fail(checks, name, name, &err,
+                    arena_printf(checks->arena, "Check the \"%s\" settings.", name));
+}
+
+static void check_other_settings(struct checks *checks)
+{
+    check_folder(checks, "metrics_file", settings_text(&checks->catalog->settings, "metrics_file"));
+    check_webhook(checks, "notify");
+    check_webhook(checks, "heartbeat");
 }
 
 static bool has_target(const struct catalog *catalog, const struct subject_kind *kind)

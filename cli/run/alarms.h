@@ -13,3 +13,6 @@ void alarms_notify(struct session *session, cJSON *result, bool went_wrong, bool
 
 /* For an `erase` whose request has just failed. */
 void alarms_notify_failed_request(struct session *session);
+
+/* Tells a monitor that the night was good. */
+void alarms_send_heartbeat(struct session *session);

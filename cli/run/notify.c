@@ -1,4 +1,5 @@
-/* The webhook: the run's JSON, with a line of `text` that a chat service shows. */
+/* The webhooks: the run's JSON, with a line of `text` that a chat service shows, and the heartbeat.
+ */
 #include "cli/run/alarms.h"
 
 #include "adapters/http/http.h"
@@ -127,11 +128,8 @@ static void address_to_people(struct session *session, cJSON *result)
     buffer_free(&affected.names);
 }
 
-static bool post(const struct settings *settings, const char *body, struct error *err)
+static bool call(const struct settings *settings, struct http_request request, struct error *err)
 {
-    static const char *const headers[] = {"Content-Type: application/json", NULL};
-    const struct http_request request = {
-        .headers = headers, .body = body, .body_size = strlen(body)};
     struct retry retry = {.left = settings_integer(settings, "retries")};
     struct http *http = NULL;
     struct http_reply reply;
@@ -145,6 +143,25 @@ static bool post(const struct settings *settings, const char *body, struct error
     while (!sent && retry_wait(&retry, err));
     http_close(http);
     return sent;
+}
+
+static bool post(const struct settings *settings, const char *body, struct error *err)
+{
+    static const char *const headers[] = {"Content-Type: application/json", NULL};
+
+    return call(settings,
+                (struct http_request){.headers = headers, .body = body, .body_size = strlen(body)},
+                err);
+}
+
+void alarms_send_heartbeat(struct session *session)
+{
+    const struct settings heartbeat =
+        settings_child(&session->catalog->settings, "heartbeat", &session->arena);
+    struct error err = {0};
+
+    if (heartbeat.json && !call(&heartbeat, (struct http_request){0}, &err))
+        diagnostics_warn(&session->diagnostics, "could not send the heartbeat: %s", err.message);
 }
 
 /* Adds the ids of the failed and the overdue requests, and the owners whom they wait for. Gives a

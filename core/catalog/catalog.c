@@ -28,13 +28,14 @@ static const struct setting top_settings[] = {
     {.name = "max_connections", .type = SETTING_INTEGER, .fallback = "4", .least = 1, .most = 1000},
     {.name = "metrics_file", .type = SETTING_PATH},
     {.name = "notify", .type = SETTING_OBJECT},
+    {.name = "heartbeat", .type = SETTING_OBJECT},
     {.name = "undo", .type = SETTING_OBJECT},
     {.name = "backups", .type = SETTING_ARRAY, .fallback = "[]"},
     {.name = "$schema", .type = SETTING_TEXT},
     {0},
 };
 
-static const struct setting notify_settings[] = {
+static const struct setting webhook_settings[] = {
     {.name = "url", .type = SETTING_SECRET, .required = true},
     {.name = "ca_file", .type = SETTING_PATH},
     {.name = "insecure", .type = SETTING_FLAG},
@@ -212,6 +213,13 @@ static bool read_undo(struct catalog *catalog, struct error *err)
     return true;
 }
 
+static bool check_webhook(struct catalog *catalog, const char *name, struct error *err)
+{
+    const struct settings hook = settings_child(&catalog->settings, name, &catalog->arena);
+
+    return !hook.json || SETTINGS_CHECK(&hook, err, webhook_settings, connection_settings);
+}
+
 static bool read_top(struct catalog *catalog, struct error *err)
 {
     const struct settings *top = &catalog->settings;
@@ -219,14 +227,12 @@ static bool read_top(struct catalog *catalog, struct error *err)
     if (!check_version(top, err) || !SETTINGS_CHECK(top, err, top_settings))
         return false;
 
-    const struct settings notify = settings_child(top, "notify", &catalog->arena);
-
     catalog->job = settings_text(top, "job");
     catalog->page_size = (size_t)settings_integer(top, "page_size");
     catalog->deadline_seconds = settings_ms(top, "deadline") / SECOND_MS;
     catalog->ledger = settings_child(top, "ledger", &catalog->arena);
     return check_name(top, "job", catalog->job, err) && read_day_starts(catalog, err)
-           && (!notify.json || SETTINGS_CHECK(&notify, err, notify_settings, connection_settings))
+           && check_webhook(catalog, "notify", err) && check_webhook(catalog, "heartbeat", err)
            && connection_read(catalog, &catalog->ledger, ROLE_LEDGER, &catalog->ledger_driver, err)
            && read_subjects(catalog, err) && read_stores(catalog, err) && read_backups(catalog, err)
            && read_undo(catalog, err);

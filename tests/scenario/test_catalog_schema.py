@@ -33,12 +33,12 @@ STORES = {
     "d1": {**CONNECTIONS["d1"], "targets": OWNERS},
     "files": {"path": ".", "targets": [{"pattern": "a/{key}/", "action": "delete"}]},
     "s3": {**HTTP, "bucket": "b", "region": "r", "access_key": "a", "secret_key": "s",
-           "session_token": "t", "targets": [{"pattern": "a/{key}/"}]},
+           "session_token": "t", "never_versioned": True, "targets": [{"pattern": "a/{key}/"}]},
     "redis": {"url": {"env": "URL"}, "targets": [{"pattern": "a:{key}"}]},
     "meilisearch": {**HTTP, "token": "t", "task_timeout": "1m",
                     "targets": [{"index": "i", "field": "f"}]},
     "trino": {**HTTP, "user": "u", "password": "p", "catalog": "c", "schema": "s",
-              "query_timeout": "1m", "retention": "1d"},
+              "query_timeout": "1m", "retention": "1d", "remove_orphan_files": False},
     "command": {"argv": ["x"], "lists": True, "exports": True, "keys_per_call": 9,
                 "targets": [{"name": "n"}]}}
 PARENT = {"table": "a", "column": "k", "action": "lookup"}
@@ -56,7 +56,7 @@ TRUTHS = {
                   "concurrency": 2}}
 BASE = {
     "$schema": "catalog.schema.json", "version": 1, "job": "j", "day_starts": "23:59",
-    "page_size": 9, "time_limit": "1h", "metrics_file": "m", "notify": HTTP,
+    "page_size": 9, "time_limit": "1h", "metrics_file": "m", "notify": HTTP, "heartbeat": HTTP,
     "backups": [{"name": "b", "retention": "9d"}],
     "ledger": {"type": "sqlite", "path": "ledger.db", "lease": "1m"},
     "subjects": {"user": {"key": "integer", "keep": [1], "grace": "1d", "match": "1*",

@@ -48,6 +48,7 @@ def test_a_role_with_fewer_connections_makes_do(sweep, new_database):
 
 def test_requests_that_wait_their_turn_hold_no_connection(sweep, new_database, gated):
     database = with_users(sweep, new_database("postgres"))
+    database.needs_version(14)
     database.create("notes", "user_id bigint", [1, *range(50, 59)])
     ledger = use_ledger(sweep, new_database("postgres"))
     sweep.store("app", database.store(NOTES))

@@ -198,8 +198,8 @@ def test_a_refused_value_is_set_aside_and_counted_as_nothing(sweep, app):
 def test_a_parent_that_only_the_server_finds_equal_is_a_parent(sweep, new_database, parent_type,
                                                                parent, child_type, child, other):
     database = with_users(sweep, new_database("postgres"))
-    database.execute("CREATE COLLATION loose (provider = icu, locale = 'und-u-ks-level1', "
-                     "deterministic = false)")
+    if "loose" in parent_type:
+        database.create_loose_collation("loose", 1)
     database.create("posts", f"id {parent_type}, author integer", [(parent, 1)])
     database.create("photos", f"id integer, post {child_type}", [(1, child), (2, other)])
 

@@ -262,6 +262,7 @@ def test_without_a_folder_init_and_check_give_the_store_to_paste(sweep, app):
     assert files_left(sweep) == set(PEOPLE) - {GONE}
 
 
+@pytest.mark.extra
 def test_check_names_the_bucket_that_has_the_objects(sweep, shared):
     app = sweep.sqlite("app")
     add_users(app)

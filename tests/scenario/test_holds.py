@@ -208,6 +208,8 @@ def test_a_row_is_held_under_any_name_of_its_table(sweep, on_postgres, family, t
     ids=["partition", "view", "function", "after"])
 def test_a_held_row_is_watched_whatever_the_code_calls_its_table(sweep, on_postgres, definition,
                                                                  statement):
+    if "BEGIN ATOMIC" in definition:
+        on_postgres.app.needs_version(14)
     on_postgres.app.execute("CREATE TABLE shared (user_id int, fans int) PARTITION BY LIST (fans);"
                             "CREATE TABLE part PARTITION OF shared DEFAULT")
     on_postgres.app.insert("shared", [(1, 1), (HELD, 1)])

@@ -133,8 +133,7 @@ def test_a_sql_truth_that_ignores_case_spares_each_spelling(sweep, new_database,
 def test_a_key_that_a_collation_takes_for_a_living_one_is_spared(sweep, supabase, way, command):
     """The first of the living is the canary."""
     living, others = ["jos\u00e9", "ren\u00e9", "zo\u00e9"], ["jose", "rene\u0301", "\uff5aoe"]
-    supabase.database.execute("CREATE COLLATION plain (provider = icu, deterministic = false, "
-                              "locale = 'und-u-ks-level1')")
+    supabase.database.create_loose_collation("plain", 1)
     truth = supabase.with_profiles(living, "text COLLATE plain").truth()
     app = one_table(sweep, "text", [], [*living, *others, "gone"], "text")
     sweep.subject(truth if way == "postgrest" else supabase.database.truth(), key="text")

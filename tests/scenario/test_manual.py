@@ -7,6 +7,7 @@ import pytest
 
 from support import ROOT, d1, rest
 from support.basic_setup import GONE, LIVING
+from support.pages import blocks, follow
 from support.sweep import BINARY
 
 MANUAL = (ROOT / "man/orphan-sweep.1").read_text()
@@ -27,10 +28,6 @@ def options_in_help(text):
 def options_in_manual(text):
     return {(letter, name, bool(value)) for letter, name, value
             in re.findall(r"^\.It (?:Fl (\w) , )?Fl -([a-z-]+)( \w)?", text, re.M)}
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
 
 
 def test_the_manual_has_exactly_the_commands_and_options_of_the_help(sweep):
@@ -77,13 +74,9 @@ def test_the_readmes_catalog_sweeps(sweep, new_database):
 
 def test_the_commands_of_the_supabase_and_d1_page_sweep(sweep, supabase, new_database):
     def run(command):
-        for old, new in [("sudo -u orphan-sweep orphan-sweep", str(BINARY)), ("sudo ", ""),
-                         ("-g orphan-sweep", ""), ("/usr/share/orphan-sweep", str(ROOT / "sql")),
-                         ("/etc/orphan-sweep", str(sweep.folder))]:
-            command = command.replace(old, new)
-        subprocess.run(["sh", "-ec", command], check=True, env={
-            **sweep.environment, "SUPABASE_DB_URL": supabase.database.url,
-            "SUPABASE_SECRET_KEY": rest.SECRET_KEY, "CLOUDFLARE_API_TOKEN": d1.TOKEN})
+        result = follow(sweep, command, SUPABASE_DB_URL=supabase.database.url,
+                        SUPABASE_SECRET_KEY=rest.SECRET_KEY, CLOUDFLARE_API_TOKEN=d1.TOKEN)
+        assert result.returncode == 0, result
 
     page = ROOT / "docs/supabase-d1.md"
     supabase.database.execute("CREATE SCHEMA auth")

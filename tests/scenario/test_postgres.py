@@ -1,18 +1,18 @@
 """What is particular to PostgreSQL, as a store and as a truth."""
+import threading
 import uuid
 from contextlib import closing
+from socketserver import BaseRequestHandler, TCPServer
 
 import pytest
 
 from support.basic_setup import GONE, LIVING
-from support.postgres import PostgresDatabase, Standby
+from support.postgres import Postgres, PostgresDatabase, Standby
 from support.server import HOST, wait_until
 from support.tables import ALIVE, ORPHAN, SECOND_ORPHAN, ids, run_on, target
 
 pytestmark = pytest.mark.usefixtures("setup")
 PASSWORD = "pw-7c1e55d0"
-CASELESS = ("CREATE COLLATION caseless "
-            "(provider = icu, locale = 'und-u-ks-level2', deterministic = false)")
 
 
 @pytest.fixture
@@ -70,7 +70,8 @@ def test_a_column_that_cannot_hold_the_keys_is_named(sweep, pg):
                                     "extensions.citext"])
 def test_text_keys_are_compared_by_byte_under_any_collation(sweep, pg, column):
     living = ["ann", "Bob", "_x", "é", "Z", "a b"]
-    pg.execute(f"{CASELESS}; CREATE SCHEMA extensions; CREATE EXTENSION citext SCHEMA extensions")
+    pg.create_loose_collation("caseless", 2)
+    pg.execute("CREATE SCHEMA extensions; CREATE EXTENSION citext SCHEMA extensions")
     pg.create("profiles", "id text PRIMARY KEY", living)
     pg.create("visits", f"profile_id {column}", living + ["ANN", "bob", "NULL"])
     pg.execute("CREATE INDEX ON visits (profile_id)")
@@ -301,3 +302,35 @@ def test_a_malformed_url_is_refused_without_being_repeated(sweep, visits):
     result = run_on(sweep, visits, "visits", url=visits.url_for("me", f"{PASSWORD}%zz")).expect(1)
 
     assert "not a PostgreSQL connection string" in result.stderr and PASSWORD not in result.output
+
+
+@pytest.mark.extra
+def test_a_server_that_is_too_old_is_refused(sweep):
+    with Postgres("too-old") as server:
+        old = server.new_database().create("visits", "profile_id uuid", [ALIVE, ORPHAN])
+
+        assert "PostgreSQL 12, and 13 or later" in run_on(sweep, old, "visits").expect(1).stderr
+        assert old.count("visits") == 2
+
+
+@pytest.mark.parametrize("words", [
+    "Tenant or user not found", "(ENOTFOUND) tenant/user postgres.abc not found",
+    "(ENOIDENTIFIER) no tenant identifier provided (external_id or sni_hostname required)"])
+def test_a_pooler_that_knows_no_such_tenant_is_explained_and_not_tried_again(sweep, words):
+    calls = []
+
+    class Pooler(BaseRequestHandler):
+        def handle(self):
+            calls.append(self.request.recv(4096))
+            fields = f"SFATAL\0CXX000\0M{words}\0\0".encode()
+            self.request.sendall(b"E" + (len(fields) + 4).to_bytes(4, "big") + fields)
+
+    with TCPServer((HOST, 0), Pooler) as pooler:
+        threading.Thread(target=pooler.serve_forever, args=(0.01,), daemon=True).start()
+        url = f"postgresql://postgres@{HOST}:{pooler.server_address[1]}/x?sslmode=disable"
+        sweep.store("app", {"type": "postgres", "url": url + "&gssencmode=disable",
+                            "targets": [{"table": "visits", "column": "profile_id"}]})
+        result = sweep.run().expect(1, state="failed")
+        pooler.shutdown()
+
+    assert "ROLE.PROJECT" in result.stderr and len(calls) == 1

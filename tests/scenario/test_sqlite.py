@@ -1,4 +1,5 @@
 """What is particular to SQLite's tables and files. D1 shares the tests of its SQL."""
+import re
 from contextlib import closing
 
 import pytest
@@ -174,7 +175,7 @@ def test_a_cascade_deeper_than_sqlite_allows_is_named_and_erases_nothing(sweep, 
                 [(0, ALIVE, None), (1, ORPHAN, None),
                  *((n + 1, ORPHAN, n) for n in range(1, 1100))])
 
-    assert "too many levels" in run_on(sweep, file, "posts").expect(1).stderr
+    assert re.search("too many levels|too deep", run_on(sweep, file, "posts").expect(1).stderr)
     assert file.count("posts") == 1101
 
 

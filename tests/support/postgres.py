@@ -1,18 +1,23 @@
 """A throwaway PostgreSQL cluster, its databases, and PgBouncer in front of it."""
 import itertools
+import os
 import signal
 import subprocess
 from contextlib import closing
 from pathlib import Path
 
 import psycopg2
+import pytest
 
+from . import conda
 from .database import Database
 from .server import HOST, Server, program
 
 
-def postgres_program(name):
-    """A server program of the newest PostgreSQL installed."""
+def postgres_program(name, version):
+    """A server program of one of conda.py's PostgreSQL versions, or else of this system's."""
+    if version:
+        return str(conda.prefix(f"{version}-postgres") / "bin" / name)
     paths = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"),
                    key=lambda path: float(path.parts[-3]))
     return str(paths[-1]) if paths else program(name)
@@ -24,23 +29,25 @@ class Postgres(Server):
     stop_signal = signal.SIGINT  # "fast": ends the sessions instead of waiting for them
     user_under_root = "postgres"
 
-    def __init__(self):
+    def __init__(self, version=os.environ.get("POSTGRES")):
         super().__init__()
+        self.version = version
         self.data = self.folder / "data"
         self._numbers = itertools.count(1)
         self.initialize()
 
     def initialize(self):
-        subprocess.run([postgres_program("initdb"), "--no-sync", "--auth=trust", "--encoding=UTF8",
-                        "--locale=C", "--username=postgres", self.data],
+        subprocess.run([postgres_program("initdb", self.version), "--no-sync", "--auth=trust",
+                        "--encoding=UTF8", "--locale=C", "--username=postgres", self.data],
                        check=True, stdout=subprocess.DEVNULL, cwd=self.folder, user=self.user)
         (self.data / "pg_hba.conf").write_text(
             f"host all,replication postgres {HOST}/32 trust\n"
             f"host all all {HOST}/32 scram-sha-256\n")
 
     def command(self):
-        return [postgres_program("postgres"), "-D", self.data, "-h", HOST, "-p", self.port,
-                "-k", "", "-c", "fsync=off", "-c", "full_page_writes=off"]
+        return [postgres_program("postgres", self.version), "-D", self.data, "-h", HOST,
+                "-p", self.port, "-k", "", "-c", "fsync=off", "-c", "full_page_writes=off",
+                "-c", "password_encryption=scram-sha-256"]
 
     def ready(self):
         try:
@@ -62,8 +69,9 @@ class Standby(Postgres):
         super().__init__()
 
     def initialize(self):
-        subprocess.run([postgres_program("pg_basebackup"), "-h", HOST, "-p", str(self.primary.port),
-                        "-U", "postgres", "-D", self.data, "-R", "--checkpoint=fast", "--no-sync"],
+        subprocess.run([postgres_program("pg_basebackup", self.version), "-h", HOST,
+                        "-p", str(self.primary.port), "-U", "postgres", "-D", self.data, "-R",
+                        "--checkpoint=fast", "--no-sync"],
                        check=True, cwd=self.folder, user=self.user)
 
 
@@ -122,6 +130,18 @@ class PostgresDatabase(Database):
         connection = psycopg2.connect(self.url)
         connection.autocommit = True
         return connection
+
+    def needs_version(self, major):
+        if int(self.column("SHOW server_version_num")[0]) < major * 10000:
+            pytest.skip(f"the test's own SQL needs PostgreSQL {major}")
+
+    def create_loose_collation(self, name, level):
+        """At level 2 it ignores case, and at level 1 accents too."""
+        try:
+            self.execute(f"CREATE COLLATION {name} (provider = icu, deterministic = false, "
+                         f"locale = 'und-u-ks-level{level}')")
+        except psycopg2.errors.FeatureNotSupported:
+            pytest.skip("this PostgreSQL was built without ICU")
 
     def execute(self, script):
         self._query(script)
