@@ -4,7 +4,7 @@
 _orphan_sweep() {
     local program=$1 current=$2 previous=$3 command='' word words
     COMPREPLY=()
-    words=$("$program" --help | sed -n '/^Commands:/,/^$/s/^  \([a-z]*\).*/\1/p')
+    words=$("$program" --help | sed -n '/^Commands:/,/^$/s/^  \([a-z-]*\).*/\1/p')
     for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
         if [[ -z $command && $'\n'$words$'\n' == *$'\n'"$word"$'\n'* ]]; then
             command=$word

@@ -22,7 +22,8 @@ from support.server import program, wait_until
 
 CRON_JOB = yaml.safe_load((ROOT / "cron/kubernetes.yaml").read_text())
 POD = CRON_JOB["spec"]["jobTemplate"]["spec"]["template"]["spec"]
-[*_, STEP] = yaml.safe_load((ROOT / "cron/github-actions.yml").read_text())["jobs"]["sweep"]["steps"]
+WORKFLOW = ROOT / "cron/github-actions.yml"
+[*_, STEP] = yaml.safe_load(WORKFLOW.read_text())["jobs"]["sweep"]["steps"]
 CATALOG = (ROOT / "cron/container-catalog.json").read_text()
 USER = POD["securityContext"]["runAsUser"]
 
@@ -142,8 +143,7 @@ def test_no_schedule_runs_it_as_root_or_lets_it_write(sweep):
 
 @pytest.mark.extra
 def test_actionlint_accepts_the_workflow():
-    subprocess.run([conda.prefix("actionlint") / "bin/actionlint", ROOT / "cron/github-actions.yml"],
-                   check=True)
+    subprocess.run([conda.prefix("actionlint") / "bin/actionlint", WORKFLOW], check=True)
 
 
 @pytest.mark.extra
@@ -154,9 +154,8 @@ def test_kubernetes_accepts_the_pages_commands_under_its_strictest_policy(tmp_pa
     (tmp_path / "secrets.env").write_text("".join(f"{k}={v}\n" for k, v in secrets.items()))
 
     with Etcd() as etcd, ApiServer(etcd) as server:
-        result = server.shell(
-            f"kubectl label namespace default pod-security.kubernetes.io/warn=restricted\n{commands}",
-            cwd=tmp_path)
+        policy = "kubectl label namespace default pod-security.kubernetes.io/warn=restricted"
+        result = server.shell(f"{policy}\n{commands}", cwd=tmp_path)
         assert result.returncode == 0, result.stderr
         [container] = POD["containers"]
         secret, catalog = json.loads(server.shell(

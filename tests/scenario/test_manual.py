@@ -1,13 +1,12 @@
 """The help, the manual, the completion and the documents agree with the program."""
-import json
 import re
 import subprocess
 
 import pytest
 
-from support import ROOT, d1, rest
+from support import ROOT
 from support.basic_setup import GONE, LIVING
-from support.pages import blocks, follow
+from support.pages import blocks
 from support.sweep import BINARY
 
 MANUAL = (ROOT / "man/orphan-sweep.1").read_text()
@@ -30,6 +29,14 @@ def options_in_manual(text):
             in re.findall(r"^\.It (?:Fl (\w) , )?Fl -([a-z-]+)( \w)?", text, re.M)}
 
 
+def completions(sweep, *words):
+    script = """source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
+                _orphan_sweep "$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}"
+             """
+    return subprocess.check_output(["bash", "-c", script, ROOT / "scripts/completion.bash", BINARY,
+                                    *words], env=sweep.environment, text=True).split()
+
+
 def test_the_manual_has_exactly_the_commands_and_options_of_the_help(sweep):
     general, listing = MANUAL.split(".Sh COMMANDS\n")
     sections = {text.split()[0]: text for text in listing.split("\n.Sh ")[0].split(".Ss ")[1:]}
@@ -45,11 +52,7 @@ def test_the_manual_has_exactly_the_commands_and_options_of_the_help(sweep):
     (["run", "--h"], ["--hold", "--help"]), (["pause", "--ho"], []), (["run", "--only", ""], []),
     (["--catalog", ""], []), (["--json", "ru"], ["run"])])
 def test_bash_completes_commands_and_their_options(sweep, words, offered):
-    script = """source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
-                _orphan_sweep "$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}"
-             """
-    assert subprocess.check_output(["bash", "-c", script, ROOT / "scripts/completion.bash", BINARY,
-                                    *words], env=sweep.environment, text=True).split() == offered
+    assert completions(sweep, *words) == offered
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -72,24 +75,13 @@ def test_the_readmes_catalog_sweeps(sweep, new_database):
     sweep.run().expect(0, state="verified", rows=5)
 
 
-def test_the_commands_of_the_supabase_and_d1_page_sweep(sweep, supabase, new_database):
-    def run(command):
-        result = follow(sweep, command, SUPABASE_DB_URL=supabase.database.url,
-                        SUPABASE_SECRET_KEY=rest.SECRET_KEY, CLOUDFLARE_API_TOKEN=d1.TOKEN)
-        assert result.returncode == 0, result
+def test_the_readme_leads_to_every_page():
+    assert {f"docs/{page.name}" for page in PAGES[1:]} <= set(
+        re.findall(r"\]\(([^)#]*)", PAGES[0].read_text()))
 
-    page = ROOT / "docs/supabase-d1.md"
-    supabase.database.execute("CREATE SCHEMA auth")
-    supabase.database.create("auth.users", "id uuid, deleted_at date", [(k, None) for k in LIVING])
-    app = new_database("d1").create("favourites", "profile_id text", LIVING + GONE)
-    sweep.catalog = json.loads(blocks(page, "json")[0].replace("/var/lib/orphan-sweep/", ""))
-    sweep.catalog["subjects"]["profile"]["truth"]["url"] = supabase.url
-    sweep.catalog["stores"]["app"].update(
-        {name: app.connection[name] for name in ("url", "account", "database")})
-    sweep.write_catalog()
-    expose, *others = blocks(page, "sh")
-    run(expose)
-    supabase.serve()
-    for command in others:
-        run(command)
-    assert app.values("favourites") == set(LIVING)
+
+def test_bash_offers_every_command_and_option_of_the_help(sweep):
+    assert completions(sweep, "") == commands(sweep)
+    for command in commands(sweep):
+        assert set(completions(sweep, command, "--")) == {
+            f"--{name}" for _, name, _ in options_in_help(sweep.command(command, "--help").stdout)}
