@@ -8,7 +8,8 @@ RUN scripts/install-packages build image
 COPY . .
 RUN make -j"$(nproc)" && install -s -D -t /out build/orphan-sweep
 # The libraries' package names differ from one Debian release to the next.
-RUN dpkg-shlibdeps -O /out/orphan-sweep | sed 's/^shlibs:Depends=//' > /out/libraries
+RUN dpkg-shlibdeps -O /out/orphan-sweep > /out/libraries \
+    && sed -i 's/^shlibs:Depends=//' /out/libraries
 
 FROM $BASE
 COPY --from=build /out/libraries /usr/local/share/orphan-sweep/

@@ -179,7 +179,7 @@ static void print_text(const struct undo_result *result, const cJSON *view)
                                           {"UPDATED", "updated_rows", 'r'},
                                           {"GIVEN UP", "given_up_rows", 'r'}};
     static const struct field keys[] = {
-        {"KEY", "position", 'r'}, {"STATE", "state", 'l'}, {"ROWS", "rows", 'r'}};
+        {"POSITION", "position", 'r'}, {"STATE", "state", 'l'}, {"ROWS", "rows", 'r'}};
     SCOPED(arena) arena = {0};
 
     printf("%s %s row%s. %s: %s.\n", result->undo->dry ? "Would put back" : "Put back",

@@ -69,6 +69,8 @@ static void weigh_strain(struct d1_connection *connection, struct d1_call *call,
     if (strain == STRAIN_OVERLOAD ? again && !call->reads : again || !call->reads) {
         err->kind = ERROR_TOO_LARGE;
         call->setback = SETBACK_SUBJECT;
+        error_format_hint(err, "If it recurs, add the indexes that \"check\" prints, or set "
+                               "\"split_subjects\".");
     }
 }
 

@@ -34,6 +34,14 @@ struct s3 {
     long status; /* of the last reply */
 };
 
+static const struct blind_spot unlisted_versions = {
+    "old versions of objects may remain: the bucket's versioning is suspended, and the service "
+    "cannot list versions",
+    "If it never kept any, set \"never_versioned\": true."};
+static const struct blind_spot hidden_objects = {
+    "objects may remain that row security hides from the role of \"session_token\"",
+    "Use access keys alone."};
+
 /* An error's code is one word from a fixed list; its message may quote the object's name. */
 static const char *error_code(const struct xml *error)
 {
@@ -182,10 +190,7 @@ static bool learn_versioning(struct s3 *s3, const char *prefix, struct arena *ar
         if (!try_listing_versions(s3, prefix, &kept, arena, err))
             return false;
         if (!kept && !settings_flag(&s3->named.store.config->settings, "never_versioned"))
-            s3->named.store.blind_spot =
-                "old versions of objects may remain: the bucket's versioning is suspended, and "
-                "the service cannot list versions. If it never kept any, set "
-                "\"never_versioned\": true";
+            s3->named.store.blind_spot = &unlisted_versions;
     }
     s3->versioning = kept ? VERSIONING_KEPT : VERSIONING_NONE;
     return true;
@@ -440,9 +445,7 @@ static bool judge_session_token(struct s3 *s3, struct error *err)
         return error_hint(err, "Use the project's S3 access keys, and no \"session_token\".");
     }
     if (role == TOKEN_OF_OTHER_ROLE)
-        s3->named.store.blind_spot =
-            "objects may remain that row security hides from the role of \"session_token\". Use "
-            "access keys alone";
+        s3->named.store.blind_spot = &hidden_objects;
     return http_accept_credential(s3->http, s3->signer.session_token, err);
 }
 

@@ -64,7 +64,7 @@ static void print_finding(const struct check_finding *finding)
     buffer_printf(&line, "%-8s %s: %s", severity_names[finding->severity], finding->place,
                   finding->message);
     if (finding->remedy)
-        buffer_join(&line, ". ", finding->remedy);
+        buffer_join(&line, line.bytes[line.size - 1] == '.' ? " " : ". ", finding->remedy);
     /* A table's name may hold anything. */
     for (size_t i = 0; i < line.size; i++)
         if (iscntrl((unsigned char)line.bytes[i]))

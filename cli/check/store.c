@@ -55,6 +55,25 @@ static void judge_keys(struct checks *checks, const struct target *target,
                                "holds it until one is alive or you approve."});
 }
 
+/* Such a target is `verified` every night, whatever its table holds. */
+static bool check_where(struct checks *checks, struct store *store, const struct target *target,
+                        struct arena *arena, struct error *err)
+{
+    struct values any = {0};
+
+    if (!target->where || target->path || target->pattern || target->action == ACTION_SCRUB)
+        return true;
+    const struct table_target *found = &store->targets->items[target->index];
+    if (!store_sample(store, found->table, found->column, 1, arena, &any, err))
+        return false;
+    if (any.count)
+        checks_add(checks, (struct check_finding){
+                               SEVERITY_WARNING, "where", target->label,
+                               "the table has rows, but none that was sampled meets the \"where\"",
+                               "Make sure that it names the right type or value."});
+    return true;
+}
+
 static void check_keys(struct checks *checks, struct store *store, const struct target *target)
 {
     struct absence_checker *checker = checks->checkers[target->kind->number];
@@ -66,6 +85,7 @@ static void check_keys(struct checks *checks, struct store *store, const struct 
     if (!checker || !store_lists_keys(store->config))
         return;
     if (checks_sample_target(store, target, &arena, &sample, &err)
+        && (sample.count || check_where(checks, store, target, &arena, &err))
         && coverage_count_sample(target->kind, checker, sample, &counts, &err))
         judge_keys(checks, target, &counts);
     else
@@ -155,7 +175,8 @@ bool checks_inspect(struct checks *checks, const struct store_config *config,
     if (database->store->blind_spot)
         checks_add(checks,
                    (struct check_finding){SEVERITY_WARNING, "blind_spot", config->settings.place,
-                                          database->store->blind_spot, NULL});
+                                          database->store->blind_spot->reason,
+                                          database->store->blind_spot->remedy});
     check_replicas(checks, database->store);
     checks_undo(checks, database);
     return true;

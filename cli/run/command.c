@@ -27,7 +27,7 @@ static void raise_alarms(const struct run *run, bool has_ledger, enum status sta
     if (has_ledger)
         alarms_write_metrics(run->session);
     alarms_notify(run->session, summary_json(run), status != STATUS_DONE, has_ledger);
-    if (status == STATUS_DONE && run->full && !run->options.requests_only)
+    if (run->state >= RUN_PENDING && run->full && !run->options.requests_only)
         alarms_send_heartbeat(run->session);
 }
 

@@ -179,6 +179,13 @@ static void choose_update(const struct survey *survey, const struct column_facts
     }
 }
 
+/* Beside user_id, a follower's row is as much theirs, but a granter's or a sponsor's is not. */
+static bool has_unknown_role(const struct survey *survey, const struct column_facts *facts,
+                             const struct proposal *proposal)
+{
+    return !facts_name_person(survey, role_of(facts), proposal->kind);
+}
+
 /* Gives whether the row is likelier someone else's than the subject's. */
 static bool ask_whether_shared(const struct survey *survey, const struct column_facts *facts,
                                struct proposal *proposal)
@@ -192,7 +199,7 @@ static bool ask_whether_shared(const struct survey *survey, const struct column_
     if (name_is_team(table->singular))
         survey_ask(survey, proposal, "A row of \"%s\" may be shared by many people.",
                    table->table->name);
-    else if (owner && (substance || creator))
+    else if (owner && (substance || creator || has_unknown_role(survey, facts, proposal)))
         survey_ask(survey, proposal, "The row also names someone in \"%s\", and may be theirs too.",
                    owner->column->name);
     else if (team && (substance || creator || table->has_children))

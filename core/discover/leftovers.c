@@ -109,12 +109,12 @@ static bool find_marks(struct survey *survey, struct table_facts *table, struct 
         cJSON *setting = cJSON_CreateObject();
         json_add_string(setting, "where",
                         where ? arena_printf(survey->arena, "(%s) AND %s", where, alive) : alive);
-        leave(
-            survey, facts, "deletion_mark",
-            "may mark an account as deleted, but the truth counts such accounts as alive",
-            arena_printf(survey->arena,
-                         "If it does, give init this condition with --where, or put it into %s: %s",
-                         table->truth_of->truth.place, json_text(survey->arena, setting)));
+        leave(survey, facts, "deletion_mark",
+              "may mark an account as deleted, but the truth counts such accounts as alive",
+              arena_printf(survey->arena,
+                           "If it does, and not just as suspended, give init this condition with "
+                           "--where, or put it into %s: %s",
+                           table->truth_of->truth.place, json_text(survey->arena, setting)));
         cJSON_Delete(setting);
     }
     return true;
@@ -147,11 +147,25 @@ static bool scrubbed_value(const struct survey *survey, const struct column_fact
     *assignment = (struct assignment){.column = facts->column->name};
     if (is_json(facts) && facts->column->not_null)
         assignment->value = value_text("{}");
-    else if (facts->column->not_null && facts_is_text(facts) && strstr(facts->words, "password"))
+    else if (facts->column->not_null && facts_is_text(facts) && name_is_password(facts->words))
         assignment->value = value_text("!");
     else if (facts->column->not_null && facts_is_text(facts))
         assignment->expression = placeholder(survey, key, facts);
     return !facts->column->not_null || facts_is_text(facts) || is_json(facts);
+}
+
+/* No list of words knows all that is personal, so the reader is shown the rest. */
+static const char *name_unscrubbed(const struct survey *survey, const struct table_facts *table)
+{
+    struct buffer names = {0};
+
+    for (const struct column_facts *facts = table->columns;
+         facts < table->columns + table->table->column_count; facts++)
+        if (is_open(facts) && !facts->parent && !facts->holds && !name_is_quantity(facts->words))
+            buffer_join(&names, ", ", facts->column->name);
+    const char *list = buffer_finish(&names, survey->arena);
+    return *list ? arena_printf(survey->arena, "; add to \"set\" what is personal among %s", list)
+                 : "";
 }
 
 static void propose_scrub(struct survey *survey, struct table_facts *table)
@@ -164,14 +178,12 @@ static void propose_scrub(struct survey *survey, struct table_facts *table)
 
     for (struct column_facts *facts = table->columns;
          facts < table->columns + table->table->column_count; facts++) {
-        const bool password =
-            name_ends_with(facts->words, "password") || text_starts(facts->words, "password_");
         struct assignment assignment;
 
         if (!is_open(facts) || facts->has_children
             || !(is_personal(facts)
-                 || (password && facts_is_text(facts) && !name_is_quantity(facts->words)
-                     && !name_ends_with(facts->words, "token")))
+                 || (name_is_password(facts->words) && facts_is_text(facts)
+                     && !name_is_quantity(facts->words) && !name_ends_with(facts->words, "token")))
             || !scrubbed_value(survey, key, facts, &assignment))
             continue;
         survey_assign(survey, &scrub, assignment);
@@ -181,8 +193,9 @@ static void propose_scrub(struct survey *survey, struct table_facts *table)
         return;
     struct proposal *proposal =
         survey_propose(survey, key, ADVICE_TARGET,
-                       "a deleted account's own row stays, and with it %zu personal column%s",
-                       scrub.assignment_count, text_plural((long long)scrub.assignment_count));
+                       "a deleted account's own row stays, and with it %zu personal column%s%s",
+                       scrub.assignment_count, text_plural((long long)scrub.assignment_count),
+                       name_unscrubbed(survey, table));
     proposal->gap = false;
     proposal->kind = table->truth_of;
     proposal->action = ACTION_SCRUB;

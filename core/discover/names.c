@@ -175,6 +175,12 @@ bool name_is_secret(const char *words)
            || (name_ends_with(words, "key") && holds_any(words, secret_keys));
 }
 
+bool name_is_password(const char *words)
+{
+    return name_ends_with(words, "password") || text_starts(words, "password_")
+           || text_starts(words, "pass_");
+}
+
 bool name_is_quantity(const char *words)
 {
     return holds_any(words, quantities);

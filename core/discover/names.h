@@ -39,6 +39,7 @@ bool name_is_loose_role(const char *words);
 bool name_is_bookkeeping(const char *words);
 bool name_is_money(const char *words);
 bool name_is_address(const char *words);
+bool name_is_password(const char *words);
 bool name_is_personal(const char *words);
 bool name_is_file(const char *words);
 bool name_is_deletion(const char *words);

@@ -277,6 +277,12 @@ struct store_operations {
     void (*close)(struct store *store);
 };
 
+/* What may remain in a store though its counts find nothing. */
+struct blind_spot {
+    const char *reason;
+    const char *remedy;
+};
+
 /* The first member of each adapter's own struct. */
 struct store {
     const struct store_operations *operations;
@@ -294,8 +300,6 @@ struct store {
     /* Set by inspect() if erased rows stay this long in old files that only a later wipe() can
      * remove, or to LINGERS_UNTOLD. Every run then wipes. */
     int64_t lingering_ms;
-    /* Set by inspect() or before: what may remain though its counts find nothing, and the remedy.
-     */
-    const char *blind_spot;
+    const struct blind_spot *blind_spot; /* set by inspect() or before, if it has one */
 };
 #define LINGERS_UNTOLD INT64_MAX

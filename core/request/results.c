@@ -51,7 +51,8 @@ void results_note_gaps(const struct request_attempt *attempt, struct store *stor
     if (store->targets)
         coverage_add_gaps(store->config, store->targets->schema, *gaps);
     if (store->blind_spot)
-        coverage_add_gap(*gaps, store->config, store->config->name, NULL, NULL, store->blind_spot);
+        coverage_add_gap(*gaps, store->config, store->config->name, NULL, NULL,
+                         store->blind_spot->reason);
 }
 
 struct outcome_reader {

@@ -90,8 +90,8 @@ static bool walk_store(struct store_walks *walk, struct store_run *store, struct
                                   : run_open(walk->run, store, err)))
         return false;
     if (store->store->blind_spot)
-        diagnostics_warn(&walk->run->session->diagnostics, "%s: %s", store->config->title,
-                         store->store->blind_spot);
+        diagnostics_warn(&walk->run->session->diagnostics, "%s: %s. %s", store->config->title,
+                         store->store->blind_spot->reason, store->store->blind_spot->remedy);
     if (!walk->again)
         sift_store(walk->queues, store);
     for (size_t i = 0; store_lists_keys(store->config) && i < store->config->target_count; i++) {

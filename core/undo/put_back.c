@@ -103,7 +103,13 @@ static enum group_end send_rows(struct undo_group *group, struct row_sets sets, 
         *err = unrecorded;
         return GROUP_FAILED;
     }
-    return outcome == PUT_BACK_REFUSED ? GROUP_REFUSED : GROUP_FAILED;
+    /* An engine that gave up may have committed. The next try finds that out, with fewer subjects
+     * if it can; one alone must not be reported as left alone. */
+    const bool too_much = outcome == PUT_BACK_UNKNOWN && err->kind == ERROR_TOO_LARGE;
+    if (too_much && group->count == 1)
+        err->kind = ERROR_TRANSIENT;
+    return outcome == PUT_BACK_REFUSED || (too_much && group->count > 1) ? GROUP_REFUSED
+                                                                         : GROUP_FAILED;
 }
 
 static int compare_handed(const void *a_row, const void *b_row)

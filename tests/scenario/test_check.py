@@ -159,3 +159,10 @@ def test_a_postgres_ledger_needs_a_secret_and_is_not_created(sweep, accounts, ne
     sweep.catalog["ledger"]["secret"] = "a long and private sentence"
     assert findings(sweep, 0) == {}
     assert ledger.count("pg_stat_user_tables") == 0
+
+
+def test_a_where_that_no_row_meets_is_named_unless_the_table_is_empty(sweep, accounts, database):
+    sweep.store("app", posts(database).store(target(where="body = 'Usr'")))
+    assert list(findings(sweep, 0)) == [("warning", "where", "app.posts.profile_id")]
+    database.execute("DELETE FROM posts")
+    assert findings(sweep, 0) == {}

@@ -270,3 +270,19 @@ def test_the_evidence_counts_on_time_travel(sweep, d1, front):
 
 def test_vacuum_is_refused_in_the_catalog(sweep, d1):
     assert "D1 does not allow VACUUM" in run_on(sweep, d1, vacuum=True).expect(2).stderr
+
+
+@pytest.mark.parametrize("commits", [False, True], ids=["undone", "committed"])
+@pytest.mark.parametrize("lost", [GONE[:1], GONE], ids=["one", "five"])
+def test_an_undo_that_resets_d1_is_tried_again_in_halves(sweep, setup, d1, front, lost, commits):
+    sweep.catalog["undo"] = {"keep": "1d"}
+    run_on(sweep, d1, "visits").expect(0, rows=5)
+    setup.accounts.insert("profiles", lost)
+    front.inject(lambda request: (commits and request.forward(), RESET(request))[1],
+                 when=lambda request: "INSERT" in request.text and "batch" in request.json(),
+                 times=1)
+
+    sweep.command("undo", "--json", *lost).expect(0, state="undone", rows=len(lost))
+
+    assert sorted(d1.column("SELECT profile_id FROM visits")) == sorted(LIVING + lost)
+    assert 429 in [request.reply.status for request in front.requests]

@@ -55,6 +55,31 @@ def test_an_unread_draft_leaves_a_row_in_doubt(sweep, app, columns, evidence):
     sweep.run("--force").expect(0, state="verified", rows=1)
 
 
+@pytest.mark.parametrize("owner, other", [("user_id", "granter_id"), ("grantee_id", "sponsor_id")])
+def test_an_unread_draft_leaves_what_a_deleted_person_gave_a_living_one(sweep, app, owner, other):
+    key = "integer NOT NULL REFERENCES users (id)"
+    app.execute("ALTER TABLE users ADD deleted_at date")
+    app.execute(f"INSERT INTO users VALUES ({GONE}, '2026-01-01')")
+    app.create("grants", f"{owner} {key}, {other} {key}, role text",
+               [(1, GONE, "moderator"), (2, 3, "moderator")])
+    app.create("follows", f"follower_id {key}, followed_id {key}", [(1, 2)])
+    sweep.catalog = init(sweep, app, "--where", "deleted_at IS NULL").json
+
+    assert f"grants.{other}" in questions(sweep.catalog)
+    assert not [name for name in questions(sweep.catalog) if name.startswith("follows")]
+    assert sweep.run().expect(3).guards == {"review"} and app.count("grants") == 2
+
+
+def test_a_drafted_scrub_names_the_columns_that_it_leaves(sweep, app):
+    for column in "email text", "pass_crypt text", "motto text", "home_lat real", "deleted_at date":
+        app.execute(f"ALTER TABLE users ADD {column}")
+
+    [scrub] = init(sweep, app, "--where", "deleted_at IS NULL").json["stores"]["app"]["targets"]
+
+    assert set(scrub["set"]) == {"email", "pass_crypt"}
+    assert scrub["note"].endswith("among motto, home_lat")
+
+
 def test_a_column_that_fits_another_table_better_is_no_target(sweep, app):
     app.create("customers", "id integer PRIMARY KEY, company text", [(n, "") for n in EVERYONE])
     app.create("invoices", "customer_id integer", EVERYONE)

@@ -15,16 +15,16 @@ def monitor(sweep, setup, new_proxy):
     return server
 
 
-def test_a_verified_night_and_its_retry_each_send_an_empty_request(sweep, setup, monitor):
+def test_a_verified_night_sends_one_empty_request_and_its_retry_none(sweep, setup, monitor):
     seen = []
     monitor.inject(lambda request: seen.append(setup.swept()) or proxy.Reply(200))
 
     sweep.run().expect(0, state="verified", warnings=[])
     sweep.run().expect(0, state="skipped")
 
-    assert [(sent.method, sent.path, sent.body) for sent in monitor.requests] \
-        == [("GET", PATH, b"")] * 2
-    assert seen == [True, True]
+    assert [(sent.method, sent.path, sent.body) for sent in monitor.requests] == [
+        ("GET", PATH, b"")]
+    assert seen == [True]
 
 
 @pytest.mark.parametrize("words, status", [
