@@ -1,4 +1,4 @@
-/* An outside service behind a program of the user's. docs/stores.md defines the protocol. */
+/* An outside service behind a program of the user's. docs/command.md defines the protocol. */
 #include "adapters/command/process.h"
 #include "base/text.h"
 #include "core/ports/store.h"

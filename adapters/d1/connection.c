@@ -52,9 +52,15 @@ struct d1_call {
     const char *reason; /* D1's own words, which are never shown whole */
 };
 
-/* D1 is now and then reset through no fault of the call, and an overload may be the application's.
- * So a call is called too large only when it meets such an end twice running; but a batch that was
- * reset is at once, since its second try could reset the database for everyone again. */
+/* An overload may be the application's, and a reset nobody's, so a call gets a second try. A batch
+ * that was reset gets none: that could reset the database for everyone again. */
+static bool is_too_much(const struct d1_call *call, enum d1_strain strain, bool again)
+{
+    if (strain == STRAIN_OVERLOAD)
+        return again && !call->reads;
+    return again || !call->reads;
+}
+
 static void weigh_strain(struct d1_connection *connection, struct d1_call *call,
                          enum d1_strain strain, struct error *err)
 {
@@ -66,7 +72,7 @@ static void weigh_strain(struct d1_connection *connection, struct d1_call *call,
     connection->strained_by = digest;
     if (strain == STRAIN_OVERLOAD)
         d1_hold_off(OVERLOAD_REST_MS);
-    if (strain == STRAIN_OVERLOAD ? again && !call->reads : again || !call->reads) {
+    if (is_too_much(call, strain, again)) {
         err->kind = ERROR_TOO_LARGE;
         call->setback = SETBACK_SUBJECT;
         error_format_hint(err, "If it recurs, add the indexes that \"check\" prints, or set "

@@ -104,7 +104,7 @@ static bool advance(struct trino *trino, const char *text, struct trino_query *q
                     struct arena *arena, struct sql_rows *rows, struct error *err)
 {
     static const char *const headers[] = {"Content-Type: text/plain; charset=utf-8", NULL};
-    struct http_request request = {.path = query->next.bytes};
+    struct http_request request = {.path = buffer_text(&query->next)};
     struct http_reply reply;
     cJSON *json = NULL;
 

@@ -1,5 +1,4 @@
-/* The webhooks: the run's JSON, with a line of `text` that a chat service shows, and the heartbeat.
- */
+/* The webhook, which gets the run's JSON with a line of `text` for a chat, and the heartbeat. */
 #include "cli/run/alarms.h"
 
 #include "adapters/http/http.h"

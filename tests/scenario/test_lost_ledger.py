@@ -55,7 +55,7 @@ def test_the_manuals_way_on_after_a_lost_secret_works(sweep, people):
     people.erase("--after", "30d", "--reference", "T-1", GONE).expect(0)
     (sweep.folder / "ledger.db.secret").unlink()
     sweep.run().expect(2)
-    queries = re.findall(r"SELECT .*;", (ROOT / "docs/restore.md").read_text())
+    queries = re.findall(r"SELECT .*;", (ROOT / "docs/lost-ledger.md").read_text())
 
     holds, requests = map(sweep.ledger.rows, queries)
 
