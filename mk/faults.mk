@@ -1,10 +1,11 @@
 .PHONY: faults coverage mutants
 
 # `make test` tries a few points of each fault loop and a few cases of the live model; this tries all
-# points and many cases.
+# points and many cases. The loops go first and apart, or one worker would be dealt most of them.
 faults: test-tools
 	@$(MAKE) $(QUIET_AND_PARALLEL) all
-	@FAULT_POINTS=all LIVE_STEPS=10000 $(PYTEST) tests/fault tests/live
+	@FAULT_POINTS=all $(PYTEST) tests/fault
+	@LIVE_STEPS=10000 $(PYTEST) tests/live
 
 coverage: test-tools
 	@scripts/install-packages coverage

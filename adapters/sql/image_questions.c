@@ -81,7 +81,7 @@ static const char *over_image(struct sql_images *images, const char *expression)
     FOR_EACH_COLUMN_IN (i, images->set, 0)
         columns = sql_join(sql, columns, ", ",
                            sql_format(sql, "%s AS %s",
-                                      sql_has_roles(images->set, i, ROLE_KNOWN)
+                                      row_set_has_roles(images->set, i, ROLE_KNOWN)
                                           ? sql_image_cell(images, SIDE_TO, i)
                                           : sql->dialect->typed(sql, "NULL", &table->columns[i]),
                                       sql_name(sql, table->columns[i].name)));
@@ -100,7 +100,8 @@ bool sql_judge_accounts(struct store *base, const struct row_set *set,
     struct sql_rows rows;
 
     FOR_EACH_COLUMN_IN (i, set, 0)
-        if (!sql_has_roles(set, i, ROLE_KNOWN) && text_mentions(where, set->table->columns[i].name))
+        if (!row_set_has_roles(set, i, ROLE_KNOWN)
+            && text_mentions(where, set->table->columns[i].name))
             return true;
     while (sql_images_next(&images)) {
         const char *lives = sql_text(sql_where(&sql, where));

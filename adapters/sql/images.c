@@ -8,11 +8,6 @@ enum { MOST_HASHED_COLUMNS = 12 };
 
 static const struct column big_integer = {.type = "bigint"};
 
-bool sql_has_roles(const struct row_set *set, size_t column, unsigned roles)
-{
-    return (set->roles[column] & roles) == roles;
-}
-
 struct sql_images sql_images_of(struct sql_store *store, struct sql_builder *sql,
                                 const struct row_set *set, unsigned sides)
 {
@@ -23,7 +18,7 @@ struct sql_images sql_images_of(struct sql_store *store, struct sql_builder *sql
     for (enum row_side side = SIDE_TO; side <= SIDE_FROM; side++) {
         images.places[side] = ARENA_NEW(sql->arena, size_t, IMAGE_SIZE(set->table));
         for (size_t i = 0; i < IMAGE_SIZE(set->table); i++)
-            if ((sides & SIDE_BIT(side)) && sql_has_roles(set, i, ROLE_KNOWN))
+            if ((sides & SIDE_BIT(side)) && row_set_has_roles(set, i, ROLE_KNOWN))
                 images.places[side][i] = count++;
     }
     images.forms = ARENA_NEW(sql->arena, unsigned, count);
@@ -133,12 +128,16 @@ struct sql_test sql_image_equals(struct sql_images *images, enum row_side side, 
 struct sql_test sql_image_has_key(struct sql_images *images, enum row_side side)
 {
     struct sql_builder *sql = images->sql;
+    const struct table *table = images->set->table;
     const char *all = NULL;
 
     FOR_EACH_COLUMN_IN (i, images->set, ROLE_KEY)
         all = sql_join(
             sql, all, " AND ",
             sql_format(sql, "%s = %s", column_at(images, i), sql_image_cell(images, side, i)));
+    if (row_set_has_roles(images->set, table->column_count, ROLE_KEY))
+        all = sql_format(sql, "%s = %s", sql_row_place(images->database, sql, table),
+                         sql_image_cell(images, side, table->column_count));
     return (struct sql_test){all};
 }
 
@@ -179,8 +178,8 @@ static const char *joined_by_values(struct sql_images *images, enum row_side sid
     size_t count = 1;
 
     FOR_EACH_COLUMN_IN (i, set, ROLE_KNOWN) {
-        if (count == MOST_HASHED_COLUMNS || sql_has_roles(set, i, ROLE_RETYPED)
-            || (side == SIDE_FROM && sql_has_roles(set, i, ROLE_ASSIGNED)))
+        if (count == MOST_HASHED_COLUMNS || row_set_has_roles(set, i, ROLE_RETYPED)
+            || (side == SIDE_FROM && row_set_has_roles(set, i, ROLE_ASSIGNED)))
             continue;
         columns[count] = shortened(sql, column_at(images, i));
         cells[count++] = shortened(sql, sql_image_cell(images, side, i));

@@ -23,10 +23,9 @@ struct sql_images {
 #define SIDE_BIT(side) (1U << (side))
 
 /* The columns that have all of those roles, and then the loop over them. */
-bool sql_has_roles(const struct row_set *set, size_t column, unsigned roles);
 #define FOR_EACH_COLUMN_IN(number, set, roles)                                  \
     for (size_t(number) = 0; (number) < (set)->table->column_count; (number)++) \
-        if (sql_has_roles((set), (number), (roles)))
+        if (row_set_has_roles((set), (number), (roles)))
 
 struct sql_images sql_images_of(struct sql_store *store, struct sql_builder *sql,
                                 const struct row_set *set, unsigned sides);

@@ -88,7 +88,7 @@ static const char *insertion(struct sql_images *images, bool unless_there)
 {
     struct sql_builder *sql = images->sql;
     const struct table *table = images->set->table;
-    const bool with_rowid = sql_has_roles(images->set, table->column_count, ROLE_KNOWN);
+    const bool with_rowid = row_set_has_roles(images->set, table->column_count, ROLE_KNOWN);
     const struct column **rowid = NULL;
     const char *names = NULL;
     const char *values = NULL;
@@ -170,7 +170,7 @@ static void mend(struct put_back_script *script, struct sql_images *images)
     const char *changes = NULL;
 
     FOR_EACH_COLUMN_IN (i, set, ROLE_ASSIGNED)
-        if (!sql_has_roles(set, i, ROLE_KEY) && !set->table->columns[i].numbered)
+        if (!row_set_has_roles(set, i, ROLE_KEY) && !set->table->columns[i].numbered)
             changes = with_assignment(images, changes, i);
     if (changes)
         add(script,

@@ -33,6 +33,11 @@ struct row_set {
     size_t count;
 };
 
+static inline bool row_set_has_roles(const struct row_set *set, size_t column, unsigned roles)
+{
+    return (set->roles[column] & roles) == roles;
+}
+
 enum row_side { SIDE_TO, SIDE_FROM };
 
 /* A row of the table that has the key of an image or, without a key, equals it. */

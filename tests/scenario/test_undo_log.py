@@ -3,6 +3,7 @@ from datetime import timedelta
 
 import pytest
 
+from support.basic_setup import recorded
 from support.ledger import contents
 from support.mistake import ALSO_LOST, LOST, on
 from support.people import PEOPLE, by
@@ -306,3 +307,23 @@ def test_a_batch_that_never_ran_leaves_no_copy_although_its_rows_were_edited(mis
 
     assert mistake.sweep.ledger.column("SELECT state FROM evidence WHERE kind = 'outcome'") == [
         "undone"]
+
+
+@on("sqlite", "d1")
+@pytest.mark.parametrize("key", ["id integer PRIMARY KEY", "id integer"], ids=["reusable", "none"])
+@pytest.mark.parametrize("commits", [False, True], ids=["edited", "succeeded"])
+def test_an_edited_row_is_told_from_a_successor_after_a_kill(mistake, gated, key, commits):
+    mistake.store["targets"].clear()
+    mistake.add("posts", f"{key}, user_id integer, title text, body text, seen integer",
+                [(1, 1, "a", "a", 0), (2, LOST, "b", "b", 0)], by("posts"))
+    mistake.lose(LOST)
+    night = gated("run", "--json").until(lambda call: "INTO undo_copies" in call.text)
+    night.until(lambda call: "FROM tombstones" in call.text or "WITH filed" in call.text if commits
+                else call.erases or call.text == "HTTP").kill()
+    assert mistake.app.count("posts") == 2 - commits
+    mistake.app.execute(f"INSERT INTO posts VALUES (2, {LOST}, 'c', 'c', 0)" if commits
+                        else "UPDATE posts SET seen = 1")
+
+    mistake.sweep.run(at=DAY).expect(0, state="verified")
+
+    assert recorded(mistake.sweep) == (1, 1 + commits)
