@@ -5,7 +5,8 @@ import subprocess
 import threading
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 
-from .server import HOST, program
+from .postgres import postgres_program
+from .server import HOST
 
 SECRET = "ledger-secret-5f1c09e2b7d84a36"
 ENTRY_COLUMNS = "seq, at, closes, job, run, kind, store, state, body"
@@ -31,7 +32,7 @@ def contents(ledger):
     if ledger.engine == "sqlite":
         return b"".join(path.read_bytes()
                         for path in sorted(ledger.path.parent.glob(ledger.path.name + "*")))
-    dump = subprocess.check_output([program("pg_dump"), ledger.url])
+    dump = subprocess.check_output([postgres_program("pg_dump"), ledger.url])
     # Newer versions frame the dump with a random word.
     return b"\n".join(line for line in dump.split(b"\n") if b"restrict " not in line)
 

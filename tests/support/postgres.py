@@ -13,8 +13,10 @@ from . import conda
 from .database import Database
 from .server import HOST, Server, program
 
+VERSION = os.environ.get("POSTGRES")
 
-def postgres_program(name, version):
+
+def postgres_program(name, version=VERSION):
     """A server program of one of conda.py's PostgreSQL versions, or else of this system's."""
     if version:
         return str(conda.prefix(f"{version}-postgres") / "bin" / name)
@@ -29,7 +31,7 @@ class Postgres(Server):
     stop_signal = signal.SIGINT  # "fast": ends the sessions instead of waiting for them
     user_under_root = "postgres"
 
-    def __init__(self, version=os.environ.get("POSTGRES")):
+    def __init__(self, version=VERSION):
         super().__init__()
         self.version = version
         self.data = self.folder / "data"
